@@ -1,0 +1,39 @@
+//! Kubernetes facts as plain typed values, holding only what placement reads.
+//!
+//! Whatever many pods have in common sits behind an `Arc`, so a replica costs little more than its name.
+
+mod affinity;
+mod labels;
+pub mod limits;
+pub mod names;
+mod node;
+mod object;
+mod pod;
+mod policy;
+mod profile;
+mod quantity;
+mod request;
+mod resources;
+mod storage;
+mod taint;
+mod workload;
+
+pub use affinity::*;
+pub use labels::*;
+pub use node::*;
+pub use object::*;
+pub use pod::*;
+pub use policy::*;
+pub use profile::*;
+pub use quantity::*;
+pub use request::*;
+pub use resources::*;
+pub use storage::*;
+pub use taint::*;
+pub use workload::*;
+
+/// A shared string, one word wide. Clones of one string compare by address.
+pub type Text = arcstr::ArcStr;
+
+/// Seconds since 1970.
+pub type Timestamp = i64;

@@ -1,0 +1,30 @@
+//! Names that Kubernetes gives a meaning.
+
+use arcstr::literal;
+
+use super::Text;
+
+pub const CPU: Text = literal!("cpu");
+pub const MEMORY: Text = literal!("memory");
+pub const EPHEMERAL_STORAGE: Text = literal!("ephemeral-storage");
+pub const PODS: Text = literal!("pods");
+pub const STORAGE: Text = literal!("storage");
+
+pub const HOSTNAME: Text = literal!("kubernetes.io/hostname");
+pub const ZONE: Text = literal!("topology.kubernetes.io/zone");
+pub const REGION: Text = literal!("topology.kubernetes.io/region");
+pub const BETA_ZONE: Text = literal!("failure-domain.beta.kubernetes.io/zone");
+pub const BETA_REGION: Text = literal!("failure-domain.beta.kubernetes.io/region");
+pub const NAMESPACE_NAME: Text = literal!("kubernetes.io/metadata.name");
+pub const POD_TEMPLATE_HASH: Text = literal!("pod-template-hash");
+
+pub const NOT_READY: Text = literal!("node.kubernetes.io/not-ready");
+pub const UNREACHABLE: Text = literal!("node.kubernetes.io/unreachable");
+pub const UNSCHEDULABLE: Text = literal!("node.kubernetes.io/unschedulable");
+pub const MEMORY_PRESSURE: Text = literal!("node.kubernetes.io/memory-pressure");
+pub const DISK_PRESSURE: Text = literal!("node.kubernetes.io/disk-pressure");
+pub const PID_PRESSURE: Text = literal!("node.kubernetes.io/pid-pressure");
+pub const NETWORK_UNAVAILABLE: Text = literal!("node.kubernetes.io/network-unavailable");
+
+pub const DEFAULT_NAMESPACE: Text = literal!("default");
+pub const DEFAULT_SCHEDULER: Text = literal!("default-scheduler");

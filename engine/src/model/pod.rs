@@ -1,0 +1,309 @@
+//! Pods.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{
+    Labels, Node, NodeAffinity, NodeTerm, PodTerm, PodTerms, ResourceList, SpreadConstraint, Text, Timestamp,
+    Toleration, Volume, WorkloadKind, names,
+};
+
+/// A pod's name, which is held inline up to 24 bytes.
+pub type PodName = compact_str::CompactString;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pod {
+    pub name: PodName,
+    /// Replicas share one, and the engine takes a shared template as proof that two pods are alike.
+    pub template: Arc<PodTemplate>,
+    /// `spec.nodeName`.
+    pub node: Option<Text>,
+    /// A new DaemonSet pod's node. It stands for the required node term `metadata.name In [node]`, which is kept
+    /// out of the template so that the pods can share it. The template then has no required node terms.
+    pub pinned_to: Option<Text>,
+    pub status: PodStatus,
+}
+
+impl Pod {
+    /// A pod that has not been through admission.
+    pub fn new(name: impl Into<PodName>, template: Arc<PodTemplate>) -> Self {
+        Self { name: name.into(), template, node: None, pinned_to: None, status: PodStatus::default() }
+    }
+
+    pub fn namespace(&self) -> &Text {
+        &self.template.namespace
+    }
+
+    pub fn labels(&self) -> &Labels {
+        &self.template.labels
+    }
+
+    pub fn owner(&self) -> Option<&Owner> {
+        self.template.owner.as_deref()
+    }
+
+    pub fn spec(&self) -> &PodSpec {
+        &self.template.spec
+    }
+
+    pub fn rules(&self) -> &PodRules {
+        &self.template.spec.rules
+    }
+
+    pub fn priority(&self) -> i32 {
+        self.rules().priority.unwrap_or(0)
+    }
+
+    /// `namespace/name`.
+    pub fn key(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| write!(f, "{}/{}", self.namespace(), self.name))
+    }
+
+    /// Whether it waits for a node.
+    pub fn is_pending(&self) -> bool {
+        self.node.is_none() && self.is_active()
+    }
+
+    /// Neither finished nor terminating, so that it counts as a replica.
+    pub fn is_active(&self) -> bool {
+        !self.status.phase.is_finished() && !self.status.terminating
+    }
+
+    /// The template with `pinned_to` written out as the node term it stands for.
+    pub fn whole_template(&self) -> Arc<PodTemplate> {
+        let mut template = self.template.clone();
+        if let Some(node) = &self.pinned_to {
+            Arc::make_mut(&mut template).spec.rules_mut().node_affinity.required =
+                Some(vec![NodeTerm::named(node.clone())]);
+        }
+        template
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PodStatus {
+    /// The API server has it: it came with a `uid`, or has passed admission here.
+    pub exists: bool,
+    pub phase: Phase,
+    /// False if the Ready condition says so.
+    pub ready: bool,
+    /// It has a `deletionTimestamp`.
+    pub terminating: bool,
+    /// It is terminating because the scheduler preempted it.
+    pub preempted: bool,
+    /// It stands for a static pod.
+    pub mirror: bool,
+    /// `controller.kubernetes.io/pod-deletion-cost`.
+    pub deletion_cost: i32,
+    pub created: Option<std::num::NonZero<Timestamp>>,
+    pub started: Option<std::num::NonZero<Timestamp>>,
+    pub nominated_node: Option<Text>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Running,
+    Succeeded,
+    Failed,
+    Unknown,
+}
+
+impl Phase {
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed)
+    }
+}
+
+/// All that replicas have in common.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodTemplate {
+    pub namespace: Text,
+    pub labels: Labels,
+    /// The controller among its `ownerReferences`.
+    pub owner: Option<Arc<Owner>>,
+    pub spec: PodSpec,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub api_version: Text,
+    pub kind: Text,
+    pub name: Text,
+}
+
+impl Owner {
+    pub fn new(kind: WorkloadKind, name: Text) -> Self {
+        Self { api_version: kind.api_version(), kind: kind.name(), name }
+    }
+
+    /// `None` for a controller that is not built in, even if it borrows the name of one.
+    pub fn workload_kind(&self) -> Option<WorkloadKind> {
+        WorkloadKind::from_name(&self.kind)
+            .filter(|kind| self.api_version.is_empty() || self.api_version == kind.api_version())
+    }
+}
+
+/// The parts are shared separately, because pods that differ in one usually agree in the others.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct PodSpec {
+    /// Init containers and sidecars in their order, then the regular ones in theirs.
+    pub containers: Arc<[Container]>,
+    /// Only those that bear on placement or eviction.
+    pub volumes: Box<[Volume]>,
+    pub rules: Arc<PodRules>,
+}
+
+impl PodSpec {
+    pub fn rules_mut(&mut self) -> &mut PodRules {
+        Arc::make_mut(&mut self.rules)
+    }
+
+    pub fn containers_mut(&mut self) -> &mut [Container] {
+        Arc::make_mut(&mut self.containers)
+    }
+
+    /// The ports that the pod holds on its node while it runs.
+    pub fn host_ports(&self) -> impl Iterator<Item = &Port> {
+        let running = self.containers.iter().filter(|container| container.role != ContainerRole::Init);
+        running.flat_map(|container| &container.ports).filter(|port| port.host_port > 0)
+    }
+}
+
+/// The rest of a pod's spec.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PodRules {
+    pub node_selector: Labels,
+    pub node_affinity: NodeAffinity,
+    pub tolerations: Vec<Toleration>,
+    pub pod_affinity: PodTerms,
+    pub pod_anti_affinity: PodTerms,
+    pub spread: Vec<SpreadConstraint>,
+    /// `spec.resources`.
+    pub pod_requests: ResourceList,
+    pub pod_limits: ResourceList,
+    pub overhead: ResourceList,
+    pub priority: Option<i32>,
+    pub priority_class: Option<Text>,
+    pub preemption_policy: Option<PreemptionPolicy>,
+    pub runtime_class: Option<Text>,
+    pub scheduler_name: Text,
+    pub scheduling_gates: Vec<Text>,
+    pub host_network: bool,
+    pub restart_policy: RestartPolicy,
+    pub termination_grace_seconds: i64,
+    pub active_deadline_seconds: Option<i64>,
+    /// What the API server would say of values that these types cannot hold, such as an unknown toleration operator.
+    pub defects: Vec<Text>,
+}
+
+impl Default for PodRules {
+    fn default() -> Self {
+        Self {
+            node_selector: Labels::default(),
+            node_affinity: NodeAffinity::default(),
+            tolerations: Vec::new(),
+            pod_affinity: PodTerms::default(),
+            pod_anti_affinity: PodTerms::default(),
+            spread: Vec::new(),
+            pod_requests: ResourceList::default(),
+            pod_limits: ResourceList::default(),
+            overhead: ResourceList::default(),
+            priority: None,
+            priority_class: None,
+            preemption_policy: None,
+            runtime_class: None,
+            scheduler_name: names::DEFAULT_SCHEDULER,
+            scheduling_gates: Vec::new(),
+            host_network: false,
+            restart_policy: RestartPolicy::Always,
+            termination_grace_seconds: 30,
+            active_deadline_seconds: None,
+            defects: Vec::new(),
+        }
+    }
+}
+
+impl PodRules {
+    /// Whether `node` passes the node selector and the required node affinity.
+    pub fn selects_node(&self, node: &Node) -> bool {
+        self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
+            && self.node_affinity.admits(node)
+    }
+
+    /// Every pod affinity and anti-affinity term.
+    pub fn pod_terms(&self) -> impl Iterator<Item = &PodTerm> {
+        self.pod_affinity.iter().chain(self.pod_anti_affinity.iter())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum PreemptionPolicy {
+    #[default]
+    PreemptLowerPriority,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum RestartPolicy {
+    #[default]
+    Always,
+    OnFailure,
+    Never,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Container {
+    pub name: Text,
+    pub image: Text,
+    pub role: ContainerRole,
+    pub requests: ResourceList,
+    pub limits: ResourceList,
+    /// Those with a `hostPort`, and all of them on the host's network.
+    pub ports: Box<[Port]>,
+    /// What the node holds for it, if a resize in progress makes that differ from `requests`.
+    pub resizing: Option<Box<ResourceList>>,
+}
+
+impl Container {
+    /// The requests that count against a node.
+    pub fn held_requests(&self) -> &ResourceList {
+        self.resizing.as_deref().unwrap_or(&self.requests)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ContainerRole {
+    #[default]
+    Regular,
+    Init,
+    /// An init container with `restartPolicy: Always`.
+    Sidecar,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Port {
+    pub container_port: i32,
+    /// 0 for none.
+    pub host_port: i32,
+    /// Empty means `0.0.0.0`.
+    pub host_ip: Text,
+    pub protocol: Protocol,
+}
+
+impl Port {
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let is_wildcard = |port: &Self| matches!(port.host_ip.as_str(), "" | "0.0.0.0");
+        (self.host_port, self.protocol) == (other.host_port, other.protocol)
+            && (self.host_ip == other.host_ip || is_wildcard(self) || is_wildcard(other))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Protocol {
+    #[default]
+    Tcp,
+    Udp,
+    Sctp,
+}

@@ -1,0 +1,142 @@
+//! A KubeSchedulerConfiguration with its plugin lists resolved.
+
+use std::sync::Arc;
+
+use super::{NodeAffinity, SpreadConstraint, Text, names};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SchedulerConfig {
+    pub profiles: Vec<Arc<Profile>>,
+}
+
+impl Default for SchedulerConfig {
+    fn default() -> Self {
+        Self { profiles: vec![Arc::default()] }
+    }
+}
+
+impl SchedulerConfig {
+    pub fn profile(&self, scheduler_name: &str) -> Option<&Arc<Profile>> {
+        self.profiles.iter().find(|profile| profile.scheduler_name == scheduler_name)
+    }
+}
+
+/// kube-scheduler's plugins. Each variant is spelt as the configuration spells it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Plugin {
+    SchedulingGates,
+    PrioritySort,
+    NodeUnschedulable,
+    NodeName,
+    TaintToleration,
+    NodeAffinity,
+    NodePorts,
+    NodeResourcesFit,
+    VolumeRestrictions,
+    NodeVolumeLimits,
+    VolumeBinding,
+    VolumeZone,
+    PodTopologySpread,
+    InterPodAffinity,
+    DynamicResources,
+    DefaultPreemption,
+    NodeResourcesBalancedAllocation,
+    ImageLocality,
+    DefaultBinder,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile {
+    pub scheduler_name: Text,
+    /// Whether SchedulingGates holds pods back.
+    pub honors_gates: bool,
+    /// The PreFilter plugins, in order.
+    pub pre_filters: Vec<Plugin>,
+    /// The Filter plugins, in order.
+    pub filters: Vec<Plugin>,
+    /// The Score plugins and their weights, which are above zero.
+    pub scores: Vec<(Plugin, i64)>,
+    /// Whether DefaultPreemption runs.
+    pub preempts: bool,
+    pub fit: FitArgs,
+    pub balanced_resources: Vec<Text>,
+    /// `None` for `defaultingType: System`.
+    pub default_spread: Option<Vec<SpreadConstraint>>,
+    pub hard_pod_affinity_weight: i64,
+    /// Multiplies the weight of every preferred pod term. kube-scheduler has no such field, and acts as 1 does.
+    pub soft_pod_affinity_weight: i64,
+    pub ignore_preferred_terms_of_existing_pods: bool,
+    pub added_affinity: NodeAffinity,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        use Plugin::*;
+        let volumes = [VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone];
+        let last = [PodTopologySpread, InterPodAffinity, DynamicResources];
+        let pre_filters = [&[NodeAffinity, NodePorts, NodeResourcesFit][..], &volumes, &last].concat();
+        Self {
+            scheduler_name: names::DEFAULT_SCHEDULER,
+            honors_gates: true,
+            filters: [&[NodeUnschedulable, NodeName, TaintToleration][..], &pre_filters].concat(),
+            pre_filters,
+            scores: vec![
+                (TaintToleration, 3),
+                (NodeAffinity, 2),
+                (NodeResourcesFit, 1),
+                (PodTopologySpread, 2),
+                (InterPodAffinity, 2),
+                (NodeResourcesBalancedAllocation, 1),
+                (ImageLocality, 1),
+            ],
+            preempts: true,
+            fit: FitArgs::default(),
+            balanced_resources: vec![names::CPU, names::MEMORY],
+            default_spread: None,
+            hard_pod_affinity_weight: 1,
+            soft_pod_affinity_weight: 1,
+            ignore_preferred_terms_of_existing_pods: false,
+            added_affinity: Default::default(),
+        }
+    }
+}
+
+impl Profile {
+    pub fn filters_by(&self, plugin: Plugin) -> bool {
+        self.filters.contains(&plugin)
+    }
+
+    /// 0 if the plugin does not score.
+    pub fn weight(&self, plugin: Plugin) -> i64 {
+        self.scores.iter().find(|(held, _)| *held == plugin).map_or(0, |(_, weight)| *weight)
+    }
+}
+
+/// NodeResourcesFit's arguments.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FitArgs {
+    pub strategy: Strategy,
+    /// The resources that are scored, and their weights.
+    pub resources: Vec<(Text, i64)>,
+    pub ignored_resources: Vec<Text>,
+    pub ignored_groups: Vec<Text>,
+}
+
+impl Default for FitArgs {
+    fn default() -> Self {
+        Self {
+            strategy: Strategy::LeastAllocated,
+            resources: vec![(names::CPU, 1), (names::MEMORY, 1)],
+            ignored_resources: Vec::new(),
+            ignored_groups: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    LeastAllocated,
+    MostAllocated,
+    /// Points of utilization (0 to 100, rising) and score (0 to 10).
+    RequestedToCapacityRatio(Vec<(i64, i64)>),
+}

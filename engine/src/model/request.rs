@@ -1,0 +1,115 @@
+//! What a pod asks of a node, summed over its containers.
+
+use smallvec::SmallVec;
+
+use super::{
+    Container, ContainerRole, Notation, PodSpec, Quantity, ResourceList, Text, amount_of, is_pod_level, is_scalar,
+    names,
+};
+
+/// What scoring assumes of a container that requests no cpu, and no memory.
+const ASSUMED: [(&str, i128); 2] = [("cpu", 100), ("memory", 209_715_200_000)];
+
+/// A pod's effective request in the scheduler's units: millicores for cpu, whole units for all else.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub cpu: i64,
+    pub memory: i64,
+    /// Ephemeral storage and scalars, where above zero, by name.
+    pub others: SmallVec<[(Text, i64); 1]>,
+    /// Cpu and memory as NodeResourcesFit scores them once the pod is on a node, with a default for what is unstated.
+    pub non_zero: [i64; 2],
+}
+
+impl Request {
+    pub fn of(spec: &PodSpec) -> Self {
+        let amount = |name: &str| spec.effective_request(name).map_or(0, |quantity| amount_of(name, quantity));
+        let mut others = SmallVec::<[(Text, i64); 1]>::new();
+        for name in spec.requested_names().filter(|name| !matches!(name.as_str(), "cpu" | "memory")) {
+            let tracked = *name == names::EPHEMERAL_STORAGE || is_scalar(name);
+            if tracked && others.iter().all(|(seen, _)| seen != name) && amount(name) > 0 {
+                others.push((name.clone(), amount(name)));
+            }
+        }
+        others.sort_unstable();
+        let real = [amount("cpu"), amount("memory")];
+        let non_zero = std::array::from_fn(|index| {
+            let name = ASSUMED[index].0;
+            let stated = spec.containers.iter().all(|container| container.held_requests().get(name).is_some());
+            let pod_level = !spec.rules.pod_requests.is_empty() && spec.effective_request(name).is_some();
+            if stated || pod_level { real[index] } else { spec.scored_request(name) }
+        });
+        Self { cpu: real[0], memory: real[1], others, non_zero }
+    }
+
+    pub fn get(&self, resource: &str) -> i64 {
+        match resource {
+            "cpu" => self.cpu,
+            "memory" => self.memory,
+            _ => self.others.iter().find(|(name, _)| name == resource).map_or(0, |(_, amount)| *amount),
+        }
+    }
+
+    /// Cpu, memory and the others.
+    pub fn iter(&self) -> impl Iterator<Item = (Text, i64)> {
+        [(names::CPU, self.cpu), (names::MEMORY, self.memory)].into_iter().chain(self.others.iter().cloned())
+    }
+}
+
+impl PodSpec {
+    /// The most that the containers need at one time: an init container runs beside the sidecars before it, and
+    /// the regular ones beside all sidecars. `None` if `of` is `None` for each.
+    pub fn aggregate(&self, of: impl Fn(&Container) -> Option<Quantity>) -> Option<Quantity> {
+        if let [only] = &*self.containers {
+            return of(only);
+        }
+        let (mut regular, mut sidecars, mut peak, mut any) = (Quantity::ZERO, Quantity::ZERO, Quantity::ZERO, false);
+        for container in self.containers.iter() {
+            let Some(quantity) = of(container) else { continue };
+            any = true;
+            match container.role {
+                ContainerRole::Regular => regular = regular + quantity,
+                ContainerRole::Sidecar => sidecars = sidecars + quantity,
+                ContainerRole::Init => peak = peak.max(quantity + sidecars),
+            }
+        }
+        any.then(|| peak.max(regular + sidecars))
+    }
+
+    /// The containers' aggregate request or the pod's own, plus overhead.
+    pub fn effective_request(&self, resource: &str) -> Option<Quantity> {
+        let own = self.rules.pod_requests.get(resource).filter(|_| is_pod_level(resource));
+        self.with_overhead(
+            resource,
+            own.or_else(|| self.aggregate(|container| container.held_requests().get(resource))),
+        )
+    }
+
+    /// The containers' aggregate limit or the pod's own, plus overhead if there is a limit.
+    pub fn effective_limit(&self, resource: &str) -> Option<Quantity> {
+        let own = self.rules.pod_limits.get(resource).filter(|_| is_pod_level(resource));
+        let limit = own.or_else(|| self.aggregate(|container| container.limits.get(resource)))?;
+        if limit.is_zero() { Some(limit) } else { self.with_overhead(resource, Some(limit)) }
+    }
+
+    /// What NodeResourcesFit scores an incoming pod by. It overlooks `spec.resources`, as Kubernetes 1.34 does.
+    pub fn scored_request(&self, resource: &str) -> i64 {
+        let assumed = ASSUMED.iter().find(|(name, _)| *name == resource);
+        let assumed = || assumed.map(|(_, milli)| Quantity::from_milli(*milli, Notation::Decimal));
+        let total = self.aggregate(|container| container.held_requests().get(resource).or_else(assumed));
+        self.with_overhead(resource, total).map_or(0, |quantity| amount_of(resource, quantity))
+    }
+
+    /// Every resource that the pod requests, with repeats.
+    pub fn requested_names(&self) -> impl Iterator<Item = &Text> {
+        let containers = self.containers.iter().map(Container::held_requests);
+        containers.chain([&self.rules.pod_requests, &self.rules.overhead]).flat_map(ResourceList::names)
+    }
+
+    fn with_overhead(&self, resource: &str, total: Option<Quantity>) -> Option<Quantity> {
+        match (total, self.rules.overhead.get(resource)) {
+            (Some(total), Some(overhead)) => Some(total + overhead),
+            (total, overhead) => total.or(overhead),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Volumes, claims, and what provisions and attaches them.
+
+use super::{Labels, NodeTerm, Quantity, Selector, Text, Timestamp};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Volume {
+    pub name: Text,
+    pub source: VolumeSource,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum VolumeSource {
+    Claim(Text),
+    /// A generic ephemeral volume, whose claim `<pod>-<volume>` is made from this template.
+    Ephemeral(std::sync::Arc<Claim>),
+    EmptyDir {
+        size_limit: Option<Quantity>,
+        in_memory: bool,
+    },
+    Disk(Box<Disk>),
+}
+
+/// A disk that a pod names directly.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Disk {
+    pub kind: DiskKind,
+    /// `pdName`, `volumeID`, `iqn`, `diskURI`, or RBD's `pool/image`.
+    pub id: Text,
+    /// RBD's monitors.
+    pub monitors: Vec<Text>,
+    pub read_only: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DiskKind {
+    GcePersistentDisk,
+    AwsElasticBlockStore,
+    AzureDisk,
+    Cinder,
+    Iscsi,
+    Rbd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AccessMode {
+    ReadWriteOnce,
+    ReadOnlyMany,
+    ReadWriteMany,
+    ReadWriteOncePod,
+}
+
+/// A PersistentVolumeClaim, or a template for one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Claim {
+    pub namespace: Text,
+    pub name: Text,
+    /// It came with a `uid`, or has passed admission here.
+    pub exists: bool,
+    /// `None` takes the default class, and the empty string none.
+    pub class: Option<Text>,
+    pub attributes_class: Option<Text>,
+    pub request: Quantity,
+    pub access_modes: Vec<AccessMode>,
+    /// `volumeMode: Block`.
+    pub block: bool,
+    pub selector: Option<Selector>,
+    pub volume_name: Option<Text>,
+    /// `volume.kubernetes.io/selected-node`.
+    pub selected_node: Option<Text>,
+    /// The pod that controls it.
+    pub owner_pod: Option<Text>,
+    /// Its phase is Lost.
+    pub lost: bool,
+    pub terminating: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PersistentVolume {
+    pub name: Text,
+    pub labels: Labels,
+    /// Empty for none.
+    pub class: Text,
+    pub attributes_class: Option<Text>,
+    pub capacity: Quantity,
+    pub access_modes: Vec<AccessMode>,
+    pub block: bool,
+    pub node_affinity: Option<Vec<NodeTerm>>,
+    /// `claimRef`: namespace and name.
+    pub claim: Option<(Text, Text)>,
+    /// Its phase is Available, or it has no status.
+    pub available: bool,
+    pub terminating: bool,
+    /// The CSI driver and volume handle, with in-tree sources as their drivers see them.
+    pub csi: Option<(Text, Text)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StorageClass {
+    pub name: Text,
+    pub provisioner: Text,
+    /// `volumeBindingMode: WaitForFirstConsumer`.
+    pub delayed: bool,
+    /// One must match, unless there are none.
+    pub allowed_topologies: Vec<Selector>,
+    pub is_default: bool,
+    pub created: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CsiNode {
+    pub name: Text,
+    pub drivers: Vec<CsiNodeDriver>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CsiNodeDriver {
+    pub name: Text,
+    /// `allocatable.count`.
+    pub attach_limit: Option<u32>,
+    pub topology_keys: Vec<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CsiDriver {
+    pub name: Text,
+    pub storage_capacity: bool,
+}
+
+/// A CSIStorageCapacity.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StorageCapacity {
+    pub namespace: Text,
+    pub name: Text,
+    pub class: Text,
+    pub node_topology: Option<Selector>,
+    /// `maximumVolumeSize`, or without it `capacity`.
+    pub largest: Option<Quantity>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct VolumeAttachment {
+    pub name: Text,
+    pub attacher: Text,
+    pub node: Text,
+    pub volume: Option<Text>,
+}

@@ -1,0 +1,74 @@
+//! Taints and tolerations.
+
+use std::fmt;
+
+use super::Text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Effect {
+    NoSchedule,
+    PreferNoSchedule,
+    NoExecute,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Taint {
+    pub key: Text,
+    pub value: Text,
+    pub effect: Effect,
+}
+
+impl Taint {
+    /// A taint with no value.
+    pub fn new(key: Text, effect: Effect) -> Self {
+        Self { key, value: Text::new(), effect }
+    }
+
+    /// Whether it filters, as opposed to lowering a score.
+    pub fn is_hard(&self) -> bool {
+        self.effect != Effect::PreferNoSchedule
+    }
+
+    pub fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {
+        tolerations.iter().any(|toleration| toleration.tolerates(self))
+    }
+}
+
+/// As kubectl writes it: `key=value:Effect`.
+impl fmt::Display for Taint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let equals = if self.value.is_empty() { "" } else { "=" };
+        write!(f, "{}{equals}{}:{:?}", self.key, self.value, self.effect)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum TolerationOperator {
+    #[default]
+    Equal,
+    Exists,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Toleration {
+    /// Empty for any key.
+    pub key: Text,
+    pub operator: TolerationOperator,
+    pub value: Text,
+    /// `None` for any effect.
+    pub effect: Option<Effect>,
+    pub seconds: Option<i64>,
+}
+
+impl Toleration {
+    /// Tolerates `key` with `effect`, whatever its value.
+    pub fn exists(key: Text, effect: Effect, seconds: Option<i64>) -> Self {
+        Self { key, operator: TolerationOperator::Exists, value: Text::new(), effect: Some(effect), seconds }
+    }
+
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.effect.is_none_or(|effect| effect == taint.effect)
+            && (self.key.is_empty() || self.key == taint.key)
+            && (self.operator == TolerationOperator::Exists || self.value == taint.value)
+    }
+}

@@ -1,0 +1,193 @@
+//! Objects that create pods, and those that select them.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arcstr::literal;
+
+use super::{Claim, Labels, Owner, PodTemplate, Selector, Text, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum WorkloadKind {
+    Deployment,
+    ReplicaSet,
+    ReplicationController,
+    StatefulSet,
+    DaemonSet,
+    Job,
+    CronJob,
+}
+
+impl WorkloadKind {
+    pub const ALL: [Self; 7] = [
+        Self::Deployment,
+        Self::ReplicaSet,
+        Self::ReplicationController,
+        Self::StatefulSet,
+        Self::DaemonSet,
+        Self::Job,
+        Self::CronJob,
+    ];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    pub fn name(self) -> Text {
+        match self {
+            Self::Deployment => literal!("Deployment"),
+            Self::ReplicaSet => literal!("ReplicaSet"),
+            Self::ReplicationController => literal!("ReplicationController"),
+            Self::StatefulSet => literal!("StatefulSet"),
+            Self::DaemonSet => literal!("DaemonSet"),
+            Self::Job => literal!("Job"),
+            Self::CronJob => literal!("CronJob"),
+        }
+    }
+
+    pub fn api_version(self) -> Text {
+        match self {
+            Self::ReplicationController => literal!("v1"),
+            Self::Job | Self::CronJob => literal!("batch/v1"),
+            _ => literal!("apps/v1"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct WorkloadKey {
+    pub namespace: Text,
+    pub name: Text,
+    pub kind: WorkloadKind,
+}
+
+/// `Deployment shop/web`.
+impl fmt::Display for WorkloadKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workload {
+    pub key: WorkloadKey,
+    /// It came with a `uid`.
+    pub exists: bool,
+    pub created: Option<Timestamp>,
+    /// Its own controller, such as a ReplicaSet's Deployment.
+    pub owner: Option<Arc<Owner>>,
+    /// `replicas`, or a Job's `parallelism`; `None` if omitted.
+    pub replicas: Option<u32>,
+    /// Empty for a Job that leaves it to the API server.
+    pub selector: Selector,
+    /// As written: in the workload's namespace, with no owner, and not defaulted.
+    pub template: Arc<PodTemplate>,
+    /// The template's `spec.nodeName`.
+    pub node_name: Option<Text>,
+    pub min_ready_seconds: u32,
+    pub details: WorkloadDetails,
+}
+
+/// What only some kinds have.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WorkloadDetails {
+    /// A ReplicaSet or a ReplicationController.
+    Replicas,
+    Deployment(DeploymentDetails),
+    StatefulSet(Box<StatefulSetDetails>),
+    DaemonSet(DaemonSetDetails),
+    /// A Job, or a CronJob's job template.
+    Job(Box<JobDetails>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeploymentDetails {
+    /// `None` for the `Recreate` strategy.
+    pub rolling: Option<RollingUpdate>,
+    pub paused: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StatefulSetDetails {
+    /// `podManagementPolicy: Parallel`.
+    pub parallel: bool,
+    pub first_ordinal: u32,
+    /// `updateStrategy.type: OnDelete`.
+    pub on_delete: bool,
+    pub partition: u32,
+    pub claim_templates: Vec<Claim>,
+    /// `status.updateRevision`.
+    pub revision: Option<Text>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DaemonSetDetails {
+    /// `None` for the `OnDelete` strategy.
+    pub rolling: Option<RollingUpdate>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct JobDetails {
+    pub completions: Option<u32>,
+    pub indexed: bool,
+    pub manual_selector: bool,
+    /// The Job's `suspend`, or the CronJob's.
+    pub suspended: bool,
+    pub backoff_limit: Option<u32>,
+    /// `podReplacementPolicy: Failed`, stated or implied by a `podFailurePolicy`.
+    pub replaces_only_failed: bool,
+    pub succeeded: u32,
+    /// `status.completedIndexes`, as inclusive ranges.
+    pub completed_indexes: Vec<(u32, u32)>,
+    /// It has the condition Complete or Failed.
+    pub finished: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RollingUpdate {
+    pub max_surge: Portion,
+    pub max_unavailable: Portion,
+}
+
+/// A number of pods, or a percentage of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Portion {
+    Count(u32),
+    Percent(u32),
+}
+
+impl Portion {
+    pub fn rounded_up(self, total: u32) -> u32 {
+        self.of(total).ceil() as u32
+    }
+
+    pub fn rounded_down(self, total: u32) -> u32 {
+        self.of(total).floor() as u32
+    }
+
+    fn of(self, total: u32) -> f64 {
+        match self {
+            Self::Count(count) => count.into(),
+            Self::Percent(percent) => f64::from(percent) * f64::from(total) / 100.0,
+        }
+    }
+}
+
+/// A HorizontalPodAutoscaler.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Autoscaler {
+    pub namespace: Text,
+    pub name: Text,
+    pub target_kind: Text,
+    pub target_name: Text,
+    pub min_replicas: u32,
+    pub max_replicas: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Service {
+    pub namespace: Text,
+    pub name: Text,
+    /// An empty one selects nothing.
+    pub selector: Labels,
+}

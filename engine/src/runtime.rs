@@ -1,0 +1,99 @@
+//! Threads, progress and interruption: what every long operation needs from its surroundings.
+
+use std::fmt;
+use std::num::NonZero;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// Watches a long operation. It may be called from any thread, and often.
+pub trait Monitor: Send + Sync {
+    /// `done` of `total` steps of `stage` are finished; `total` is 0 if unknown. Return `false` to stop the work.
+    fn progress(&self, stage: &str, done: u64, total: u64) -> bool;
+}
+
+/// How an operation runs. Only the seed can change its answer.
+#[derive(Clone, Default)]
+pub(crate) struct Runtime {
+    /// Breaks ties by a seeded draw, and not by name.
+    pub seed: Option<u64>,
+    /// The most threads to use; 0 is one for each core.
+    pub threads: usize,
+    pub monitor: Option<Arc<dyn Monitor>>,
+}
+
+impl Runtime {
+    /// Reports progress, and fails if the monitor wants the work to stop.
+    pub fn progress(&self, stage: &str, done: usize, total: usize) -> Result<()> {
+        match &self.monitor {
+            Some(monitor) if !monitor.progress(stage, done as u64, total as u64) => {
+                Err(Error::new(ErrorKind::Interrupted, "interrupted"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The same decisions on one thread with no progress, for work that is one step of something larger.
+    pub fn nested(&self) -> Self {
+        Self { seed: self.seed, threads: 1, monitor: None }
+    }
+
+    pub fn thread_count(&self) -> usize {
+        static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        let cores = *CORES.get_or_init(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+        if self.threads == 0 { cores } else { self.threads.min(cores.max(MAX_THREADS)) }
+    }
+
+    /// Maps `items` in parallel and keeps their order. `state` is called about once for each thread.
+    pub fn map_with<T: Sync, S, R: Send>(
+        &self,
+        items: &[T],
+        state: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, &T) -> R + Sync,
+    ) -> Vec<R> {
+        let serially = |items: &[T]| {
+            let mut state = state();
+            items.iter().map(|item| work(&mut state, item)).collect::<Vec<R>>()
+        };
+        let Some(pool) = (items.len() > 1).then(|| self.pool()).flatten() else { return serially(items) };
+        let share = items.len().div_ceil(pool.current_num_threads() * 2);
+        pool.install(|| items.par_chunks(share).flat_map_iter(serially).collect())
+    }
+
+    /// Maps `items` in parallel and keeps their order.
+    pub fn map<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+        self.map_with(items, || (), |(), item| work(item))
+    }
+
+    /// The threads for parallel work, or `None` to work on this one. Never use rayon's global pool: a forked child
+    /// would wait for threads that it did not inherit. For that reason a pool belongs to the process that made it.
+    pub fn pool(&self) -> Option<Arc<ThreadPool>> {
+        static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+        let (process, threads) = (std::process::id(), self.thread_count());
+        if threads == 1 {
+            return None;
+        }
+        let lock = || POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, pool)) =
+            lock().iter().find(|(owner, pool)| (*owner, pool.current_num_threads()) == (process, threads))
+        {
+            return Some(pool.clone());
+        }
+        let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("podfit-{index}"));
+        let pool = Arc::new(builder.build().ok()?);
+        lock().push((process, pool.clone()));
+        Some(pool)
+    }
+}
+
+/// Asking for more threads than this, and than there are cores, only wastes memory.
+const MAX_THREADS: usize = 64;
+
+impl fmt::Debug for Runtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runtime").field("seed", &self.seed).field("threads", &self.threads).finish_non_exhaustive()
+    }
+}
