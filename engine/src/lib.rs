@@ -4,6 +4,7 @@
 
 mod error;
 mod model;
+mod options;
 mod runtime;
 
 pub use error::{Error, ErrorKind, Result, Warning};
