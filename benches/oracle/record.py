@@ -1,0 +1,183 @@
+#!/usr/bin/env python3
+"""Records what the real kube-scheduler does with each scenario, as NAME.expected.json."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import threading
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, TextIO
+
+import recording
+import scenario as scenarios
+import yaml
+from controlplane import LOOPBACK, ControlPlane, Object, Refused, address, wait_for
+from scenario import Scenario, pod_key, without_grace
+
+# kube-scheduler breaks ties at random. Multiplying every plugin weight by SCALE leaves room
+# under one point of score for an extender that prefers the node whose name sorts first.
+SCALE = 1_000_000
+MAX_NODES = SCALE // 10
+# Both features only change when a pod is retried, which would make a recording racy.
+GATES = "--feature-gates=SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false"
+
+
+def serve_tie_breaker(nodes: list[str]) -> ThreadingHTTPServer:
+    assert len(nodes) < MAX_NODES
+    bonus = {name: len(nodes) - rank for rank, name in enumerate(nodes)}
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_POST(self) -> None:
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            body = json.dumps([{"Host": n, "Score": bonus[n]} for n in request["NodeNames"]])
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *_: Any) -> None:
+            pass
+
+    class Server(ThreadingHTTPServer):
+        def handle_error(self, *_: Any) -> None:
+            """The scheduler is killed mid-connection at the end."""
+
+    server = Server((LOOPBACK, 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    return server
+
+
+def deterministic_config(plane: ControlPlane, config: Object, extender_port: int) -> Object:
+    completed: Object = yaml.safe_load(plane.complete_config(config).read_text())
+    for profile in completed["profiles"]:
+        profile["percentageOfNodesToScore"] = 100
+        for point in ("multiPoint", "score"):
+            for plugin in profile["plugins"].get(point, {}).get("enabled", []):
+                plugin["weight"] = (plugin.get("weight") or 1) * SCALE
+        # The completed list is whole: keep it from being merged with the defaults again.
+        profile["plugins"]["multiPoint"]["disabled"] = [{"name": "*"}]
+    completed["extenders"] = [{
+        "urlPrefix": f"http://{LOOPBACK}:{extender_port}", "prioritizeVerb": "rank",
+        "weight": 1, "nodeCacheCapable": True,
+    }]  # fmt: skip
+    return completed
+
+
+def admit(plane: ControlPlane, scenario: Scenario, results: Object) -> list[Object]:
+    """Runs admission in file order and returns the queue, highest priority first."""
+    quotas = [policy for policy in scenario.policies if policy["kind"] == "ResourceQuota"]
+    for policy in scenario.policies:
+        plane.api.create(policy)
+    if quotas:
+        plane.start_controllers("resourcequota")
+        wait_for(lambda: all(plane.api.call("GET", address(q))["status"].get("used") for q in quotas), "quotas")
+    served = {p.get("schedulerName") for p in scenario.config.get("profiles", [])} - {None}
+    admitted = []
+    for pod in scenario.pending:
+        try:
+            admitted.append((plane.api.create(pod)["spec"], pod))
+        except Refused as refusal:
+            results[pod_key(pod)] = {"status": "Rejected", "message": str(refusal)}
+    for obj in quotas + [pod for _, pod in admitted]:
+        plane.api.delete(obj)
+    queue = []
+    for spec, pod in sorted(admitted, key=lambda pair: -pair[0]["priority"]):
+        ours = spec["schedulerName"] in (served or {"default-scheduler"})
+        if ours and not spec.get("schedulingGates"):
+            queue.append(pod)
+        else:
+            results[pod_key(pod)] = {"status": "Skipped"}
+    return queue
+
+
+def attempt(plane: ControlPlane, pod: Object) -> Object:
+    """Offers one pod to the scheduler, and withdraws it if it fits nowhere."""
+    preempted = False
+
+    def outcome() -> Object | None:
+        nonlocal preempted
+        now = plane.api.call("GET", address(pod))
+        if node := now["spec"].get("nodeName"):
+            return {"status": "Placed", "node": node}
+        if now["status"].get("nominatedNodeName"):
+            preempted = True
+            return None
+        for condition in now["status"].get("conditions", []):
+            if condition["type"] == "PodScheduled" and condition["status"] == "False":
+                return {"status": "Unschedulable", "message": condition["message"]}
+        return None
+
+    plane.api.create(without_grace(pod))
+    result = wait_for(outcome, f"a decision on {pod_key(pod)}", seconds=60)
+    if result["status"] == "Unschedulable":
+        plane.api.delete(pod)
+    return {**result, "preempts": True} if preempted else result
+
+
+def read_scores(log: TextIO, key: str) -> Object:
+    """Weighted scores by plugin, over the feasible nodes in name order."""
+    scores: dict[str, dict[str, int]] = defaultdict(dict)
+    for line in log:
+        if '"Plugin scored node for pod"' in line and line.endswith("\n"):
+            entry = json.loads(line)
+            if pod_key({"metadata": entry["pod"]}) == key:
+                scores[entry["plugin"]][entry["node"]] = entry["score"] // SCALE
+    if not scores:  # With fewer than two feasible nodes nothing is scored.
+        return {}
+    feasible = sorted(next(iter(scores.values())))
+    columns = {plugin: [by_node[n] for n in feasible] for plugin, by_node in scores.items()}
+    return {"feasible": feasible, "scores": columns}
+
+
+def live_pods(plane: ControlPlane) -> set[str]:
+    return {pod_key(pod) for pod in plane.api.call("GET", "/api/v1/pods")["items"]}
+
+
+def record(scenario: Scenario, with_scores: bool) -> Object:
+    results: Object = {}
+    extender = serve_tie_breaker(scenario.node_names())
+    with extender, ControlPlane() as plane:
+        for obj in scenario.existing:
+            scenarios.restore(plane.api, obj)
+        queue = admit(plane, scenario, results)
+        if scenario.has_unbound_claims():
+            plane.start_controllers("persistentvolume-binder")
+        config = deterministic_config(plane, scenario.config, extender.server_port)
+        verbosity = ["--logging-format=json", "-v=10"] if with_scores else []
+        plane.start_scheduler(config, GATES, *verbosity)
+        alive = live_pods(plane)
+        with plane.log("kube-scheduler").open() as log:
+            while queue:
+                for pod in queue:
+                    key, result = pod_key(pod), attempt(plane, pod)
+                    results[key] = {**result, **read_scores(log, key)}
+                    if results[key].pop("preempts", False):
+                        for victim in sorted(alive - (alive := live_pods(plane))):
+                            results[victim] = {"status": "Preempted", "preemptedBy": key}
+                    if result["status"] == "Placed":
+                        alive.add(key)
+                failed = [p for p in queue if results[pod_key(p)]["status"] == "Unschedulable"]
+                queue = failed if len(failed) < len(queue) else []
+        extender.shutdown()
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="+", type=Path)
+    parser.add_argument("--no-scores", action="store_true", help="for large scenarios")
+    arguments = parser.parse_args()
+    for path in arguments.scenarios:
+        results = record(scenarios.read(path), with_scores=not arguments.no_scores)
+        recording.write(path, results)
+        print(f"{path}: {len(results)} pods recorded", flush=True)
+
+
+if __name__ == "__main__":
+    main()
