@@ -91,6 +91,8 @@ pub struct PodStatus {
     pub terminating: bool,
     /// It is terminating because the scheduler preempted it.
     pub preempted: bool,
+    /// An embedding scheduler has bound it, and the API server has not yet said so.
+    pub assumed: bool,
     /// It stands for a static pod.
     pub mirror: bool,
     /// `controller.kubernetes.io/pod-deletion-cost`.
