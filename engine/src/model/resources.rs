@@ -28,6 +28,15 @@ impl ResourceList {
         }
     }
 
+    /// Adds the entries of `defaults` whose names are missing.
+    pub fn fill_from(&mut self, defaults: &Self) {
+        for (name, quantity) in defaults.iter() {
+            if self.get(name).is_none() {
+                self.set(name.clone(), quantity);
+            }
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Text, Quantity)> + Clone {
         self.0.iter().map(|(name, quantity)| (name, *quantity))
     }

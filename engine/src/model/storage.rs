@@ -56,6 +56,7 @@ pub struct Claim {
     pub name: Text,
     /// It came with a `uid`, or has passed admission here.
     pub exists: bool,
+    pub origin: ClaimOrigin,
     /// `None` takes the default class, and the empty string none.
     pub class: Option<Text>,
     pub attributes_class: Option<Text>,
@@ -72,6 +73,18 @@ pub struct Claim {
     /// Its phase is Lost.
     pub lost: bool,
     pub terminating: bool,
+}
+
+/// Where a claim that exists came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum ClaimOrigin {
+    /// A real cluster, whose controllers have had their chance to bind it.
+    #[default]
+    Live,
+    /// A manifest.
+    Written,
+    /// The template of a StatefulSet or of an ephemeral volume.
+    Generated,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -104,6 +117,14 @@ pub struct StorageClass {
     pub allowed_topologies: Vec<Selector>,
     pub is_default: bool,
     pub created: Option<Timestamp>,
+}
+
+impl StorageClass {
+    /// The class of a claim that names none: of those marked as default the newest, then the first by name.
+    pub fn default_of<'a>(classes: impl Iterator<Item = &'a std::sync::Arc<Self>>) -> Option<&'a std::sync::Arc<Self>> {
+        let age = |class: &Self| std::cmp::Reverse(class.created.unwrap_or(Timestamp::MAX));
+        classes.filter(|class| class.is_default).min_by_key(|class| (age(class), &class.name))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
