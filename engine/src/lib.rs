@@ -2,9 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod cluster;
 mod error;
+mod kernels;
 mod model;
 mod options;
+mod rules;
 mod runtime;
 
 pub use error::{Error, ErrorKind, Result, Warning};

@@ -1,0 +1,146 @@
+//! Pods that no selector can tell apart, so that a selector is matched once for all of them.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::postings::{Postings, SelectorIndex, label_term, label_terms, positive};
+use super::shared::{NameIndex, Slab, hash_of};
+use super::{NodeId, PodId};
+use crate::model::{PodTemplate, Selector};
+
+/// Pods alike in namespace, labels, owner, pod affinity terms, and whether they are terminating.
+#[derive(Clone)]
+pub struct Cohort {
+    /// One member's template. Only the parts named above hold for the others.
+    pub template: Arc<PodTemplate>,
+    pub terminating: bool,
+    /// Each pod and the node it occupies, in no order.
+    pub members: SmallVec<[(PodId, NodeId); 2]>,
+    hash: u64,
+}
+
+impl Cohort {
+    #[inline]
+    fn takes(&self, template: &Arc<PodTemplate>, terminating: bool) -> bool {
+        let (own, rules) = (&self.template, &template.spec.rules);
+        let same_terms = || {
+            Arc::ptr_eq(&own.spec.rules, rules)
+                || (own.spec.rules.pod_affinity == rules.pod_affinity
+                    && own.spec.rules.pod_anti_affinity == rules.pod_anti_affinity)
+        };
+        self.terminating == terminating
+            && (Arc::ptr_eq(own, template)
+                || (own.labels == template.labels
+                    && own.namespace == template.namespace
+                    && own.owner == template.owner
+                    && same_terms()))
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Cohorts {
+    slab: Slab<Cohort>,
+    by_identity: NameIndex,
+    /// By label, by namespace and by owner.
+    by_trait: Postings,
+    /// The selectors of the members' pod affinity and anti-affinity terms.
+    terms: SelectorIndex,
+    /// Replicas arrive together, so this is the first place to look.
+    last_joined: u32,
+}
+
+impl Cohorts {
+    #[inline]
+    pub fn get(&self, id: u32) -> &Cohort {
+        &self.slab[id]
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Cohort> {
+        let candidates = self.by_trait.get(hash_of(namespace)).map(|id| self.get(id));
+        candidates.filter(move |cohort| cohort.template.namespace == namespace)
+    }
+
+    pub fn owned_by(&self, namespace: &str, kind: &str, name: &str) -> impl Iterator<Item = &Cohort> {
+        self.by_trait.get(hash_of((namespace, kind, name))).map(|id| self.get(id)).filter(move |cohort| {
+            let owner = cohort.template.owner.as_deref();
+            cohort.template.namespace == namespace && owner.is_some_and(|own| own.kind == kind && own.name == name)
+        })
+    }
+
+    /// Adds to `found` each cohort that `selector` may match, with repeats. `None` looks in every namespace.
+    pub fn selected_by(&self, namespace: Option<&str>, selector: &Selector, found: &mut Vec<u32>) {
+        let namespace = namespace.map(hash_of);
+        let everyone = namespace.map_or(self.slab.len(), |term| self.by_trait.count(term));
+        let sizes = positive(selector)
+            .map(|requirement| (label_terms(requirement).map(|term| self.by_trait.count(term)).sum(), requirement));
+        match (sizes.min_by_key(|(size, _): &(usize, _)| *size), namespace) {
+            (Some((size, rarest)), _) if size <= everyone => {
+                label_terms(rarest).for_each(|term| found.extend(self.by_trait.get(term)));
+            }
+            (_, Some(term)) => found.extend(self.by_trait.get(term)),
+            (_, None) => found.extend(self.slab.iter().map(|(id, _)| id)),
+        }
+    }
+
+    /// The cohorts that have pod affinity terms, by what those select.
+    pub fn terms(&self) -> &SelectorIndex {
+        &self.terms
+    }
+
+    /// Returns the pod's cohort and its position there.
+    #[inline]
+    pub(super) fn join(&mut self, pod: PodId, template: &Arc<PodTemplate>, terminating: bool) -> (u32, u32) {
+        if !self.slab.get(self.last_joined).is_some_and(|cohort| cohort.takes(template, terminating)) {
+            self.last_joined = self.open(template, terminating);
+        }
+        let members = &mut self.slab[self.last_joined].members;
+        members.push((pod, NodeId::NONE));
+        (self.last_joined, members.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub(super) fn seat(&mut self, cohort: u32, position: u32, node: NodeId) {
+        self.slab[cohort].members[position as usize].1 = node;
+    }
+
+    /// Returns the pod that takes over the position.
+    pub(super) fn leave(&mut self, id: u32, position: u32) -> Option<PodId> {
+        let members = &mut self.slab[id].members;
+        members.swap_remove(position as usize);
+        let moved = members.get(position as usize).map(|(pod, _)| *pod);
+        if members.is_empty() {
+            let cohort = self.slab.remove(id);
+            self.by_identity.remove(cohort.hash, id);
+            self.index(id, &cohort.template, false);
+        }
+        moved
+    }
+
+    fn open(&mut self, template: &Arc<PodTemplate>, terminating: bool) -> u32 {
+        let rules = &template.spec.rules;
+        let identity = (&template.namespace, &template.labels, template.owner.as_ref().map(|owner| &owner.name));
+        let hash = rules.pod_terms().fold(hash_of(identity), |hash, term| hash_of((hash, term)));
+        self.by_identity.find(hash, |id| self.slab[id].takes(template, terminating)).unwrap_or_else(|| {
+            let id =
+                self.slab.insert(Cohort { template: template.clone(), terminating, members: SmallVec::new(), hash });
+            self.by_identity.insert(hash, id);
+            self.index(id, template, true);
+            id
+        })
+    }
+
+    fn index(&mut self, id: u32, template: &PodTemplate, present: bool) {
+        let namespace = template.namespace.as_str();
+        let labels = template.labels.iter().map(|(key, value)| label_term(key, value));
+        let owner = template.owner.iter().map(|owner| hash_of((namespace, owner.kind.as_str(), owner.name.as_str())));
+        for term in labels.chain(owner).chain([hash_of(namespace)]) {
+            self.by_trait.set(term, id, present);
+        }
+        for term in template.spec.rules.pod_terms() {
+            if let Some(selector) = &term.selector {
+                self.terms.set(id, (!term.names_namespaces()).then_some(namespace), selector, present);
+            }
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! Changes to a cluster, and transactions that take them back.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::journal::Journal;
+use super::objects::{Identity, Objects, Receiver, Stored};
+use super::pods::{NameHash, Record};
+use super::{Demand, NodeId, PodId, Snapshot};
+use crate::error::{Error, Result};
+use crate::model::{Container, Key, Node, Object, Pod, PodRules, PodSpec, Text, Workload, WorkloadKey, limits};
+
+/// A cluster being changed. It stores objects as they are given, and never expands, admits or places.
+///
+/// A change that fails leaves it as it was.
+#[derive(Default)]
+pub struct Draft {
+    snapshot: Snapshot,
+    undo: Vec<Undo>,
+    /// The length of `undo` when each open transaction began.
+    marks: Vec<usize>,
+    journal: Journal,
+    last_demand: LastDemand,
+}
+
+enum Undo {
+    AddPod(PodId),
+    RemovePod(Box<Record>),
+    Bind { pod: PodId, nominated: Option<Text> },
+    SetNode { name: Text, node: Option<Arc<Node>>, stamp: u64 },
+    SetObject(Box<dyn FnOnce(&mut Draft) + Send + Sync>),
+}
+
+impl Deref for Draft {
+    type Target = Snapshot;
+
+    #[inline]
+    fn deref(&self) -> &Snapshot {
+        &self.snapshot
+    }
+}
+
+impl Draft {
+    pub fn new(snapshot: Snapshot) -> Self {
+        Self { snapshot, ..Self::default() }
+    }
+
+    /// The cluster as it stands, with the changes of any open transaction.
+    pub fn snapshot(&self) -> Snapshot {
+        self.snapshot.clone()
+    }
+
+    pub fn into_snapshot(self) -> Snapshot {
+        self.snapshot
+    }
+
+    /// The changes that are not yet cleared, beside the state that they led to.
+    #[inline]
+    pub fn journal(&mut self) -> (&mut Journal, &Snapshot) {
+        (&mut self.journal, &self.snapshot)
+    }
+
+    /// Adds an object, or replaces the one of the same kind and name.
+    pub fn put(&mut self, object: Object) -> Result<()> {
+        match object {
+            Object::Node(node) => drop(self.put_node(node)?),
+            Object::Pod(pod) => drop(self.put_pod(pod)?),
+            other => Objects::dispatch(other, self),
+        }
+        Ok(())
+    }
+
+    /// Adds or replaces any object but a node or a pod.
+    pub fn store<T: Stored>(&mut self, object: Arc<T>) {
+        let old = self.store_mut().put(object.clone());
+        self.remember(|| {
+            Undo::SetObject(Box::new(move |draft| match old {
+                Some(old) => draft.store(old),
+                None => drop(draft.discard::<T>(object.identity())),
+            }))
+        });
+    }
+
+    pub fn remove<T: Stored>(&mut self, key: &Key) -> Option<Arc<T>> {
+        self.discard((&key.namespace, &key.name, None))
+    }
+
+    /// Its pods stay.
+    pub fn remove_workload(&mut self, key: &WorkloadKey) -> Option<Arc<Workload>> {
+        self.discard((&key.namespace, &key.name, Some(key.kind)))
+    }
+
+    fn discard<T: Stored>(&mut self, identity: Identity<'_>) -> Option<Arc<T>> {
+        let old = self.store_mut::<T>().remove(identity)?;
+        let kept = old.clone();
+        self.remember(|| Undo::SetObject(Box::new(move |draft| draft.store(kept))));
+        Some(old)
+    }
+
+    fn store_mut<T: Stored>(&mut self) -> &mut super::objects::Store<T> {
+        self.journal.selectors |= T::STEERS_RULES;
+        self.journal.budgets |= T::PROTECTS_PODS;
+        T::store_mut(&mut self.snapshot.objects)
+    }
+}
+
+impl Receiver for Draft {
+    fn receive<T: Stored>(&mut self, object: Arc<T>) {
+        self.store(object);
+    }
+}
+
+/// Nodes.
+impl Draft {
+    /// Adds a node, or replaces the one of that name, which keeps its id and its pods.
+    pub fn put_node(&mut self, node: Arc<Node>) -> Result<NodeId> {
+        let stamp = match self.find_node(&node.name) {
+            Some(id) => self.node_stamp(id),
+            None if self.node_count() < limits::NODES => self.snapshot.nodes.new_stamp(),
+            None => return Err(Error::limit(format!("more than the limit of {} nodes", limits::NODES))),
+        };
+        Ok(self.set_node(&node.name.clone(), Some(node), stamp))
+    }
+
+    /// Its pods stay, and count again if a node of that name returns.
+    pub fn remove_node(&mut self, id: NodeId) -> Arc<Node> {
+        let node = self.node(id).clone();
+        self.set_node(&node.name, None, 0);
+        node
+    }
+
+    fn set_node(&mut self, name: &Text, node: Option<Arc<Node>>, stamp: u64) -> NodeId {
+        let id = self.snapshot.nodes.open(name);
+        let old_stamp = self.node_stamp(id);
+        let old = self.snapshot.nodes.set(id, node, stamp);
+        self.journal.note_node(id, old.as_ref(), self.snapshot.nodes.node(id));
+        self.remember(|| Undo::SetNode { name: name.clone(), node: old, stamp: old_stamp });
+        id
+    }
+}
+
+/// Pods.
+impl Draft {
+    /// Adds a pod, or replaces the one of that name, which keeps its id and its place in input order.
+    pub fn put_pod(&mut self, pod: Pod) -> Result<PodId> {
+        let hash = NameHash::new(pod.namespace(), &pod.name);
+        let earlier = self.snapshot.pods.find(hash, pod.namespace(), &pod.name);
+        self.check_limits(&pod, earlier)?;
+        let sequence = match earlier {
+            Some(id) => self.take_pod(id).sequence,
+            None => self.snapshot.pods.new_sequence(),
+        };
+        Ok(self.insert_pod(hash, pod, sequence))
+    }
+
+    /// Adds a pod unless its name is taken, in which case it is handed back. This looks the name up only once.
+    #[inline]
+    pub fn add_pod(&mut self, pod: Pod) -> Result<Result<PodId, Pod>> {
+        let hash = NameHash::new(pod.namespace(), &pod.name);
+        if self.snapshot.pods.find(hash, pod.namespace(), &pod.name).is_some() {
+            return Ok(Err(pod));
+        }
+        self.check_limits(&pod, None)?;
+        let sequence = self.snapshot.pods.new_sequence();
+        Ok(Ok(self.insert_pod(hash, pod, sequence)))
+    }
+
+    /// Changes anything about a pod but its name and namespace. It keeps its id.
+    pub fn update_pod(&mut self, id: PodId, change: impl FnOnce(&mut Pod)) {
+        let Record { mut pod, sequence, .. } = self.take_pod(id);
+        change(&mut pod);
+        self.insert_pod(NameHash::new(pod.namespace(), &pod.name), pod, sequence);
+    }
+
+    pub fn remove_pod(&mut self, id: PodId) -> Pod {
+        self.take_pod(id).pod
+    }
+
+    /// Puts a pod on a node, unfiltered, and clears its nomination.
+    #[inline]
+    pub fn bind(&mut self, id: PodId, node: NodeId) {
+        if !self.pod(id).is_pending() {
+            let name = self.node(node).name.clone();
+            return self.update_pod(id, |pod| pod.node = Some(name));
+        }
+        let name = self.occupy(id, node).clone();
+        let nominated = self.snapshot.pods.edit(id, |pod| {
+            pod.node = Some(name);
+            pod.status.nominated_node.take()
+        });
+        self.remember(|| Undo::Bind { pod: id, nominated });
+    }
+
+    /// Takes a pod off its node, so that it is pending.
+    pub fn unbind(&mut self, id: PodId) {
+        self.update_pod(id, |pod| pod.node = None);
+    }
+
+    /// What a pod takes of a node. The latest answer is kept, so replicas and `bind` reuse it.
+    #[inline]
+    pub fn demand_of(&mut self, spec: &PodSpec) -> &Demand {
+        self.last_demand.of(spec)
+    }
+
+    #[inline]
+    fn check_limits(&mut self, pod: &Pod, earlier: Option<PodId>) -> Result<()> {
+        if earlier.is_none() && self.pod_count() >= limits::PODS {
+            return Err(Error::limit(format!("more than the limit of {} pods", limits::PODS)));
+        }
+        let Some(node) = occupied_by(pod).and_then(|name| self.snapshot.nodes.find(name)) else { return Ok(()) };
+        let (usage, request) = (self.snapshot.usage(node), &self.last_demand.of(pod.spec()).request);
+        let mut overflow = usage.overflow(request);
+        if let Some(id) = earlier.filter(|id| overflow.is_some() && self.snapshot.pods.record(*id).node == node) {
+            let mut others = usage.clone();
+            others.shift(&Demand::of(self.snapshot.pod(id).spec()), -1);
+            overflow = others.overflow(request);
+        }
+        let Some(resource) = overflow else { return Ok(()) };
+        let message = format!("the {resource} requests on its node add up to more than the limit of 64 bits");
+        Err(Error::limit(message).in_object(format_args!("Pod {}", pod.key())))
+    }
+
+    #[inline]
+    fn insert_pod(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
+        let node = occupied_by(&pod).map(|name| self.snapshot.nodes.open(name));
+        let id = self.snapshot.pods.insert(hash, pod, sequence);
+        if let Some(node) = node {
+            self.occupy(id, node);
+        }
+        self.remember(|| Undo::AddPod(id));
+        id
+    }
+
+    fn take_pod(&mut self, id: PodId) -> Record {
+        self.vacate(id);
+        let record = self.snapshot.pods.remove(id);
+        self.remember(|| Undo::RemovePod(Box::new(record.clone())));
+        record
+    }
+
+    /// Returns the node's name.
+    #[inline]
+    fn occupy(&mut self, id: PodId, node: NodeId) -> &Text {
+        let Snapshot { pods, nodes, .. } = &mut self.snapshot;
+        pods.seat(id, node);
+        let pod = &pods.record(id).pod;
+        self.journal.note_move(node, &pod.template, pod.status.terminating, 1);
+        nodes.admit(node, id, self.last_demand.of(pod.spec()))
+    }
+
+    fn vacate(&mut self, id: PodId) {
+        let Snapshot { pods, nodes, .. } = &mut self.snapshot;
+        let Record { pod, node, .. } = pods.record(id);
+        if *node != NodeId::NONE {
+            self.journal.note_move(*node, &pod.template, pod.status.terminating, -1);
+            nodes.release(*node, id, self.last_demand.of(pod.spec()));
+            pods.seat(id, NodeId::NONE);
+        }
+    }
+}
+
+fn occupied_by(pod: &Pod) -> Option<&Text> {
+    pod.node.as_ref().filter(|_| !pod.status.phase.is_finished())
+}
+
+/// Transactions, which nest. `commit` and `rollback` end the innermost, and do nothing if none is open.
+impl Draft {
+    pub fn begin(&mut self) {
+        self.marks.push(self.undo.len());
+    }
+
+    /// How many transactions are open.
+    pub fn depth(&self) -> usize {
+        self.marks.len()
+    }
+
+    pub fn commit(&mut self) {
+        self.marks.pop();
+        if self.marks.is_empty() {
+            self.undo.clear();
+        }
+    }
+
+    /// Restores every object, under the id that it had.
+    pub fn rollback(&mut self) {
+        let Some(mark) = self.marks.pop() else { return };
+        // With no marks, the steps back are not themselves remembered.
+        let outer = std::mem::take(&mut self.marks);
+        while let Some(step) = (self.undo.len() > mark).then(|| self.undo.pop()).flatten() {
+            match step {
+                Undo::AddPod(id) => drop(self.take_pod(id)),
+                Undo::RemovePod(record) => {
+                    let hash = NameHash::new(record.pod.namespace(), &record.pod.name);
+                    self.insert_pod(hash, record.pod, record.sequence);
+                }
+                Undo::Bind { pod, nominated } => {
+                    self.vacate(pod);
+                    self.snapshot.pods.edit(pod, |pod| (pod.node, pod.status.nominated_node) = (None, nominated));
+                }
+                Undo::SetNode { name, node, stamp } => drop(self.set_node(&name, node, stamp)),
+                Undo::SetObject(restore) => restore(self),
+            }
+        }
+        self.marks = outer;
+    }
+
+    #[inline]
+    fn remember(&mut self, step: impl FnOnce() -> Undo) {
+        if !self.marks.is_empty() {
+            self.undo.push(step());
+        }
+    }
+}
+
+/// The demand of the latest spec, which is known by the addresses of its parts.
+#[derive(Default)]
+struct LastDemand {
+    parts: Option<(Arc<[Container]>, Arc<PodRules>)>,
+    demand: Demand,
+}
+
+impl LastDemand {
+    #[inline]
+    fn of(&mut self, spec: &PodSpec) -> &Demand {
+        let is_it =
+            |(containers, rules): &(_, _)| Arc::ptr_eq(containers, &spec.containers) && Arc::ptr_eq(rules, &spec.rules);
+        if !self.parts.as_ref().is_some_and(is_it) {
+            *self = Self { parts: Some((spec.containers.clone(), spec.rules.clone())), demand: Demand::of(spec) };
+        }
+        &self.demand
+    }
+}

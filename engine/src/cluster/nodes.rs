@@ -1,0 +1,137 @@
+//! Nodes, and the pods on each.
+
+use std::sync::{Arc, OnceLock};
+
+use super::postings::Postings;
+use super::shared::{NameIndex, Slab, hash_of};
+use super::usage::{Demand, Usage};
+use super::{NodeId, PodId};
+use crate::model::{Node, Text};
+
+/// A node's name with all that is known of it. Pods may name a node that is absent, and count once it arrives.
+#[derive(Clone)]
+pub struct Slot {
+    pub name: Text,
+    pub node: Option<Arc<Node>>,
+    pub stamp: u64,
+    /// In rising order, so that a rollback restores it exactly.
+    pub pods: Vec<PodId>,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Default)]
+pub struct Nodes {
+    slots: Slab<Slot>,
+    by_name: NameIndex,
+    by_image: Postings,
+    count: usize,
+    last_stamp: u64,
+    /// Sorted when first asked for, so that many arrivals cost one sort.
+    order: OnceLock<Arc<[NodeId]>>,
+    /// The order before the latest arrivals and departures, which is nearly right.
+    earlier_order: Arc<[NodeId]>,
+}
+
+impl Nodes {
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn id_limit(&self) -> usize {
+        self.slots.end()
+    }
+
+    #[inline]
+    pub fn slot(&self, id: NodeId) -> &Slot {
+        &self.slots[id.0]
+    }
+
+    pub fn node(&self, id: NodeId) -> Option<&Arc<Node>> {
+        self.slots.get(id.0)?.node.as_ref()
+    }
+
+    /// The slot of that name, whether or not its node is present.
+    pub fn find(&self, name: &str) -> Option<NodeId> {
+        self.by_name.find(hash_of(name), |id| self.slots[id].name == name).map(NodeId)
+    }
+
+    pub fn holders_of(&self, image: &str) -> impl Iterator<Item = NodeId> + use<'_> {
+        self.by_image.get(hash_of(image)).map(NodeId)
+    }
+
+    pub fn order(&self) -> &Arc<[NodeId]> {
+        self.order.get_or_init(|| {
+            let mut seen = vec![false; self.slots.end()];
+            let ids = self.earlier_order.iter().copied().chain((0..self.slots.end() as u32).map(NodeId));
+            let mut named: Vec<(&str, NodeId)> = ids
+                .filter(|id| !std::mem::replace(&mut seen[id.index()], true))
+                .filter_map(|id| Some((self.node(id)?.name.as_str(), id)))
+                .collect();
+            named.sort_by_key(|(name, _)| *name);
+            named.into_iter().map(|(_, id)| id).collect()
+        })
+    }
+
+    /// The slot of that name, made if there is none.
+    pub fn open(&mut self, name: &Text) -> NodeId {
+        self.find(name).unwrap_or_else(|| {
+            let slot = Slot { name: name.clone(), node: None, stamp: 0, pods: Vec::new(), usage: Usage::default() };
+            let id = self.slots.insert(slot);
+            self.by_name.insert(hash_of(name.as_str()), id);
+            NodeId(id)
+        })
+    }
+
+    pub fn new_stamp(&mut self) -> u64 {
+        self.last_stamp += 1;
+        self.last_stamp
+    }
+
+    /// Puts a node in its slot, or empties it, and returns what was there.
+    pub fn set(&mut self, id: NodeId, node: Option<Arc<Node>>, stamp: u64) -> Option<Arc<Node>> {
+        let slot = &mut self.slots[id.0];
+        slot.stamp = stamp;
+        slot.usage.set_allocatable(node.as_deref());
+        let old = std::mem::replace(&mut slot.node, node);
+        let [before, after] = [&old, &slot.node].map(|node| node.as_ref().map_or(&[][..], |node| &node.images));
+        if before != after {
+            before.iter().for_each(|image| self.by_image.remove(hash_of(image.name.as_str()), id.0));
+            after.iter().for_each(|image| self.by_image.insert(hash_of(image.name.as_str()), id.0));
+        }
+        if old.is_some() != slot.node.is_some() {
+            self.count = if old.is_some() { self.count - 1 } else { self.count + 1 };
+            if let Some(order) = self.order.take() {
+                self.earlier_order = order;
+            }
+        }
+        self.close_if_empty(id);
+        old
+    }
+
+    /// Returns the node's name.
+    #[inline]
+    pub fn admit(&mut self, id: NodeId, pod: PodId, demand: &Demand) -> &Text {
+        let slot = &mut self.slots[id.0];
+        match slot.pods.last() {
+            Some(last) if *last > pod => slot.pods.insert(slot.pods.partition_point(|held| *held < pod), pod),
+            _ => slot.pods.push(pod),
+        }
+        slot.usage.shift(demand, 1);
+        &slot.name
+    }
+
+    pub fn release(&mut self, id: NodeId, pod: PodId, demand: &Demand) {
+        let slot = &mut self.slots[id.0];
+        slot.pods.remove(slot.pods.partition_point(|held| *held < pod));
+        slot.usage.shift(demand, -1);
+        self.close_if_empty(id);
+    }
+
+    fn close_if_empty(&mut self, id: NodeId) {
+        let slot = self.slot(id);
+        if slot.node.is_none() && slot.pods.is_empty() {
+            let name = self.slots.remove(id.0).name;
+            self.by_name.remove(hash_of(name.as_str()), id.0);
+        }
+    }
+}

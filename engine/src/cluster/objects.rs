@@ -1,0 +1,256 @@
+//! Every kind of object besides nodes and pods, each in a store of its own.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::postings::{Postings, SelectorIndex};
+use super::shared::{NameIndex, Slab, hash_of, unshared};
+use crate::model::*;
+
+/// Tells an object from the others in its store. Only workloads have a kind.
+pub type Identity<'a> = (&'a str, &'a str, Option<WorkloadKind>);
+
+/// A kind of object that has a store.
+pub trait Stored: Indexed + Clone + Send + Sync + 'static {
+    fn identity(&self) -> Identity<'_>;
+    fn store(objects: &Objects) -> &Store<Self>;
+    fn store_mut(objects: &mut Objects) -> &mut Store<Self>;
+}
+
+/// How a kind is found besides by name, and what changes with it.
+pub trait Indexed {
+    /// Whether it bears on which pods a rule counts.
+    const STEERS_RULES: bool = false;
+    /// Whether it bears on the choice of victims.
+    const PROTECTS_PODS: bool = false;
+
+    /// The pods that it selects in its namespace.
+    fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
+        None
+    }
+
+    /// The name of the object in its namespace that it belongs to or targets.
+    fn parent(&self) -> Option<&str> {
+        None
+    }
+}
+
+#[derive(Clone)]
+pub struct Store<T> {
+    slab: Slab<Arc<T>>,
+    by_name: NameIndex,
+    /// By namespace, and by parent.
+    by_trait: Postings,
+    selectors: SelectorIndex,
+}
+
+impl<T> Default for Store<T> {
+    fn default() -> Self {
+        let (by_name, by_trait, selectors) = Default::default();
+        Self { slab: Slab::default(), by_name, by_trait, selectors }
+    }
+}
+
+impl<T: Stored> Store<T> {
+    pub fn len(&self) -> usize {
+        self.slab.len()
+    }
+
+    pub fn get(&self, identity: Identity<'_>) -> Option<&Arc<T>> {
+        self.find(identity).map(|id| &self.slab[id])
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<T>> + Clone {
+        self.slab.iter().map(|(_, object)| object)
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<T>> {
+        let candidates = self.by_trait.get(hash_of(namespace)).map(|id| &self.slab[id]);
+        candidates.filter(move |object| object.identity().0 == namespace)
+    }
+
+    pub fn children_of(&self, namespace: &str, parent: &str) -> impl Iterator<Item = &Arc<T>> {
+        let candidates = self.by_trait.get(hash_of((namespace, parent))).map(|id| &self.slab[id]);
+        candidates.filter(move |object| object.identity().0 == namespace && object.parent() == Some(parent))
+    }
+
+    pub fn selecting(&self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &Arc<T>> {
+        let mut ids = SmallVec::<[u32; 4]>::new();
+        self.selectors.candidates(namespace, labels, &mut ids);
+        ids.sort_unstable();
+        ids.dedup();
+        ids.into_iter().map(|id| &self.slab[id]).filter(move |object| {
+            object.identity().0 == namespace && object.pod_selector().is_some_and(|selector| selector.matches(labels))
+        })
+    }
+
+    /// Whether any of the objects' selectors may look at the label `key`.
+    pub fn reads(&self, key: &str) -> bool {
+        self.selectors.reads(key)
+    }
+
+    /// Returns the object that it replaces.
+    pub fn put(&mut self, object: Arc<T>) -> Option<Arc<T>> {
+        let old = self.remove(object.identity());
+        self.index(self.slab.next_id(), &object, true);
+        self.slab.insert(object);
+        old
+    }
+
+    pub fn remove(&mut self, identity: Identity<'_>) -> Option<Arc<T>> {
+        let id = self.find(identity)?;
+        let object = self.slab.remove(id);
+        self.index(id, &object, false);
+        Some(object)
+    }
+
+    fn find(&self, identity: Identity<'_>) -> Option<u32> {
+        if self.len() == 0 {
+            return None;
+        }
+        self.by_name.find(hash_of(identity), |id| self.slab[id].identity() == identity)
+    }
+
+    fn index(&mut self, id: u32, object: &T, present: bool) {
+        let identity @ (namespace, ..) = object.identity();
+        if present {
+            self.by_name.insert(hash_of(identity), id)
+        } else {
+            self.by_name.remove(hash_of(identity), id)
+        }
+        self.by_trait.set(hash_of(namespace), id, present);
+        if let Some(parent) = object.parent() {
+            self.by_trait.set(hash_of((namespace, parent)), id, present);
+        }
+        if let Some(selector) = object.pod_selector() {
+            self.selectors.set(id, Some(namespace), &selector, present);
+        }
+    }
+}
+
+/// Does something with an object whose kind is known only at run time.
+pub trait Receiver {
+    fn receive<T: Stored>(&mut self, object: Arc<T>);
+}
+
+macro_rules! stores {
+    ($($field:ident: $kind:ident = |$object:pat_param| $identity:expr;)*) => {
+        #[derive(Clone, Default)]
+        pub struct Objects {
+            $($field: triomphe::Arc<Store<$kind>>,)*
+        }
+
+        impl Objects {
+            pub fn iter(&self) -> impl Iterator<Item = Object> {
+                std::iter::empty()$(.chain(self.$field.iter().cloned().map(Object::$kind)))*
+            }
+
+            /// Hands over any object but a node or a pod.
+            pub fn dispatch(object: Object, receiver: &mut impl Receiver) {
+                match object {
+                    $(Object::$kind(object) => receiver.receive(object),)*
+                    Object::Node(_) | Object::Pod(_) => {}
+                }
+            }
+        }
+
+        $(impl Stored for $kind {
+            fn identity(&self) -> Identity<'_> {
+                let $object = self;
+                $identity
+            }
+
+            fn store(objects: &Objects) -> &Store<Self> {
+                &objects.$field
+            }
+
+            fn store_mut(objects: &mut Objects) -> &mut Store<Self> {
+                unshared(&mut objects.$field)
+            }
+        })*
+    };
+}
+
+stores! {
+    scheduler_config: SchedulerConfig = |_| ("", "", None);
+    kubelet_config: KubeletConfig = |_| ("", "", None);
+    namespaces: Namespace = |it| ("", &it.name, None);
+    priority_classes: PriorityClass = |it| ("", &it.name, None);
+    runtime_classes: RuntimeClass = |it| ("", &it.name, None);
+    limit_ranges: LimitRange = |it| (&it.namespace, &it.name, None);
+    quotas: Quota = |it| (&it.namespace, &it.name, None);
+    budgets: Budget = |it| (&it.namespace, &it.name, None);
+    services: Service = |it| (&it.namespace, &it.name, None);
+    autoscalers: Autoscaler = |it| (&it.namespace, &it.name, None);
+    storage_classes: StorageClass = |it| ("", &it.name, None);
+    csi_drivers: CsiDriver = |it| ("", &it.name, None);
+    csi_nodes: CsiNode = |it| ("", &it.name, None);
+    storage_capacities: StorageCapacity = |it| (&it.namespace, &it.name, None);
+    volumes: PersistentVolume = |it| ("", &it.name, None);
+    attachments: VolumeAttachment = |it| ("", &it.name, None);
+    claims: Claim = |it| (&it.namespace, &it.name, None);
+    workloads: Workload = |it| (&it.key.namespace, &it.key.name, Some(it.key.kind));
+}
+
+impl Indexed for SchedulerConfig {
+    const STEERS_RULES: bool = true;
+}
+
+impl Indexed for Namespace {
+    const STEERS_RULES: bool = true;
+}
+
+impl Indexed for Service {
+    const STEERS_RULES: bool = true;
+
+    fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
+        (!self.selector.is_empty()).then(|| Cow::Owned(Selector::from_labels(&self.selector)))
+    }
+}
+
+impl Indexed for Workload {
+    const STEERS_RULES: bool = true;
+
+    fn parent(&self) -> Option<&str> {
+        self.owner.as_ref().map(|owner| owner.name.as_str())
+    }
+}
+
+impl Indexed for Budget {
+    const PROTECTS_PODS: bool = true;
+
+    fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
+        self.selector.as_ref().map(Cow::Borrowed)
+    }
+}
+
+impl Indexed for Autoscaler {
+    fn parent(&self) -> Option<&str> {
+        Some(&self.target_name)
+    }
+}
+
+impl Indexed for VolumeAttachment {
+    fn parent(&self) -> Option<&str> {
+        Some(&self.node)
+    }
+}
+
+impl Indexed for PersistentVolume {
+    fn parent(&self) -> Option<&str> {
+        Some(&self.class)
+    }
+}
+
+impl Indexed for KubeletConfig {}
+impl Indexed for PriorityClass {}
+impl Indexed for RuntimeClass {}
+impl Indexed for LimitRange {}
+impl Indexed for Quota {}
+impl Indexed for StorageClass {}
+impl Indexed for CsiDriver {}
+impl Indexed for CsiNode {}
+impl Indexed for StorageCapacity {}
+impl Indexed for Claim {}

@@ -1,0 +1,179 @@
+//! Pods, and the indexes that find them.
+
+use triomphe::Arc;
+
+use super::cohorts::Cohorts;
+use super::postings::Postings;
+use super::shared::{NameIndex, Slab, hash_of, unshared};
+use super::{NodeId, PodId};
+use crate::kernels::Bits;
+use crate::model::{Pod, VolumeSource};
+
+#[derive(Clone)]
+pub struct Record {
+    pub pod: Pod,
+    pub sequence: u64,
+    /// The slot that it occupies, or `NodeId::NONE`.
+    pub node: NodeId,
+    cohort: u32,
+    position: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Pods {
+    records: Slab<Record>,
+    by_name: NameIndex,
+    by_claim: Postings,
+    pub cohorts: Cohorts,
+    pending: Arc<Bits>,
+    /// Pending pods that have a nominated node, in rising order.
+    nominated: Arc<Vec<PodId>>,
+    /// How many pods of each priority occupy nodes, lowest first.
+    priorities: Arc<Vec<(i32, usize)>>,
+    last_sequence: u64,
+}
+
+/// What a pod is indexed under, worked out once for a lookup and the insertion that follows it.
+#[derive(Clone, Copy)]
+pub struct NameHash(u64);
+
+impl NameHash {
+    #[inline]
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self(hash_of((namespace, name)))
+    }
+}
+
+impl Pods {
+    pub fn count(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn id_limit(&self) -> usize {
+        self.records.end()
+    }
+
+    #[inline]
+    pub fn record(&self, id: PodId) -> &Record {
+        &self.records[id.0]
+    }
+
+    pub fn get(&self, id: PodId) -> Option<&Record> {
+        self.records.get(id.0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (PodId, &Record)> + Clone {
+        self.records.iter().map(|(id, record)| (PodId(id), record))
+    }
+
+    #[inline]
+    pub fn find(&self, hash: NameHash, namespace: &str, name: &str) -> Option<PodId> {
+        let is_it = |id| self.records[id].pod.name == name && self.records[id].pod.namespace() == namespace;
+        self.by_name.find(hash.0, is_it).map(PodId)
+    }
+
+    pub fn pending(&self) -> impl Iterator<Item = PodId> {
+        self.pending.iter().map(|id| PodId(id as u32))
+    }
+
+    pub fn nominated(&self) -> &[PodId] {
+        &self.nominated
+    }
+
+    pub fn lowest_priority(&self) -> Option<i32> {
+        self.priorities.first().map(|(priority, _)| *priority)
+    }
+
+    pub fn using_claim(&self, namespace: &str, claim: &str) -> impl Iterator<Item = PodId> {
+        self.by_claim.get(hash_of((namespace, claim))).map(PodId).filter(move |id| {
+            let pod = &self.record(*id).pod;
+            pod.namespace() == namespace && claims_of(pod).any(|name| name == claim)
+        })
+    }
+
+    pub fn new_sequence(&mut self) -> u64 {
+        self.last_sequence += 1;
+        self.last_sequence
+    }
+
+    /// Stores a pod, which occupies no node until it is seated.
+    #[inline]
+    pub fn insert(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
+        let id = PodId(self.records.next_id());
+        let (cohort, position) = self.cohorts.join(id, &pod.template, pod.status.terminating);
+        self.by_name.insert(hash.0, id.0);
+        claims_of(&pod).for_each(|claim| self.by_claim.insert(hash_of((pod.namespace().as_str(), claim)), id.0));
+        if pod.is_pending() {
+            self.set_pending(id, true, pod.status.nominated_node.is_some());
+        }
+        self.records.insert(Record { pod, sequence, node: NodeId::NONE, cohort, position });
+        id
+    }
+
+    /// Removes a pod that occupies no node.
+    pub fn remove(&mut self, id: PodId) -> Record {
+        let record = self.records.remove(id.0);
+        let (pod, namespace) = (&record.pod, record.pod.namespace().as_str());
+        if let Some(moved) = self.cohorts.leave(record.cohort, record.position) {
+            self.records[moved.0].position = record.position;
+        }
+        self.by_name.remove(NameHash::new(namespace, &pod.name).0, id.0);
+        claims_of(pod).for_each(|claim| self.by_claim.remove(hash_of((namespace, claim)), id.0));
+        if pod.is_pending() {
+            self.set_pending(id, false, pod.status.nominated_node.is_some());
+        }
+        record
+    }
+
+    /// Records that a pod now occupies `node`, or with `NodeId::NONE` no longer occupies one.
+    #[inline]
+    pub fn seat(&mut self, id: PodId, node: NodeId) {
+        let record = &mut self.records[id.0];
+        record.node = node;
+        self.cohorts.seat(record.cohort, record.position, node);
+        let (priority, priorities) = (record.pod.priority(), unshared(&mut self.priorities));
+        match (priorities.binary_search_by_key(&priority, |(held, _)| *held), node != NodeId::NONE) {
+            (Ok(index), true) => priorities[index].1 += 1,
+            (Ok(index), false) if priorities[index].1 == 1 => drop(priorities.remove(index)),
+            (Ok(index), false) => priorities[index].1 -= 1,
+            (Err(index), _) => priorities.insert(index, (priority, 1)),
+        }
+    }
+
+    /// Changes a pod in what only says whether it waits, and where it is nominated or bound.
+    #[inline]
+    pub fn edit<R>(&mut self, id: PodId, change: impl FnOnce(&mut Pod) -> R) -> R {
+        let pod = &mut self.records[id.0].pod;
+        let state = |pod: &Pod| (pod.is_pending(), pod.status.nominated_node.is_some());
+        let before = state(pod);
+        let result = change(pod);
+        let after = state(pod);
+        for ((pending, nominated), present) in [(before, false), (after, true)] {
+            if pending {
+                self.set_pending(id, present, nominated);
+            }
+        }
+        result
+    }
+
+    #[inline]
+    fn set_pending(&mut self, id: PodId, present: bool, nominated: bool) {
+        let pending = unshared(&mut self.pending);
+        pending.reach(id.index());
+        pending.set(id.index(), present);
+        if nominated {
+            let ids = unshared(&mut self.nominated);
+            match ids.binary_search(&id) {
+                Ok(index) => drop(ids.remove(index)),
+                Err(index) => ids.insert(index, id),
+            }
+        }
+    }
+}
+
+fn claims_of(pod: &Pod) -> impl Iterator<Item = &str> {
+    pod.spec().volumes.iter().filter_map(|volume| match &volume.source {
+        VolumeSource::Claim(name) => Some(name.as_str()),
+        _ => None,
+    })
+}

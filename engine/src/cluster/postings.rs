@@ -1,0 +1,175 @@
+//! Inverted indexes: from a label to what carries it, and from labels to the selectors that may match them.
+//!
+//! Terms are interned as their hashes, so a dead term leaves nothing behind. A lookup gives candidates, which the
+//! caller confirms.
+
+use roaring::RoaringBitmap;
+use smallvec::SmallVec;
+use triomphe::Arc;
+
+use super::shared::{Sharded, hash_of, unshared};
+use crate::model::{Labels, Operator, Requirement, Selector};
+
+/// Ids in rising order. Most sets have one member, and a few have most.
+#[derive(Clone)]
+enum IdSet {
+    Few(SmallVec<[u32; 4]>),
+    Many(Arc<RoaringBitmap>),
+}
+
+impl IdSet {
+    const FEW: usize = 64;
+
+    fn len(&self) -> usize {
+        match self {
+            Self::Few(ids) => ids.len(),
+            Self::Many(ids) => ids.len() as usize,
+        }
+    }
+
+    fn insert(&mut self, id: u32) {
+        match self {
+            Self::Few(ids) if ids.len() == Self::FEW => {
+                *self = Self::Many(Arc::new(ids.iter().copied().chain([id]).collect()));
+            }
+            Self::Few(ids) => {
+                if let Err(index) = ids.binary_search(&id) {
+                    ids.insert(index, id);
+                }
+            }
+            Self::Many(ids) => {
+                let ids = unshared(ids);
+                if ids.try_push(id).is_err() {
+                    ids.insert(id);
+                }
+            }
+        }
+    }
+
+    fn remove(&mut self, id: u32) {
+        match self {
+            Self::Few(ids) => ids.retain(|held| *held != id),
+            Self::Many(ids) => drop(unshared(ids).remove(id)),
+        }
+    }
+}
+
+/// A set of ids for each term.
+#[derive(Clone, Default)]
+pub struct Postings(Sharded<(u64, IdSet)>);
+
+impl Postings {
+    pub fn insert(&mut self, term: u64, id: u32) {
+        let entry = self.0.shard_mut(term).entry(term, |(held, _)| *held == term, |(held, _)| *held);
+        entry.or_insert_with(|| (term, IdSet::Few(SmallVec::new()))).get_mut().1.insert(id);
+    }
+
+    pub fn remove(&mut self, term: u64, id: u32) {
+        if let Ok(mut entry) = self.0.shard_mut(term).find_entry(term, |(held, _)| *held == term) {
+            entry.get_mut().1.remove(id);
+            if entry.get().1.len() == 0 {
+                entry.remove();
+            }
+        }
+    }
+
+    pub fn set(&mut self, term: u64, id: u32, present: bool) {
+        if present { self.insert(term, id) } else { self.remove(term, id) }
+    }
+
+    pub fn count(&self, term: u64) -> usize {
+        self.ids(term).map_or(0, IdSet::len)
+    }
+
+    /// In rising order.
+    pub fn get(&self, term: u64) -> impl Iterator<Item = u32> + use<'_> {
+        let (few, many) = match self.ids(term) {
+            Some(IdSet::Few(ids)) => (ids.as_slice(), None),
+            Some(IdSet::Many(ids)) => (&[][..], Some(Box::new(ids.iter()))),
+            None => (&[][..], None),
+        };
+        few.iter().copied().chain(many.into_iter().flatten())
+    }
+
+    fn ids(&self, term: u64) -> Option<&IdSet> {
+        self.0.find(term, |(held, _)| *held == term).map(|(_, ids)| ids)
+    }
+}
+
+pub fn label_term(key: &str, value: &str) -> u64 {
+    hash_of((key, value))
+}
+
+/// The requirements that an object can meet only by carrying one of a few labels.
+pub fn positive(selector: &Selector) -> impl Iterator<Item = &Requirement> {
+    selector.requirements.iter().filter(|requirement| requirement.operator == Operator::In)
+}
+
+pub fn label_terms(requirement: &Requirement) -> impl Iterator<Item = u64> {
+    requirement.values.iter().map(|value| label_term(&requirement.key, value))
+}
+
+/// Selectors, filed under their namespace and their least used positive requirement.
+#[derive(Clone, Default)]
+pub struct SelectorIndex {
+    anchors: Postings,
+    keys: Postings,
+    /// How many selectors look into one namespace, and how many into others too.
+    scoped: usize,
+    unscoped: usize,
+}
+
+impl SelectorIndex {
+    /// `namespace` is `None` for a selector that may look into several. One id may have many selectors.
+    pub fn insert(&mut self, id: u32, namespace: Option<&str>, selector: &Selector) {
+        let scope = hash_of(namespace);
+        let crowd = |requirement: &&Requirement| -> usize {
+            label_terms(requirement).map(|term| self.anchors.count(term ^ scope)).sum()
+        };
+        match positive(selector).min_by_key(crowd) {
+            Some(anchor) => label_terms(anchor).for_each(|term| self.anchors.insert(term ^ scope, id)),
+            None => self.anchors.insert(scope, id),
+        }
+        selector.requirements.iter().for_each(|requirement| self.keys.insert(hash_of(requirement.key.as_str()), id));
+        *self.size(namespace) += 1;
+    }
+
+    /// All the selectors of one id must be removed together.
+    pub fn remove(&mut self, id: u32, namespace: Option<&str>, selector: &Selector) {
+        let scope = hash_of(namespace);
+        for term in positive(selector).flat_map(label_terms).chain([0]) {
+            self.anchors.remove(term ^ scope, id);
+        }
+        selector.requirements.iter().for_each(|requirement| self.keys.remove(hash_of(requirement.key.as_str()), id));
+        *self.size(namespace) -= 1;
+    }
+
+    pub fn set(&mut self, id: u32, namespace: Option<&str>, selector: &Selector, present: bool) {
+        if present { self.insert(id, namespace, selector) } else { self.remove(id, namespace, selector) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.scoped + self.unscoped == 0
+    }
+
+    /// Whether any selector may look at the label `key`.
+    pub fn reads(&self, key: &str) -> bool {
+        !self.is_empty() && self.keys.count(hash_of(key)) > 0
+    }
+
+    /// Adds to `found` each id that may select such a pod, in no order and with repeats.
+    pub fn candidates(&self, namespace: &str, labels: &Labels, found: &mut impl Extend<u32>) {
+        for (size, namespace) in [(self.scoped, Some(namespace)), (self.unscoped, None)] {
+            if size > 0 {
+                let scope = hash_of(namespace);
+                for term in labels.iter().map(|(key, value)| label_term(key, value)).chain([0]) {
+                    found.extend(self.anchors.get(term ^ scope));
+                }
+            }
+        }
+    }
+
+    fn size(&mut self, namespace: Option<&str>) -> &mut usize {
+        if namespace.is_some() { &mut self.scoped } else { &mut self.unscoped }
+    }
+}

@@ -1,0 +1,199 @@
+//! Containers that clone in constant time. A write copies only the part that it touches, and only while that is shared.
+
+use std::hash::Hash;
+use std::sync::LazyLock;
+
+use hashbrown::HashTable;
+use triomphe::Arc;
+
+/// The hash behind every index. It differs between processes, so nothing may iterate in its order.
+pub fn hash_of(value: impl Hash) -> u64 {
+    static STATE: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
+    STATE.hash_one(value)
+}
+
+const CHUNK: usize = 128;
+
+/// Values under dense ids. The id freed last is reused first, so undoing changes in reverse restores every id.
+#[derive(Clone)]
+pub struct Slab<T> {
+    chunks: Arc<Vec<Arc<[Option<T>; CHUNK]>>>,
+    free: Arc<Vec<u32>>,
+    end: u32,
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self { chunks: Arc::default(), free: Arc::default(), end: 0 }
+    }
+}
+
+impl<T: Clone> Slab<T> {
+    pub fn len(&self) -> usize {
+        self.end as usize - self.free.len()
+    }
+
+    /// One more than the highest id ever given.
+    pub fn end(&self) -> usize {
+        self.end as usize
+    }
+
+    #[inline]
+    pub fn get(&self, id: u32) -> Option<&T> {
+        self.chunks.get(id as usize / CHUNK)?[id as usize % CHUNK].as_ref()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> + Clone {
+        (0..self.end).filter_map(|id| Some((id, self.get(id)?)))
+    }
+
+    /// The id that the next value will get.
+    pub fn next_id(&self) -> u32 {
+        self.free.last().copied().unwrap_or(self.end)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, value: T) -> u32 {
+        let id = self.next_id();
+        if id < self.end {
+            Arc::make_mut(&mut self.free).pop();
+        } else {
+            if (id as usize).is_multiple_of(CHUNK) {
+                self.grow();
+            }
+            self.end += 1;
+        }
+        *self.place(id) = Some(value);
+        id
+    }
+
+    pub fn remove(&mut self, id: u32) -> T {
+        Arc::make_mut(&mut self.free).push(id);
+        self.place(id).take().expect("the id is in use")
+    }
+
+    #[inline(never)]
+    fn grow(&mut self) {
+        Arc::make_mut(&mut self.chunks).push(Arc::new([const { None }; CHUNK]));
+    }
+
+    #[inline]
+    fn place(&mut self, id: u32) -> &mut Option<T> {
+        &mut unshared(&mut unshared(&mut self.chunks)[id as usize / CHUNK])[id as usize % CHUNK]
+    }
+}
+
+impl<T: Clone> std::ops::Index<u32> for Slab<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: u32) -> &T {
+        self.get(id).expect("the id is in use")
+    }
+}
+
+impl<T: Clone> std::ops::IndexMut<u32> for Slab<T> {
+    #[inline]
+    fn index_mut(&mut self, id: u32) -> &mut T {
+        self.place(id).as_mut().expect("the id is in use")
+    }
+}
+
+/// `Arc::make_mut` with the copy out of line, which keeps a chunk-sized frame off the callers' stacks.
+#[inline]
+pub fn unshared<T: Clone>(shared: &mut Arc<T>) -> &mut T {
+    #[cold]
+    #[inline(never)]
+    fn copy<T: Clone>(shared: &mut Arc<T>) {
+        *shared = Arc::new(T::clone(shared));
+    }
+    if !shared.is_unique() {
+        copy(shared);
+    }
+    Arc::get_mut(shared).expect("it has one holder")
+}
+
+const SHARDS: usize = 64;
+
+/// A hash table in shards. The caller hashes and compares.
+#[derive(Clone)]
+pub struct Sharded<E>(Option<Arc<[Option<Arc<HashTable<E>>>; SHARDS]>>);
+
+impl<E> Default for Sharded<E> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<E: Clone> Sharded<E> {
+    #[inline]
+    pub fn find(&self, hash: u64, is_it: impl FnMut(&E) -> bool) -> Option<&E> {
+        self.0.as_ref()?[Self::shard_of(hash)].as_ref()?.find(hash, is_it)
+    }
+
+    #[inline]
+    pub fn shard_mut(&mut self, hash: u64) -> &mut HashTable<E> {
+        let shards = unshared(self.0.get_or_insert_with(|| Arc::new([const { None }; SHARDS])));
+        unshared(shards[Self::shard_of(hash)].get_or_insert_default())
+    }
+
+    /// The table itself uses the lowest bits and the highest seven.
+    fn shard_of(hash: u64) -> usize {
+        (hash >> 51) as usize % SHARDS
+    }
+}
+
+/// Finds an id by the hash of a name that is stored elsewhere.
+#[derive(Clone, Default)]
+pub struct NameIndex(Sharded<(u32, u32)>);
+
+impl NameIndex {
+    #[inline]
+    pub fn find(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Option<u32> {
+        let short = hash as u32;
+        self.0.find(Self::widen(short), |&(held, id)| held == short && is_it(id)).map(|&(_, id)| id)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, hash: u64, id: u32) {
+        let wide = Self::widen(hash as u32);
+        self.0.shard_mut(wide).insert_unique(wide, (hash as u32, id), |&(held, _)| Self::widen(held));
+    }
+
+    pub fn remove(&mut self, hash: u64, id: u32) {
+        let wide = Self::widen(hash as u32);
+        if let Ok(entry) = self.0.shard_mut(wide).find_entry(wide, |&(_, held)| held == id) {
+            entry.remove();
+        }
+    }
+
+    /// Half of each hash is kept, so that the table can grow without reading the names.
+    fn widen(short: u32) -> u64 {
+        u64::from(short) << 32 | u64::from(short)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clone_does_not_see_later_writes() {
+        let mut slab = Slab::default();
+        let ids: Vec<u32> = (0..300).map(|value| slab.insert(value)).collect();
+        let before = slab.clone();
+        slab[ids[5]] = -1;
+        slab.remove(ids[200]);
+        assert_eq!((before[5], before.get(200), before.len()), (5, Some(&200), 300));
+        assert_eq!((slab[5], slab.get(200), slab.len()), (-1, None, 299));
+    }
+
+    #[test]
+    fn undoing_in_reverse_restores_ids() {
+        let mut slab = Slab::default();
+        let (first, second) = (slab.insert('a'), slab.insert('b'));
+        slab.remove(first);
+        slab.remove(second);
+        assert_eq!((slab.insert('b'), slab.insert('a')), (second, first));
+    }
+}

@@ -1,0 +1,256 @@
+//! The cluster at one moment, and the questions that it answers.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, LazyLock};
+
+use super::cohorts::{Cohort, Cohorts};
+use super::nodes::Nodes;
+use super::objects::{Objects, Stored};
+use super::pods::{NameHash, Pods};
+use super::{NodeId, PodId, Usage};
+use crate::model::*;
+
+/// An immutable cluster. A clone shares everything, and takes constant time.
+///
+/// No order that it gives depends on hashing, or on changes that were rolled back.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    pub(super) nodes: Nodes,
+    pub(super) pods: Pods,
+    pub(super) objects: Objects,
+}
+
+/// Nodes. An id must be that of a present node, unless the answer is an `Option`.
+impl Snapshot {
+    pub fn node_count(&self) -> usize {
+        self.nodes.count()
+    }
+
+    /// Every node's `index()` is below this.
+    pub fn node_id_limit(&self) -> usize {
+        self.nodes.id_limit()
+    }
+
+    /// In name order.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = (NodeId, &Arc<Node>)> + Clone {
+        self.nodes.order().iter().map(|id| (*id, self.node(*id)))
+    }
+
+    pub fn node(&self, id: NodeId) -> &Arc<Node> {
+        self.nodes.node(id).expect("the node is present")
+    }
+
+    pub fn get_node(&self, id: NodeId) -> Option<&Arc<Node>> {
+        self.nodes.node(id)
+    }
+
+    pub fn find_node(&self, name: &str) -> Option<NodeId> {
+        self.nodes.find(name).filter(|id| self.nodes.node(*id).is_some())
+    }
+
+    /// A number that stays with a node through updates and is never given to another. It rises in order of arrival.
+    pub fn node_stamp(&self, id: NodeId) -> u64 {
+        self.nodes.slot(id).stamp
+    }
+
+    /// The pods that occupy a node, terminating ones included.
+    pub fn pods_on(&self, id: NodeId) -> &[PodId] {
+        &self.nodes.slot(id).pods
+    }
+
+    #[inline]
+    pub fn usage(&self, id: NodeId) -> &Usage {
+        &self.nodes.slot(id).usage
+    }
+
+    /// In the scheduler's units.
+    pub fn allocatable(&self, id: NodeId, resource: &str) -> i64 {
+        self.usage(id).of(resource).0
+    }
+
+    /// In the scheduler's units. For `pods`, their number.
+    pub fn requested(&self, id: NodeId, resource: &str) -> i64 {
+        self.usage(id).of(resource).1
+    }
+
+    /// Cpu, memory and pods, then by name whatever else a node has or is asked for.
+    pub fn resources(&self) -> Vec<Text> {
+        let others: BTreeSet<_> = self.nodes().flat_map(|(id, _)| self.usage(id).other_resources()).collect();
+        [names::CPU, names::MEMORY, names::PODS].into_iter().chain(others.into_iter().cloned()).collect()
+    }
+
+    /// The nodes that list an image under exactly this name.
+    pub fn holders_of(&self, image: &str) -> impl Iterator<Item = NodeId> + use<'_> {
+        self.nodes.holders_of(image)
+    }
+}
+
+/// Pods. Every list of them is in input order, and has finished and terminating ones too.
+impl Snapshot {
+    pub fn pod_count(&self) -> usize {
+        self.pods.count()
+    }
+
+    /// Every pod's `index()` is below this.
+    pub fn pod_id_limit(&self) -> usize {
+        self.pods.id_limit()
+    }
+
+    /// In order of id, which is input order until ids are reused.
+    pub fn pods(&self) -> impl Iterator<Item = (PodId, &Pod)> + Clone {
+        self.pods.iter().map(|(id, record)| (id, &record.pod))
+    }
+
+    #[inline]
+    pub fn pod(&self, id: PodId) -> &Pod {
+        &self.pods.record(id).pod
+    }
+
+    pub fn get_pod(&self, id: PodId) -> Option<&Pod> {
+        self.pods.get(id).map(|record| &record.pod)
+    }
+
+    pub fn find_pod(&self, namespace: &str, name: &str) -> Option<PodId> {
+        self.pods.find(NameHash::new(namespace, name), namespace, name)
+    }
+
+    /// The node that a pod occupies: none if it is pending or finished, or its node is absent.
+    pub fn node_of(&self, id: PodId) -> Option<NodeId> {
+        Some(self.pods.record(id).node).filter(|node| self.nodes.node(*node).is_some())
+    }
+
+    /// A number that rises in input order, stays through updates, and is never given to another pod.
+    pub fn sequence(&self, id: PodId) -> u64 {
+        self.pods.record(id).sequence
+    }
+
+    pub fn pending(&self) -> Vec<PodId> {
+        self.in_input_order(self.pods.pending())
+    }
+
+    /// The pending pods that have a nominated node, in order of id.
+    pub fn nominated(&self) -> &[PodId] {
+        self.pods.nominated()
+    }
+
+    /// Of the pods that occupy nodes.
+    pub fn lowest_priority(&self) -> Option<i32> {
+        self.pods.lowest_priority()
+    }
+
+    pub fn pods_in(&self, namespace: &str) -> Vec<PodId> {
+        self.members(self.cohorts().in_namespace(namespace))
+    }
+
+    pub fn pods_owned_by(&self, namespace: &str, kind: &str, name: &str) -> Vec<PodId> {
+        self.members(self.cohorts().owned_by(namespace, kind, name))
+    }
+
+    pub fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<PodId> {
+        let mut ids = Vec::new();
+        self.cohorts().selected_by(Some(namespace), selector, &mut ids);
+        ids.sort_unstable();
+        ids.dedup();
+        let matches = |pods: &&Cohort| pods.template.namespace == namespace && selector.matches(&pods.template.labels);
+        self.members(ids.into_iter().map(|id| self.cohorts().get(id)).filter(matches))
+    }
+
+    /// Those that name the claim in a volume.
+    pub fn pods_using_claim(&self, namespace: &str, claim: &str) -> Vec<PodId> {
+        self.in_input_order(self.pods.using_claim(namespace, claim))
+    }
+
+    pub fn cohorts(&self) -> &Cohorts {
+        &self.pods.cohorts
+    }
+
+    fn members<'a>(&self, cohorts: impl Iterator<Item = &'a Cohort>) -> Vec<PodId> {
+        self.in_input_order(cohorts.flat_map(|cohort| cohort.members.iter().map(|(pod, _)| *pod)))
+    }
+
+    fn in_input_order(&self, pods: impl Iterator<Item = PodId>) -> Vec<PodId> {
+        let mut pods: Vec<_> = pods.collect();
+        pods.sort_unstable_by_key(|id| self.sequence(*id));
+        pods
+    }
+}
+
+/// Other objects. Lists are in input order until something is removed, whose place the next arrival takes.
+impl Snapshot {
+    pub fn get<T: Stored>(&self, key: &Key) -> Option<&Arc<T>> {
+        self.find(&key.namespace, &key.name)
+    }
+
+    /// The namespace is empty for a kind that has none.
+    pub fn find<T: Stored>(&self, namespace: &str, name: &str) -> Option<&Arc<T>> {
+        T::store(&self.objects).get((namespace, name, None))
+    }
+
+    pub fn count<T: Stored>(&self) -> usize {
+        T::store(&self.objects).len()
+    }
+
+    pub fn all<T: Stored>(&self) -> impl Iterator<Item = &Arc<T>> + Clone {
+        T::store(&self.objects).iter()
+    }
+
+    pub fn in_namespace<T: Stored>(&self, namespace: &str) -> impl Iterator<Item = &Arc<T>> {
+        T::store(&self.objects).in_namespace(namespace)
+    }
+
+    /// Workloads by their owner's name, autoscalers by their target's, attachments by node and volumes by class.
+    pub fn children_of<T: Stored>(&self, namespace: &str, parent: &str) -> impl Iterator<Item = &Arc<T>> {
+        T::store(&self.objects).children_of(namespace, parent)
+    }
+
+    pub fn workload(&self, key: &WorkloadKey) -> Option<&Arc<Workload>> {
+        self.find_workload(&key.namespace, key.kind, &key.name)
+    }
+
+    pub fn find_workload(&self, namespace: &str, kind: WorkloadKind, name: &str) -> Option<&Arc<Workload>> {
+        Workload::store(&self.objects).get((namespace, name, Some(kind)))
+    }
+
+    pub fn workloads(&self) -> impl Iterator<Item = &Arc<Workload>> + Clone {
+        self.all()
+    }
+
+    /// An empty selector selects every pod of the namespace.
+    pub fn budgets_selecting(&self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &Arc<Budget>> {
+        Budget::store(&self.objects).selecting(namespace, labels)
+    }
+
+    pub fn services_selecting(&self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &Arc<Service>> {
+        Service::store(&self.objects).selecting(namespace, labels)
+    }
+
+    /// Whether a Service or some pod's affinity term may look at the pod label `key`.
+    pub fn reads_label(&self, key: &str) -> bool {
+        self.cohorts().terms().reads(key) || Service::store(&self.objects).reads(key)
+    }
+
+    pub fn scheduler_config(&self) -> &Arc<SchedulerConfig> {
+        static DEFAULT: LazyLock<Arc<SchedulerConfig>> = LazyLock::new(Arc::default);
+        self.all().next().unwrap_or(&DEFAULT)
+    }
+
+    pub fn kubelet_config(&self) -> &Arc<KubeletConfig> {
+        static DEFAULT: LazyLock<Arc<KubeletConfig>> = LazyLock::new(Arc::default);
+        self.all().next().unwrap_or(&DEFAULT)
+    }
+
+    /// Everything: nodes in order of arrival, the other objects with workloads last, then pods in input order.
+    pub fn objects(&self) -> impl Iterator<Item = Object> {
+        let mut nodes: Vec<_> = self.nodes().collect();
+        nodes.sort_by_key(|(id, _)| self.node_stamp(*id));
+        let nodes = nodes.into_iter().map(|(_, node)| Object::Node(node.clone()));
+        let pods = self.in_input_order(self.pods().map(|(id, _)| id));
+        nodes.chain(self.objects.iter()).chain(pods.into_iter().map(|id| Object::Pod(self.pod(id).clone())))
+    }
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Snapshot({} nodes, {} pods)", self.node_count(), self.pod_count())
+    }
+}

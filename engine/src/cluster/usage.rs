@@ -1,0 +1,137 @@
+//! What a node has, and what its pods take of it.
+
+use crate::model::{Node, PodSpec, Port, Request, Text, amount_of};
+
+/// What one pod takes of its node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Demand {
+    pub request: Request,
+    pub ports: Vec<Port>,
+}
+
+impl Demand {
+    pub fn of(spec: &PodSpec) -> Self {
+        Self { request: Request::of(spec), ports: spec.host_ports().cloned().collect() }
+    }
+}
+
+/// The amounts that every cycle reads, in one cache line. Each pair is cpu and memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Load {
+    pub allocatable: [i64; 2],
+    pub requested: [i64; 2],
+    pub non_zero: [i64; 2],
+    pub max_pods: i64,
+    pub pods: i64,
+}
+
+impl Load {
+    /// Adds a pod if `sign` is 1 and takes it away if -1. Sums wrap, so that the second always undoes the first.
+    #[inline]
+    pub fn shift(&mut self, request: &Request, sign: i64) {
+        for (index, amount) in [request.cpu, request.memory].into_iter().enumerate() {
+            self.requested[index] = self.requested[index].wrapping_add(amount.wrapping_mul(sign));
+            self.non_zero[index] = self.non_zero[index].wrapping_add(request.non_zero[index].wrapping_mul(sign));
+        }
+        self.pods += sign;
+    }
+
+    pub fn free(&self, index: usize) -> i64 {
+        self.allocatable[index].saturating_sub(self.requested[index])
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    pub load: Load,
+    others: Vec<Other>,
+    pub ports: Vec<Port>,
+}
+
+/// A resource that is not in [`Load`].
+#[derive(Clone, Debug)]
+struct Other {
+    name: Text,
+    allocatable: i64,
+    requested: i64,
+}
+
+impl Usage {
+    /// Allocatable and requested, in the scheduler's units.
+    pub fn of(&self, resource: &str) -> (i64, i64) {
+        match resource {
+            "cpu" => (self.load.allocatable[0], self.load.requested[0]),
+            "memory" => (self.load.allocatable[1], self.load.requested[1]),
+            "pods" => (self.load.max_pods, self.load.pods),
+            _ => {
+                let other = self.others.iter().find(|other| other.name == resource);
+                other.map_or((0, 0), |other| (other.allocatable, other.requested))
+            }
+        }
+    }
+
+    /// The resources besides cpu, memory and pods that the node has or its pods ask for.
+    pub fn other_resources(&self) -> impl Iterator<Item = &Text> {
+        self.others.iter().map(|other| &other.name)
+    }
+
+    /// Adds a pod if `sign` is 1 and takes it away if -1.
+    #[inline]
+    pub fn shift(&mut self, demand: &Demand, sign: i64) {
+        self.load.shift(&demand.request, sign);
+        if !(demand.request.others.is_empty() && demand.ports.is_empty()) {
+            self.shift_the_rest(demand, sign);
+        }
+    }
+
+    fn shift_the_rest(&mut self, demand: &Demand, sign: i64) {
+        for (name, amount) in &demand.request.others {
+            let other = self.other(name);
+            other.requested = other.requested.wrapping_add(amount.wrapping_mul(sign));
+        }
+        self.drop_unused();
+        for port in &demand.ports {
+            if sign > 0 {
+                self.ports.push(port.clone());
+            } else if let Some(index) = self.ports.iter().position(|held| held == port) {
+                self.ports.swap_remove(index);
+            }
+        }
+    }
+
+    /// The resource whose sum would pass 64 bits with `request` added.
+    pub(super) fn overflow(&self, request: &Request) -> Option<Text> {
+        let scored = self.load.non_zero.into_iter().zip(request.non_zero).chain(std::iter::repeat((0, 0)));
+        let mut sums = request.iter().zip(scored);
+        let overflows = |(held, more): (i64, i64)| held.checked_add(more).is_none();
+        sums.find(|((name, amount), scored)| overflows((self.of(name).1, *amount)) || overflows(*scored))
+            .map(|((name, _), _)| name)
+    }
+
+    pub(super) fn set_allocatable(&mut self, node: Option<&Node>) {
+        (self.load.allocatable, self.load.max_pods) = ([0; 2], 0);
+        self.others.iter_mut().for_each(|other| other.allocatable = 0);
+        for (name, quantity) in node.into_iter().flat_map(|node| node.allocatable.iter()) {
+            let amount = amount_of(name, quantity);
+            match name.as_str() {
+                "cpu" => self.load.allocatable[0] = amount,
+                "memory" => self.load.allocatable[1] = amount,
+                "pods" => self.load.max_pods = amount,
+                _ => self.other(name).allocatable = amount,
+            }
+        }
+        self.drop_unused();
+    }
+
+    fn other(&mut self, name: &Text) -> &mut Other {
+        let index = self.others.iter().position(|other| other.name == *name).unwrap_or_else(|| {
+            self.others.push(Other { name: name.clone(), allocatable: 0, requested: 0 });
+            self.others.len() - 1
+        });
+        &mut self.others[index]
+    }
+
+    fn drop_unused(&mut self) {
+        self.others.retain(|other| (other.allocatable, other.requested) != (0, 0));
+    }
+}

@@ -1,0 +1,125 @@
+//! A set of small integers as plain words.
+
+use std::ops::{BitAndAssign, BitOrAssign, SubAssign};
+
+/// Sets that are combined must have been made with the same length.
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
+pub struct Bits(Vec<u64>);
+
+impl Clone for Bits {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.0.clone_from(&source.0);
+    }
+}
+
+impl Bits {
+    pub fn none(len: usize) -> Self {
+        Self(vec![0; len.div_ceil(64)])
+    }
+
+    pub fn all(len: usize) -> Self {
+        let mut words = vec![u64::MAX; len / 64];
+        words.extend((!len.is_multiple_of(64)).then(|| (1 << (len % 64)) - 1));
+        Self(words)
+    }
+
+    pub fn of(len: usize, members: impl IntoIterator<Item = usize>) -> Self {
+        let mut bits = Self::none(len);
+        members.into_iter().for_each(|member| bits.set(member, true));
+        bits
+    }
+
+    /// Lengthens the set, if need be, so that it can hold `index`.
+    #[inline]
+    pub fn reach(&mut self, index: usize) {
+        if index / 64 >= self.0.len() {
+            self.0.resize(index / 64 + 1, 0);
+        }
+    }
+
+    #[inline]
+    pub fn has(&self, index: usize) -> bool {
+        self.0[index / 64] >> (index % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn set(&mut self, index: usize, present: bool) {
+        let word = &mut self.0[index / 64];
+        *word = *word & !(1 << (index % 64)) | u64::from(present) << (index % 64);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|word| *word == 0)
+    }
+
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    /// The size of the intersection.
+    #[inline(always)]
+    pub fn count_in(&self, other: &Self) -> usize {
+        self.0.iter().zip(&other.0).map(|(own, other)| (own & other).count_ones() as usize).sum()
+    }
+
+    pub fn meets(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).any(|(own, other)| own & other != 0)
+    }
+
+    /// In rising order.
+    pub fn iter(&self) -> impl Iterator<Item = usize> + Clone {
+        self.0.iter().enumerate().flat_map(|(index, word)| ones(*word).map(move |bit| index * 64 + bit))
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {
+        for (index, word) in self.0.iter_mut().enumerate() {
+            *word = ones(*word).fold(0, |kept, bit| kept | u64::from(keep(index * 64 + bit)) << bit);
+        }
+    }
+
+    pub fn words(&self) -> &[u64] {
+        &self.0
+    }
+
+    pub fn words_mut(&mut self) -> &mut [u64] {
+        &mut self.0
+    }
+
+    fn combine(&mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) {
+        debug_assert_eq!(self.0.len(), other.0.len());
+        self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own = operation(*own, *other));
+    }
+}
+
+/// The positions of a word's set bits, lowest first.
+#[inline]
+pub fn ones(mut word: u64) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros() as usize)?;
+        word &= word - 1;
+        Some(bit)
+    })
+}
+
+impl BitAndAssign<&Bits> for Bits {
+    fn bitand_assign(&mut self, other: &Self) {
+        self.combine(other, |own, other| own & other);
+    }
+}
+
+impl BitOrAssign<&Bits> for Bits {
+    fn bitor_assign(&mut self, other: &Self) {
+        self.combine(other, |own, other| own | other);
+    }
+}
+
+impl SubAssign<&Bits> for Bits {
+    fn sub_assign(&mut self, other: &Self) {
+        self.combine(other, |own, other| own & !other);
+    }
+}
