@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{
     Labels, Node, NodeAffinity, NodeTerm, PodTerm, PodTerms, ResourceList, SpreadConstraint, Text, Timestamp,
-    Toleration, Volume, WorkloadKind, names,
+    Toleration, Volume, WorkloadKind, is_scalar, names,
 };
 
 /// A pod's name, which is held inline up to 24 bytes.
@@ -28,6 +28,11 @@ impl Pod {
     /// A pod that has not been through admission.
     pub fn new(name: impl Into<PodName>, template: Arc<PodTemplate>) -> Self {
         Self { name: name.into(), template, node: None, pinned_to: None, status: PodStatus::default() }
+    }
+
+    /// A pod as a manifest with no status gives it: nothing says that it is not ready.
+    pub fn ready(name: impl Into<PodName>, template: Arc<PodTemplate>) -> Self {
+        Self { status: PodStatus { ready: true, ..PodStatus::default() }, ..Self::new(name, template) }
     }
 
     pub fn namespace(&self) -> &Text {
@@ -269,6 +274,19 @@ pub struct Container {
 }
 
 impl Container {
+    /// A pod's only container. A resource that cannot be overcommitted gets the equal limit that it must have.
+    pub fn requesting(amounts: &ResourceList) -> Self {
+        let asked = amounts.iter().filter(|(name, amount)| !is_scalar(name) || !amount.is_zero());
+        let asked = asked.map(|(name, amount)| (name.clone(), amount));
+        Self {
+            name: arcstr::literal!("main"),
+            image: arcstr::literal!("app"),
+            limits: asked.clone().filter(|(name, _)| is_scalar(name)).collect(),
+            requests: asked.collect(),
+            ..Self::default()
+        }
+    }
+
     /// The requests that count against a node.
     pub fn held_requests(&self) -> &ResourceList {
         self.resizing.as_deref().unwrap_or(&self.requests)

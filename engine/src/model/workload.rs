@@ -88,6 +88,25 @@ pub struct Workload {
     pub details: WorkloadDetails,
 }
 
+impl Workload {
+    /// A new Deployment with the default strategy, in its template's namespace.
+    pub fn deployment(name: Text, replicas: u32, selector: Selector, template: PodTemplate) -> Self {
+        let rolling = RollingUpdate { max_surge: Portion::Percent(25), max_unavailable: Portion::Percent(25) };
+        Self {
+            key: WorkloadKey { namespace: template.namespace.clone(), name, kind: WorkloadKind::Deployment },
+            exists: false,
+            created: None,
+            owner: None,
+            replicas: Some(replicas),
+            selector,
+            template: Arc::new(template),
+            node_name: None,
+            min_ready_seconds: 0,
+            details: WorkloadDetails::Deployment(DeploymentDetails { rolling: Some(rolling), paused: false }),
+        }
+    }
+}
+
 /// What only some kinds have.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WorkloadDetails {
