@@ -7,8 +7,10 @@ mod error;
 mod kernels;
 mod model;
 mod options;
+mod report;
 mod rules;
 mod runtime;
 
 pub use error::{Error, ErrorKind, Result, Warning};
+pub use report::{Format, Report, Table, Value};
 pub use runtime::Monitor;

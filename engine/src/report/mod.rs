@@ -1,0 +1,172 @@
+//! Results as tables and a short answer, rendered once for every format.
+//!
+//! Each operation has a file here that turns its own result into a [`Report`]. Nothing is laid out until it is read.
+
+mod file;
+mod page;
+mod render;
+mod table;
+mod value;
+
+use std::fmt;
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+pub(crate) use file::StagedFile;
+pub(crate) use page::{Page, SHOWN, amount, cores, counted, grouped, percent};
+pub use render::Format;
+pub(crate) use render::terminal::printable;
+pub(crate) use render::{Rendering, Sink};
+use table::Shared;
+pub use table::Table;
+pub use value::Value;
+
+use crate::error::{Error, Result, Warning, Warnings};
+use crate::runtime::Runtime;
+
+/// What an operation found: a verdict, a summary, tables, and the cluster that it leaves.
+///
+/// It displays as a short answer for a person. A table costs nothing until it is asked for.
+pub struct Report {
+    ok: bool,
+    summary: Vec<(&'static str, Value<'static>)>,
+    warnings: Warnings,
+    tables: Vec<NamedTable>,
+    page: Box<dyn Fn(&mut Page) + Send + Sync>,
+    metrics: Option<Box<dyn Fn() -> String + Send + Sync>>,
+    pub(crate) runtime: Runtime,
+}
+
+struct NamedTable {
+    name: &'static str,
+    table: LazyLock<Table, Box<dyn FnOnce() -> Table + Send>>,
+}
+
+impl Report {
+    /// Starts the report of an operation.
+    pub(crate) fn new(ok: bool) -> Self {
+        Self {
+            ok,
+            summary: Vec::new(),
+            warnings: Warnings::default(),
+            tables: Vec::new(),
+            page: Box::new(|_| ()),
+            metrics: None,
+            runtime: Runtime::default(),
+        }
+    }
+
+    /// Adds to the summary.
+    pub(crate) fn entry(mut self, name: &'static str, value: impl Into<Value<'static>>) -> Self {
+        self.summary.push((name, value.into()));
+        self
+    }
+
+    pub(crate) fn with_warnings(mut self, warnings: &Warnings) -> Self {
+        self.warnings.merge(warnings);
+        self
+    }
+
+    /// Adds a table that `build` makes from `result` when it is first read. The first table is the main one.
+    pub(crate) fn with_table<T: Shared>(
+        mut self,
+        name: &'static str,
+        result: &Arc<T>,
+        build: impl FnOnce(&Arc<T>) -> Table + Send + 'static,
+    ) -> Self {
+        let result = result.clone();
+        self.tables.push(NamedTable { name, table: LazyLock::new(Box::new(move || build(&result))) });
+        self
+    }
+
+    /// Sets the short answer, which `write` composes from `result` when it is shown.
+    pub(crate) fn with_page<T: Shared>(mut self, result: &Arc<T>, write: impl Fn(&T, &mut Page) + Shared) -> Self {
+        let result = result.clone();
+        self.page = Box::new(move |page| write(&result, page));
+        self
+    }
+
+    /// Offers [`Format::Prometheus`], whose text `write` makes from `result`.
+    pub(crate) fn with_metrics<T: Shared>(mut self, result: &Arc<T>, write: impl Fn(&T) -> String + Shared) -> Self {
+        let result = result.clone();
+        self.metrics = Some(Box::new(move || write(&result)));
+        self
+    }
+
+    /// Whether the answer is yes. The command exits with 0 if so, and else with 1.
+    pub fn ok(&self) -> bool {
+        self.ok
+    }
+
+    /// The headline figures, by their names in `snake_case`.
+    pub fn summary(&self) -> impl Iterator<Item = (&str, &Value<'static>)> {
+        self.summary.iter().map(|(name, value)| (*name, value))
+    }
+
+    /// One entry of the summary, if there is one of that name.
+    pub fn get(&self, name: &str) -> Option<&Value<'static>> {
+        self.summary().find(|(held, _)| *held == name).map(|(_, value)| value)
+    }
+
+    /// What bears on the answer and is missing from the input or not modelled.
+    pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
+        self.warnings.iter()
+    }
+
+    /// The names of the tables, the main one first.
+    pub fn table_names(&self) -> impl Iterator<Item = &str> {
+        self.tables.iter().map(|table| table.name)
+    }
+
+    /// The table of that name. The error lists those that there are.
+    pub fn table(&self, name: &str) -> Result<&Table> {
+        self.named_table(name).map(NamedTable::get)
+    }
+
+    /// The short answer as an HTML fragment, with every name escaped.
+    pub fn to_html(&self) -> String {
+        self.page().to_html()
+    }
+
+    /// Writes the report, or with `table` only that table.
+    pub fn write(&self, mut out: impl Write + Send, format: Format, table: Option<&str>) -> Result<()> {
+        self.rendering(format, table)?(&mut out).map_err(|cause| Error::io("output", &cause))
+    }
+
+    /// As [`write`](Self::write), to a file that is replaced whole or not at all, and gzipped if it ends in `.gz`.
+    pub fn write_file(&self, path: impl AsRef<Path>, format: Format, table: Option<&str>) -> Result<()> {
+        StagedFile::write(path.as_ref(), &self.runtime, self.rendering(format, table)?)?.commit()
+    }
+
+    fn named_table(&self, name: &str) -> Result<&NamedTable> {
+        self.tables.iter().find(|table| table.name == name).ok_or_else(|| {
+            let names: Vec<_> = self.table_names().collect();
+            Error::usage(format!("no table {name:?}: this result has {}", names.join(", ")))
+        })
+    }
+
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        (self.page)(&mut page);
+        page
+    }
+}
+
+impl NamedTable {
+    fn get(&self) -> &Table {
+        &self.table
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.page().fmt(f)
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Report").field("ok", &self.ok).field("summary", &self.summary).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,242 @@
+//! Typed columns that read an operation's own result, so that a table copies nothing until it is rendered.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use super::value::{Value, Whole};
+use crate::error::{Error, Result};
+
+/// Rows under named, typed columns. A clone shares them.
+#[derive(Clone)]
+pub struct Table {
+    len: usize,
+    columns: Arc<[Column]>,
+}
+
+pub(super) struct Column {
+    /// In `snake_case`.
+    pub name: Cow<'static, str>,
+    pub kind: Kind,
+    cells: Box<dyn Cells>,
+}
+
+/// Which variant of [`Value`] a column holds, besides `Null`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Flag,
+    Integer,
+    Float,
+    Text,
+    List,
+    Map,
+}
+
+impl Kind {
+    fn of(value: &Value<'_>) -> Option<Self> {
+        match value {
+            Value::Null => None,
+            Value::Flag(_) => Some(Self::Flag),
+            Value::Integer(_) => Some(Self::Integer),
+            Value::Float(_) => Some(Self::Float),
+            Value::Text(_) => Some(Self::Text),
+            Value::List(_) => Some(Self::List),
+            Value::Map(_) => Some(Self::Map),
+        }
+    }
+
+    /// The kind that can hold both.
+    fn common(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Integer | Self::Float, Self::Integer | Self::Float) => Self::Float,
+            _ => Self::Text,
+        }
+    }
+}
+
+impl Column {
+    fn holding(name: String, mut cells: Vec<Value<'static>>) -> Self {
+        let kind = cells.iter().filter_map(Kind::of).reduce(Kind::common).unwrap_or(Kind::Text);
+        for cell in cells.iter_mut().filter(|cell| Kind::of(cell).is_some_and(|own| own != kind)) {
+            *cell = if kind == Kind::Float { cell.as_f64().into() } else { cell.to_string().into() };
+        }
+        Self { name: name.into(), kind, cells: Box::new(cells) }
+    }
+
+    pub fn get(&self, row: usize) -> Value<'_> {
+        self.cells.get(row)
+    }
+}
+
+impl Table {
+    /// A table of the caller's own cells, such as the summaries of many reports.
+    ///
+    /// Integers among floats become floats, and any other mixture becomes text. The columns must be of one length.
+    pub fn from_columns(columns: Vec<(String, Vec<Value<'static>>)>) -> Result<Self> {
+        let len = columns.first().map_or(0, |(_, cells)| cells.len());
+        if let Some((name, cells)) = columns.iter().find(|(_, cells)| cells.len() != len) {
+            return Err(Error::usage(format!("has {} cells, and the first column {len}", cells.len())).in_field(name));
+        }
+        Ok(Self { len, columns: columns.into_iter().map(|(name, cells)| Column::holding(name, cells)).collect() })
+    }
+
+    /// Starts a table with a row for each of `rows`.
+    pub(crate) fn of<R: Send + Sync + 'static>(rows: Vec<R>) -> TableBuilder<R> {
+        TableBuilder { rows: Arc::new(rows), columns: Vec::new() }
+    }
+
+    /// Starts a table over rows that stay inside a larger result.
+    pub(crate) fn within<O: Send + Sync + 'static, R: 'static>(
+        owner: &Arc<O>,
+        rows: fn(&O) -> &[R],
+    ) -> TableBuilder<R> {
+        TableBuilder { rows: Arc::new(Within { owner: owner.clone(), rows }), columns: Vec::new() }
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The columns' names, in `snake_case`.
+    pub fn column_names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| &*column.name)
+    }
+
+    /// The cells of one column from top to bottom, if there is one of that name.
+    pub fn column(&self, name: &str) -> Option<impl Iterator<Item = Value<'_>> + use<'_>> {
+        let column = self.columns.iter().find(|column| column.name == name)?;
+        Some((0..self.len).map(|row| column.get(row)))
+    }
+
+    /// One cell, if there is such a row and column.
+    pub fn get(&self, row: usize, column: &str) -> Option<Value<'_>> {
+        self.columns.iter().find(|held| held.name == column).filter(|_| row < self.len).map(|held| held.get(row))
+    }
+
+    pub(super) fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.column_names().collect();
+        f.debug_struct("Table").field("rows", &self.len).field("columns", &names).finish()
+    }
+}
+
+/// Names a table's columns, each with the function that reads it from a row.
+pub(crate) struct TableBuilder<R> {
+    rows: Rows<R>,
+    columns: Vec<Column>,
+}
+
+/// What a column's function must be, for a table to be sent between threads.
+pub(crate) trait Shared: Send + Sync + 'static {}
+impl<T: Send + Sync + 'static> Shared for T {}
+
+impl<R: 'static> TableBuilder<R> {
+    pub fn text(self, name: &'static str, read: impl Fn(&R) -> &str + Shared) -> Self {
+        self.column(name, Kind::Text, (), move |(), row| read(row).into())
+    }
+
+    pub fn optional_text(self, name: &'static str, read: impl Fn(&R) -> Option<&str> + Shared) -> Self {
+        self.column(name, Kind::Text, (), move |(), row| read(row).into())
+    }
+
+    /// Text that is looked up in `context`, such as the name of a node in a cluster.
+    pub fn text_in<C: Shared>(
+        self,
+        name: &'static str,
+        context: C,
+        read: impl for<'a> Fn(&'a C, &'a R) -> Option<&'a str> + Shared,
+    ) -> Self {
+        self.column(name, Kind::Text, context, move |context, row| read(context, row).into())
+    }
+
+    /// Text that has to be made for each row, as a `String` or an `Option` of one.
+    pub fn formatted<T: Into<Option<String>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
+        self.column(name, Kind::Text, (), move |(), row| read(row).into().into())
+    }
+
+    pub fn integer<T: Whole>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
+        self.column(name, Kind::Integer, (), move |(), row| read(row).whole().into())
+    }
+
+    pub fn float<T: Into<Option<f64>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
+        self.column(name, Kind::Float, (), move |(), row| read(row).into().into())
+    }
+
+    pub fn flag<T: Into<Option<bool>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
+        self.column(name, Kind::Flag, (), move |(), row| read(row).into().into())
+    }
+
+    pub fn list(self, name: &'static str, read: impl Fn(&R) -> Vec<Cow<'_, str>> + Shared) -> Self {
+        self.column(name, Kind::List, (), move |(), row| Value::List(read(row)))
+    }
+
+    pub fn map(self, name: &'static str, read: impl Fn(&R) -> Vec<(Cow<'_, str>, i64)> + Shared) -> Self {
+        self.column(name, Kind::Map, (), move |(), row| Value::Map(read(row)))
+    }
+
+    pub fn finish(self) -> Table {
+        Table { len: (*self.rows).as_ref().len(), columns: self.columns.into() }
+    }
+
+    fn column<C: Shared>(
+        mut self,
+        name: &'static str,
+        kind: Kind,
+        context: C,
+        read: impl for<'a> Fn(&'a C, &'a R) -> Value<'a> + Shared,
+    ) -> Self {
+        self.columns.push(Column {
+            name: name.into(),
+            kind,
+            cells: Box::new(Reader { rows: self.rows.clone(), context, read }),
+        });
+        self
+    }
+}
+
+type Rows<R> = Arc<dyn AsRef<[R]> + Send + Sync>;
+
+struct Within<O, R> {
+    owner: Arc<O>,
+    rows: fn(&O) -> &[R],
+}
+
+impl<O, R> AsRef<[R]> for Within<O, R> {
+    fn as_ref(&self) -> &[R] {
+        (self.rows)(&self.owner)
+    }
+}
+
+trait Cells: Send + Sync {
+    fn get(&self, row: usize) -> Value<'_>;
+}
+
+impl Cells for Vec<Value<'static>> {
+    fn get(&self, row: usize) -> Value<'_> {
+        self[row].clone()
+    }
+}
+
+struct Reader<R, C, F> {
+    rows: Rows<R>,
+    context: C,
+    read: F,
+}
+
+impl<R, C: Shared, F: for<'a> Fn(&'a C, &'a R) -> Value<'a> + Shared> Cells for Reader<R, C, F> {
+    fn get(&self, row: usize) -> Value<'_> {
+        (self.read)(&self.context, &(*self.rows).as_ref()[row])
+    }
+}
