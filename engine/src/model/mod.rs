@@ -4,6 +4,7 @@
 
 mod affinity;
 mod labels;
+mod lifetime;
 pub mod limits;
 pub mod names;
 mod node;
@@ -20,6 +21,7 @@ mod workload;
 
 pub use affinity::*;
 pub use labels::*;
+pub use lifetime::*;
 pub use node::*;
 pub use object::*;
 pub use pod::*;

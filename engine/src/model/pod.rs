@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    Labels, Node, NodeAffinity, NodeTerm, PodTerm, PodTerms, ResourceList, SpreadConstraint, Text, Timestamp,
+    Labels, Lifetime, Node, NodeAffinity, NodeTerm, PodTerm, PodTerms, ResourceList, SpreadConstraint, Text, Timestamp,
     Toleration, Volume, WorkloadKind, is_scalar, names,
 };
 
@@ -105,6 +105,7 @@ pub struct PodStatus {
     pub created: Option<std::num::NonZero<Timestamp>>,
     pub started: Option<std::num::NonZero<Timestamp>>,
     pub nominated_node: Option<Text>,
+    pub lifetime: Option<Box<Lifetime>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
-use super::{Claim, Labels, Owner, PodTemplate, Selector, Text, Timestamp};
+use super::{Claim, Labels, Lifetime, Owner, PodTemplate, Selector, Text, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum WorkloadKind {
@@ -85,6 +85,8 @@ pub struct Workload {
     /// The template's `spec.nodeName`.
     pub node_name: Option<Text>,
     pub min_ready_seconds: u32,
+    /// Of all its new pods.
+    pub lifetime: Option<Box<Lifetime>>,
     pub details: WorkloadDetails,
 }
 
@@ -102,6 +104,7 @@ impl Workload {
             template: Arc::new(template),
             node_name: None,
             min_ready_seconds: 0,
+            lifetime: None,
             details: WorkloadDetails::Deployment(DeploymentDetails { rolling: Some(rolling), paused: false }),
         }
     }
