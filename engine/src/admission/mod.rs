@@ -1,0 +1,217 @@
+//! What the API server does to a new pod or claim before the scheduler sees it: defaults, classes, validation,
+//! LimitRanges and quotas.
+//!
+//! Work is done once for each template, and once for each set of rules that templates share. What was shared on the
+//! way in is shared on the way out.
+
+mod classes;
+mod defaults;
+mod dump;
+mod limit_range;
+mod qos;
+mod quota;
+mod rejection;
+mod validation;
+
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+
+pub(crate) use defaults::defaulted;
+pub(crate) use dump::{complete_dump, with_usage};
+pub(crate) use qos::{Qos, qos};
+pub(crate) use quota::{QuotaUsage, quota_usage};
+pub(crate) use rejection::Rejection;
+
+use crate::cluster::Snapshot;
+use crate::error::Warnings;
+use crate::model::{Claim, ClaimOrigin, Container, Pod, PodRules, PodSpec, PodTemplate, Quota, StorageClass, Text};
+use quota::Ledger;
+
+/// How a pod arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Mode {
+    /// It asks to be created.
+    New,
+    /// It is written as already on a node. It gets its defaults and classes, and nothing refuses it.
+    Running,
+}
+
+type Verdict = Result<Arc<PodTemplate>, Rejection>;
+
+/// Admits pods to one cluster. It remembers the classes, LimitRanges and quota usage that it meets, so make a new one
+/// when those change by any other hand.
+#[derive(Default)]
+pub(crate) struct Admission {
+    last: Option<Memo>,
+    /// These two are keyed by the address of an `Arc` that the value keeps alive.
+    templates: AHashMap<(usize, Mode), Memo>,
+    rules: AHashMap<(usize, Mode), Settled>,
+    /// Rules that were completed for one pod, by value, so that pods that end up alike share them again.
+    completed: AHashSet<Arc<PodRules>>,
+    ledgers: AHashMap<Text, Arc<Ledger>>,
+    warnings: Warnings,
+}
+
+/// A clone has the quota usage, which is what a transaction must put back, and works templates out afresh.
+impl Clone for Admission {
+    fn clone(&self) -> Self {
+        Self { ledgers: self.ledgers.clone(), warnings: self.warnings.clone(), ..Self::default() }
+    }
+
+    /// Keeps the templates, so that pods from before and after a rollback share them.
+    fn clone_from(&mut self, earlier: &Self) {
+        self.ledgers.clone_from(&earlier.ledgers);
+        self.warnings.clone_from(&earlier.warnings);
+    }
+}
+
+struct Memo {
+    source: Arc<PodTemplate>,
+    mode: Mode,
+    verdict: Verdict,
+}
+
+/// What follows from a pod's rules alone.
+struct Settled {
+    _source: Arc<PodRules>,
+    rules: Arc<PodRules>,
+    /// A class refused the pod, which comes before validation.
+    refusal: Option<Rejection>,
+    /// The pod's labels or containers still have to be folded into the rules.
+    incomplete: bool,
+    /// The rules are complete and pass validation.
+    valid: bool,
+    /// There is overhead that no RuntimeClass defines, which comes after validation.
+    stray_overhead: bool,
+}
+
+impl Admission {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The template as the API server would store it, or its refusal. Quota is left to [`Self::charge`].
+    pub fn template(&mut self, snapshot: &Snapshot, source: &Arc<PodTemplate>, mode: Mode) -> Verdict {
+        let key = (Arc::as_ptr(source).addr(), mode);
+        // A bare pod's template has at most two holders, its pod and our caller, and will not come again.
+        let shared = Arc::strong_count(source) > 2;
+        let last = self.last.as_ref().filter(|last| Arc::ptr_eq(&last.source, source) && last.mode == mode);
+        if let Some(memo) = last.or_else(|| shared.then(|| self.templates.get(&key)).flatten()) {
+            return memo.verdict.clone();
+        }
+        let verdict = self.admit(snapshot, source, mode).map(Arc::new);
+        let memo = || Memo { source: source.clone(), mode, verdict: verdict.clone() };
+        if shared {
+            self.templates.insert(key, memo());
+        }
+        self.last = Some(memo());
+        verdict
+    }
+
+    /// Charges one pod of an admitted template to its namespace's quotas, before the pod enters the cluster.
+    pub fn charge(&mut self, snapshot: &Snapshot, template: &Arc<PodTemplate>) -> Result<(), Rejection> {
+        self.ledger(snapshot, &template.namespace).map_or(Ok(()), |ledger| ledger.charge_pod(template))
+    }
+
+    /// Gives back what a pod that has left the cluster was charged.
+    pub fn release(&mut self, pod: &Pod) {
+        if let Some(ledger) = self.ledgers.get_mut(pod.namespace()) {
+            Arc::make_mut(ledger).release(pod);
+        }
+    }
+
+    /// Gives a new claim the default class, checks its size and charges it.
+    pub fn claim(&mut self, snapshot: &Snapshot, mut claim: Claim) -> Result<Claim, Rejection> {
+        if claim.class.is_none() {
+            claim.class = StorageClass::default_of(snapshot.all()).map(|class| class.name.clone());
+        }
+        limit_range::check_claim(snapshot, &claim).map_err(Rejection::of_claim)?;
+        if let Some(ledger) = self.ledger(snapshot, &claim.namespace) {
+            ledger.charge_claim(&claim).map_err(Rejection::of_claim)?;
+        }
+        let written = snapshot.find::<Claim>(&claim.namespace, &claim.name).is_some();
+        let origin = if written { ClaimOrigin::Written } else { ClaimOrigin::Generated };
+        Ok(Claim { exists: true, origin, ..claim })
+    }
+
+    pub fn warnings(&self) -> &Warnings {
+        &self.warnings
+    }
+
+    fn ledger(&mut self, snapshot: &Snapshot, namespace: &Text) -> Option<&mut Ledger> {
+        if snapshot.count::<Quota>() == 0 {
+            return None;
+        }
+        if !self.ledgers.contains_key(namespace) {
+            self.ledgers.insert(namespace.clone(), Arc::new(Ledger::open(snapshot, namespace)?));
+        }
+        self.ledgers.get_mut(namespace).map(Arc::make_mut)
+    }
+
+    fn admit(&mut self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Result<PodTemplate, Rejection> {
+        let containers = self.containers(snapshot, source, mode);
+        let written = &source.spec.rules;
+        let settled = (self.rules.entry((Arc::as_ptr(written).addr(), mode)))
+            .or_insert_with(|| Settled::of(snapshot, written, mode, &mut self.warnings));
+        if let Some(refusal) = &settled.refusal {
+            return Err(refusal.clone());
+        }
+        let rules = match settled.incomplete {
+            true => intern(&mut self.completed, defaults::complete_rules(&settled.rules, source)),
+            false => settled.rules.clone(),
+        };
+        let spec = PodSpec { containers, volumes: source.spec.volumes.clone(), rules };
+        if mode == Mode::New {
+            validation::check(&spec, settled.valid)?;
+            limit_range::check_pod(snapshot, &source.namespace, &spec)?;
+            if settled.stray_overhead {
+                return Err(Rejection::forbidden([classes::STRAY_OVERHEAD]));
+            }
+        }
+        let PodTemplate { namespace, labels, owner, .. } = source;
+        Ok(PodTemplate { namespace: namespace.clone(), labels: labels.clone(), owner: owner.clone(), spec })
+    }
+
+    fn containers(&self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Arc<[Container]> {
+        // The pods of a StatefulSet each have a template, and come one after another.
+        if let Some(Memo { source: last, mode: last_mode, verdict: Ok(admitted) }) = &self.last
+            && Arc::ptr_eq(&last.spec.containers, &source.spec.containers)
+            && (&last.namespace, last.spec.rules.host_network, *last_mode)
+                == (&source.namespace, source.spec.rules.host_network, mode)
+        {
+            return admitted.spec.containers.clone();
+        }
+        let mut containers = defaults::containers(&source.spec);
+        if mode == Mode::New {
+            limit_range::fill_defaults(snapshot, &source.namespace, &mut containers);
+        }
+        containers
+    }
+}
+
+impl Settled {
+    fn of(snapshot: &Snapshot, source: &Arc<PodRules>, mode: Mode, warnings: &mut Warnings) -> Self {
+        let mut rules = PodRules::clone(source);
+        let priority = classes::apply_priority(snapshot, &mut rules, mode, warnings);
+        defaults::add_tolerations(&mut rules);
+        let runtime = classes::apply_runtime(snapshot, &mut rules, mode, warnings);
+        let incomplete = defaults::is_incomplete(&rules);
+        Self {
+            _source: source.clone(),
+            refusal: priority.and(runtime).err().filter(|_| mode == Mode::New).map(|why| Rejection::forbidden([why])),
+            incomplete,
+            valid: !incomplete && validation::rules_pass(&rules),
+            stray_overhead: classes::has_stray_overhead(snapshot, &rules),
+            rules: Arc::new(rules),
+        }
+    }
+}
+
+fn intern(known: &mut AHashSet<Arc<PodRules>>, rules: PodRules) -> Arc<PodRules> {
+    known.get(&rules).cloned().unwrap_or_else(|| {
+        let rules = Arc::new(rules);
+        known.insert(rules.clone());
+        rules
+    })
+}

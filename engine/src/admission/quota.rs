@@ -1,0 +1,270 @@
+//! ResourceQuotas: what a pod or a claim costs, and what a namespace has left.
+
+use std::sync::Arc;
+
+use super::{Qos, Rejection, defaults, qos};
+use crate::cluster::Snapshot;
+use crate::model::{
+    Claim, Notation, Pod, PodSpec, PodTemplate, PodTerm, Quantity, Quota, Requirement, Text, is_extended, is_hugepages,
+};
+
+const ONE: Quantity = Quantity::from_units(1, Notation::Decimal);
+
+/// One line of a quota.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct QuotaUsage {
+    pub namespace: Text,
+    pub name: Text,
+    pub resource: Text,
+    pub used: Quantity,
+    pub hard: Quantity,
+}
+
+/// Every line of every quota, by namespace and name.
+pub(crate) fn quota_usage(snapshot: &Snapshot) -> Vec<QuotaUsage> {
+    let mut namespaces: Vec<&Text> = snapshot.all::<Quota>().map(|quota| &quota.namespace).collect();
+    namespaces.sort_unstable();
+    namespaces.dedup();
+    let ledgers = namespaces.into_iter().filter_map(|namespace| Ledger::open(snapshot, namespace));
+    ledgers.flat_map(|ledger| ledger.usage().collect::<Vec<_>>()).collect()
+}
+
+/// The running usage of one namespace's quotas.
+#[derive(Clone)]
+pub(super) struct Ledger {
+    accounts: Vec<Account>,
+    /// The last template that was charged, for its replicas.
+    last: Option<(Arc<PodTemplate>, Result<Bill, Rejection>)>,
+}
+
+#[derive(Clone)]
+struct Account {
+    quota: Arc<Quota>,
+    /// In the order of `quota.hard`.
+    used: Vec<Quantity>,
+}
+
+/// What one object costs, in the order of the accounts and their lines.
+type Bill = Vec<Charge>;
+
+#[derive(Clone)]
+struct Charge {
+    account: usize,
+    line: usize,
+    amount: Quantity,
+    hard: Quantity,
+}
+
+impl Ledger {
+    /// `None` if the namespace has no quota.
+    pub fn open(snapshot: &Snapshot, namespace: &Text) -> Option<Self> {
+        let mut quotas = snapshot.in_namespace::<Quota>(namespace).peekable();
+        quotas.peek()?;
+        Some(Self::count(snapshot, namespace, quotas.cloned()))
+    }
+
+    /// Adds the namespace's pods and claims to what each quota knows to be used besides.
+    pub fn count(snapshot: &Snapshot, namespace: &Text, quotas: impl IntoIterator<Item = Arc<Quota>>) -> Self {
+        let account = |quota: Arc<Quota>| {
+            let used = quota.hard.names().map(|name| quota.used.get(name).unwrap_or_default()).collect();
+            Account { quota, used }
+        };
+        let mut ledger = Self { accounts: quotas.into_iter().map(account).collect(), last: None };
+        let (mut billed, mut bill) = (None, Bill::new());
+        for pod in snapshot.pods_in(namespace).into_iter().map(|id| snapshot.pod(id)).filter(|pod| is_charged(pod)) {
+            let key = (Arc::as_ptr(&pod.template), pod.status.phase.is_finished());
+            if billed.replace(key) != Some(key) {
+                bill = ledger.pod_bill(pod.spec(), key.1);
+            }
+            add(&mut ledger.accounts, &bill);
+        }
+        for claim in snapshot.in_namespace::<Claim>(namespace).filter(|claim| claim.exists) {
+            let bill = ledger.claim_bill(claim);
+            add(&mut ledger.accounts, &bill);
+        }
+        ledger
+    }
+
+    pub fn charge_pod(&mut self, template: &Arc<PodTemplate>) -> Result<(), Rejection> {
+        let last = self.last.take().filter(|(last, _)| Arc::ptr_eq(last, template)).unwrap_or_else(|| {
+            let bill = self.check_sizes_are_stated(&template.spec).map(|()| self.pod_bill(&template.spec, false));
+            (template.clone(), bill)
+        });
+        let (_, bill) = self.last.insert(last);
+        pay(&mut self.accounts, bill.as_ref().map_err(Rejection::clone)?)
+    }
+
+    pub fn charge_claim(&mut self, claim: &Claim) -> Result<(), Rejection> {
+        let bill = self.claim_bill(claim);
+        pay(&mut self.accounts, &bill)
+    }
+
+    pub fn release(&mut self, pod: &Pod) {
+        if is_charged(pod) {
+            for charge in self.pod_bill(pod.spec(), pod.status.phase.is_finished()) {
+                let used = &mut self.accounts[charge.account].used[charge.line];
+                *used = (*used - charge.amount).max(Quantity::ZERO);
+            }
+        }
+    }
+
+    pub fn usage(&self) -> impl Iterator<Item = QuotaUsage> {
+        self.accounts.iter().flat_map(|Account { quota, used }| {
+            quota.hard.iter().zip(used).map(|((resource, hard), used)| QuotaUsage {
+                namespace: quota.namespace.clone(),
+                name: quota.name.clone(),
+                resource: resource.clone(),
+                used: *used,
+                hard,
+            })
+        })
+    }
+
+    fn pod_bill(&self, spec: &PodSpec, finished: bool) -> Bill {
+        let cost = |line: &str| if finished { (line == "count/pods").then_some(ONE) } else { pod_cost(spec, line) };
+        self.bill(|scope| pod_is_in(scope, spec), cost)
+    }
+
+    fn claim_bill(&self, claim: &Claim) -> Bill {
+        let is_in = |scope: &Requirement| {
+            scope.key == "VolumeAttributesClass" && scope.accepts(claim.attributes_class.as_ref())
+        };
+        self.bill(is_in, |line| claim_cost(claim, line))
+    }
+
+    fn bill(&self, is_in: impl Fn(&Requirement) -> bool, cost: impl Fn(&str) -> Option<Quantity>) -> Bill {
+        let mut bill = Bill::new();
+        for (account, Account { quota, .. }) in self.accounts.iter().enumerate() {
+            if quota.scopes.iter().all(&is_in) {
+                bill.extend(quota.hard.iter().enumerate().filter_map(|(line, (name, hard))| {
+                    Some(Charge { account, line, amount: cost(name).filter(|amount| !amount.is_zero())?, hard })
+                }));
+            }
+        }
+        bill
+    }
+
+    /// A quota on cpu or memory can only be enforced if every container says how much it takes.
+    fn check_sizes_are_stated(&self, spec: &PodSpec) -> Result<(), Rejection> {
+        if defaults::has_pod_resources(&spec.rules) {
+            return Ok(());
+        }
+        for Account { quota, .. } in &self.accounts {
+            if !quota.scopes.iter().all(|scope| pod_is_in(scope, spec)) {
+                continue;
+            }
+            let missing: Vec<String> = quota.hard.names().filter_map(|line| unstated(spec, line)).collect();
+            if !missing.is_empty() {
+                let detail = format!("failed quota: {}: must specify {}", quota.name, missing.join("; "));
+                return Err(Rejection::forbidden([detail]));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A pod that still waits for admission costs nothing.
+fn is_charged(pod: &Pod) -> bool {
+    pod.status.exists || pod.node.is_some()
+}
+
+fn add(accounts: &mut [Account], bill: &Bill) {
+    for charge in bill {
+        let used = &mut accounts[charge.account].used[charge.line];
+        *used = *used + charge.amount;
+    }
+}
+
+/// Adds the whole bill, or nothing if that would exceed a quota.
+fn pay(accounts: &mut [Account], bill: &Bill) -> Result<(), Rejection> {
+    let used = |charge: &Charge| accounts[charge.account].used[charge.line];
+    let excess = bill.iter().filter(|charge| used(charge) + charge.amount > charge.hard);
+    let Some(account) = excess.clone().next().map(|charge| charge.account) else {
+        add(accounts, bill);
+        return Ok(());
+    };
+    let quota = &accounts[account].quota;
+    let lines: Vec<&Text> = quota.hard.names().collect();
+    let list = |value: &dyn Fn(&Charge) -> Quantity| {
+        let own = excess.clone().filter(|charge| charge.account == account);
+        own.map(|charge| format!("{}={}", lines[charge.line], value(charge))).collect::<Vec<_>>().join(",")
+    };
+    Err(Rejection::forbidden([format!(
+        "exceeded quota: {}, requested: {}, used: {}, limited: {}",
+        quota.name,
+        list(&|charge| charge.amount),
+        list(&used),
+        list(&|charge| charge.hard),
+    )]))
+}
+
+fn pod_is_in(scope: &Requirement, spec: &PodSpec) -> bool {
+    match scope.key.as_str() {
+        "Terminating" => spec.rules.active_deadline_seconds.is_some(),
+        "NotTerminating" => spec.rules.active_deadline_seconds.is_none(),
+        "BestEffort" => qos(spec) == Qos::BestEffort,
+        "NotBestEffort" => qos(spec) != Qos::BestEffort,
+        "PriorityClass" => scope.accepts(spec.rules.priority_class.as_ref()),
+        "CrossNamespacePodAffinity" => spec.rules.pod_terms().any(PodTerm::names_namespaces),
+        _ => false,
+    }
+}
+
+/// What a line of a quota measures of a pod.
+enum Measure<'a> {
+    Count,
+    Request(&'a str),
+    Limit(&'a str),
+}
+
+fn measure(line: &str) -> Option<Measure<'_>> {
+    let is_basic = |name| matches!(name, "cpu" | "memory" | "ephemeral-storage");
+    match line.split_once('.') {
+        _ if matches!(line, "pods" | "count/pods") => Some(Measure::Count),
+        _ if is_basic(line) || is_hugepages(line) => Some(Measure::Request(line)),
+        Some(("requests", name)) if is_basic(name) || is_hugepages(name) || is_extended(name) => {
+            Some(Measure::Request(name))
+        }
+        Some(("limits", name)) if is_basic(name) => Some(Measure::Limit(name)),
+        _ => None,
+    }
+}
+
+/// Whether pods are charged to this line of a quota.
+pub(super) fn measures_pods(line: &str) -> bool {
+    measure(line).is_some()
+}
+
+fn pod_cost(spec: &PodSpec, line: &str) -> Option<Quantity> {
+    match measure(line)? {
+        Measure::Count => Some(ONE),
+        Measure::Request(name) => spec.effective_request(name),
+        Measure::Limit(name) => spec.effective_limit(name),
+    }
+}
+
+/// `limits.cpu for: a,b`, if the line is about cpu or memory and some containers do not state it.
+fn unstated(spec: &PodSpec, line: &str) -> Option<String> {
+    let (name, is_limit) = match measure(line)? {
+        Measure::Request(name @ ("cpu" | "memory")) => (name, false),
+        Measure::Limit(name @ ("cpu" | "memory")) => (name, true),
+        _ => return None,
+    };
+    let silent =
+        spec.containers.iter().filter(|one| if is_limit { &one.limits } else { &one.requests }.get(name).is_none());
+    let mut names: Vec<&str> = silent.map(|container| container.name.as_str()).collect();
+    names.sort_unstable();
+    (!names.is_empty()).then(|| format!("{line} for: {}", names.join(",")))
+}
+
+fn claim_cost(claim: &Claim, line: &str) -> Option<Quantity> {
+    let line = match line.split_once(".storageclass.storage.k8s.io/") {
+        Some((class, line)) => (claim.class.as_deref() == Some(class)).then_some(line)?,
+        None => line,
+    };
+    match line {
+        "persistentvolumeclaims" | "count/persistentvolumeclaims" => Some(ONE),
+        "requests.storage" => Some(claim.request),
+        _ => None,
+    }
+}
