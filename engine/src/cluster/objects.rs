@@ -35,6 +35,11 @@ pub trait Indexed {
     fn parent(&self) -> Option<&str> {
         None
     }
+
+    /// Whether a controller made it here, as opposed to the input giving it.
+    fn is_generated(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone)]
@@ -44,18 +49,23 @@ pub struct Store<T> {
     /// By namespace, and by parent.
     by_trait: Postings,
     selectors: SelectorIndex,
+    generated: usize,
 }
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
         let (by_name, by_trait, selectors) = Default::default();
-        Self { slab: Slab::default(), by_name, by_trait, selectors }
+        Self { slab: Slab::default(), by_name, by_trait, selectors, generated: 0 }
     }
 }
 
 impl<T: Stored> Store<T> {
     pub fn len(&self) -> usize {
         self.slab.len()
+    }
+
+    pub fn generated(&self) -> usize {
+        self.generated
     }
 
     pub fn get(&self, identity: Identity<'_>) -> Option<&Arc<T>> {
@@ -119,6 +129,9 @@ impl<T: Stored> Store<T> {
             self.by_name.insert(hash_of(identity), id)
         } else {
             self.by_name.remove(hash_of(identity), id)
+        }
+        if object.is_generated() {
+            self.generated = if present { self.generated + 1 } else { self.generated - 1 };
         }
         self.by_trait.set(hash_of(namespace), id, present);
         if let Some(parent) = object.parent() {
@@ -240,7 +253,13 @@ impl Indexed for VolumeAttachment {
 
 impl Indexed for PersistentVolume {
     fn parent(&self) -> Option<&str> {
-        Some(&self.class)
+        Some(self.claim.as_ref().map(|(_, name)| name).or(self.host()).unwrap_or(&self.class))
+    }
+}
+
+impl Indexed for Claim {
+    fn is_generated(&self) -> bool {
+        self.origin == ClaimOrigin::Generated
     }
 }
 
@@ -253,4 +272,3 @@ impl Indexed for StorageClass {}
 impl Indexed for CsiDriver {}
 impl Indexed for CsiNode {}
 impl Indexed for StorageCapacity {}
-impl Indexed for Claim {}

@@ -190,6 +190,11 @@ impl Snapshot {
         T::store(&self.objects).len()
     }
 
+    /// Whether the input gave any object of this kind.
+    pub fn was_given<T: Stored>(&self) -> bool {
+        self.count::<T>() > T::store(&self.objects).generated()
+    }
+
     pub fn all<T: Stored>(&self) -> impl Iterator<Item = &Arc<T>> + Clone {
         T::store(&self.objects).iter()
     }
@@ -198,7 +203,8 @@ impl Snapshot {
         T::store(&self.objects).in_namespace(namespace)
     }
 
-    /// Workloads by their owner's name, autoscalers by their target's, attachments by node and volumes by class.
+    /// Workloads by their owner's name, autoscalers by their target's, and attachments by node. Volumes by their
+    /// claim's name or, if they have none, by their host or else their class.
     pub fn children_of<T: Stored>(&self, namespace: &str, parent: &str) -> impl Iterator<Item = &Arc<T>> {
         T::store(&self.objects).children_of(namespace, parent)
     }

@@ -1,6 +1,6 @@
 //! Volumes, claims, and what provisions and attaches them.
 
-use super::{Labels, NodeTerm, Quantity, Selector, Text, Timestamp};
+use super::{Labels, NodeTerm, Operator, Quantity, Requirement, Selector, Text, Timestamp, names};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Volume {
@@ -68,6 +68,8 @@ pub struct Claim {
     pub volume_name: Option<Text>,
     /// `volume.kubernetes.io/selected-node`.
     pub selected_node: Option<Text>,
+    /// Placement has provisioned its volume, which nodes with all of these labels can reach.
+    pub provisioned_in: Option<Labels>,
     /// The pod that controls it.
     pub owner_pod: Option<Text>,
     /// Its phase is Lost.
@@ -105,6 +107,16 @@ pub struct PersistentVolume {
     pub terminating: bool,
     /// The CSI driver and volume handle, with in-tree sources as their drivers see them.
     pub csi: Option<(Text, Text)>,
+}
+
+impl PersistentVolume {
+    /// The hostname of the only node that can reach it, as with a local disk.
+    pub fn host(&self) -> Option<&Text> {
+        let [term] = self.node_affinity.as_deref()? else { return None };
+        let names_one =
+            |it: &&Requirement| it.key == names::HOSTNAME && it.operator == Operator::In && it.values.len() == 1;
+        term.expressions.iter().find(names_one).map(|requirement| &requirement.values[0])
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
