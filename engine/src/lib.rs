@@ -11,6 +11,7 @@ mod options;
 mod report;
 mod rules;
 mod runtime;
+mod schedule;
 
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use report::{Format, Report, Table, Value};

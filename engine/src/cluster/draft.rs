@@ -99,7 +99,6 @@ impl Draft {
 
     fn store_mut<T: Stored>(&mut self) -> &mut super::objects::Store<T> {
         self.journal.selectors |= T::STEERS_RULES;
-        self.journal.budgets |= T::PROTECTS_PODS;
         T::store_mut(&mut self.snapshot.objects)
     }
 }

@@ -22,7 +22,6 @@ pub struct Journal {
     pub nodes: Vec<NodeId>,
     /// A profile, namespace, Service or workload changed.
     pub selectors: bool,
-    pub budgets: bool,
     /// More happened than is worth replaying, and the lists above are incomplete.
     pub overflowed: bool,
 }
@@ -48,6 +47,6 @@ impl Journal {
     pub fn clear(&mut self) {
         self.moves.clear();
         self.nodes.clear();
-        (self.selectors, self.budgets, self.overflowed) = (false, false, false);
+        (self.selectors, self.overflowed) = (false, false);
     }
 }

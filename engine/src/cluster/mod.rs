@@ -1,7 +1,8 @@
 //! The state of a cluster and its indexes.
 //!
-//! A [`Snapshot`] is a value, and a [`Draft`] changes one.
+//! A [`Snapshot`] is a value, and a [`Draft`] changes one. A [`NodeTable`] is a snapshot's nodes as columns.
 
+mod amounts;
 mod cohorts;
 mod draft;
 mod journal;
@@ -11,6 +12,8 @@ mod pods;
 mod postings;
 mod shared;
 mod snapshot;
+mod table;
+mod topology;
 mod usage;
 
 pub use cohorts::Cohort;
@@ -18,7 +21,10 @@ pub use draft::Draft;
 pub use journal::{Journal, Move};
 pub use objects::Stored;
 pub use postings::SelectorIndex;
+pub use shared::hash_of;
 pub use snapshot::Snapshot;
+pub use table::{NodeTable, View};
+pub use topology::{Domain, Topology};
 pub use usage::{Demand, Load, Usage};
 
 /// A node's place in a cluster. It may be given to another node once this one is gone.

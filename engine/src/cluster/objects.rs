@@ -23,8 +23,6 @@ pub trait Stored: Indexed + Clone + Send + Sync + 'static {
 pub trait Indexed {
     /// Whether it bears on which pods a rule counts.
     const STEERS_RULES: bool = false;
-    /// Whether it bears on the choice of victims.
-    const PROTECTS_PODS: bool = false;
 
     /// The pods that it selects in its namespace.
     fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
@@ -232,8 +230,6 @@ impl Indexed for Workload {
 }
 
 impl Indexed for Budget {
-    const PROTECTS_PODS: bool = true;
-
     fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
         self.selector.as_ref().map(Cow::Borrowed)
     }

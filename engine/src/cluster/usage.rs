@@ -70,6 +70,12 @@ impl Usage {
         }
     }
 
+    /// Below zero on a node that is overcommitted.
+    pub fn free(&self, resource: &str) -> i64 {
+        let (allocatable, requested) = self.of(resource);
+        allocatable.saturating_sub(requested)
+    }
+
     /// The resources besides cpu, memory and pods that the node has or its pods ask for.
     pub fn other_resources(&self) -> impl Iterator<Item = &Text> {
         self.others.iter().map(|other| &other.name)

@@ -52,6 +52,10 @@ impl Bits {
         *word = *word & !(1 << (index % 64)) | u64::from(present) << (index % 64);
     }
 
+    pub fn clear(&mut self) {
+        self.0.fill(0);
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.iter().all(|word| *word == 0)
     }
@@ -65,6 +69,30 @@ impl Bits {
     #[inline(always)]
     pub fn count_in(&self, other: &Self) -> usize {
         self.0.iter().zip(&other.0).map(|(own, other)| (own & other).count_ones() as usize).sum()
+    }
+
+    pub fn and(&self, other: &Self) -> Self {
+        Self(self.0.iter().zip(&other.0).map(|(own, other)| own & other).collect())
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        Self(self.0.iter().zip(&other.0).map(|(own, other)| own & !other).collect())
+    }
+
+    pub fn first(&self) -> Option<usize> {
+        let index = self.0.iter().position(|word| *word != 0)?;
+        Some(index * 64 + self.0[index].trailing_zeros() as usize)
+    }
+
+    /// The member that has `rank` members before it.
+    pub fn nth(&self, mut rank: usize) -> Option<usize> {
+        for (index, word) in self.0.iter().enumerate() {
+            match rank.checked_sub(word.count_ones() as usize) {
+                Some(rest) => rank = rest,
+                None => return ones(*word).nth(rank).map(|bit| index * 64 + bit),
+            }
+        }
+        None
     }
 
     pub fn meets(&self, other: &Self) -> bool {

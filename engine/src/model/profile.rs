@@ -19,6 +19,10 @@ impl SchedulerConfig {
     pub fn profile(&self, scheduler_name: &str) -> Option<&Arc<Profile>> {
         self.profiles.iter().find(|profile| profile.scheduler_name == scheduler_name)
     }
+
+    pub fn profile_or_first(&self, scheduler_name: &str) -> Option<&Arc<Profile>> {
+        self.profile(scheduler_name).or(self.profiles.first())
+    }
 }
 
 /// kube-scheduler's plugins. Each variant is spelt as the configuration spells it.
@@ -43,6 +47,12 @@ pub enum Plugin {
     NodeResourcesBalancedAllocation,
     ImageLocality,
     DefaultBinder,
+}
+
+impl Plugin {
+    pub fn reads_volumes(self) -> bool {
+        matches!(self, Self::VolumeRestrictions | Self::NodeVolumeLimits | Self::VolumeBinding | Self::VolumeZone)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

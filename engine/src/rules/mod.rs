@@ -1,6 +1,18 @@
 //! kube-scheduler's plugins, one module each, with its filter beside its score.
 
+pub mod images;
+mod neighbours;
+pub mod node_affinity;
+mod pod_affinity;
 mod reason;
+mod resources;
+mod spread;
+pub mod taints;
+mod tally;
 pub mod volumes;
 
+pub use neighbours::{Cells, Neighbours, Shift, Surroundings};
 pub use reason::{Reason, Refusal};
+pub use resources::Needs;
+pub use spread::constraints_of;
+pub use tally::Cell;

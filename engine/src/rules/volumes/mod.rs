@@ -10,7 +10,8 @@ mod zone;
 pub use claims::warn;
 
 use super::Refusal;
-use crate::cluster::{Draft, NodeId, PodId, Snapshot};
+use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
+use crate::kernels::Bits;
 use crate::model::{Plugin, Pod, Profile, Text, VolumeSource};
 use binding::Binding;
 use limits::Attachments;
@@ -28,17 +29,17 @@ pub struct VolumeNeeds {
 impl VolumeNeeds {
     /// `None` if no volume bears on placement. The error is the message of the PreFilter that refuses the pod.
     #[inline]
-    pub fn of(snapshot: &Snapshot, profile: &Profile, pod: &Pod) -> Result<Option<Self>, Text> {
+    pub fn of(snapshot: &Snapshot, profile: &Profile, pod: &Pod) -> Result<Option<Box<Self>>, Text> {
         if pod.spec().volumes.iter().all(|volume| matches!(volume.source, VolumeSource::EmptyDir { .. })) {
             return Ok(None);
         }
         let claims = claims::resolve(snapshot, profile, pod)?;
-        Ok(Some(Self {
+        Ok(Some(Box::new(Self {
             restrictions: Restrictions::of(snapshot, pod, &claims),
             attachments: Attachments::of(snapshot, pod),
             binding: Binding::of(snapshot, &claims),
             zones: Zones::of(&claims),
-        }))
+        })))
     }
 
     /// One plugin's verdict on a node, as if the pods `gone` had left it and those `nominated` had come.
@@ -58,6 +59,13 @@ impl VolumeNeeds {
             Plugin::VolumeBinding => self.binding.check(snapshot, snapshot.node(node)),
             Plugin::VolumeZone => self.zones.check(snapshot.node(node)).into(),
             _ => Refusal::default(),
+        }
+    }
+
+    /// Drops from `rows` those that a volume plugin of the profile refuses.
+    pub fn keep_reaching(&self, view: View, profile: &Profile, rows: &mut Bits) {
+        for plugin in profile.filters.iter().filter(|plugin| plugin.reads_volumes()) {
+            rows.retain(|row| self.check(view.snapshot, *plugin, view.table.id(row), &[], &[]).passes());
         }
     }
 

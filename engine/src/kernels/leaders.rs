@@ -1,0 +1,124 @@
+//! The first highest score among some rows, found through the maxima of their blocks.
+//!
+//! A block's maximum is kept as one more than its highest score, so that 0 says that it has none of the rows.
+
+use super::{Isa, twins};
+
+/// Rows in a block. A change then costs 16 vectors, and so does a look at the maxima of 250,000 rows.
+pub const BLOCK: usize = 512;
+const WORDS: usize = BLOCK / 64;
+
+/// How many maxima to keep for `rows` rows: whole vectors of them.
+pub fn maxima_len(rows: usize) -> usize {
+    rows.div_ceil(BLOCK).next_multiple_of(32)
+}
+
+/// Writes the maximum of each block of `rows`, and returns the number of rows. No score may be `u16::MAX`.
+#[inline]
+pub fn block_maxima(isa: Isa, scores: &[u16], rows: &[u64], maxima: &mut [u16]) -> usize {
+    twins!(isa, block_maxima(scores, rows, maxima))
+}
+
+/// The first of `rows` that has the highest score.
+#[inline]
+pub fn leader(isa: Isa, scores: &[u16], rows: &[u64], maxima: &[u16]) -> Option<usize> {
+    twins!(isa, leader(scores, rows, maxima))
+}
+
+/// Adds to `found` those of `rows` that have `score`, which is the highest.
+pub fn rows_scoring(isa: Isa, scores: &[u16], rows: &[u64], maxima: &[u16], score: u16, found: &mut [u64]) {
+    twins!(isa, rows_scoring(scores, rows, maxima, score, found))
+}
+
+mod scalar {
+    use super::{BLOCK, WORDS};
+    use crate::kernels::ones;
+
+    fn members(rows: &[u64], block: usize) -> impl Iterator<Item = usize> {
+        let words = rows.iter().enumerate().skip(block * WORDS).take(WORDS);
+        words.flat_map(|(index, word)| ones(*word).map(move |bit| index * 64 + bit))
+    }
+
+    pub fn block_maxima(scores: &[u16], rows: &[u64], maxima: &mut [u16]) -> usize {
+        for (block, maximum) in maxima.iter_mut().enumerate().take((rows.len() * 64).div_ceil(BLOCK)) {
+            *maximum = members(rows, block).map(|row| scores[row] + 1).max().unwrap_or(0);
+        }
+        rows.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn leader(scores: &[u16], rows: &[u64], maxima: &[u16]) -> Option<usize> {
+        let highest = maxima.iter().max()?;
+        let block = maxima.iter().position(|maximum| maximum == highest)?;
+        members(rows, block).find(|row| scores[*row] + 1 == *highest)
+    }
+
+    pub fn rows_scoring(scores: &[u16], rows: &[u64], maxima: &[u16], score: u16, found: &mut [u64]) {
+        for block in (0..maxima.len()).filter(|block| maxima[*block] == score + 1) {
+            members(rows, block).filter(|row| scores[*row] == score).for_each(|row| found[row / 64] |= 1 << (row % 64));
+        }
+    }
+}
+
+mod vector {
+    use fearless_simd::prelude::*;
+    use fearless_simd::{mask16x32, u16x32};
+
+    use super::WORDS;
+
+    #[inline(always)]
+    fn equal<S: Simd>(simd: S, scores: &[u16; 64], score: u16) -> u64 {
+        let low = u16x32::from_slice(simd, &scores[..32]).simd_eq(score).to_bitmask();
+        low | u16x32::from_slice(simd, &scores[32..]).simd_eq(score).to_bitmask() << 32
+    }
+
+    #[inline(always)]
+    pub fn block_maxima<S: Simd>(simd: S, scores: &[u16], rows: &[u64], maxima: &mut [u16]) -> usize {
+        let (zero, mut total) = (u16x32::splat(simd, 0), 0);
+        for ((words, scores), maximum) in rows.chunks(WORDS).zip(scores.as_chunks::<64>().0.chunks(WORDS)).zip(maxima) {
+            let (mut low, mut high, mut count) = (zero, zero, 0);
+            for (word, scores) in words.iter().zip(scores) {
+                let members = [mask16x32::from_bitmask(simd, *word), mask16x32::from_bitmask(simd, *word >> 32)];
+                low = low.max(members[0].select(u16x32::from_slice(simd, &scores[..32]), zero));
+                high = high.max(members[1].select(u16x32::from_slice(simd, &scores[32..]), zero));
+                count += word.count_ones() as usize;
+            }
+            *maximum = low.max(high).reduce_max() + u16::from(count > 0);
+            total += count;
+        }
+        total
+    }
+
+    #[inline(always)]
+    pub fn leader<S: Simd>(simd: S, scores: &[u16], rows: &[u64], maxima: &[u16]) -> Option<usize> {
+        let mut highest = u16x32::splat(simd, 0);
+        for maxima in maxima.as_chunks::<32>().0 {
+            highest = highest.max(u16x32::from_slice(simd, maxima));
+        }
+        let highest = highest.reduce_max();
+        let score = highest.checked_sub(1)?;
+        let mut block = 0;
+        for maxima in maxima.as_chunks::<32>().0 {
+            let found = u16x32::from_slice(simd, maxima).simd_eq(highest).to_bitmask();
+            block += (found as u32).trailing_zeros() as usize;
+            if found != 0 {
+                break;
+            }
+        }
+        for (index, (word, scores)) in rows.iter().zip(scores.as_chunks().0).enumerate().skip(block * WORDS) {
+            let found = word & equal(simd, scores, score);
+            if found != 0 {
+                return Some(index * 64 + found.trailing_zeros() as usize);
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    pub fn rows_scoring<S: Simd>(simd: S, scores: &[u16], rows: &[u64], maxima: &[u16], score: u16, found: &mut [u64]) {
+        for (index, ((found, word), scores)) in found.iter_mut().zip(rows).zip(scores.as_chunks().0).enumerate() {
+            if maxima[index / WORDS] == score + 1 {
+                *found |= word & equal(simd, scores, score);
+            }
+        }
+    }
+}

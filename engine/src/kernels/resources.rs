@@ -1,0 +1,177 @@
+//! Whether two amounts fit each row, and an upper bound on what the row then scores.
+//!
+//! **Why the comparisons are safe.** Rounding to f32 keeps order. So where two rounded amounts differ, the exact ones
+//! differ the same way, and only rows where they are equal are left for the caller to settle.
+//!
+//! **Why the bound is safe.** Each percentage is `(free - amount) * (100 / whole)`, and matters only while it is between
+//! 0 and 100, where `amount <= free <= whole`. Five roundings of at most 2^-24 each put it within 0.00003 of its exact
+//! value. [`SLACK`] is sixteen times that and is added before each floor, so no floor is too low. The score rises
+//! with each floor, and its last step is exact because it adds integers below 2^16.
+
+use super::{Isa, twins};
+
+const SLACK: f32 = 1.0 / 2048.0;
+
+/// Two resources of each row.
+#[derive(Clone, Copy)]
+pub struct Room<'a> {
+    pub free: [&'a [f32]; 2],
+    /// What is free as the fit score counts it.
+    pub scored_free: [&'a [f32]; 2],
+    /// 100 over the whole amount.
+    pub percent: [&'a [f32]; 2],
+}
+
+/// What is asked of each row, and how the answer is scored.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ask {
+    /// A row with less than this free is dropped.
+    pub needed: [f32; 2],
+    /// Taken from `free` for the balance score, which falls as the two resources' free percentages part.
+    pub amounts: [f32; 2],
+    /// Taken from `scored_free` for the fit score, which is a weighted mean of the free percentages.
+    pub scored_amounts: [f32; 2],
+    /// The fit score counts what is used, and not what is free.
+    pub packs: bool,
+    /// Each resource's part in the mean. They add up to 1.
+    pub shares: [f32; 2],
+    pub fit_weight: f32,
+    /// 0.5, or 0 for a balance score that is always 100.
+    pub imbalance: f32,
+    pub balance_weight: f32,
+}
+
+impl Ask {
+    /// The line from a free percentage to its score.
+    fn slope_and_base(&self) -> (f32, f32) {
+        if self.packs { (-1.0, 100.0 + SLACK) } else { (1.0, SLACK) }
+    }
+}
+
+/// Drops from `rows` those that lack room, and bounds the scores of the rest. `unsure` gets those that may yet lack it.
+pub fn bound_scores(isa: Isa, room: Room, ask: &Ask, rows: &mut [u64], unsure: &mut [u64], scores: &mut [u16]) {
+    twins!(isa, bound_scores(room, ask, rows, unsure, scores))
+}
+
+/// Keeps of `rows` those whose amount is at most `limit`, and writes to `equal` those whose amount is exactly that.
+pub fn rows_below(isa: Isa, amounts: &[f32], limit: f32, rows: &mut [u64], equal: &mut [u64]) {
+    twins!(isa, rows_below(amounts, limit, rows, equal))
+}
+
+mod scalar {
+    use super::{Ask, Room, SLACK};
+    use crate::kernels::ones;
+
+    pub fn bound_scores(room: Room, ask: &Ask, rows: &mut [u64], unsure: &mut [u64], scores: &mut [u16]) {
+        let (slope, base) = ask.slope_and_base();
+        for (index, (word, unsure)) in rows.iter_mut().zip(unsure).enumerate() {
+            *unsure = 0;
+            for bit in ones(*word) {
+                let row = index * 64 + bit;
+                let spare = (room.free[0][row] - ask.needed[0]).min(room.free[1][row] - ask.needed[1]);
+                *word &= !(u64::from(spare < 0.0) << bit);
+                *unsure |= u64::from(spare == 0.0) << bit;
+
+                let left = |free: [&[f32]; 2], amounts: [f32; 2]| {
+                    [0, 1].map(|at| ((free[at][row] - amounts[at]) * room.percent[at][row]).max(0.0))
+                };
+                let parts = left(room.scored_free, ask.scored_amounts).map(|left| (left * slope + base).floor());
+                let fit = (parts[0] * ask.shares[0] + parts[1] * ask.shares[1] + SLACK).floor();
+                let [first, second] = left(room.free, ask.amounts);
+                let balance = (100.0 + SLACK - (first - second).abs() * ask.imbalance).floor();
+                scores[row] = (fit * ask.fit_weight + balance * ask.balance_weight) as u16;
+            }
+        }
+    }
+
+    pub fn rows_below(amounts: &[f32], limit: f32, rows: &mut [u64], equal: &mut [u64]) {
+        for (index, (word, equal)) in rows.iter_mut().zip(equal).enumerate() {
+            *equal = 0;
+            for bit in ones(*word) {
+                *word &= !(u64::from(amounts[index * 64 + bit] > limit) << bit);
+                *equal |= u64::from(amounts[index * 64 + bit] == limit) << bit;
+            }
+        }
+    }
+}
+
+mod vector {
+    use fearless_simd::prelude::*;
+    use fearless_simd::{f32x16, i32x16, u16x32, u32x16};
+
+    use super::{Ask, Room, SLACK};
+
+    /// The amounts of one word's rows.
+    type Word<'a> = &'a [f32; 64];
+
+    #[inline(always)]
+    fn word_of(columns: [&[f32]; 2], index: usize) -> [Word<'_>; 2] {
+        [&columns[0].as_chunks().0[index], &columns[1].as_chunks().0[index]]
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(simd: S, word: Word, lane: usize) -> f32x16<S> {
+        f32x16::from_slice(simd, &word[lane..lane + 16])
+    }
+
+    #[inline(always)]
+    pub fn bound_scores<S: Simd>(
+        simd: S,
+        room: Room,
+        ask: &Ask,
+        rows: &mut [u64],
+        unsure: &mut [u64],
+        scores: &mut [u16],
+    ) {
+        let (ask, scores) = (*ask, scores.as_chunks_mut::<64>().0);
+        for (index, ((word, unsure), scores)) in rows.iter_mut().zip(unsure).zip(scores).enumerate() {
+            *unsure = 0;
+            if *word == 0 {
+                continue;
+            }
+            let room = [word_of(room.free, index), word_of(room.scored_free, index), word_of(room.percent, index)];
+            let mut flags = [0; 2];
+            for lane in [0, 32] {
+                let low = bound(simd, room, &ask, lane, &mut flags);
+                let both: u16x32<S> = low.relaxed_narrow(bound(simd, room, &ask, lane + 16, &mut flags));
+                both.store_slice(&mut scores[lane..lane + 32]);
+            }
+            (*word, *unsure) = (*word & flags[0], *word & flags[1]);
+        }
+    }
+
+    /// Sixteen rows. `flags` collects those that may have room, and those of them that may not.
+    #[inline(always)]
+    fn bound<S: Simd>(simd: S, room: [[Word; 2]; 3], ask: &Ask, lane: usize, flags: &mut [u64; 2]) -> u32x16<S> {
+        let [free, scored_free, percent] = room;
+        let free = [load(simd, free[0], lane), load(simd, free[1], lane)];
+        let percent = [load(simd, percent[0], lane), load(simd, percent[1], lane)];
+        let spare = (free[0] - ask.needed[0]).min(free[1] - ask.needed[1]);
+        flags[0] |= spare.simd_ge(0.0).to_bitmask() << lane;
+        flags[1] |= spare.simd_eq(0.0).to_bitmask() << lane;
+
+        let (slope, base) = ask.slope_and_base();
+        let mut mean = f32x16::splat(simd, SLACK);
+        for at in 0..2 {
+            let left = ((load(simd, scored_free[at], lane) - ask.scored_amounts[at]) * percent[at]).max(0.0);
+            mean = left.mul_add(slope, base).floor().mul_add(ask.shares[at], mean);
+        }
+        let first = ((free[0] - ask.amounts[0]) * percent[0]).max(0.0);
+        let second = ((free[1] - ask.amounts[1]) * percent[1]).max(0.0);
+        let balance = (first - second).abs().mul_add(-ask.imbalance, 100.0 + SLACK).floor();
+        mean.floor().mul_add(ask.fit_weight, balance * ask.balance_weight).to_int::<i32x16<S>>().bitcast()
+    }
+
+    #[inline(always)]
+    pub fn rows_below<S: Simd>(simd: S, amounts: &[f32], limit: f32, rows: &mut [u64], equal: &mut [u64]) {
+        for ((word, equal), amounts) in rows.iter_mut().zip(equal).zip(amounts.as_chunks().0) {
+            let (mut at_most, mut exactly) = (0, 0);
+            for lane in [0, 16, 32, 48] {
+                let amounts = load(simd, amounts, lane);
+                at_most |= amounts.simd_le(limit).to_bitmask() << lane;
+                exactly |= amounts.simd_eq(limit).to_bitmask() << lane;
+            }
+            (*word, *equal) = (*word & at_most, *word & exactly);
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The queue: by priority and then input order, pass after pass, until one changes nothing.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use ahash::HashMap;
+
+use super::sleepers::Sleepers;
+use super::{Explanation, Placer, Preemption};
+use crate::cluster::{NodeId, PodId};
+use crate::error::Result;
+use crate::model::{Pod, PodTemplate, Text};
+
+/// A pending pod in a queue.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    pub pod: PodId,
+    /// The index of an entry that must be placed before this one is tried.
+    pub after: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Queueing {
+    pub preempt: bool,
+    /// A pod whose last attempt is to be explained.
+    pub watch: Option<PodId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Placed(NodeId),
+    Unschedulable(Text),
+    Skipped(Skip),
+}
+
+/// Why a pod was never tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skip {
+    Gated,
+    OtherScheduler,
+    Predecessor,
+}
+
+/// A pod that preemption removed.
+#[derive(Clone, Debug)]
+pub struct Victim {
+    pub pod: Pod,
+    /// The id that it had.
+    pub id: PodId,
+    pub by: PodId,
+}
+
+#[derive(Debug, Default)]
+pub struct Schedule {
+    /// One for each entry.
+    pub outcomes: Vec<Outcome>,
+    pub victims: Vec<Victim>,
+    pub explanation: Option<Explanation>,
+}
+
+struct Queue<'a> {
+    placer: &'a mut Placer,
+    entries: &'a [Entry],
+    queueing: Queueing,
+    schedule: Schedule,
+    sleepers: Sleepers,
+    /// By entry, the positions that wait for it to be placed.
+    followers: HashMap<u32, Vec<u32>>,
+    /// The template that failed last, while nothing has changed since.
+    hopeless: Option<Arc<PodTemplate>>,
+}
+
+impl Placer {
+    /// Places pending pods as kube-scheduler's queue would. If it is interrupted, those placed so far stay.
+    pub fn schedule(&mut self, entries: &[Entry], queueing: &Queueing) -> Result<Schedule> {
+        let mut order: Vec<_> =
+            entries.iter().zip(0_u32..).map(|(it, index)| (Reverse(self.pod(it.pod).priority()), index)).collect();
+        order.sort_unstable();
+        if entries.len() > 1 {
+            let (view, sieves) = self.caches.sieves(self.draft.journal());
+            let rules = order.iter().map(|(_, index)| &view.snapshot.pod(entries[*index as usize].pod).spec().rules);
+            sieves.prepare(view, &self.runtime, rules);
+        }
+
+        let schedule =
+            Schedule { outcomes: vec![Outcome::Skipped(Skip::Predecessor); entries.len()], ..Default::default() };
+        let (sleepers, followers, hopeless) = Default::default();
+        let mut queue = Queue { placer: self, entries, queueing: *queueing, schedule, sleepers, followers, hopeless };
+        let mut next = 0;
+        for step in 0.. {
+            if step % 1024 == 1023 {
+                queue.placer.runtime.progress("placing", step.min(order.len()), order.len())?;
+            }
+            // After the first pass, a pod that has not been woken would only fail again.
+            let awake = &mut queue.sleepers.awake;
+            let position = match (step < order.len()).then_some(next) {
+                Some(position) => position,
+                None => {
+                    let Some(position) = awake.range(next..).next().or(awake.first()).copied() else { break };
+                    awake.remove(&position);
+                    position
+                }
+            };
+            queue.take_turn(position, order[position as usize].1);
+            next = position + 1;
+        }
+        Ok(queue.finish())
+    }
+}
+
+impl Queue<'_> {
+    #[inline]
+    fn take_turn(&mut self, position: u32, index: u32) {
+        let Entry { pod: id, after } = self.entries[index as usize];
+        if let Some(earlier) = after.filter(|at| !matches!(self.schedule.outcomes[*at as usize], Outcome::Placed(_))) {
+            return self.followers.entry(earlier).or_default().push(position);
+        }
+        let pod = self.placer.pod(id);
+        self.schedule.outcomes[index as usize] = if let Some(skip) = self.placer.skip(pod) {
+            Outcome::Skipped(skip)
+        } else if self.hopeless.as_ref().is_some_and(|template| is_replica_of(pod, template)) {
+            self.sleepers.add_alike(position);
+            Outcome::Unschedulable(Text::new())
+        } else if let Some(node) = self.attempt(id) {
+            self.hopeless = None;
+            self.sleepers.wake_for(self.placer.pod(id));
+            if !self.followers.is_empty() {
+                self.sleepers.awake.extend(self.followers.remove(&index).into_iter().flatten());
+            }
+            Outcome::Placed(node)
+        } else {
+            let pod = self.placer.pod(id);
+            self.sleepers.add(self.placer, position, pod);
+            self.hopeless = is_replica_of(pod, &pod.template).then(|| pod.template.clone());
+            Outcome::Unschedulable(Text::new())
+        };
+    }
+
+    /// Victims leave at once, and their preemptor has the next cycle.
+    #[inline]
+    fn attempt(&mut self, id: PodId) -> Option<NodeId> {
+        if self.queueing.watch == Some(id) {
+            self.schedule.explanation = Some(self.placer.explain(&self.placer.pod(id).clone()));
+        }
+        loop {
+            let is_nominated = self.placer.pod(id).status.nominated_node.is_some();
+            if let Some(node) = self.placer.place(id) {
+                if is_nominated {
+                    self.sleepers.wake_all();
+                }
+                return Some(node);
+            }
+            if !self.queueing.preempt {
+                return None;
+            }
+            match self.placer.seek_victims(id, is_nominated)? {
+                Some(preemption) => self.preempt(id, preemption),
+                None if is_nominated => {
+                    self.placer.update_pod(id, |pod| pod.status.nominated_node = None);
+                    self.sleepers.wake_all();
+                    return None;
+                }
+                None => return None,
+            }
+        }
+    }
+
+    fn preempt(&mut self, by: PodId, Preemption { node, victims }: Preemption) {
+        let placer = &mut *self.placer;
+        self.schedule.victims.extend(victims.into_iter().map(|id| Victim { pod: placer.remove_pod(id), id, by }));
+        let (name, priority) = (Some(placer.node(node).name.clone()), placer.pod(by).priority());
+        let is_outranked =
+            |id: &PodId| placer.pod(*id).status.nominated_node == name && placer.pod(*id).priority() < priority;
+        for rival in placer.nominated().iter().copied().filter(is_outranked).collect::<Vec<_>>() {
+            placer.update_pod(rival, |pod| pod.status.nominated_node = None);
+        }
+        placer.update_pod(by, |pod| pod.status.nominated_node = name);
+        self.sleepers.wake_all();
+    }
+
+    /// The last pass changed nothing, so each failure is put into words once, on the final state.
+    fn finish(mut self) -> Schedule {
+        let mut latest: Option<(Arc<PodTemplate>, Text)> = None;
+        for (entry, outcome) in self.entries.iter().zip(&mut self.schedule.outcomes) {
+            let Outcome::Unschedulable(message) = outcome else { continue };
+            let pod = self.placer.pod(entry.pod).clone();
+            *message = match &latest {
+                Some((template, message)) if is_replica_of(&pod, template) => message.clone(),
+                _ => self.placer.refusal(&pod),
+            };
+            latest = is_replica_of(&pod, &pod.template).then(|| (pod.template.clone(), message.clone()));
+            if self.queueing.watch == Some(entry.pod) {
+                self.schedule.explanation = Some(self.placer.explain(&pod));
+            }
+        }
+        self.schedule
+    }
+}
+
+/// Whether a pod's fate depends on nothing but this template.
+#[inline]
+fn is_replica_of(pod: &Pod, template: &Arc<PodTemplate>) -> bool {
+    Arc::ptr_eq(&pod.template, template)
+        && pod.pinned_to.is_none()
+        && pod.status.nominated_node.is_none()
+        && template.spec.volumes.is_empty()
+}

@@ -1,0 +1,97 @@
+//! The questions that change nothing, put to both schedulers.
+
+use std::collections::BTreeMap;
+
+use super::generate::Dice;
+use super::plain::{Cycle, Host, key_of};
+use super::twins::{Twins, agreed, first_sentence, name_of};
+use crate::model::*;
+use crate::schedule::Placer;
+
+type Placers = [(String, Placer)];
+
+impl Twins {
+    /// Asks some of the questions in any order, so that none can rely on another to have brought a cache up to date.
+    pub fn question(&mut self, dice: &Dice, pod: &Pod) {
+        let (seeded, placers) = (self.is_seeded(), &mut self.placers[..]);
+        let Some(cycle) = Cycle::new(&self.plain, pod) else { return };
+        for _ in 0..3 {
+            match dice.below(5) {
+                0 => compare_feasible(placers, &cycle, pod),
+                1 => compare_totals(placers, &cycle, pod, dice),
+                2 => compare_explanation(placers, &cycle, pod),
+                _ => compare_decision(placers, &cycle, pod, seeded),
+            }
+        }
+    }
+}
+
+fn compare_feasible(placers: &mut Placers, cycle: &Cycle, pod: &Pod) {
+    let expected = names_of(&cycle.feasible());
+    let singly = agreed(placers, |placer| {
+        let nodes: Vec<_> = placer.nodes().map(|(id, node)| (id, node.name.clone())).collect();
+        nodes.into_iter().filter(|(id, _)| placer.fits(pod, *id)).map(|(_, name)| name).collect::<Vec<_>>()
+    });
+    assert_eq!(singly, expected, "nodes that fit {pod:?}");
+    let mut together =
+        agreed(placers, |placer| placer.feasible(pod).into_iter().map(|id| name_of(placer, id)).collect::<Vec<_>>());
+    together.sort();
+    assert_eq!(together, expected, "feasible nodes for {pod:?}");
+}
+
+/// Scores are normalised over the nodes that are both feasible and offered.
+fn compare_totals(placers: &mut Placers, cycle: &Cycle, pod: &Pod, dice: &Dice) {
+    let offered = dice.chance(50).then(|| names_of(&dice.subset(60, &cycle.hosts)));
+    let totals: BTreeMap<Text, i64> = agreed(placers, |placer| {
+        let offered =
+            offered.as_ref().map(|names| Vec::from_iter(names.iter().flat_map(|name| placer.find_node(name))));
+        placer.scores(pod, offered.as_deref()).into_iter().map(|(id, total)| (name_of(placer, id), total)).collect()
+    });
+    let mut feasible = cycle.feasible();
+    feasible.retain(|host| offered.as_ref().is_none_or(|names| names.contains(&host.node.name)));
+    let expected = cycle.scores(&feasible).into_iter().map(|scores| scores.values().sum());
+    assert_eq!(totals, names_of(&feasible).into_iter().zip(expected).collect(), "totals for {pod:?} of {offered:?}");
+}
+
+fn compare_explanation(placers: &mut Placers, cycle: &Cycle, pod: &Pod) {
+    let earned = |scores: Vec<(Plugin, i64)>| BTreeMap::from_iter(scores.into_iter().filter(|(_, score)| *score != 0));
+    let verdicts = agreed(placers, |placer| {
+        let nodes = placer.explain(pod).nodes.into_iter();
+        BTreeMap::from_iter(nodes.map(|node| (node.name, (node.reasons.join(", "), earned(node.scores)))))
+    });
+    let mut scores = cycle.scores(&cycle.feasible()).into_iter();
+    assert_eq!(verdicts.len(), cycle.hosts.len());
+    for host in &cycle.hosts {
+        let expected = match cycle.verdict(host, &[]) {
+            Ok(()) => (String::new(), earned(scores.next().into_iter().flatten().collect())),
+            Err(refusal) => (refusal.reasons.join(", "), BTreeMap::new()),
+        };
+        assert_eq!(verdicts[&host.node.name], expected, "{:?} for {pod:?}", host.node);
+    }
+}
+
+/// The node, or else the message and the victims.
+fn compare_decision(placers: &mut Placers, cycle: &Cycle, pod: &Pod, seeded: bool) {
+    let chosen = agreed(placers, |placer| placer.choose(pod).map(|id| name_of(placer, id)));
+    assert_eq!(chosen, cycle.choice(chosen.as_ref().filter(|_| seeded)), "the node for {pod:?}");
+    if chosen.is_some() {
+        return;
+    }
+    assert_eq!(agreed(placers, |placer| first_sentence(&placer.refusal(pod))), cycle.message(), "{pod:?}");
+    let preemption = agreed(placers, |placer| {
+        let found = placer.preemption(pod)?;
+        Some((name_of(placer, found.node), Vec::from_iter(found.victims.iter().map(|id| key_of(placer.pod(*id))))))
+    });
+    let drawn = preemption.as_ref().filter(|_| seeded).map(|(node, _)| node);
+    let expected = cycle.may_preempt().then(|| cycle.preemption(drawn));
+    if let Some(Err(sentence)) = &expected {
+        let said = agreed(placers, |placer| format!("{:?}", placer.explain(pod).preemption_message));
+        assert!(said.contains(sentence), "{said} is not {sentence:?}, for {pod:?}");
+    }
+    let expected = expected.and_then(Result::ok).map(|it| (it.node, it.victims.iter().map(key_of).collect()));
+    assert_eq!(preemption, expected, "the victims of {pod:?}");
+}
+
+fn names_of(hosts: &[&Host]) -> Vec<Text> {
+    hosts.iter().map(|host| host.node.name.clone()).collect()
+}
