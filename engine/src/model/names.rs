@@ -28,3 +28,10 @@ pub const NETWORK_UNAVAILABLE: Text = literal!("node.kubernetes.io/network-unava
 
 pub const DEFAULT_NAMESPACE: Text = literal!("default");
 pub const DEFAULT_SCHEDULER: Text = literal!("default-scheduler");
+
+// Annotations under which a saved cluster keeps what Kubernetes has no field for.
+pub const REVISION: &str = "podfit/revision";
+pub const CLAIM_ORIGIN: &str = "podfit/origin";
+pub const PROVISIONED_IN: &str = "podfit/provisioned-in";
+pub const OVERDUE: &str = "podfit/overdue";
+pub const DEFECTS: &str = "podfit/defects";

@@ -96,6 +96,8 @@ pub struct PodStatus {
     pub terminating: bool,
     /// It is terminating because the scheduler preempted it.
     pub preempted: bool,
+    /// It is still terminating after its grace period, and no longer counts against a quota.
+    pub overdue: bool,
     /// An embedding scheduler has bound it, and the API server has not yet said so.
     pub assumed: bool,
     /// It stands for a static pod.

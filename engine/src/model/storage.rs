@@ -1,5 +1,7 @@
 //! Volumes, claims, and what provisions and attaches them.
 
+use arcstr::literal;
+
 use super::{Labels, NodeTerm, Operator, Quantity, Requirement, Selector, Text, Timestamp, names};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +43,14 @@ pub enum DiskKind {
     Rbd,
 }
 
+/// Each in-tree kind of disk, with its provisioner and the CSI driver that it has migrated to.
+pub const MIGRATED: [(DiskKind, &str, Text); 4] = [
+    (DiskKind::AwsElasticBlockStore, "kubernetes.io/aws-ebs", literal!("ebs.csi.aws.com")),
+    (DiskKind::GcePersistentDisk, "kubernetes.io/gce-pd", literal!("pd.csi.storage.gke.io")),
+    (DiskKind::AzureDisk, "kubernetes.io/azure-disk", literal!("disk.csi.azure.com")),
+    (DiskKind::Cinder, "kubernetes.io/cinder", literal!("cinder.csi.openstack.org")),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AccessMode {
     ReadWriteOnce,
@@ -56,6 +66,8 @@ pub struct Claim {
     pub name: Text,
     /// It came with a `uid`, or has passed admission here.
     pub exists: bool,
+    /// Admission refused it. It is kept so that the input is known to have claims.
+    pub refused: bool,
     pub origin: ClaimOrigin,
     /// `None` takes the default class, and the empty string none.
     pub class: Option<Text>,

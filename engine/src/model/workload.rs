@@ -146,6 +146,8 @@ pub struct StatefulSetDetails {
 pub struct DaemonSetDetails {
     /// `None` for the `OnDelete` strategy.
     pub rolling: Option<RollingUpdate>,
+    /// The revision of its template, if that has changed since its pods were made.
+    pub revision: Option<Text>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,0 +1,203 @@
+//! The public face of the engine: a [`Cluster`], and a file for each question that it answers.
+
+mod explain;
+mod place;
+
+use std::fmt;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use place::PlaceOptions;
+
+use crate::control::World;
+use crate::error::{Error, Result, Warning, Warnings};
+use crate::input::table::{self, TableSource};
+use crate::input::{self, Source};
+use crate::model::Object;
+use crate::options::options;
+use crate::report::place::Timings;
+use crate::report::{self, Rendering, Report, StagedFile, Table};
+use crate::runtime::{Monitor, Runtime};
+
+/// Nodes, pods, workloads and policies, as an API server would hold them.
+///
+/// A cluster never changes: each operation returns a new one, or a [`Report`] that has one. They share what they have
+/// in common, so a clone is cheap and so is a loop of what-ifs. The seed, threads and monitor are handed on.
+///
+/// ```
+/// use podfit::{Cluster, PlaceOptions};
+///
+/// # std::env::set_current_dir("..").unwrap();
+/// let plan = Cluster::load(["datasets/examples/shop"])?.place(&PlaceOptions::default())?;
+/// assert!(!plan.ok());
+/// for status in plan.table("pods")?.column("status").unwrap() {
+///     println!("{status}");
+/// }
+/// println!("{}", plan.cluster().explain("shop/cache-3")?);
+/// # Ok::<(), podfit::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Cluster {
+    world: World,
+    runtime: Runtime,
+    timings: Timings,
+}
+
+options! {
+    /// How [`Cluster::apply_with`] reads, and what it reads besides manifests.
+    pub struct LoadOptions {
+        /// The namespace of objects that name none, in place of `default`.
+        namespace: Option<String>,
+        /// A table of nodes, which is applied before the manifests.
+        node_table: Option<TableSource>,
+        /// A table of pods, which is applied after the manifests.
+        pod_table: Option<TableSource>,
+        /// Counts one run of each CronJob, from now on.
+        cronjobs: bool,
+    }
+}
+
+impl Cluster {
+    /// A cluster with nothing in it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn running(runtime: Runtime) -> Self {
+        Self { runtime, ..Self::default() }
+    }
+
+    /// Reads manifests or dumps in YAML or JSON, from files, folders or bytes.
+    pub fn load(sources: impl IntoIterator<Item = impl Into<Source>>) -> Result<Self> {
+        Self::new().apply(sources)
+    }
+
+    /// The cluster with more objects, which replace those of the same name as `kubectl apply` would. It places nothing.
+    pub fn apply(&self, sources: impl IntoIterator<Item = impl Into<Source>>) -> Result<Self> {
+        self.apply_with(sources, &LoadOptions::default())
+    }
+
+    /// As [`apply`](Self::apply), with options.
+    pub fn apply_with(&self, sources: impl IntoIterator<Item = impl Into<Source>>, options: &LoadOptions) -> Result<Self> {
+        let (started, mut warnings) = (Instant::now(), Warnings::default());
+        let objects = self.read(&sources.into_iter().map(Into::into).collect::<Vec<_>>(), options, &mut warnings)?;
+        let loading = started.elapsed();
+        let mut cluster = self.changed(|world| world.apply(objects))?;
+        cluster.world.warnings.merge(&warnings);
+        cluster.world.cronjobs |= options.cronjobs;
+        cluster.timings.loading += loading;
+        Ok(cluster)
+    }
+
+    fn read(&self, sources: &[Source], options: &LoadOptions, warnings: &mut Warnings) -> Result<Vec<Object>> {
+        let namespace = options.namespace.as_deref();
+        let mut objects = input::read(sources, namespace, &self.runtime, warnings)?;
+        if let Some(nodes) = &options.node_table {
+            objects.splice(..0, table::nodes(nodes, warnings)?);
+        }
+        if let Some(pods) = &options.pod_table {
+            objects.extend(table::pods(pods, namespace, warnings)?);
+        }
+        Ok(objects)
+    }
+
+    /// Breaks ties between nodes by a seeded draw, or with `None` by name.
+    pub fn with_seed(mut self, seed: impl Into<Option<u64>>) -> Self {
+        self.runtime.seed = seed.into();
+        self
+    }
+
+    /// Uses at most this many threads, or with 0 one for each core. No answer depends on it.
+    pub fn with_threads(mut self, threads: usize) -> Self {
+        self.runtime.threads = threads;
+        self
+    }
+
+    /// Tells `monitor` how long operations are getting on, and lets it stop them.
+    pub fn with_monitor(mut self, monitor: Arc<dyn Monitor>) -> Self {
+        self.runtime.monitor = Some(monitor);
+        self
+    }
+
+    /// What is missing from the input so far, or not modelled.
+    pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
+        self.world.warnings.iter()
+    }
+
+    /// Each node, with what is requested of it.
+    pub fn nodes(&self) -> Table {
+        report::cluster::nodes(&self.world.snapshot)
+    }
+
+    /// Each pod. A workload's new pods are not there until they are placed.
+    pub fn pods(&self) -> Table {
+        report::cluster::pods(&self.world)
+    }
+
+    /// Each workload that no other owns, with its desired and ready replicas.
+    pub fn workloads(&self) -> Table {
+        report::cluster::workloads(&self.world.snapshot)
+    }
+
+    /// Each resource of each ResourceQuota, used against hard.
+    pub fn quotas(&self) -> Table {
+        report::cluster::quotas(&self.world.snapshot)
+    }
+
+    /// What it displays as, as an HTML fragment with every name escaped.
+    pub fn to_html(&self) -> String {
+        report::cluster::page(&self.world.snapshot).to_html()
+    }
+
+    /// Writes plain manifests that read back to the same cluster. They hold no environment values and no Secrets.
+    pub fn write(&self, mut out: impl Write + Send) -> Result<()> {
+        self.clone().into_manifests()(&mut out).map_err(|cause| Error::io("output", &cause))
+    }
+
+    /// As [`write`](Self::write), to a file that is replaced whole or not at all, and gzipped if it ends in `.gz`.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        StagedFile::write(path.as_ref(), &self.runtime, self.clone().into_manifests())?.commit()
+    }
+
+    pub(crate) fn into_manifests(self) -> Rendering<'static> {
+        Box::new(move |out| input::write(self.world.objects(), out))
+    }
+
+    /// The cluster after `change`, whose time counts towards the next placement's.
+    fn changed(&self, change: impl FnOnce(&World) -> Result<World>) -> Result<Self> {
+        let started = Instant::now();
+        let world = change(&self.world)?;
+        let timings = Timings { placing: self.timings.placing + started.elapsed(), ..self.timings };
+        Ok(Self { world, runtime: self.runtime.clone(), timings })
+    }
+
+    /// Hands this cluster's seed, threads and monitor on to the report's.
+    fn finish(&self, mut report: Report) -> Report {
+        report.runtime = self.runtime.clone();
+        report
+    }
+}
+
+impl Report {
+    /// The cluster that the operation leaves.
+    pub fn cluster(&self) -> Cluster {
+        Cluster { world: self.world.clone(), runtime: self.runtime.clone(), timings: Timings::default() }
+    }
+}
+
+/// What it holds, and how full it is.
+impl fmt::Display for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        report::cluster::page(&self.world.snapshot).fmt(f)
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let snapshot = &self.world.snapshot;
+        f.debug_struct("Cluster").field("nodes", &snapshot.node_count()).field("pods", &snapshot.pod_count()).finish_non_exhaustive()
+    }
+}

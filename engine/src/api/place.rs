@@ -1,0 +1,31 @@
+//! Where does each pod go?
+
+use std::time::Instant;
+
+use super::{Cluster, Timings};
+use crate::control;
+use crate::error::Result;
+use crate::options::options;
+use crate::report::{self, Report};
+
+options! {
+    /// How [`Cluster::place`] judges.
+    pub struct PlaceOptions {
+        /// Answers no also for pods that were already Pending in a dump.
+        strict: bool,
+    }
+}
+
+impl Cluster {
+    /// Creates the pods that workloads lack, rolls out changed templates, and places whatever is pending.
+    ///
+    /// The report has the tables `pods`, `nodes`, `workloads` and `quotas`. It is not ok if a pod is left unplaced or is
+    /// preempted, or if a rollout stalls.
+    pub fn place(&self, options: &PlaceOptions) -> Result<Report> {
+        let started = Instant::now();
+        let options = control::PlaceOptions { strict: options.strict, ..Default::default() };
+        let placement = control::place(&self.world, &options, &self.runtime)?;
+        let timings = Timings { placing: self.timings.placing + started.elapsed(), ..self.timings };
+        Ok(self.finish(report::place::report(placement, timings)))
+    }
+}

@@ -1,0 +1,124 @@
+//! The command: arguments, progress and exit codes. Each subcommand has a file here.
+
+mod completions;
+mod explain;
+mod input;
+mod output;
+mod place;
+mod session;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use input::Input;
+use output::{Answer, Output};
+use session::Session;
+
+use crate::error::{ErrorKind, Result};
+use crate::report::printable;
+
+/// What would Kubernetes do with these nodes and these pods? kube-scheduler's decisions, with no cluster.
+#[derive(Parser)]
+#[command(name = "podfit", version, max_term_width = 120, after_help = "\
+Exit status: 0 if the answer is yes, 1 if it is no, 2 for bad input or usage.
+
+Example:
+  podfit place dump.json release.yaml")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    output: Output,
+    /// Break ties between nodes by a seeded draw, and not by name
+    #[arg(long, global = true, value_name = "N", help_heading = "Running")]
+    seed: Option<u64>,
+    /// The most threads to use [default: one for each core]
+    #[arg(long, global = true, value_name = "N", help_heading = "Running")]
+    threads: Option<usize>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Place(place::Place),
+    Explain(explain::Explain),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    fn run(self, session: &Session) -> Result<Answer> {
+        match self {
+            Self::Place(command) => command.run(session),
+            Self::Explain(command) => command.run(session),
+            Self::Completions(command) => Ok(command.run()),
+        }
+    }
+}
+
+const YES: u8 = 0;
+const NO: u8 = 1;
+const BAD_INPUT: u8 = 2;
+/// What a shell reports of a command that Ctrl-C ended.
+const INTERRUPTED: u8 = 130;
+
+/// Runs the `podfit` command and returns its exit status. The first of `arguments` is the program's name.
+///
+/// It is meant to be the last thing that a process does: it takes over signals, and leaves its memory to the system.
+pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
+    let arguments = match parse(arguments.into_iter().map(Into::into).collect()) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { BAD_INPUT } else { YES };
+        }
+    };
+    let session = Session::new(arguments.seed, arguments.threads.unwrap_or(0));
+    let outcome = arguments.command.run(&session).and_then(|answer| arguments.output.deliver(answer, &session));
+    session.clear_progress();
+    match outcome {
+        Ok(true) => YES,
+        Ok(false) => NO,
+        Err(error) if error.kind() == ErrorKind::Interrupted => INTERRUPTED,
+        Err(error) => {
+            complain("error", &error.to_string());
+            BAD_INPUT
+        }
+    }
+}
+
+fn parse(arguments: Vec<OsString>) -> Result<Arguments, clap::Error> {
+    let program = arguments.first().and_then(|program| Path::new(program).file_stem());
+    let name = if program.is_some_and(|name| name == "kubectl-podfit") { "kubectl podfit" } else { "podfit" };
+    Arguments::from_arg_matches(&Arguments::command().bin_name(name).try_get_matches_from(arguments)?)
+}
+
+/// Says something on stderr. If that is closed there is nobody to tell, and the exit status still holds.
+fn complain(level: &str, message: &str) {
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    let _ = writeln!(io::stderr(), "{level}: {}", lines.join("\n  "));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_subcommand_has_examples_that_parse() {
+        for subcommand in Arguments::command().get_subcommands() {
+            let help = subcommand.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let start = format!("podfit {}", subcommand.get_name());
+            let examples: Vec<_> = help.lines().filter_map(|line| Some(&line[line.find(&start)?..])).collect();
+            assert!(!examples.is_empty(), "{start} has no example");
+            for example in examples {
+                // Quotes hold one argument, and a redirection, pipe or comment ends the command.
+                let parts = example.split(['>', '|', '#', ')']).next().unwrap().split(['\'', '"']).enumerate();
+                let words = parts.flat_map(|(index, part)| match index % 2 {
+                    0 => part.split_whitespace().collect(),
+                    _ => vec![part],
+                });
+                parse(words.map(OsString::from).collect()).unwrap_or_else(|usage| panic!("{example}: {usage}"));
+            }
+        }
+    }
+}

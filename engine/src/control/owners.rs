@@ -1,0 +1,113 @@
+//! Which workload a pod belongs to, and how many pods a workload has and wants.
+
+use std::sync::Arc;
+
+use super::controllers::{daemon_runs_on, job_width};
+use crate::cluster::{PodId, Snapshot};
+use crate::model::{Owner, Pod, Text, Workload, WorkloadKey, WorkloadKind};
+
+/// What becomes of a pod that has to leave its node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mobility {
+    /// A controller makes another.
+    Movable,
+    Daemon,
+    Mirror,
+    /// It is lost.
+    Bare,
+}
+
+pub fn mobility(pod: &Pod) -> Mobility {
+    match pod.owner() {
+        _ if pod.status.mirror => Mobility::Mirror,
+        None => Mobility::Bare,
+        Some(owner) if owner.kind == "Node" => Mobility::Mirror,
+        Some(owner) if owner.kind == "DaemonSet" => Mobility::Daemon,
+        Some(_) => Mobility::Movable,
+    }
+}
+
+/// Whether its successor takes its name, and so must wait until it is gone.
+pub fn is_stateful(pod: &Pod) -> bool {
+    pod.owner().is_some_and(|owner| owner.kind == "StatefulSet")
+}
+
+pub fn is_ready(pod: &Pod) -> bool {
+    pod.status.ready && pod.node.is_some() && pod.is_active()
+}
+
+pub(super) fn find<'a>(snapshot: &'a Snapshot, namespace: &Text, owner: &Owner) -> Option<&'a Arc<Workload>> {
+    let kind = owner.workload_kind()?;
+    snapshot.workload(&WorkloadKey { namespace: namespace.clone(), name: owner.name.clone(), kind })
+}
+
+/// The Deployment of a ReplicaSet or the CronJob of a Job. Nothing else counts, so ownership cannot form a loop.
+pub(super) fn parent<'a>(snapshot: &'a Snapshot, workload: &Workload) -> Option<&'a Arc<Workload>> {
+    use WorkloadKind::{CronJob, Deployment, Job, ReplicaSet};
+    let parent = find(snapshot, &workload.key.namespace, workload.owner.as_deref()?)?;
+    matches!((parent.key.kind, workload.key.kind), (Deployment, ReplicaSet) | (CronJob, Job)).then_some(parent)
+}
+
+/// Whether no other workload in the cluster manages this one.
+pub fn is_top_level(snapshot: &Snapshot, workload: &Workload) -> bool {
+    parent(snapshot, workload).is_none()
+}
+
+/// The workload that the pod names as its controller, if the cluster has it.
+pub fn controller_of<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<&'a Arc<Workload>> {
+    find(snapshot, pod.namespace(), pod.owner()?)
+}
+
+/// The topmost workload above the pod that the cluster has.
+pub fn workload_of<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<&'a Arc<Workload>> {
+    controller_of(snapshot, pod).map(|controller| parent(snapshot, controller).unwrap_or(controller))
+}
+
+/// The topmost controller that is named above the pod, even if it is absent or of an unknown kind.
+pub fn owner_of<'a>(snapshot: &'a Snapshot, pod: &'a Pod) -> Option<&'a Owner> {
+    let middle = controller_of(snapshot, pod);
+    let middle = middle.filter(|middle| matches!(middle.key.kind, WorkloadKind::ReplicaSet | WorkloadKind::Job));
+    middle.and_then(|middle| middle.owner.as_deref()).or(pod.owner())
+}
+
+/// A Deployment's ReplicaSets, or a CronJob's Jobs.
+pub(super) fn children<'a>(snapshot: &'a Snapshot, key: &WorkloadKey) -> Vec<&'a Arc<Workload>> {
+    let owned = snapshot.workloads_owned_by(&key.namespace, &key.kind.name(), &key.name);
+    owned.filter(|child| !is_top_level(snapshot, child)).collect()
+}
+
+/// The pods that name this workload as their controller, in any state.
+pub(super) fn own_pods(snapshot: &Snapshot, key: &WorkloadKey) -> Vec<PodId> {
+    let owned = snapshot.pods_owned_by(&key.namespace, &key.kind.name(), &key.name);
+    owned.filter(|id| snapshot.pod(*id).owner().is_some_and(|owner| owner.workload_kind().is_some())).collect()
+}
+
+pub(super) fn active_pods(snapshot: &Snapshot, key: &WorkloadKey) -> impl Iterator<Item = PodId> {
+    own_pods(snapshot, key).into_iter().filter(|id| snapshot.pod(*id).is_active())
+}
+
+/// Every pod below the workload, in any state.
+pub fn pods_of(snapshot: &Snapshot, workload: &Workload) -> Vec<PodId> {
+    match workload.key.kind {
+        WorkloadKind::Deployment | WorkloadKind::CronJob => {
+            children(snapshot, &workload.key).iter().flat_map(|child| own_pods(snapshot, &child.key)).collect()
+        }
+        _ => own_pods(snapshot, &workload.key),
+    }
+}
+
+pub fn ready_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
+    pods_of(snapshot, workload).into_iter().filter(|id| is_ready(snapshot.pod(*id))).count() as u32
+}
+
+/// How many pods the workload wants at this moment.
+pub fn desired_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
+    match workload.key.kind {
+        WorkloadKind::DaemonSet => snapshot.nodes().filter(|(_, node)| daemon_runs_on(workload, node)).count() as u32,
+        WorkloadKind::Job => job_width(workload),
+        WorkloadKind::CronJob => {
+            children(snapshot, &workload.key).iter().map(|job| job_width(job)).fold(0, u32::saturating_add)
+        }
+        _ => workload.replicas.unwrap_or(1),
+    }
+}

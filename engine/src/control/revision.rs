@@ -1,0 +1,76 @@
+//! Telling one version of a pod template from another.
+
+use std::hash::{Hash, Hasher};
+
+use arcstr::literal;
+
+use crate::admission::defaulted;
+use crate::model::{Labels, Pod, PodTemplate, Text, names};
+
+/// The label by which StatefulSets and DaemonSets know the version of a pod.
+pub const LABEL: Text = literal!("controller-revision-hash");
+
+/// Whether pods made from the two would be alike in everything that podfit reads.
+pub fn same_template(a: &PodTemplate, b: &PodTemplate) -> bool {
+    let normal = |template: &PodTemplate| defaulted(&PodTemplate { labels: Labels::default(), ..template.clone() }).spec;
+    own_labels(a).eq(own_labels(b)) && (a.spec == b.spec || normal(a) == normal(b))
+}
+
+/// A label value that is equal for equal templates, in every run.
+pub fn of(template: &PodTemplate) -> Text {
+    salted(template, 0)
+}
+
+/// Another such value for each `salt`, for when the first gives a name that is taken.
+pub fn salted(template: &PodTemplate, salt: u64) -> Text {
+    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz";
+    let mut hasher = Stable(salt);
+    own_labels(template).for_each(|label| label.hash(&mut hasher));
+    template.spec.hash(&mut hasher);
+    let (mut rest, base) = (hasher.finish(), ALPHABET.len() as u64);
+    let letters = std::iter::repeat_with(|| {
+        let letter = ALPHABET[(rest % base) as usize];
+        rest /= base;
+        char::from(letter)
+    });
+    letters.take(10).collect::<compact_str::CompactString>().as_str().into()
+}
+
+/// Picks out the pods of a StatefulSet or a DaemonSet that were made from an earlier template.
+pub struct Current<'a> {
+    revision: Option<&'a Text>,
+    /// The revision was set when a changed template was applied, so a pod without the label is older than it.
+    is_ours: bool,
+}
+
+impl<'a> Current<'a> {
+    /// With no `revision`, no pod is known to be outdated.
+    pub fn new(revision: Option<&'a Text>, template: &PodTemplate) -> Self {
+        Self { revision, is_ours: revision.is_some_and(|revision| *revision == of(template)) }
+    }
+
+    pub fn outdates(&self, pod: &Pod) -> bool {
+        let Some(current) = self.revision else { return false };
+        pod.labels().get(&LABEL).map_or(self.is_ours, |revision| revision != current)
+    }
+}
+
+fn own_labels(template: &PodTemplate) -> impl Iterator<Item = (&Text, &Text)> {
+    template.labels.iter().filter(|(key, _)| **key != LABEL && **key != names::POD_TEMPLATE_HASH)
+}
+
+/// The usual hashers are keyed at random or differ by CPU, and these hashes end up in names.
+struct Stable(u64);
+
+impl Hasher for Stable {
+    fn write(&mut self, bytes: &[u8]) {
+        for chunk in bytes.chunks(8) {
+            let word = chunk.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
+            self.0 = (self.0.rotate_left(23) ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        }
+    }
+
+    fn finish(&self) -> u64 {
+        self.0 ^ self.0 >> 32
+    }
+}

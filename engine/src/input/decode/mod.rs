@@ -1,0 +1,263 @@
+//! Documents to objects. Each kind's decoder runs straight through, and the document keeps the first fault.
+
+mod affinity;
+mod kubelet;
+mod node;
+mod pod;
+mod policy;
+mod scheduler;
+mod storage;
+mod values;
+mod workload;
+
+use std::sync::Arc;
+
+use super::intern::Interner;
+use super::spelling;
+use super::split::Chunk;
+use super::syntax::{self, Document, Excerpt, Value};
+use crate::error::{Error, Result, Warnings};
+use crate::model::{Object, Text, WorkloadKind, limits};
+
+/// The objects of one chunk.
+#[derive(Default)]
+pub struct Decoded {
+    pub objects: Vec<Object>,
+    /// The positions of those that have only a `generateName`, which stands in for their name so far.
+    pub unnamed: Vec<usize>,
+    pub warnings: Warnings,
+}
+
+pub struct Decoder<'a> {
+    interner: &'a mut Interner,
+    file: &'a str,
+    namespace: &'a str,
+    decoded: Decoded,
+    /// What the API server would say against the pod spec being read.
+    defects: Vec<Text>,
+}
+
+/// What every object has.
+struct Header<'a> {
+    object: Value<'a>,
+    metadata: Value<'a>,
+    kind: &'a str,
+    name: &'a str,
+    namespace: &'a str,
+    /// It has a `uid`.
+    exists: bool,
+}
+
+impl Header<'_> {
+    fn annotation(&self, key: &'static str) -> Value<'_> {
+        self.metadata.get("annotations").get(key)
+    }
+
+    /// `Deployment shop/web`.
+    fn title(&self) -> String {
+        let is_global = GLOBAL_KINDS.contains(&self.kind) || self.name.is_empty();
+        let namespace = if is_global { String::new() } else { format!("{}/", self.namespace) };
+        format!("{} {namespace}{}", self.kind, self.name).trim_end().to_owned()
+    }
+}
+
+const GLOBAL_KINDS: [&str; 9] = [
+    "Node",
+    "Namespace",
+    "PriorityClass",
+    "RuntimeClass",
+    "PersistentVolume",
+    "StorageClass",
+    "CSINode",
+    "CSIDriver",
+    "VolumeAttachment",
+];
+
+type Decode = fn(&mut Decoder, &Header) -> Object;
+
+/// Each kind that bears on placement, with its API group.
+const KINDS: [(&str, &str, Decode); 26] = [
+    ("Pod", "", |it, header| Object::Pod(it.pod(header))),
+    ("Node", "", |it, header| Object::Node(it.node(header).into())),
+    ("ReplicaSet", "apps", workload),
+    ("Deployment", "apps", workload),
+    ("StatefulSet", "apps", workload),
+    ("DaemonSet", "apps", workload),
+    ("ReplicationController", "", workload),
+    ("Job", "batch", workload),
+    ("CronJob", "batch", workload),
+    ("Namespace", "", |it, header| Object::Namespace(it.namespace(header).into())),
+    ("Service", "", |it, header| Object::Service(it.service(header).into())),
+    ("HorizontalPodAutoscaler", "autoscaling", |it, header| Object::Autoscaler(it.autoscaler(header).into())),
+    ("PodDisruptionBudget", "policy", |it, header| Object::Budget(it.budget(header).into())),
+    ("PriorityClass", "scheduling.k8s.io", |it, header| Object::PriorityClass(it.priority_class(header).into())),
+    ("RuntimeClass", "node.k8s.io", |it, header| Object::RuntimeClass(it.runtime_class(header).into())),
+    ("LimitRange", "", |it, header| Object::LimitRange(it.limit_range(header).into())),
+    ("ResourceQuota", "", |it, header| Object::Quota(it.quota(header).into())),
+    ("PersistentVolumeClaim", "", |it, header| Object::Claim(it.claim(header).into())),
+    ("PersistentVolume", "", |it, header| Object::PersistentVolume(it.persistent_volume(header).into())),
+    ("StorageClass", "storage.k8s.io", |it, header| Object::StorageClass(it.storage_class(header).into())),
+    ("CSINode", "storage.k8s.io", |it, header| Object::CsiNode(it.csi_node(header).into())),
+    ("CSIDriver", "storage.k8s.io", |it, header| Object::CsiDriver(it.csi_driver(header).into())),
+    ("CSIStorageCapacity", "storage.k8s.io", |it, header| Object::StorageCapacity(it.storage_capacity(header).into())),
+    ("VolumeAttachment", "storage.k8s.io", |it, header| Object::VolumeAttachment(it.attachment(header).into())),
+    ("KubeSchedulerConfiguration", "kubescheduler.config.k8s.io", |it, header| {
+        Object::SchedulerConfig(it.scheduler_config(header).into())
+    }),
+    ("KubeletConfiguration", "kubelet.config.k8s.io", |it, header| {
+        Object::KubeletConfig(it.kubelet_config(header).into())
+    }),
+];
+
+fn workload(decoder: &mut Decoder, header: &Header) -> Object {
+    let kind = WorkloadKind::from_name(header.kind).expect("only workloads come here");
+    Object::Workload(Arc::new(decoder.workload(header, kind)))
+}
+
+/// A custom resource may borrow a kind's name, and then has a group with a domain of its own.
+fn decoder_for(api_version: &str, kind: &str) -> Option<Decode> {
+    let (_, own, decode) = KINDS.iter().find(|(known, ..)| *known == kind)?;
+    let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
+    (group == *own || !group.contains('.')).then_some(*decode)
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
+        Self { interner, file, namespace, decoded: Decoded::default(), defects: Vec::new() }
+    }
+
+    pub fn chunk(mut self, chunk: &Chunk) -> Result<Decoded> {
+        let text = Excerpt::new(&chunk.bytes, chunk.first_line)?;
+        syntax::each_document(text, |document| self.document(document, chunk.is_partial))?;
+        Ok(self.decoded)
+    }
+
+    pub fn finish(self) -> Decoded {
+        self.decoded
+    }
+
+    /// `is_partial` says that it is part of a List whose kind may still be to come.
+    pub fn document(&mut self, document: &Document, is_partial: bool) -> Result<()> {
+        let root = document.root();
+        if root.is_list() {
+            return root.items().try_for_each(|item| self.item(item, ("", "")));
+        }
+        if is_partial {
+            return root.get("items").items().try_for_each(|item| self.item(item, item_kind(root)));
+        }
+        root.present().map_or(Ok(()), |root| self.item(root, ("", "")))
+    }
+
+    /// `implied` is the version and kind that a typed List gives its items.
+    fn item<'v>(&mut self, object: Value<'v>, implied: (&'v str, &'v str)) -> Result<()> {
+        object.enter();
+        if !object.is_map() {
+            let message = "expected a Kubernetes object, with apiVersion, kind and metadata";
+            return Err(Error::input(message).at_line(object.line()));
+        }
+        let kind = object.get("kind").optional_str().unwrap_or(implied.1);
+        let items = object.get("items");
+        if kind.ends_with("List") && (items.is_list() || !items.is_present()) || kind.is_empty() && items.is_list() {
+            return items.items().try_for_each(|item| self.item(item, item_kind(object)));
+        }
+        if object.bytes() > limits::OBJECT_BYTES {
+            return Err(syntax::too_large().at_line(object.line()));
+        }
+        if kind.is_empty() {
+            return self.kindless(object);
+        }
+        match decoder_for(object.get("apiVersion").optional_str().unwrap_or(implied.0), kind) {
+            Some(decode) => self.object(object, kind, decode),
+            None => {
+                self.unknown(object, kind);
+                Ok(())
+            }
+        }
+    }
+
+    /// `kubectl get --watch` wraps each object in an event. Anything else without a kind is a mistake.
+    fn kindless(&mut self, object: Value) -> Result<()> {
+        match (object.get("object"), object.entries().next()) {
+            (wrapped, _) if wrapped.is_map() => self.item(wrapped, ("", "")),
+            (_, None) => Ok(()),
+            _ => Err(Error::input("required, but missing: is this a Kubernetes manifest?")
+                .in_field("kind")
+                .at_line(object.line())),
+        }
+    }
+
+    fn object(&mut self, object: Value, kind: &str, decode: Decode) -> Result<()> {
+        let metadata = object.get("metadata");
+        let (name, prefix) = (metadata.get("name"), metadata.get("generateName"));
+        let is_generated =
+            name.str().is_empty() && prefix.is_present() && (kind == "Pod" || WorkloadKind::from_name(kind).is_some());
+        let namespace = Some(metadata.get("namespace").str()).filter(|it| !it.is_empty()).unwrap_or(self.namespace);
+        let exists = !metadata.get("uid").str().is_empty();
+        let header =
+            Header { object, metadata, kind, name: if is_generated { prefix } else { name }.str(), namespace, exists };
+        if header.name.is_empty() && !kind.ends_with("Configuration") {
+            name.fail("required, but missing");
+        }
+        let hooks = header.annotation("helm.sh/hook").str();
+        if !hooks.is_empty() && hooks.split(',').all(|hook| hook.trim().starts_with("test")) {
+            return Ok(());
+        }
+        let decoded = decode(self, &header);
+        object.verdict().map_err(|error| error.in_object(header.title()))?;
+        if !exists {
+            self.check_spelling(&header);
+        }
+        self.decoded.unnamed.extend(is_generated.then_some(self.decoded.objects.len()));
+        self.decoded.objects.push(decoded);
+        Ok(())
+    }
+
+    fn check_spelling(&mut self, header: &Header) {
+        let shape = match header.kind {
+            "Pod" => &spelling::POD,
+            "Node" => &spelling::NODE,
+            "CronJob" => &spelling::CRON_JOB,
+            kind if WorkloadKind::from_name(kind).is_some() => &spelling::WORKLOAD,
+            _ => return,
+        };
+        shape.check(header.object, &mut |field, key, advice| {
+            self.warn(header, field, "unknown-field", key, || format!("{} is passed over; {advice}", field.path()));
+        });
+    }
+
+    /// A kind that podfit does not know matters if it makes pods, or is a slip for one that it does.
+    fn unknown(&mut self, object: Value, kind: &str) {
+        fn inner<'v>(value: Value<'v>, key: &'static str) -> Option<Value<'v>> {
+            value.is_map().then(|| value.get(key))
+        }
+        fn makes_pods(value: Value) -> bool {
+            let has_containers = || inner(value, "containers").is_some_and(Value::is_list);
+            value.is_map() && (has_containers() || value.entries().any(|(_, it)| makes_pods(it)))
+                || value.is_list() && value.items().any(makes_pods)
+        }
+        let name = inner(object.get("metadata"), "name").and_then(Value::scalar).unwrap_or_default();
+        let is_custom = object.get("apiVersion").scalar().is_some_and(|version| version.contains('.'));
+        let meant = spelling::likely(kind, KINDS.iter().map(|(known, ..)| *known)).filter(|_| !is_custom);
+        let what = match meant {
+            Some(meant) => format!("is passed over; did you mean {meant}?"),
+            None if makes_pods(object.get("spec")) => {
+                "has a pod template, but podfit does not know what pods it makes".into()
+            }
+            None => return,
+        };
+        self.decoded
+            .warnings
+            .raise("unknown-kind", kind, || format!("{}:{}: {kind} {name} {what}", self.file, object.line()));
+    }
+
+    fn warn(&mut self, header: &Header, at: Value, code: &'static str, cause: &str, what: impl FnOnce() -> String) {
+        self.decoded
+            .warnings
+            .raise(code, cause, || format!("{}:{}: {}: {}", self.file, at.line(), header.title(), what()));
+    }
+}
+
+/// A `PodList` from the raw API has pods that do not say so.
+fn item_kind(list: Value<'_>) -> (&str, &str) {
+    (list.get("apiVersion").str(), list.get("kind").str().strip_suffix("List").unwrap_or_default())
+}

@@ -1,0 +1,167 @@
+//! Pods and pod templates.
+
+use std::num::NonZero;
+
+use super::values::{condition, is_true, lifetime, timestamp};
+use super::{Decoder, Header};
+use crate::input::syntax::Value;
+use crate::input::words::*;
+use crate::model::*;
+
+impl Decoder<'_> {
+    pub(super) fn pod(&mut self, header: &Header) -> Pod {
+        let (spec, status) = (header.object.get("spec").required(), header.object.get("status"));
+        let (node, owner) = (self.optional_text(spec.get("nodeName")), self.owner(header.metadata));
+        let mut rules = self.rules(header, spec);
+        if !header.exists && node.is_some() && !rules.scheduling_gates.is_empty() {
+            spec.get("nodeName").fail("cannot be set until all schedulingGates have been cleared");
+        }
+        let is_daemon = header.exists && owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet");
+        let pinned_to = is_daemon.then(|| take_pin(&mut rules)).flatten();
+        let template = PodTemplate {
+            namespace: self.interner.text(header.namespace),
+            labels: self.labels(header.metadata.get("labels")),
+            owner,
+            spec: self.spec(spec, node.is_some().then_some(status), rules),
+        };
+        let status = self.status(header, status, node.is_some());
+        Pod { name: header.name.into(), template: self.interner.template(template), node, pinned_to, status }
+    }
+
+    pub(super) fn template(&mut self, header: &Header, template: Value) -> std::sync::Arc<PodTemplate> {
+        let spec = template.get("spec").required();
+        let rules = self.rules(header, spec);
+        let template = PodTemplate {
+            namespace: self.interner.text(header.namespace),
+            labels: self.labels(template.get("metadata").get("labels")),
+            owner: None,
+            spec: self.spec(spec, None, rules),
+        };
+        self.interner.template(template)
+    }
+
+    fn status(&mut self, header: &Header, status: Value, has_node: bool) -> PodStatus {
+        let stated = status.get("phase").word(PHASES);
+        let is_preempted = |it: Value| is_true(it) && it.get("reason").str() == "PreemptionByScheduler";
+        PodStatus {
+            exists: header.exists,
+            phase: stated.unwrap_or(if has_node { Phase::Running } else { Phase::Pending }),
+            ready: condition(status, "Ready").map_or(matches!(stated, None | Some(Phase::Running)), is_true),
+            terminating: header.metadata.get("deletionTimestamp").is_present(),
+            preempted: condition(status, "DisruptionTarget").is_some_and(is_preempted),
+            overdue: header.annotation(names::OVERDUE).flag(),
+            assumed: false,
+            mirror: header.annotation("kubernetes.io/config.mirror").is_present(),
+            deletion_cost: header.annotation("controller.kubernetes.io/pod-deletion-cost").str().parse().unwrap_or(0),
+            created: timestamp(header.metadata.get("creationTimestamp")).and_then(NonZero::new),
+            started: timestamp(status.get("startTime")).and_then(NonZero::new),
+            nominated_node: self.optional_text(status.get("nominatedNodeName")),
+            lifetime: lifetime(header),
+        }
+    }
+
+    /// `status` is given for a pod on a node, whose containers may be in the middle of a resize.
+    fn spec(&mut self, spec: Value, status: Option<Value>, rules: PodRules) -> PodSpec {
+        let mut containers = Vec::new();
+        for (list, statuses) in [("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")] {
+            for item in spec.get(list).items() {
+                let role = match list {
+                    "containers" => ContainerRole::Regular,
+                    _ if item.get("restartPolicy").str() == "Always" => ContainerRole::Sidecar,
+                    _ => ContainerRole::Init,
+                };
+                let mut container = self.container(item, role, rules.host_network);
+                if let Some(status) = status.filter(|_| role != ContainerRole::Init) {
+                    container.resizing = self.resizing(&container, status, statuses);
+                }
+                containers.push(container);
+            }
+        }
+        let volumes = spec.get("volumes").items().filter_map(|volume| self.volume(volume)).collect();
+        PodSpec { containers: self.interner.containers(containers), volumes, rules: self.interner.rules(rules) }
+    }
+
+    fn container(&mut self, item: Value, role: ContainerRole, host_network: bool) -> Container {
+        let resources = item.get("resources");
+        let mut ports = Vec::new();
+        for port in item.get("ports").items() {
+            let host_port = port.get("hostPort").i32().unwrap_or(0);
+            if host_port != 0 || host_network {
+                ports.push(Port {
+                    container_port: port.get("containerPort").i32().unwrap_or(0),
+                    host_port,
+                    host_ip: self.text(port.get("hostIP")),
+                    protocol: port.get("protocol").word(PROTOCOLS).unwrap_or_default(),
+                });
+            }
+        }
+        Container {
+            name: self.text(item.get("name")),
+            image: self.text(item.get("image")),
+            role,
+            requests: self.resources(resources.get("requests")),
+            limits: self.resources(resources.get("limits")),
+            ports: ports.into(),
+            resizing: None,
+        }
+    }
+
+    /// The larger of what the container asks for and what it has, unless the node has turned the request down.
+    fn resizing(&mut self, container: &Container, status: Value, list: &'static str) -> Option<Box<ResourceList>> {
+        let own = status.get(list).items().find(|it| it.get("name").str() == container.name)?;
+        let sources = [own.get("resources").present()?.get("requests"), own.get("allocatedResources")];
+        let is_refused = condition(status, "PodResizePending").is_some_and(|it| it.get("reason").str() == "Infeasible");
+        let mut held = if is_refused { ResourceList::default() } else { container.requests.clone() };
+        for (name, value) in sources.into_iter().flat_map(Value::entries) {
+            if let Some(amount) = value.quantity().filter(|amount| held.get(name).is_none_or(|other| other < *amount)) {
+                held.set(self.interner.text(name), amount);
+            }
+        }
+        (held != container.requests).then(|| Box::new(held))
+    }
+
+    fn rules(&mut self, header: &Header, spec: Value) -> PodRules {
+        let (affinity, resources, claims) = (spec.get("affinity"), spec.get("resources"), spec.get("resourceClaims"));
+        if claims.items().next().is_some() {
+            self.warn(header, claims, "resource-claims", "", || {
+                "resourceClaims are not modelled, so devices are taken to be free".into()
+            });
+        }
+        let defaults = PodRules::default();
+        PodRules {
+            node_selector: self.labels(spec.get("nodeSelector")),
+            node_affinity: self.node_affinity(affinity.get("nodeAffinity")),
+            tolerations: self.tolerations(spec.get("tolerations")),
+            pod_affinity: self.pod_terms(affinity.get("podAffinity")),
+            pod_anti_affinity: self.pod_terms(affinity.get("podAntiAffinity")),
+            spread: self.spread(spec.get("topologySpreadConstraints")),
+            pod_requests: self.resources(resources.get("requests")),
+            pod_limits: self.resources(resources.get("limits")),
+            overhead: self.resources(spec.get("overhead")),
+            priority: spec.get("priority").i32(),
+            priority_class: self.optional_text(spec.get("priorityClassName")),
+            preemption_policy: self.choice(spec.get("preemptionPolicy"), PREEMPTION_POLICIES),
+            runtime_class: self.optional_text(spec.get("runtimeClassName")),
+            scheduler_name: self.optional_text(spec.get("schedulerName")).unwrap_or(defaults.scheduler_name),
+            scheduling_gates: spec.get("schedulingGates").items().map(|gate| self.text(gate.get("name"))).collect(),
+            host_network: spec.get("hostNetwork").flag(),
+            restart_policy: self.choice(spec.get("restartPolicy"), RESTART_POLICIES).unwrap_or_default(),
+            termination_grace_seconds: spec
+                .get("terminationGracePeriodSeconds")
+                .i64()
+                .unwrap_or(defaults.termination_grace_seconds),
+            active_deadline_seconds: spec.get("activeDeadlineSeconds").i64(),
+            defects: {
+                let saved = header.annotation(names::DEFECTS).str().lines().map(Text::from);
+                self.defects.drain(..).chain(saved).collect()
+            },
+        }
+    }
+}
+
+/// Takes out the node term that a DaemonSet gives its pod, and returns the node.
+fn take_pin(rules: &mut PodRules) -> Option<Text> {
+    let [term] = rules.node_affinity.required.as_deref()? else { return None };
+    let node = term.fields.first()?.values.first()?.clone();
+    rules.node_affinity.required.take_if(|terms| terms[0] == NodeTerm::named(node.clone())).map(|_| node)
+}

@@ -1,0 +1,69 @@
+//! A KubeSchedulerConfiguration, read as strictly as kube-scheduler reads it.
+
+mod arguments;
+mod plugins;
+
+use std::sync::Arc;
+
+use super::{Decoder, Header};
+use crate::input::spelling::likely;
+use crate::input::syntax::Value;
+use crate::model::{Profile, SchedulerConfig, names};
+
+const FIELDS: [&str; 14] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "parallelism",
+    "leaderElection",
+    "clientConnection",
+    "enableProfiling",
+    "enableContentionProfiling",
+    "percentageOfNodesToScore",
+    "podInitialBackoffSeconds",
+    "podMaxBackoffSeconds",
+    "profiles",
+    "extenders",
+    "delayCacheUntilActive",
+];
+
+impl Decoder<'_> {
+    pub(super) fn scheduler_config(&mut self, header: &Header) -> SchedulerConfig {
+        let (object, mut profiles) = (header.object, Vec::<Arc<Profile>>::new());
+        only(object, &FIELDS);
+        object.get("percentageOfNodesToScore").int_in(0, 100);
+        if let Some(extender) = object.get("extenders").items().next() {
+            self.warn(header, extender, "extender", "", || {
+                "extenders are not called, so they filter and score nothing".into()
+            });
+        }
+        let written = object.get("profiles");
+        for item in written.items() {
+            only(item, &["schedulerName", "percentageOfNodesToScore", "plugins", "pluginConfig"]);
+            item.get("percentageOfNodesToScore").int_in(0, 100);
+            let name = item.get("schedulerName");
+            if written.items().nth(1).is_some() {
+                name.required();
+            }
+            let scheduler_name = self.optional_text(name).unwrap_or(names::DEFAULT_SCHEDULER);
+            if profiles.iter().any(|profile| profile.scheduler_name == scheduler_name) {
+                name.fail("an earlier profile has this name");
+            }
+            let mut profile = Profile { scheduler_name, ..Profile::default() };
+            plugins::resolve(item.get("plugins"), &mut profile);
+            self.arguments(header, item.get("pluginConfig"), &mut profile);
+            profiles.push(Arc::new(profile));
+        }
+        if profiles.is_empty() { SchedulerConfig::default() } else { SchedulerConfig { profiles } }
+    }
+}
+
+/// Refuses any field but those `known`.
+fn only(map: Value, known: &[&str]) {
+    if let Some((key, value)) = map.fields().find(|(key, _)| !known.contains(key)) {
+        match likely(key, known.iter().copied()) {
+            Some(meant) => value.fail(format_args!("unknown field; did you mean {meant}?")),
+            None => value.fail(format_args!("unknown field; expected {}", known.join(", "))),
+        }
+    }
+}

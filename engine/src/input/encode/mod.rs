@@ -1,0 +1,182 @@
+//! Objects back to plain manifests, which read as the same objects. They hold only what `model` does.
+
+mod configuration;
+mod pod;
+mod policy;
+mod storage;
+mod workload;
+
+use std::io::{self, Write};
+
+use serde_json::{Map, Value, json};
+
+use super::time;
+use super::words::{EFFECTS, OPERATORS, word_for};
+use crate::model::*;
+
+/// One List in JSON, which is YAML too, with an object on each line.
+pub fn write(objects: impl Iterator<Item = Object>, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(b"{\"apiVersion\": \"v1\", \"kind\": \"List\", \"items\": [")?;
+    let (mut pods, mut line) = (pod::Writer::default(), Vec::new());
+    for (index, object) in objects.enumerate() {
+        line.clear();
+        line.extend_from_slice(if index == 0 { b"\n" } else { b",\n" });
+        let manifest = match &object {
+            Object::Pod(pod) => {
+                pods.write(pod, &mut line)?;
+                out.write_all(&line)?;
+                continue;
+            }
+            Object::Node(it) => node(it),
+            Object::Workload(it) => workload::workload(it),
+            Object::Service(it) => workload::service(it),
+            Object::Autoscaler(it) => workload::autoscaler(it),
+            Object::Namespace(it) => policy::namespace(it),
+            Object::Budget(it) => policy::budget(it),
+            Object::PriorityClass(it) => policy::priority_class(it),
+            Object::RuntimeClass(it) => policy::runtime_class(it),
+            Object::LimitRange(it) => policy::limit_range(it),
+            Object::Quota(it) => policy::quota(it),
+            Object::Claim(it) => storage::claim(it),
+            Object::PersistentVolume(it) => storage::persistent_volume(it),
+            Object::StorageClass(it) => storage::class(it),
+            Object::CsiNode(it) => storage::csi_node(it),
+            Object::CsiDriver(it) => storage::csi_driver(it),
+            Object::StorageCapacity(it) => storage::capacity(it),
+            Object::VolumeAttachment(it) => storage::attachment(it),
+            Object::SchedulerConfig(it) => configuration::scheduler(it),
+            Object::KubeletConfig(it) => configuration::kubelet(it),
+        };
+        serde_json::to_writer(&mut line, &manifest)?;
+        out.write_all(&line)?;
+    }
+    out.write_all(b"\n]}\n")
+}
+
+/// Leaves out null, false, and empty lists and maps, all of which read as absent. To keep one, wrap it in [`kept`].
+fn lean(value: Value) -> Value {
+    match value {
+        Value::Object(mut fields) => {
+            if let Some(value) = fields.remove(KEPT) {
+                return value;
+            }
+            let is_kept = |value: &Value| value.get(KEPT).is_some();
+            let fields = fields.into_iter().map(|(key, value)| (key, is_kept(&value), lean(value)));
+            let said = fields.filter(|(_, is_kept, value)| *is_kept || !says_nothing(value));
+            Value::Object(said.map(|(key, _, value)| (key, value)).collect())
+        }
+        Value::Array(items) => items.into_iter().map(lean).collect(),
+        scalar => scalar,
+    }
+}
+
+fn says_nothing(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => true,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => false,
+    }
+}
+
+/// No label or resource can have this name.
+const KEPT: &str = "\0";
+
+/// A map that means something even when it is empty, as a selector does.
+fn kept(value: Value) -> Value {
+    json!({KEPT: lean(value)})
+}
+
+fn manifest(api_version: &str, kind: &str, metadata: Value, mut body: Value) -> Value {
+    (body["apiVersion"], body["kind"], body["metadata"]) = (api_version.into(), kind.into(), metadata);
+    lean(body)
+}
+
+fn named(namespace: &str, name: &str) -> Value {
+    json!({"name": name, "namespace": text(namespace)})
+}
+
+/// Null if empty.
+fn text(text: &str) -> Value {
+    if text.is_empty() { Value::Null } else { text.into() }
+}
+
+fn texts(texts: &[Text]) -> Value {
+    texts.iter().map(Text::as_str).collect()
+}
+
+fn each<T>(items: &[T], encode: impl Fn(&T) -> Value) -> Value {
+    items.iter().map(encode).collect()
+}
+
+/// Only whether an object has a uid matters, so it is made from the name.
+fn uid(exists: bool, kind: &str, namespace: &str, name: &str) -> Option<String> {
+    exists.then(|| format!("{}.{namespace}.{name}", kind.to_lowercase()))
+}
+
+/// Likewise only whether it has a deletion time.
+fn deletion(terminating: bool) -> Option<String> {
+    terminating.then(|| time::format(1)).flatten()
+}
+
+fn owners(namespace: &str, owner: Option<&Owner>) -> Value {
+    let reference = |Owner { api_version, kind, name }: &Owner| {
+        let uid = uid(true, kind, namespace, name);
+        json!({"apiVersion": text(api_version), "kind": kind.as_str(), "name": name.as_str(), "uid": uid, "controller": true})
+    };
+    owner.map(reference).into_iter().collect()
+}
+
+fn labels(labels: &Labels) -> Value {
+    labels.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect()
+}
+
+fn resources(list: &ResourceList) -> Value {
+    list.iter().map(|(name, amount)| (name.as_str(), amount.to_string())).collect()
+}
+
+fn requirements(requirements: &[Requirement]) -> Value {
+    each(
+        requirements,
+        |it| json!({"key": it.key.as_str(), "operator": word_for(OPERATORS, it.operator), "values": texts(&it.values)}),
+    )
+}
+
+/// The leading requirements that `matchLabels` would give back in the same order are written that way.
+fn selector(selector: Option<&Selector>) -> Value {
+    let Some(Selector { requirements: all }) = selector else { return Value::Null };
+    let is_label = |at: &usize| {
+        all[*at].operator == Operator::In && all[*at].values.len() == 1 && (*at == 0 || all[at - 1].key < all[*at].key)
+    };
+    let (equal, rest) = all.split_at((0..all.len()).take_while(is_label).count());
+    let labels: Map<_, _> = equal.iter().map(|it| (it.key.to_string(), it.values[0].as_str().into())).collect();
+    kept(json!({"matchLabels": labels, "matchExpressions": requirements(rest)}))
+}
+
+fn portion(portion: Portion) -> Value {
+    match portion {
+        Portion::Count(count) => count.into(),
+        Portion::Percent(percent) => format!("{percent}%").into(),
+    }
+}
+
+/// The annotations that a pod and a workload have in common.
+fn annotations(lifetime: Option<&Lifetime>, rules: &PodRules) -> Value {
+    let seconds = |time: std::time::Duration| time.as_secs_f64().to_string();
+    json!({
+        Lifetime::ARRIVAL: lifetime.map(|it| seconds(it.arrival)),
+        Lifetime::DEPARTURE: lifetime.and_then(|it| it.departure).map(seconds),
+        names::DEFECTS: text(&rules.defects.join("\n")),
+    })
+}
+
+fn node(node: &Node) -> Value {
+    let taint =
+        |it: &Taint| json!({"key": it.key.as_str(), "value": text(&it.value), "effect": word_for(EFFECTS, it.effect)});
+    let images = each(&node.images, |image| json!({"names": [image.name.as_str()], "sizeBytes": image.size}));
+    let body = json!({
+        "spec": {"taints": each(&node.taints, taint), "unschedulable": node.unschedulable},
+        "status": {"allocatable": resources(&node.allocatable), "capacity": resources(&node.capacity), "images": images},
+    });
+    manifest("v1", "Node", json!({"name": node.name.as_str(), "labels": labels(&node.labels)}), body)
+}

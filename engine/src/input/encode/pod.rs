@@ -1,0 +1,186 @@
+//! Pods and their specs.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::input::words::*;
+
+/// Keeps the text of the last spec, which is most of a pod and is the same for a run of replicas.
+#[derive(Default)]
+pub struct Writer {
+    template: Option<Arc<PodTemplate>>,
+    spec: Vec<u8>,
+}
+
+impl Writer {
+    pub fn write(&mut self, pod: &Pod, out: &mut Vec<u8>) -> io::Result<()> {
+        let template = pod.whole_template();
+        if self.template.as_ref().is_none_or(|last| !Arc::ptr_eq(last, &template) && last.spec != template.spec) {
+            self.spec = serde_json::to_vec(&lean(spec(&template.spec)))?;
+        }
+        self.template = Some(template);
+        serde_json::to_writer(&mut *out, &manifest("v1", "Pod", metadata(pod), json!({"status": status(pod)})))?;
+        out.pop();
+        out.extend_from_slice(b",\"spec\":{");
+        if let Some(node) = &pod.node {
+            write!(out, "\"nodeName\":{},", text(node))?;
+        }
+        out.extend_from_slice(&self.spec[1..]);
+        out.write_all(b"}")
+    }
+}
+
+fn metadata(pod: &Pod) -> Value {
+    let status = &pod.status;
+    let mut annotations = annotations(status.lifetime.as_deref(), pod.rules());
+    annotations[names::OVERDUE] = status.overdue.then_some("true").into();
+    annotations["kubernetes.io/config.mirror"] = status.mirror.then_some("true").into();
+    annotations["controller.kubernetes.io/pod-deletion-cost"] =
+        (status.deletion_cost != 0).then(|| status.deletion_cost.to_string()).into();
+    json!({
+        "name": pod.name.as_str(),
+        "namespace": pod.namespace().as_str(),
+        "uid": uid(status.exists, "Pod", pod.namespace(), &pod.name),
+        "labels": labels(pod.labels()),
+        "annotations": annotations,
+        "ownerReferences": owners(pod.namespace(), pod.owner()),
+        "creationTimestamp": status.created.and_then(|it| time::format(it.get())),
+        "deletionTimestamp": deletion(status.terminating),
+    })
+}
+
+fn status(pod: &Pod) -> Value {
+    let (status, containers) = (&pod.status, &pod.spec().containers);
+    let phase = match (status.phase, status.ready, &pod.node) {
+        (Phase::Pending, true, Some(_)) => Some(Phase::Running),
+        (Phase::Pending, true, None) => None,
+        (phase, ..) => Some(phase),
+    };
+    let resizing = |is_regular: bool| {
+        let own = containers.iter().filter(|it| (it.role == ContainerRole::Regular) == is_regular);
+        let held = own.filter_map(|it| Some((it.name.as_str(), resources(it.resizing.as_ref()?))));
+        held.map(|(name, requests)| json!({"name": name, "resources": kept(json!({"requests": requests}))}))
+            .collect::<Value>()
+    };
+    let is_short = |it: &Container| it.requests.iter().any(|(name, asked)| it.held_requests().get(name) < Some(asked));
+    let conditions = [
+        (phase != Some(Phase::Pending) && !status.ready).then(|| json!({"type": "Ready", "status": "False"})),
+        (status.ready && !matches!(phase, None | Some(Phase::Running)))
+            .then(|| json!({"type": "Ready", "status": "True"})),
+        status
+            .preempted
+            .then(|| json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"})),
+        containers
+            .iter()
+            .any(is_short)
+            .then(|| json!({"type": "PodResizePending", "status": "True", "reason": "Infeasible"})),
+    ];
+    json!({
+        "phase": phase.map(|phase| word_for(PHASES, phase)),
+        "conditions": conditions.into_iter().flatten().collect::<Value>(),
+        "startTime": status.started.and_then(|it| time::format(it.get())),
+        "nominatedNodeName": status.nominated_node.as_deref(),
+        "containerStatuses": resizing(true),
+        "initContainerStatuses": resizing(false),
+    })
+}
+
+pub fn spec(spec: &PodSpec) -> Value {
+    let (rules, defaults) = (&*spec.rules, PodRules::default());
+    let (regular, init): (Vec<_>, Vec<_>) = spec.containers.iter().partition(|it| it.role == ContainerRole::Regular);
+    let grace = rules.termination_grace_seconds;
+    json!({
+        "containers": kept(each(&regular, |it| container(it))),
+        "initContainers": each(&init, |it| container(it)),
+        "volumes": each(&spec.volumes, storage::volume),
+        "nodeSelector": labels(&rules.node_selector),
+        "affinity": {
+            "nodeAffinity": node_affinity(&rules.node_affinity),
+            "podAffinity": pod_terms(&rules.pod_affinity),
+            "podAntiAffinity": pod_terms(&rules.pod_anti_affinity),
+        },
+        "tolerations": each(&rules.tolerations, toleration),
+        "topologySpreadConstraints": each(&rules.spread, spread),
+        "resources": {"requests": resources(&rules.pod_requests), "limits": resources(&rules.pod_limits)},
+        "overhead": resources(&rules.overhead),
+        "priority": rules.priority,
+        "priorityClassName": rules.priority_class.as_deref(),
+        "preemptionPolicy": rules.preemption_policy.map(|policy| word_for(PREEMPTION_POLICIES, policy)),
+        "runtimeClassName": rules.runtime_class.as_deref(),
+        "schedulerName": (rules.scheduler_name != defaults.scheduler_name).then_some(rules.scheduler_name.as_str()),
+        "schedulingGates": each(&rules.scheduling_gates, |gate| json!({"name": gate.as_str()})),
+        "hostNetwork": rules.host_network,
+        "restartPolicy": (rules.restart_policy != defaults.restart_policy).then(|| word_for(RESTART_POLICIES, rules.restart_policy)),
+        "terminationGracePeriodSeconds": (grace != defaults.termination_grace_seconds).then_some(grace),
+        "activeDeadlineSeconds": rules.active_deadline_seconds,
+    })
+}
+
+fn container(container: &Container) -> Value {
+    let port = |it: &Port| {
+        let (host_port, protocol) = ((it.host_port != 0).then_some(it.host_port), word_for(PROTOCOLS, it.protocol));
+        json!({"containerPort": it.container_port, "hostPort": host_port, "hostIP": text(&it.host_ip), "protocol": protocol})
+    };
+    json!({
+        "name": container.name.as_str(),
+        "image": text(&container.image),
+        "restartPolicy": (container.role == ContainerRole::Sidecar).then_some("Always"),
+        "resources": {"requests": resources(&container.requests), "limits": resources(&container.limits)},
+        "ports": each(&container.ports, port),
+    })
+}
+
+pub fn toleration(toleration: &Toleration) -> Value {
+    json!({
+        "key": text(&toleration.key),
+        "operator": (toleration.operator == TolerationOperator::Exists).then_some("Exists"),
+        "value": text(&toleration.value),
+        "effect": toleration.effect.map(|effect| word_for(EFFECTS, effect)),
+        "tolerationSeconds": toleration.seconds,
+    })
+}
+
+pub fn node_affinity(affinity: &NodeAffinity) -> Value {
+    let preferred =
+        each(&affinity.preferred, |it| json!({"weight": it.weight, "preference": kept(node_term(&it.term))}));
+    json!({REQUIRED: node_terms(affinity.required.as_deref()), PREFERRED: preferred})
+}
+
+pub fn node_terms(terms: Option<&[NodeTerm]>) -> Value {
+    terms.map(|terms| kept(json!({"nodeSelectorTerms": each(terms, node_term)}))).into()
+}
+
+fn node_term(term: &NodeTerm) -> Value {
+    json!({"matchExpressions": requirements(&term.expressions), "matchFields": requirements(&term.fields)})
+}
+
+fn pod_terms(terms: &PodTerms) -> Value {
+    let term = |term: &PodTerm| {
+        json!({
+            "labelSelector": selector(term.selector.as_ref()),
+            "namespaces": texts(&term.namespaces),
+            "namespaceSelector": selector(term.namespace_selector.as_ref()),
+            "topologyKey": term.topology_key.as_str(),
+            "matchLabelKeys": texts(&term.match_label_keys),
+            "mismatchLabelKeys": texts(&term.mismatch_label_keys),
+        })
+    };
+    let preferred = each(&terms.preferred, |it| json!({"weight": it.weight, "podAffinityTerm": term(&it.term)}));
+    json!({REQUIRED: each(&terms.required, term), PREFERRED: preferred})
+}
+
+pub fn spread(constraint: &SpreadConstraint) -> Value {
+    json!({
+        "maxSkew": constraint.max_skew,
+        "topologyKey": constraint.topology_key.as_str(),
+        "whenUnsatisfiable": word_for(WHEN_UNSATISFIABLE, constraint.hard),
+        "labelSelector": selector(constraint.selector.as_ref()),
+        "minDomains": constraint.min_domains,
+        "nodeAffinityPolicy": (!constraint.honor_affinity).then_some("Ignore"),
+        "nodeTaintsPolicy": constraint.honor_taints.then_some("Honor"),
+        "matchLabelKeys": texts(&constraint.match_label_keys),
+    })
+}

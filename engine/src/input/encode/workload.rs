@@ -1,0 +1,95 @@
+//! Workloads, Services and autoscalers.
+
+use super::*;
+
+pub fn workload(workload: &Workload) -> Value {
+    let (WorkloadKey { namespace, name, kind }, template) = (&workload.key, &workload.template);
+    let mut metadata = json!({
+        "name": name.as_str(),
+        "namespace": namespace.as_str(),
+        "uid": uid(workload.exists, &kind.name(), namespace, name),
+        "creationTimestamp": workload.created.and_then(time::format),
+        "ownerReferences": owners(namespace, workload.owner.as_deref()),
+        "annotations": annotations(workload.lifetime.as_deref(), &template.spec.rules),
+    });
+    let (mut spec, status) = match &workload.details {
+        WorkloadDetails::Replicas => (json!({}), Value::Null),
+        WorkloadDetails::Deployment(it) => {
+            (json!({"strategy": strategy(it.rolling, "Recreate"), "paused": it.paused}), Value::Null)
+        }
+        WorkloadDetails::StatefulSet(it) => (stateful_set(it), json!({"updateRevision": it.revision.as_deref()})),
+        WorkloadDetails::DaemonSet(it) => {
+            metadata["annotations"][names::REVISION] = it.revision.as_deref().into();
+            (json!({"updateStrategy": strategy(it.rolling, "OnDelete")}), Value::Null)
+        }
+        WorkloadDetails::Job(it) => job(it),
+    };
+    spec[if matches!(workload.details, WorkloadDetails::Job(_)) { "parallelism" } else { "replicas" }] =
+        workload.replicas.into();
+    spec["minReadySeconds"] = (workload.min_ready_seconds > 0).then_some(workload.min_ready_seconds).into();
+    spec["template"] = json!({"metadata": {"labels": labels(&template.labels)}, "spec": pod::spec(&template.spec)});
+    spec["template"]["spec"]["nodeName"] = workload.node_name.as_deref().into();
+    spec["selector"] = match (kind, &workload.selector.requirements) {
+        (WorkloadKind::ReplicationController, all) => {
+            all.iter().map(|it| (it.key.as_str(), it.values.join(""))).collect()
+        }
+        _ => selector(Some(&workload.selector).filter(|selector| !selector.is_empty())),
+    };
+    if *kind == WorkloadKind::CronJob {
+        spec = json!({"schedule": "@daily", "suspend": spec["suspend"].take(), "jobTemplate": {"spec": spec}});
+    }
+    manifest(&kind.api_version(), &kind.name(), metadata, json!({"spec": spec, "status": status}))
+}
+
+fn strategy(rolling: Option<RollingUpdate>, other: &str) -> Value {
+    rolling.map_or(json!({"type": other}), |it| {
+        json!({"rollingUpdate": {"maxSurge": portion(it.max_surge), "maxUnavailable": portion(it.max_unavailable)}})
+    })
+}
+
+fn stateful_set(set: &StatefulSetDetails) -> Value {
+    let claim = |it: &Claim| json!({"metadata": {"name": it.name.as_str()}, "spec": storage::claim_spec(it)});
+    json!({
+        "podManagementPolicy": set.parallel.then_some("Parallel"),
+        "ordinals": {"start": (set.first_ordinal > 0).then_some(set.first_ordinal)},
+        "updateStrategy": {
+            "type": set.on_delete.then_some("OnDelete"),
+            "rollingUpdate": {"partition": (set.partition > 0).then_some(set.partition)},
+        },
+        "volumeClaimTemplates": each(&set.claim_templates, claim),
+    })
+}
+
+/// Its spec and its status.
+fn job(job: &JobDetails) -> (Value, Value) {
+    let spec = json!({
+        "completions": job.completions,
+        "completionMode": job.indexed.then_some("Indexed"),
+        "manualSelector": job.manual_selector,
+        "suspend": job.suspended,
+        "backoffLimit": job.backoff_limit,
+        "podReplacementPolicy": job.replaces_only_failed.then_some("Failed"),
+    });
+    let completed: Vec<_> = job.completed_indexes.iter().map(|(first, last)| format!("{first}-{last}")).collect();
+    let status = json!({
+        "succeeded": (job.succeeded > 0).then_some(job.succeeded),
+        "completedIndexes": text(&completed.join(",")),
+        "conditions": job.finished.then(|| json!([{"type": "Complete", "status": "True"}])),
+    });
+    (spec, status)
+}
+
+pub fn service(service: &Service) -> Value {
+    manifest(
+        "v1",
+        "Service",
+        named(&service.namespace, &service.name),
+        json!({"spec": {"selector": labels(&service.selector)}}),
+    )
+}
+
+pub fn autoscaler(it: &Autoscaler) -> Value {
+    let target = json!({"kind": it.target_kind.as_str(), "name": it.target_name.as_str()});
+    let spec = json!({"scaleTargetRef": target, "minReplicas": it.min_replicas, "maxReplicas": it.max_replicas});
+    manifest("autoscaling/v2", "HorizontalPodAutoscaler", named(&it.namespace, &it.name), json!({"spec": spec}))
+}

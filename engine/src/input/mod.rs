@@ -1,0 +1,59 @@
+//! Manifests and tables to `model`, with limits and located errors, and `model` back to manifests.
+
+mod boundary;
+mod decode;
+mod encode;
+mod intern;
+mod load;
+mod shorthand;
+mod source;
+mod spelling;
+mod split;
+mod syntax;
+pub mod table;
+#[cfg(test)]
+mod tests;
+mod time;
+mod words;
+
+pub use encode::write;
+pub use intern::Interner;
+pub use shorthand::{parse_selector, taint_parts};
+pub use source::Source;
+pub use spelling::likely;
+
+use crate::error::{Error, Result, Warnings};
+use crate::model::{Object, names};
+use crate::runtime::Runtime;
+
+/// Every object that bears on placement, in input order. `namespace` is given to those that name none.
+pub fn read(
+    sources: &[Source],
+    namespace: Option<&str>,
+    runtime: &Runtime,
+    warnings: &mut Warnings,
+) -> Result<Vec<Object>> {
+    load::load(sources, namespace.unwrap_or(&names::DEFAULT_NAMESPACE), split::CHUNK_BYTES, runtime, warnings)
+}
+
+/// The objects in a piece of JSON, as an API server sends it, read on this thread.
+pub fn json(text: &str, interner: &mut Interner, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    let mut decoder = decode::Decoder::new(interner, "JSON", "default");
+    syntax::json_document(syntax::Excerpt { text, first_line: 1 }, |document| decoder.document(document, false))?;
+    let decoded = decoder.finish();
+    if !decoded.unnamed.is_empty() {
+        return Err(Error::input("required, but missing").in_field("metadata.name"));
+    }
+    warnings.merge(&decoded.warnings);
+    Ok(decoded.objects)
+}
+
+/// YAML in a cell of a table. The error says what is wrong with it.
+fn yaml_value(text: &str) -> Result<serde_json::Value, String> {
+    let mut value = serde_json::Value::Null;
+    let parsed = syntax::each_document(syntax::Excerpt { text, first_line: 1 }, |document| {
+        value = document.root().to_json();
+        Ok(())
+    });
+    parsed.map(|()| value).map_err(|error| error.message().to_owned())
+}

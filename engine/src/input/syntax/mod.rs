@@ -1,0 +1,63 @@
+//! JSON and YAML text to documents. Both fill one kind of tape, so the decoders know neither.
+
+mod json;
+mod tape;
+mod value;
+mod yaml;
+
+use crate::error::{Error, Result};
+use crate::model::limits;
+use tape::Tape;
+pub use tape::{Document, Excerpt, line_breaks};
+pub use value::Value;
+
+/// Calls `visit` with each document of `text`, which holds JSON values, then perhaps YAML documents.
+pub fn each_document(text: Excerpt, mut visit: impl FnMut(&Document) -> Result<()>) -> Result<()> {
+    let mut tape = Tape::default();
+    let mut offset = 0;
+    while let Some(start) = json_start(text.text.as_bytes(), offset) {
+        match json::parse(text, start, &mut tape) {
+            Ok(end) => offset = end,
+            // YAML's flow style can begin as JSON does. If it is not that either, JSON's complaint is the useful one.
+            Err(error) if yaml::parse(text, start, &mut tape, &mut |_| Ok(())).is_err() => return Err(error),
+            Err(_) => break,
+        }
+        visit(&Document::new(text, &tape))?;
+    }
+    if text.text[offset..].trim_ascii().is_empty() {
+        return Ok(());
+    }
+    yaml::parse(text, offset, &mut tape, &mut visit)
+}
+
+/// Calls `visit` with the one JSON value that is all of `text`.
+pub fn json_document(text: Excerpt, visit: impl FnOnce(&Document) -> Result<()>) -> Result<()> {
+    if u32::try_from(text.text.len()).is_err() {
+        return Err(too_large());
+    }
+    let (mut tape, start) = (Tape::default(), text.text.len() - text.text.trim_ascii_start().len());
+    let end = json::parse(text, start, &mut tape)?;
+    if !text.text[end..].trim_ascii().is_empty() {
+        return Err(Error::input("invalid JSON: expected nothing after the value").at_line(text.line_at(end)));
+    }
+    visit(&Document::new(text, &tape))
+}
+
+/// Where a JSON object or array starts, if one is the first thing at or after `offset`.
+pub fn json_start(bytes: &[u8], offset: usize) -> Option<usize> {
+    let mut rest = bytes[offset..].trim_ascii_start();
+    while let Some(after) = rest.strip_prefix(b"---").or_else(|| rest.strip_prefix("\u{feff}".as_bytes())) {
+        rest = after.trim_ascii_start();
+    }
+    let (first, inside) = rest.split_first()?;
+    let is_json = matches!((first, inside.trim_ascii_start().first()), (b'{', Some(b'"') | None) | (b'[', _));
+    is_json.then_some(bytes.len() - rest.len())
+}
+
+pub fn too_large() -> Error {
+    Error::limit(format!("past the limit of {} MiB for one object", limits::OBJECT_BYTES >> 20))
+}
+
+fn too_deep() -> Error {
+    Error::limit(format!("past the limit of {} levels of nesting", limits::NESTING))
+}

@@ -1,0 +1,214 @@
+//! The values that a cell can hold.
+
+use std::borrow::Cow;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Cells, Column, Table, number};
+use crate::input::shorthand::{check_label, taint_parts};
+use crate::model::{Labels, Quantity, QuantityError, Taint, Text, Toleration, TolerationOperator};
+
+/// A cell that is not empty.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    text: &'a str,
+    table: &'a Table,
+    column: Column,
+}
+
+impl<'a> Cell<'a> {
+    pub(super) fn new(text: &'a str, table: &'a Table, column: Column) -> Self {
+        Self { text, table, column }
+    }
+
+    fn number(self) -> Result<Cow<'a, str>, String> {
+        number::plain(self.text, &self)
+    }
+
+    /// The items of a JSON list, or of a list with commas, semicolons, bars or spaces between them.
+    fn items(self) -> Result<Vec<Value>, String> {
+        if self.text.starts_with(['[', '{']) {
+            return Ok(match Value::from_cell(self)? {
+                Value::Array(items) => items,
+                object => vec![object],
+            });
+        }
+        let words = self.text.split(|mark: char| mark.is_whitespace() || matches!(mark, ',' | ';' | '|'));
+        // kubectl prints <none> for an empty list.
+        Ok(words.filter(|word| !matches!(*word, "" | "<none>")).map(Value::from).collect())
+    }
+}
+
+impl number::Convention for Cell<'_> {
+    fn column_has_decimal_commas(&self) -> bool {
+        self.table.columns[self.column.0].has_decimal_commas()
+    }
+
+    fn table_has_decimal_commas(&self) -> bool {
+        self.table.columns.iter().any(Cells::has_decimal_commas)
+    }
+}
+
+/// A value that can be read from a cell.
+pub trait FromCell: Sized {
+    /// The error says what was expected; the caller adds the place and the text.
+    fn from_cell(cell: Cell) -> Result<Self, String>;
+}
+
+impl FromCell for Text {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        Ok(cell.text.into())
+    }
+}
+
+impl FromCell for Quantity {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        let quantity: Self = cell.number()?.parse().map_err(|error: QuantityError| error.to_string())?;
+        if quantity < Self::ZERO { Err("must not be negative".into()) } else { Ok(quantity) }
+    }
+}
+
+impl FromCell for f64 {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        cell.number()?.parse().ok().filter(|number: &Self| number.is_finite()).ok_or_else(|| "expected a number".into())
+    }
+}
+
+macro_rules! integers_from_cells {
+    ($($integer:ty),*) => {$(
+        /// `12.0` passes, because a column with a gap in it turns to floats in pandas.
+        impl FromCell for $integer {
+            fn from_cell(cell: Cell) -> Result<Self, String> {
+                let text = cell.number()?;
+                let float = || text.parse().ok().filter(|number: &f64| number.fract() == 0.0);
+                let whole = text.parse().ok().or_else(|| Self::try_from(float()? as i128).ok());
+                whole.ok_or_else(|| format!("expected a whole number from {} to {}", Self::MIN, Self::MAX))
+            }
+        }
+    )*};
+}
+
+integers_from_cells!(u32, i32, i64);
+
+/// A time or a duration that is not negative: a number of seconds, or as Go writes it, such as `1h30m`.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Seconds(pub f64);
+
+impl Seconds {
+    /// To the microsecond, which is all that a float holds of a date.
+    pub fn duration(self) -> Duration {
+        Duration::from_micros((self.0 * 1e6).round() as u64)
+    }
+}
+
+impl FromStr for Seconds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse().ok().or_else(|| duration(text)) {
+            Some(..0.0) => Err("must not be negative".into()),
+            // Adding zero turns -0 into 0.
+            Some(seconds @ ..=1e12) => Ok(Self(seconds + 0.0)),
+            _ => Err("expected up to 1e12 seconds, or a duration such as 90s or 1h30m".into()),
+        }
+    }
+}
+
+fn duration(mut text: &str) -> Option<f64> {
+    const UNITS: [(&str, f64); 5] = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0)];
+    let mut seconds = None;
+    while !text.is_empty() {
+        let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+        let (rest, unit) = UNITS.iter().find_map(|(name, unit)| Some((rest.strip_prefix(name)?, unit)))?;
+        *seconds.get_or_insert(0.0) += number.parse::<f64>().ok()? * unit;
+        text = rest;
+    }
+    seconds
+}
+
+/// A cell may also hold a date, which counts from 1970.
+impl FromCell for Seconds {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        cell.number()?.parse().or_else(|why| match arrow_cast::parse::string_to_timestamp_nanos(cell.text) {
+            Ok(nanoseconds @ 0..) => Ok(Self((nanoseconds / 1000) as f64 / 1e6)),
+            _ if cell.text.contains([':', '/']) => Err("expected a date and time such as 2025-03-01 08:00:00".into()),
+            _ => Err(why),
+        })
+    }
+}
+
+/// JSON, or YAML, which also covers how pandas writes a dictionary to CSV.
+impl FromCell for Value {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        serde_json::from_str(cell.text).or_else(|_| crate::input::yaml_value(cell.text))
+    }
+}
+
+impl FromCell for Vec<Text> {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        cell.items()?.iter().map(|item| scalar(item).ok_or_else(|| "expected a list of names".into())).collect()
+    }
+}
+
+impl FromCell for Labels {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        let mut labels = Vec::new();
+        for item in cell.items()? {
+            let entries = label_entries(&item, cell.text.starts_with('['));
+            labels.extend(entries.ok_or("expected labels such as app=web,tier=front")?);
+        }
+        labels.iter().try_for_each(|(key, value)| check_label(key, value))?;
+        Ok(labels.into_iter().collect())
+    }
+}
+
+/// In a list, polars gives each entry of a map as an object with `key` and `value`, and pandas as a pair.
+fn label_entries(item: &Value, in_list: bool) -> Option<Vec<(Text, Text)>> {
+    let entry = |key, value| Some(vec![(scalar(key)?, scalar(value)?)]);
+    match item {
+        Value::String(text) => text.split_once('=').map(|(key, value)| vec![(key.into(), value.into())]),
+        Value::Array(pair) if pair.len() == 2 => entry(&pair[0], &pair[1]),
+        Value::Object(_) if in_list => entry(&item["key"], &item["value"]),
+        Value::Object(object) => {
+            let filled = object.iter().filter(|(_, value)| !value.is_null());
+            filled.map(|(key, value)| Some((key.into(), scalar(value)?))).collect()
+        }
+        _ => None,
+    }
+}
+
+impl FromCell for Vec<Taint> {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        let taint = |item: &Value| {
+            let field = |name| scalar(&item[name]).unwrap_or_default();
+            let written = scalar(item)
+                .unwrap_or_else(|| arcstr::format!("{}={}:{}", field("key"), field("value"), field("effect")));
+            let (key, value, effect) = taint_parts(&written)?;
+            let effect = effect.ok_or("expected taints such as dedicated=gpu:NoSchedule")?;
+            Ok(Taint { key, value: value.unwrap_or_default(), effect })
+        };
+        cell.items()?.iter().map(taint).collect()
+    }
+}
+
+/// Each is written like the taint that it tolerates. Without a value or an effect, it tolerates any.
+impl FromCell for Vec<Toleration> {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        let toleration = |written: &Text| {
+            let (key, value, effect) = taint_parts(written)?;
+            let operator = if value.is_some() { TolerationOperator::Equal } else { TolerationOperator::Exists };
+            Ok(Toleration { key, operator, value: value.unwrap_or_default(), effect, seconds: None })
+        };
+        Vec::<Text>::from_cell(cell)?.iter().map(toleration).collect()
+    }
+}
+
+fn scalar(value: &Value) -> Option<Text> {
+    match value {
+        Value::String(text) => Some(text.into()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string().into()),
+        _ => None,
+    }
+}

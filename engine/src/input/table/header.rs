@@ -1,0 +1,66 @@
+//! What a heading names.
+
+use super::quoted;
+use crate::model::{Text, is_extended, is_label_key, names};
+
+/// The most columns that are read from one table.
+pub const MAX_COLUMNS: usize = 256;
+
+/// Without letter case and punctuation, so that `Node Selector`, `nodeSelector` and `node_selector` agree.
+fn folded(heading: &str) -> impl Iterator<Item = char> {
+    heading.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
+}
+
+/// The one of `known` that the heading spells.
+pub fn known_name(heading: &str, known: &[&'static str]) -> Option<&'static str> {
+    known.iter().copied().find(|name| folded(heading).eq(folded(name)))
+}
+
+pub fn column_name(heading: &str, known: &[&'static str]) -> Option<Text> {
+    known_name(heading, known).map(Text::from).or_else(|| resource_name(heading))
+}
+
+pub fn resource_name(heading: &str) -> Option<Text> {
+    if let Some(name) = known_name(heading, &["cpu", "memory", "ephemeral-storage"]) {
+        return Some(name.into());
+    }
+    if let Some(size) = folded(heading).collect::<String>().strip_prefix("hugepages") {
+        let unit = size.trim_start_matches(|digit: char| digit.is_ascii_digit());
+        let number = &size[..size.len() - unit.len()];
+        let unit = known_name(unit, &["Ki", "Mi", "Gi"]).filter(|_| !number.is_empty())?;
+        return Some(arcstr::format!("hugepages-{number}{unit}"));
+    }
+    // The part behind the domain may have capitals of its own, so it is folded only if the domain shows a change.
+    let heading = heading.trim();
+    let (domain, _) = heading.split_once('/').filter(|(domain, _)| domain.contains('.'))?;
+    let name = if domain.contains(char::is_uppercase) { heading.to_lowercase() } else { heading.to_owned() };
+    (is_extended(&name) && is_label_key(&name)).then(|| name.into())
+}
+
+/// Whether the heading is `name` misspelt, or with a unit or another word added.
+pub fn resembles(heading: &str, name: &str) -> bool {
+    let (heading, name): (String, String) = (folded(heading).take(64).collect(), folded(name).collect());
+    heading.starts_with(&name) || strsim::damerau_levenshtein(&heading, &name) <= name.len() / 4
+}
+
+/// What to do about a heading that is not read, if it seems meant to be.
+pub fn advice<'a>(heading: &str, mut absent: impl Iterator<Item = &'a str>) -> Option<String> {
+    if let Some(name) = absent.find(|name| resembles(heading, name)) {
+        Some(format!("did you mean {name}?"))
+    } else if known_name(heading, &["gpu", "gpus"]).is_some() {
+        Some("name the resource in full, such as nvidia.com/gpu".to_owned())
+    } else if heading.contains("kubernetes.io/") {
+        Some(format!("labels go in the labels column, as in {}=a", names::ZONE))
+    } else {
+        None
+    }
+}
+
+/// The first few headings, for a message.
+pub fn listed(headings: &[String]) -> String {
+    let shown: Vec<_> = headings.iter().take(12).map(|heading| quoted(heading).to_string()).collect();
+    match shown.len() {
+        0 => "no columns".to_owned(),
+        count => shown.join(", ") + if count < headings.len() { ", …" } else { "" },
+    }
+}

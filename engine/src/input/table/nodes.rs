@@ -1,0 +1,92 @@
+//! The nodes table.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
+use super::{Column, Row, Table, TableSource, quoted};
+use crate::error::{Error, Result, Warnings};
+use crate::model::{Labels, Node, Notation, Object, Quantity, Text, is_label_value, limits, names};
+
+pub const NODE_COLUMNS: &[&str] = &["name", "cpu", "memory", "count", "pods", "zone", "labels", "taints"];
+const DEFAULT_PODS: u32 = 110;
+
+/// Reads a nodes table.
+pub fn nodes(source: &TableSource, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    nodes_of(&Table::open(source, NODE_COLUMNS)?, warnings)
+}
+
+/// One node for each row, or with a `count` that many, named `NAME-0`, `NAME-1` and so on.
+pub fn nodes_of(table: &Table, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    let columns = Columns::of(table)?;
+    let total = table.total(columns.count, limits::NODES, "1,000,000 nodes")?;
+    let (mut objects, mut lines) = (Vec::with_capacity(total), AHashMap::with_capacity(total));
+    for row in table.rows() {
+        let (like, count) = (columns.node(row)?, row.get::<u32>(columns.count)?);
+        for index in 0..count.unwrap_or(1) {
+            let name = if count.is_some() { arcstr::format!("{}-{index}", like.name) } else { like.name.clone() };
+            if let Some(line) = lines.insert(name.clone(), row.line()) {
+                return Err(row.error(columns.name, format!("row {line} also has a node called {}", quoted(&name))));
+            }
+            let own = like.labels.get(&names::HOSTNAME).filter(|_| count.is_none());
+            let labels = like.labels.with([(names::HOSTNAME, own.unwrap_or(&name).clone())]);
+            objects.push(Object::Node(Arc::new(Node { name, labels, ..like.clone() })));
+        }
+    }
+    table.check(warnings);
+    Ok(objects)
+}
+
+struct Columns {
+    name: Column,
+    sizes: [Column; 2],
+    resources: Vec<(Text, Column)>,
+    count: Option<Column>,
+    pods: Option<Column>,
+    zone: Option<Column>,
+    labels: Option<Column>,
+    taints: Option<Column>,
+}
+
+impl Columns {
+    fn of(table: &Table) -> Result<Self> {
+        Ok(Self {
+            name: table.require("name")?,
+            sizes: [table.require("cpu")?, table.require("memory")?],
+            resources: table.resources(),
+            count: table.column("count"),
+            pods: table.column("pods"),
+            zone: table.column("zone"),
+            labels: table.column("labels"),
+            taints: table.column("taints"),
+        })
+    }
+
+    fn node(&self, row: Row) -> Result<Node> {
+        self.sizes.iter().try_for_each(|size| row.filled(*size).map(drop))?;
+        let mut size = row.resources(&self.resources)?;
+        let pods = row.get(self.pods)?.unwrap_or(DEFAULT_PODS);
+        size.set(names::PODS, Quantity::from_units(pods.into(), Notation::Decimal));
+        Ok(Node {
+            name: row.need(self.name)?,
+            labels: self.labels(row)?,
+            taints: row.get(self.taints)?.unwrap_or_default(),
+            capacity: size.clone(),
+            allocatable: size,
+            ..Node::default()
+        })
+    }
+
+    fn labels(&self, row: Row) -> Result<Labels> {
+        let labels: Labels = row.get(self.labels)?.unwrap_or_default();
+        let (Some(column), Some(zone)) = (self.zone, row.get::<Text>(self.zone)?) else { return Ok(labels) };
+        let refuse = |why: &str| -> Error { row.error(column, format!("{}: {why}", quoted(&zone))) };
+        if !is_label_value(&zone) {
+            return Err(refuse("expected one zone, of up to 63 letters, digits, '-', '_' and '.'"));
+        }
+        if labels.get(&names::ZONE).is_some_and(|other| *other != zone) {
+            return Err(refuse("the labels name another zone"));
+        }
+        Ok(labels.with([(names::ZONE, zone)]))
+    }
+}

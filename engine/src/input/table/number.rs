@@ -1,0 +1,69 @@
+//! Numbers as spreadsheets spell them.
+
+use std::borrow::Cow;
+
+const SPACES: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
+
+/// Whether a column and its table are seen to use decimal commas. Asked only about `1,234` and `1.234`.
+pub trait Convention {
+    fn column_has_decimal_commas(&self) -> bool;
+    fn table_has_decimal_commas(&self) -> bool;
+}
+
+/// Rewrites the number at the start of `text` with a decimal point and no digit groups, and keeps its unit.
+/// What is not a number in any convention stays as it is, for the parser to refuse.
+pub fn plain<'a>(text: &'a str, convention: &impl Convention) -> Result<Cow<'a, str>, String> {
+    let (sign, number, unit) = split(text);
+    if number.len() + sign.len() + unit.len() == text.len() && number.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Ok(text.into());
+    }
+    let readings = [read(number, '.', ','), read(number, ',', '.')];
+    let number = match readings {
+        [None, None] => return Ok(text.into()),
+        [Some(only), None] | [None, Some(only)] => only,
+        [Some(point), Some(comma)] if point == comma => point,
+        [Some(point), Some(_)] if number.contains('.') && !convention.table_has_decimal_commas() => point,
+        [Some(_), Some(comma)] if number.contains(',') && convention.column_has_decimal_commas() => comma,
+        [Some(point), Some(comma)] => {
+            return Err(format!("could mean {point} or {comma}; write no thousands separators, and one decimal mark"));
+        }
+    };
+    Ok(format!("{sign}{}{unit}", without_float_noise(number)).into())
+}
+
+/// Whether the text is a number that can only be read with a decimal comma.
+pub fn has_decimal_comma(text: &str) -> bool {
+    let (_, number, _) = split(text);
+    number.contains(',') && read(number, '.', ',').is_none() && read(number, ',', '.').is_some()
+}
+
+/// The sign, the digits with their marks, and the rest.
+fn split(text: &str) -> (&str, &str, &str) {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let unit = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.' || c == ',' || SPACES.contains(&c));
+    let number = unsigned[..unsigned.len() - unit.len()].trim_end_matches(SPACES);
+    (&text[..text.len() - unsigned.len()], number, unit)
+}
+
+/// The number in plain form, if it is well formed with these marks.
+fn read(number: &str, decimal: char, thousands: char) -> Option<String> {
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let (whole, fraction) = number.split_once(decimal).unwrap_or((number, ""));
+    let groups = whole.split(|mark| mark == thousands || SPACES.contains(&mark));
+    let first = groups.clone().next()?;
+    let is_grouped = (1..=3).contains(&first.len()) && !first.starts_with('0');
+    let well_formed = is_digits(fraction)
+        && groups.clone().all(is_digits)
+        && groups.clone().skip(1).all(|group| is_grouped && group.len() == 3);
+    well_formed.then(|| groups.chain([if fraction.is_empty() { "" } else { "." }, fraction]).collect())
+}
+
+/// A data frame's `0.1 + 0.2` is `0.30000000000000004`, which as a quantity would round up to 301m.
+fn without_float_noise(number: String) -> String {
+    match (number.split_once('.'), number.parse::<f64>()) {
+        (Some((whole, _)), Ok(value)) if number.len() > 16 && whole.len() < 15 => {
+            format!("{value:.14e}").parse::<f64>().map_or(number, |rounded| rounded.to_string())
+        }
+        _ => number,
+    }
+}

@@ -1,0 +1,247 @@
+//! The pods table.
+
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+use arcstr::literal;
+use serde_json::{Value, json};
+use smallvec::SmallVec;
+
+use super::{Column, Row, Seconds, Table, TableSource, quoted};
+use crate::error::{Error, Result, Warnings};
+use crate::input::{self, Source};
+use crate::model::*;
+use crate::runtime::Runtime;
+
+pub const POD_COLUMNS: &[&str] = &[
+    "name",
+    "cpu",
+    "memory",
+    "namespace",
+    "replicas",
+    "node",
+    "priority",
+    "labels",
+    "node_selector",
+    "tolerations",
+    "affinity",
+    "topology_spread_constraints",
+    "arrival",
+    "departure",
+];
+
+/// Selects the replicas of one row, whatever labels it shares with others.
+const ROW_LABEL: Text = literal!("podfit/row");
+
+/// The arrival and departure in a row, if it has either.
+pub fn lifetime(row: Row, arrival: Option<Column>, departure: Option<Column>) -> Result<Option<Box<Lifetime>>> {
+    let time = |column| row.get(column).map(|time| time.map(Seconds::duration));
+    let refuse = |why| row.error(departure.expect("only a departure can be too early"), why);
+    Lifetime::between(time(arrival)?, time(departure)?).map_err(refuse)
+}
+
+/// Reads a pods table.
+pub fn pods(source: &TableSource, default_namespace: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    pods_of(&Table::open(source, POD_COLUMNS)?, default_namespace, warnings)
+}
+
+/// A pod for each row, or a Deployment for one with `replicas`, and a PriorityClass for each priority.
+pub fn pods_of(table: &Table, default_namespace: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    let columns = Columns::of(table, default_namespace.map_or(names::DEFAULT_NAMESPACE, Text::from))?;
+    table.total(columns.replicas, limits::PODS, "20,000,000 pods")?;
+    let (mut objects, mut shared) = (Vec::with_capacity(table.rows().len()), Shared::default());
+    let mut lines = AHashMap::with_capacity(table.rows().len());
+    for row in table.rows() {
+        let (name, namespace) = (row.filled(columns.name)?, columns.namespace(row));
+        if let Some(line) = lines.insert((namespace, name), row.line()) {
+            return Err(row.error(columns.name, format!("row {line} is also called {}", quoted(name))));
+        }
+        let template = shared.template(&columns, row, warnings)?;
+        let (replicas, node) = (row.get::<u32>(columns.replicas)?, row.get::<Text>(columns.node)?);
+        let lifetime = lifetime(row, columns.arrival, columns.departure)?;
+        objects.push(match replicas {
+            Some(replicas) => {
+                let deployment = deployment(name, row.line(), replicas, &template);
+                Object::Workload(Arc::new(Workload { node_name: node, lifetime, ..deployment }))
+            }
+            None => {
+                let mut pod = Pod::ready(name, template);
+                (pod.node, pod.status.lifetime) = (node, lifetime);
+                Object::Pod(pod)
+            }
+        });
+    }
+    objects.extend(shared.priorities.into_iter().map(|value| Object::PriorityClass(priority_class(value).into())));
+    table.check_cores(100, warnings);
+    table.check(warnings);
+    Ok(objects)
+}
+
+fn deployment(name: &str, line: u64, replicas: u32, template: &PodTemplate) -> Workload {
+    let own = if is_label_value(name) { name.into() } else { line.to_string().into() };
+    let selector = Selector { requirements: vec![Requirement::equal(ROW_LABEL, Text::clone(&own))] };
+    let template = PodTemplate { labels: template.labels.with([(ROW_LABEL, own)]), ..template.clone() };
+    Workload::deployment(name.into(), replicas, selector, template)
+}
+
+/// The API server takes a priority only from a class.
+fn priority_class(value: i32) -> PriorityClass {
+    let name = arcstr::format!("priority-{}{}", if value < 0 { "minus-" } else { "" }, value.unsigned_abs());
+    PriorityClass { name, value, global_default: false, preemption_policy: PreemptionPolicy::default() }
+}
+
+struct Columns {
+    name: Column,
+    sizes: [Column; 2],
+    resources: Vec<(Text, Column)>,
+    namespace: Option<Column>,
+    default_namespace: Text,
+    replicas: Option<Column>,
+    node: Option<Column>,
+    priority: Option<Column>,
+    labels: Option<Column>,
+    node_selector: Option<Column>,
+    tolerations: Option<Column>,
+    affinity: Option<Column>,
+    spread: Option<Column>,
+    arrival: Option<Column>,
+    departure: Option<Column>,
+}
+
+impl Columns {
+    fn of(table: &Table, default_namespace: Text) -> Result<Self> {
+        Ok(Self {
+            name: table.require("name")?,
+            sizes: [table.require("cpu")?, table.require("memory")?],
+            resources: table.resources(),
+            namespace: table.column("namespace"),
+            default_namespace,
+            replicas: table.column("replicas"),
+            node: table.column("node"),
+            priority: table.column("priority"),
+            labels: table.column("labels"),
+            node_selector: table.column("node_selector"),
+            tolerations: table.column("tolerations"),
+            affinity: table.column("affinity"),
+            spread: table.column("topology_spread_constraints"),
+            arrival: table.column("arrival"),
+            departure: table.column("departure"),
+        })
+    }
+
+    fn namespace<'a>(&'a self, row: Row<'a>) -> &'a str {
+        Some(row.text(self.namespace)).filter(|text| !text.is_empty()).unwrap_or(&self.default_namespace)
+    }
+
+    fn container(&self, row: Row) -> Result<Container> {
+        self.sizes.iter().try_for_each(|size| row.filled(*size).map(drop))?;
+        let requests = row.resources(&self.resources)?;
+        let is_split = |name: &Text| is_extended(name) && requests.get(name).is_some_and(|amount| !amount.is_whole());
+        if let Some((_, column)) = self.resources.iter().find(|(name, _)| is_split(name)) {
+            return Err(row.error(*column, "Kubernetes hands this resource out in whole units only"));
+        }
+        Ok(Container::requesting(&requests))
+    }
+
+    fn rules(&self, row: Row, warnings: &mut Warnings) -> Result<PodRules> {
+        let priority = row.get(self.priority)?;
+        let mut rules = PodRules {
+            priority,
+            priority_class: priority.map(|value| priority_class(value).name),
+            node_selector: row.get(self.node_selector)?.unwrap_or_default(),
+            ..PodRules::default()
+        };
+        if let Some(read) = manifest_field(row, self.affinity, "affinity", warnings)? {
+            (rules.node_affinity, rules.pod_affinity) = (read.node_affinity, read.pod_affinity);
+            rules.pod_anti_affinity = read.pod_anti_affinity;
+        }
+        if let Some(read) = manifest_field(row, self.spread, "topologySpreadConstraints", warnings)? {
+            rules.spread = read.spread;
+        }
+        let objects = self.tolerations.filter(|column| row.text(*column).contains('{'));
+        rules.tolerations = match manifest_field(row, objects, "tolerations", warnings)? {
+            Some(read) => read.tolerations,
+            None => row.get(self.tolerations)?.unwrap_or_default(),
+        };
+        Ok(rules)
+    }
+}
+
+/// Reads a cell as that field of a pod's spec, through the reader of manifests, so that it means just the same.
+fn manifest_field(row: Row, column: Option<Column>, field: &str, warnings: &mut Warnings) -> Result<Option<PodRules>> {
+    let (Some(column), Some(mut value)) = (column, row.get::<Value>(column)?) else { return Ok(None) };
+    if field != "affinity" && value.is_object() {
+        value = json!([value]);
+    }
+    let manifest = json!({
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": format!("row-{}", row.line())},
+        "spec": {field: value, "containers": [{"name": "main", "image": "main"}]},
+    });
+    let source = Source::bytes(row.table.name(), manifest.to_string().into_bytes());
+    let refuse = |error: Error| {
+        let parts: Vec<_> = error.field().into_iter().chain([error.message()]).collect();
+        row.error(column, parts.join(": "))
+    };
+    let read = input::read(&[source], None, &Runtime::default().nested(), warnings).map_err(refuse)?;
+    let Some(Object::Pod(pod)) = read.first() else { return Ok(None) };
+    match pod.rules().defects.first() {
+        Some(defect) => Err(row.error(column, defect.as_str())),
+        None => Ok(Some(pod.rules().clone())),
+    }
+}
+
+type Texts<'a> = SmallVec<[&'a str; 4]>;
+
+/// Rows that are written alike share their parts, which saves memory and lets the engine do their work once.
+#[derive(Default)]
+struct Shared<'a> {
+    namespaces: AHashMap<&'a str, Text>,
+    labels: AHashMap<&'a str, Labels>,
+    containers: AHashMap<Texts<'a>, Arc<[Container]>>,
+    rules: AHashMap<[&'a str; 5], Arc<PodRules>>,
+    templates: AHashMap<([&'a str; 2], Texts<'a>, [&'a str; 5]), Arc<PodTemplate>>,
+    priorities: BTreeSet<i32>,
+}
+
+impl<'a> Shared<'a> {
+    fn template(&mut self, columns: &'a Columns, row: Row<'a>, warnings: &mut Warnings) -> Result<Arc<PodTemplate>> {
+        let (namespace, labels) = (columns.namespace(row), row.text(columns.labels));
+        let sizes: Texts = columns.resources.iter().map(|(_, column)| row.text(*column)).collect();
+        let rules = [columns.priority, columns.node_selector, columns.tolerations, columns.affinity, columns.spread]
+            .map(|column| row.text(column));
+        remembered(&mut self.templates, ([namespace, labels], sizes.clone(), rules), || {
+            let spec = PodSpec {
+                containers: remembered(&mut self.containers, sizes, || Ok([columns.container(row)?].into()))?,
+                rules: remembered(&mut self.rules, rules, || columns.rules(row, warnings).map(Arc::new))?,
+                volumes: Box::default(),
+            };
+            self.priorities.extend(spec.rules.priority);
+            Ok(Arc::new(PodTemplate {
+                namespace: remembered(&mut self.namespaces, namespace, || Ok(namespace.into()))?,
+                labels: remembered(&mut self.labels, labels, || Ok(row.get(columns.labels)?.unwrap_or_default()))?,
+                owner: None,
+                spec,
+            }))
+        })
+    }
+}
+
+fn remembered<K: Hash + Eq, V: Clone>(
+    memo: &mut AHashMap<K, V>,
+    key: K,
+    make: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    /// Where rows are all different, remembering them all would only cost memory.
+    const MOST: usize = 1 << 15;
+    if let Some(known) = memo.get(&key) {
+        return Ok(known.clone());
+    }
+    if memo.len() == MOST {
+        memo.clear();
+    }
+    Ok(memo.entry(key).or_insert(make()?).clone())
+}

@@ -1,0 +1,102 @@
+//! Where a table comes from.
+
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::SchemaRef;
+
+use super::{MAX_BYTES, Table, arrow, delimited, too_many_rows};
+use crate::error::{Error, Result};
+use crate::input::Source;
+use crate::input::source::{decoded, read_error};
+use crate::model::limits;
+
+/// A table to read: CSV (gzipped or not) or Parquet from a path or a [`Source`], or Arrow record batches.
+#[derive(Clone)]
+pub struct TableSource(Origin);
+
+#[derive(Clone)]
+enum Origin {
+    File(Source),
+    Batches { name: String, schema: SchemaRef, batches: Arc<[RecordBatch]> },
+}
+
+impl TableSource {
+    /// Takes all the batches of a stream. Errors call the table `name`.
+    pub fn arrow(name: impl Into<String>, stream: impl RecordBatchReader) -> Result<Self> {
+        let (name, schema) = (name.into(), stream.schema());
+        let (mut batches, mut rows) = (Vec::new(), 0);
+        for batch in stream {
+            let batch = batch.map_err(|cause| Error::input(cause.to_string()).in_file(&name))?;
+            rows += batch.num_rows();
+            if rows > limits::PODS {
+                return Err(too_many_rows().in_file(name));
+            }
+            batches.push(batch);
+        }
+        Ok(Self(Origin::Batches { name, schema, batches: batches.into() }))
+    }
+
+    pub(super) fn name(&self) -> String {
+        match &self.0 {
+            Origin::File(source) => source.name(),
+            Origin::Batches { name, .. } => name.clone(),
+        }
+    }
+
+    pub(super) fn read(&self, known: &[&'static str]) -> Result<Table> {
+        let name = self.name();
+        let bytes = match &self.0 {
+            Origin::File(source) => contents(source)?,
+            Origin::Batches { schema, batches, .. } => return arrow::read_batches(&name, schema, batches, known),
+        };
+        match bytes.first_chunk() {
+            Some(b"PAR1") => arrow::read_parquet(&name, bytes, known),
+            Some(b"PK\x03\x04") => Err(Error::input("is a workbook or a zip file; save the table as CSV")),
+            _ => delimited::read(&name, &text(bytes)?, known),
+        }
+    }
+}
+
+fn contents(source: &Source) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if source.size().is_none_or(|size| size <= MAX_BYTES) {
+        let file = source.unpacked(&Default::default());
+        file.and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(read_error)?;
+        if bytes.len() <= MAX_BYTES {
+            return Ok(bytes);
+        }
+    }
+    Err(Error::limit("past the limit of 1 GiB for a table's file"))
+}
+
+fn text(bytes: Vec<u8>) -> Result<String> {
+    let mut utf8 = Vec::with_capacity(bytes.len());
+    decoded(bytes.as_slice()).read_to_end(&mut utf8).map_err(read_error)?;
+    String::from_utf8(utf8).map_err(|error| {
+        let sound = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = 1 + memchr::memchr_iter(b'\n', sound).count();
+        Error::input("is not UTF-8 text; save it as CSV UTF-8").at_line(line as u64)
+    })
+}
+
+impl From<Source> for TableSource {
+    fn from(source: Source) -> Self {
+        Self(Origin::File(source))
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for TableSource {
+    fn from(path: P) -> Self {
+        Source::from(path).into()
+    }
+}
+
+impl fmt::Debug for TableSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TableSource").field(&self.name()).finish()
+    }
+}

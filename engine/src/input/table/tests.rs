@@ -1,0 +1,210 @@
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow_array::builder::{ListBuilder, MapBuilder, StringBuilder};
+use arrow_array::types::Int8Type;
+use arrow_array::*;
+use arrow_schema::{DataType, Field};
+
+use super::*;
+use crate::ErrorKind;
+use crate::input::Source;
+use crate::model::{Object, Pod};
+
+const CLEAN: &str = "name,cpu,memory,labels,nvidia.com/gpu\na,0.5,1.5Gi,\"x=1,y=2\",\nb,2,1234567890,,1\n";
+
+fn file(bytes: impl Into<Vec<u8>>) -> TableSource {
+    Source::bytes("t.csv", bytes.into()).into()
+}
+
+fn read_nodes(source: &TableSource) -> Result<Vec<Object>> {
+    nodes(source, &mut Warnings::default())
+}
+
+fn read_pods(source: &TableSource) -> Vec<Pod> {
+    let objects = pods(source, None, &mut Warnings::default()).unwrap();
+    objects.into_iter().filter_map(|object| if let Object::Pod(pod) = object { Some(pod) } else { None }).collect()
+}
+
+fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
+    RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, array)| (name, array, true))).unwrap()
+}
+
+fn frame(batch: RecordBatch) -> TableSource {
+    TableSource::arrow("frame", RecordBatchIterator::new([Ok(batch.clone())], batch.schema())).unwrap()
+}
+
+fn parquet(batch: &RecordBatch) -> Vec<u8> {
+    let mut writer = ::parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn files_as_people_save_them_give_the_clean_result() {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(CLEAN.as_bytes()).unwrap();
+    let texts = [
+        CLEAN.replace('\n', "\r\n"),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', ",\n\n  \n,,,\n"),
+        format!("\u{feff}{}", CLEAN.trim_end()),
+        format!("sep=,\n\"Nodes; cpu\",,\n# Exported: today\n\n{CLEAN}# c,1,1Gi\n"),
+        "Name ;CPU;Memory;LABELS;NVIDIA.COM/GPU\na;0,5;1,5 Gi;x=1,y=2;\nb;2,0;1.234.567.890;;1\n".into(),
+        "name\tcpu\tmemory\tlabels\tnvidia.com/gpu\na\t500m\t1536Mi\tx=1 y=2\nb\t2e0\t1\u{a0}234\u{a0}567\u{a0}890\t\t1\n".into(),
+        "name, cpu, memory, labels, nvidia.com/gpu\na, \"0,5\", 1.5Gi, \"x=1, y=2\",\nb, 2, \"1,234,567,890\", <none>, 1.0\n".into(),
+        ",memory,Remarks,name,cpu,nvidia.com/gpu,labels\n0,1.5Gi,\"a\n\"\"b\"\"\",a,0.5000000000000001,,\"{'x': 1, 'y': '2'}\"\n1,1234567890.0,,b,2,1,{}\n".into(),
+    ];
+    let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let clean = read_nodes(&file(CLEAN)).unwrap();
+    assert_eq!(clean.len(), 2);
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, gzip.finish().unwrap()]) {
+        assert_eq!(read_nodes(&file(&*bytes)).as_ref(), Ok(&clean), "{}", String::from_utf8_lossy(&bytes));
+    }
+}
+
+#[test]
+fn errors_name_the_file_row_column_and_cause() {
+    for (text, expected) in [
+        ("", "t.csv: is empty"),
+        ("a,1,1Gi\n", "t.csv: found no header"),
+        ("title\nname,cpu\n", "t.csv:2: memory: this column is missing; the header has \"name\", \"cpu\""),
+        ("name,cpu,Memory (GiB)\n", "t.csv:1: memory: this column is missing; rename \"Memory (GiB)\""),
+        ("name,cpu,CPU,memory\n", "t.csv:1: cpu: two columns"),
+        ("name,cpu,memory\r\n\r\na,1,16GB\r\n", "t.csv:3: memory: \"16GB\": unknown unit"),
+        ("name,cpu,memory,x\na,1,1Gi,\"\n\"\nb,-1,1Gi\n", "t.csv:4: cpu: \"-1\": must not be negative"),
+        ("name,cpu,memory\na,,1Gi\n", "t.csv:2: cpu: this cell is empty"),
+        ("cpu,name,memory\n#N/A,a,1Gi\n", "t.csv:2: cpu: \"#N/A\": expected a quantity"),
+        ("name,cpu,memory\na,0,5,1Gi\n", "t.csv:2: this row has 4 cells and the header 3"),
+        ("name,cpu,memory\na,\"1,1Gi\nb,1,1Gi\n", "t.csv:2: a quote opens here"),
+        ("name;cpu;memory\na;1,500;1Gi\n", "t.csv:2: cpu: \"1,500\": could mean 1500 or 1.500"),
+        ("name;cpu;memory\na;0,5;1.024Mi\n", "t.csv:2: memory: \"1.024Mi\": could mean 1.024 or 1024"),
+        ("name,cpu,memory\na,1,1Gi\nTotal,1,1Gi\n", "t.csv:3: this looks like a row of totals"),
+        ("name,cpu,memory,count\na,1,1Gi,1.5\n", "t.csv:2: count: \"1.5\": expected a whole number"),
+        ("name,cpu,memory,count\na,1,1Gi,2\na-1,1,1Gi,\n", "t.csv:3: name: row 2 also has a node called \"a-1\""),
+        ("name,cpu,memory,taints\na,1,1Gi,x=y\n", "t.csv:2: taints: \"x=y\": expected taints such as"),
+        ("name,cpu,memory,labels\na,1,1Gi,x=\u{1b}\n", "t.csv:2: labels: \"x=\\u{1b}\": the value"),
+        ("PAR1 and no more PAR1", "t.csv: cannot be read as Parquet"),
+    ] {
+        let message = read_nodes(&file(text)).unwrap_err().to_string();
+        assert!(message.starts_with(expected), "{message}");
+    }
+    let latin1 = read_nodes(&file(*b"name,cpu,memory\n\xe9,1,1Gi\n")).unwrap_err();
+    assert!(latin1.to_string().starts_with("t.csv:2: is not UTF-8"), "{latin1}");
+}
+
+#[test]
+fn a_column_with_decimal_commas_settles_its_doubtful_cells() {
+    let pods = read_pods(&file("name;cpu;memory\na;1,125;1Gi\nb;0,5;1Gi\n"));
+    assert_eq!(pods[0].spec().containers[0].requests.amount("cpu"), 1125);
+}
+
+#[test]
+fn counts_past_the_limits_are_refused_before_they_are_expanded() {
+    let nodes = read_nodes(&file("name,cpu,memory,count\na,1,1Gi,600000\nb,1,1Gi,600000\n")).unwrap_err();
+    assert_eq!((nodes.kind(), nodes.line(), nodes.field()), (ErrorKind::Limit, Some(3), Some("count")));
+    let pods = pods(&file("name,cpu,memory,replicas\na,1,1Gi,20000001\n"), None, &mut Warnings::default());
+    assert_eq!(pods.unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn doubtful_columns_and_bare_numbers_warn() {
+    let mut warnings = Warnings::default();
+    pods(&file("name,cpu,memory,toleration,gpu,owner\na,500,512,x,1,me\n"), None, &mut warnings).unwrap();
+    let messages: Vec<_> = warnings.iter().map(|warning| warning.message.as_str()).collect();
+    let expected = ["cpu: \"500\" is read as cores", "mean tolerations?", "nvidia.com/gpu", "\"512\" is read as bytes"];
+    assert_eq!(messages.len(), expected.len(), "{messages:?}");
+    assert!(messages.iter().zip(expected).all(|(message, part)| message.contains(part)), "{messages:?}");
+}
+
+#[test]
+fn arrow_types_mean_what_their_text_does() {
+    let mut labels = MapBuilder::new(None, StringBuilder::new(), StringBuilder::new());
+    for (key, value) in [("x", "1"), ("y", "2")] {
+        labels.keys().append_value(key);
+        labels.values().append_value(value);
+    }
+    labels.append(true).unwrap();
+    labels.append(false).unwrap();
+    let field = |name, value: ArrayRef| (Arc::new(Field::new(name, value.data_type().clone(), true)), value);
+    let structs = StructArray::from(vec![
+        field("x", Arc::new(Float64Array::from(vec![Some(1.0), None]))),
+        field("y", Arc::new(StringViewArray::from(vec![Some("2"), None]))),
+    ]);
+    let mut lists = ListBuilder::new(StringBuilder::new());
+    lists.extend([Some(vec![Some("gone=0")]), Some(vec![Some("x=1"), Some("y=2")]), Some(vec![])]);
+    let decimals = Decimal128Array::from(vec![50, 200]).with_precision_and_scale(5, 2).unwrap();
+    let forms: [[ArrayRef; 3]; 3] = [
+        [Arc::new(StringViewArray::from(vec!["a", "b"])), Arc::new(decimals), Arc::new(labels.finish())],
+        [
+            Arc::new(DictionaryArray::<Int8Type>::from_iter(["a", "b"])),
+            Arc::new(Float32Array::from(vec![0.5, 2.0])),
+            Arc::new(structs),
+        ],
+        [
+            Arc::new(LargeStringArray::from(vec!["a", "b"])),
+            Arc::new(StringArray::from(vec!["500m", "2"])),
+            Arc::new(lists.finish().slice(1, 2)),
+        ],
+    ];
+    for [name, cpu, labels] in forms {
+        let batch = batch(vec![
+            ("other", new_null_array(&DataType::Date32, 2)),
+            ("Name", name),
+            ("cpu", cpu),
+            ("memory", Arc::new(UInt64Array::from(vec![3 << 29, 1_234_567_890]))),
+            ("labels", labels),
+            ("taints", Arc::new(NullArray::new(2))),
+            ("nvidia.com/gpu", Arc::new(Float64Array::from(vec![f64::NAN, 1.0]))),
+        ]);
+        assert_eq!(read_nodes(&file(parquet(&batch))), read_nodes(&file(CLEAN)));
+        assert_eq!(read_nodes(&frame(batch)), read_nodes(&file(CLEAN)));
+    }
+}
+
+#[test]
+fn times_are_seconds_in_any_form() {
+    let text = |cells: [&str; 2]| Arc::new(StringArray::from(cells.to_vec())) as ArrayRef;
+    let times = |departures| {
+        let arrivals = Arc::new(DurationMillisecondArray::from(vec![1500, 60_000]));
+        let (name, size) = (text(["a", "b"]), text(["0", "0"]));
+        let columns = [("name", name), ("cpu", size.clone()), ("memory", size), ("arrival", arrivals)];
+        let source = frame(batch(columns.into_iter().chain([("departure", text(departures))]).collect()));
+        pods(&source, None, &mut Warnings::default())?;
+        let lifetimes = read_pods(&source).into_iter().filter_map(|pod| pod.status.lifetime);
+        let seconds = |time: std::time::Duration| time.as_secs_f64();
+        Ok::<Vec<_>, Error>(lifetimes.map(|life| (seconds(life.arrival), life.departure.map(seconds))).collect())
+    };
+    assert_eq!(times(["1h30m", ""]), Ok(vec![(1.5, Some(5400.0)), (60.0, None)]));
+    let dates = times(["1970-01-02 00:00:00.25", "1970-01-01T02:00:00+01:00"]);
+    assert_eq!(dates, Ok(vec![(1.5, Some(86400.25)), (60.0, Some(3600.0))]));
+    assert_eq!(
+        times(["2", "59"]).unwrap_err().to_string(),
+        "frame:2: departure: the departure at 59 s is before the arrival at 60 s"
+    );
+    assert!(["NaN", "inf", "-1", "1x", "h"].iter().all(|text| text.parse::<Seconds>().is_err()));
+}
+
+#[test]
+fn rules_mean_what_they_do_in_a_manifest() {
+    let affinity = "{podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack}]}}";
+    let spread = "{maxSkew: 2, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}";
+    let manifest = format!(
+        "{{apiVersion: v1, kind: Pod, metadata: {{name: a}}, spec: {{containers: [{{name: main}}],
+          nodeSelector: {{disk: ssd}}, affinity: {affinity}, topologySpreadConstraints: [{spread}],
+          tolerations: [{{key: k, value: v, effect: NoExecute}}, {{key: any, operator: Exists}}]}}}}"
+    );
+    let manifest = Source::bytes("a.yaml", format!("---\n{manifest}").into_bytes());
+    let read = crate::input::read(&[manifest], None, &Default::default(), &mut Warnings::default()).unwrap();
+    let Object::Pod(expected) = &read[0] else { panic!("not a pod") };
+    let row = |name, tolerations| format!("{name};1;1Gi;disk=ssd;{tolerations};{affinity};{spread}\n");
+    let pods = read_pods(&file(
+        "name;cpu;memory;nodeSelector;tolerations;affinity;Topology Spread Constraints\n".to_owned()
+            + &row("a", "k=v:NoExecute,any")
+            + &row("b", "[{key: k, value: v, effect: NoExecute}, {key: any, operator: Exists}]")
+            + &row("c", "k=v:NoExecute,any"),
+    ));
+    assert!(pods.iter().all(|pod| pod.rules() == expected.rules()));
+    assert!(Arc::ptr_eq(&pods[0].template, &pods[2].template));
+    assert!(Arc::ptr_eq(&pods[0].spec().containers, &pods[1].spec().containers));
+}

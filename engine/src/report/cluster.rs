@@ -1,0 +1,176 @@
+//! A cluster as it stands: its nodes, pods, workloads and quotas.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::pods::{self, PodList};
+use super::{Page, Table, amount, cores, counted, grouped, percent};
+use crate::admission;
+use crate::cluster::{NodeId, PodId, Snapshot};
+use crate::control::{World, desired_replicas, is_top_level, ready_replicas};
+use crate::model::{Node, Pod, Quantity, Text, names};
+
+/// The labels by which clouds and autoscalers name a node's pool, and failing those its machine type.
+const POOL_LABELS: [&str; 8] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "nodepool",
+    "node-pool",
+    "pool",
+    "node.kubernetes.io/instance-type",
+];
+
+pub(super) fn zone_of(node: &Node) -> Option<&Text> {
+    node.labels.get(&names::ZONE).or_else(|| node.labels.get(&names::BETA_ZONE))
+}
+
+struct NodeRow {
+    node: Arc<Node>,
+    /// Pods, cpu and memory.
+    usual: [Use; 3],
+    others: Vec<(Text, Use)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Default)]
+struct Use {
+    requested: i64,
+    allocatable: i64,
+}
+
+const USUAL: [&str; 3] = ["pods", "cpu", "memory"];
+
+impl NodeRow {
+    fn new(snapshot: &Snapshot, id: NodeId, node: &Arc<Node>, others: &[Text]) -> Self {
+        let of = |name: &str| Use { requested: snapshot.requested(id, name), allocatable: snapshot.allocatable(id, name) };
+        let others = others.iter().map(|name| (name.clone(), of(name))).filter(|(_, used)| *used != Use::default());
+        Self { node: node.clone(), usual: USUAL.map(of), others: others.collect() }
+    }
+
+    fn others(&self, amount: fn(&Use) -> i64) -> Vec<(Cow<'_, str>, i64)> {
+        self.others.iter().map(|(name, used)| (name.as_str().into(), amount(used))).collect()
+    }
+}
+
+fn other_resources(snapshot: &Snapshot) -> Vec<Text> {
+    let mut names: Vec<Text> = snapshot.resources().filter(|name| !USUAL.contains(&name.as_str())).cloned().collect();
+    names.sort_unstable();
+    names
+}
+
+pub(crate) fn nodes(snapshot: &Snapshot) -> Table {
+    let others = other_resources(snapshot);
+    Table::of(snapshot.nodes().map(|(id, node)| NodeRow::new(snapshot, id, node, &others)).collect())
+        .text("name", |row| &row.node.name)
+        .optional_text("zone", |row| Some(zone_of(&row.node)?))
+        .optional_text("pool", |row| Some(POOL_LABELS.iter().find_map(|key| row.node.labels.get(key))?))
+        .integer("pods", |row| row.usual[0].requested)
+        .integer("pods_allocatable", |row| row.usual[0].allocatable)
+        .float("cpu_requested", |row| cores(row.usual[1].requested))
+        .float("cpu_allocatable", |row| cores(row.usual[1].allocatable))
+        .integer("memory_requested", |row| row.usual[2].requested)
+        .integer("memory_allocatable", |row| row.usual[2].allocatable)
+        .map("other_requested", |row| row.others(|used| used.requested))
+        .map("other_allocatable", |row| row.others(|used| used.allocatable))
+        .flag("unschedulable", |row| row.node.unschedulable)
+        .list("taints", |row| row.node.taints.iter().map(|taint| taint.to_string().into()).collect())
+        .formatted("labels", |row| row.node.labels.to_string())
+        .finish()
+}
+
+struct AllPods {
+    snapshot: Snapshot,
+    ids: Vec<PodId>,
+}
+
+impl PodList for AllPods {
+    fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    fn pod(&self, index: usize) -> &Pod {
+        self.snapshot.pod(self.ids[index])
+    }
+}
+
+/// Every pod, in the order of the input.
+pub(crate) fn pods(world: &World) -> Table {
+    let snapshot = world.snapshot.clone();
+    let mut ids: Vec<_> = snapshot.pods().map(|(id, _)| id).collect();
+    ids.sort_by_key(|id| snapshot.sequence(*id));
+    let all = Arc::new(AllPods { snapshot, ids });
+    pods::table(&all, |table| {
+        table
+            .text_in("status", all.clone(), |all, row| Some(status_of(all.pod(row.index()))))
+            .text_in("node", all.clone(), |all, row| all.pod(row.index()).node.as_deref())
+    })
+}
+
+pub(super) fn status_of(pod: &Pod) -> &'static str {
+    match &pod.node {
+        _ if pod.status.phase.is_finished() => "Finished",
+        _ if pod.status.terminating => "Terminating",
+        Some(_) => "Running",
+        None => "Pending",
+    }
+}
+
+/// Those that no other workload owns.
+pub(crate) fn workloads(snapshot: &Snapshot) -> Table {
+    let top = snapshot.workloads().filter(|workload| is_top_level(snapshot, workload));
+    let mut rows: Vec<_> = top
+        .map(|each| (each.key.clone(), each.key.kind.name(), desired_replicas(snapshot, each), ready_replicas(snapshot, each)))
+        .collect();
+    rows.sort_unstable();
+    Table::of(rows)
+        .text("namespace", |(key, ..)| &key.namespace)
+        .text("name", |(key, ..)| &key.name)
+        .text("kind", |(_, kind, ..)| kind)
+        .integer("desired", |(_, _, desired, _)| *desired)
+        .integer("ready", |(.., ready)| *ready)
+        .finish()
+}
+
+/// Amounts are in cores, bytes or objects.
+pub(crate) fn quotas(snapshot: &Snapshot) -> Table {
+    let number = |quantity: Quantity| quantity.milli() as f64 / 1000.0;
+    Table::of(admission::quota_usage(snapshot))
+        .text("namespace", |usage| &usage.namespace)
+        .text("name", |usage| &usage.name)
+        .text("resource", |usage| &usage.resource)
+        .float("used", move |usage| number(usage.used))
+        .float("hard", move |usage| number(usage.hard))
+        .finish()
+}
+
+pub(crate) fn page(snapshot: &Snapshot) -> Page {
+    let workloads = snapshot.workloads().filter(|workload| is_top_level(snapshot, workload)).count();
+    let pending = match snapshot.pending().len() {
+        0 => String::new(),
+        pending => format!(" ({} pending)", grouped(pending)),
+    };
+    let (nodes, pods) = (counted(snapshot.node_count(), "node"), counted(snapshot.pod_count(), "pod"));
+    let mut page = Page::default();
+    page.line(format_args!("{nodes}, {pods}{pending}, {}", counted(workloads, "workload")));
+    show_requests(snapshot, &mut page);
+    page
+}
+
+/// How full the cluster is: cpu, memory, and whatever else is requested.
+pub(super) fn show_requests(snapshot: &Snapshot, page: &mut Page) {
+    let row = |name: &Text| {
+        let total = |of: &dyn Fn(NodeId) -> i64| snapshot.nodes().map(|(id, _)| of(id) as f64).sum::<f64>();
+        let (requested, allocatable) = (total(&|id| snapshot.requested(id, name)), total(&|id| snapshot.allocatable(id, name)));
+        (requested > 0.0 || allocatable > 0.0 && USUAL.contains(&name.as_str())).then(|| {
+            [name.to_string(), amount(name, requested), amount(name, allocatable), percent(requested, allocatable)]
+        })
+    };
+    let resources = [vec![names::CPU, names::MEMORY], other_resources(snapshot)].concat();
+    page.gap();
+    page.grid("nodes", ["resource", "requested", "allocatable", "full"], resources.iter().filter_map(row).collect::<Vec<_>>());
+}

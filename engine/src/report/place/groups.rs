@@ -1,0 +1,84 @@
+//! A placement's pods by workload.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
+use super::PodList;
+use crate::control::{Placement, PodRecord, Rollout, WorkloadRecord, owner_of};
+use crate::model::{Text, WorkloadKey};
+
+/// One workload's share of a placement, or that of a namespace's pods that have none.
+#[derive(Default)]
+pub(super) struct Group {
+    pub namespace: Text,
+    /// Empty for bare pods.
+    pub kind: Text,
+    pub name: Text,
+    /// `None` unless the workload is of a built-in kind.
+    pub key: Option<WorkloadKey>,
+    /// `None` if the workload was not reconciled.
+    pub desired: Option<u32>,
+    rollout: Option<Rollout>,
+    /// Positions in `Placement::pods`.
+    pods: Vec<u32>,
+}
+
+impl Group {
+    fn of(record: &WorkloadRecord) -> Self {
+        Self {
+            namespace: record.key.namespace.clone(),
+            kind: record.key.kind.name(),
+            name: record.key.name.clone(),
+            key: Some(record.key.clone()),
+            desired: Some(record.desired),
+            rollout: record.rollout.clone(),
+            pods: Vec::new(),
+        }
+    }
+
+    fn identity(&self) -> (Text, Text, Text) {
+        (self.namespace.clone(), self.kind.clone(), self.name.clone())
+    }
+
+    pub fn is_bare(&self) -> bool {
+        self.kind.is_empty()
+    }
+
+    pub fn records<'a>(&self, placement: &'a Placement) -> impl Iterator<Item = &'a PodRecord> {
+        self.pods.iter().map(|index| &placement.pods[*index as usize])
+    }
+
+    pub fn rollout_name(&self) -> Option<&'static str> {
+        self.rollout.as_ref().map(|_| if self.stall().is_some() { "Stalled" } else { "Complete" })
+    }
+
+    /// Why its rollout stalled, if it did.
+    pub fn stall(&self) -> Option<&Text> {
+        if let Some(Rollout::Stalled(reason)) = &self.rollout { Some(reason) } else { None }
+    }
+}
+
+/// The workloads that were reconciled, in input order, and then those whose pods were touched.
+pub(super) fn groups(placement: &Placement) -> Vec<Group> {
+    let mut groups: Vec<_> = placement.workloads.iter().map(Group::of).collect();
+    let mut positions: AHashMap<_, _> = groups.iter().map(Group::identity).zip(0..).collect();
+    let mut position = 0;
+    for index in 0..placement.len() {
+        let pod = placement.pod(index);
+        if index == 0 || !Arc::ptr_eq(&placement.pod(index - 1).template, &pod.template) {
+            let owner = owner_of(placement.snapshot(), pod);
+            let namespace = pod.namespace().clone();
+            let (kind, name) = owner.map(|owner| (owner.kind.clone(), owner.name.clone())).unwrap_or_default();
+            position = *positions.entry((namespace, kind, name)).or_insert_with_key(|identity| {
+                let (namespace, kind, name) = identity.clone();
+                let built_in = owner.and_then(|owner| owner.workload_kind());
+                let key = built_in.map(|kind| WorkloadKey { namespace: namespace.clone(), name: name.clone(), kind });
+                groups.push(Group { namespace, kind, name, key, ..Group::default() });
+                groups.len() - 1
+            });
+        }
+        groups[position].pods.push(index as u32);
+    }
+    groups
+}

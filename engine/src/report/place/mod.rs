@@ -1,0 +1,144 @@
+//! Where each pod went.
+
+mod groups;
+mod page;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use groups::{Group, groups};
+
+use super::pods::{self, PodList};
+use super::{Report, Table, cluster};
+use crate::cluster::Snapshot;
+use crate::control::{Placement, Rollout, Status, ready_replicas};
+use crate::model::{Pod, Text};
+
+/// The time spent on a cluster since its last placement.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Timings {
+    /// From bytes to objects.
+    pub loading: Duration,
+    /// From objects to decisions.
+    pub placing: Duration,
+}
+
+pub(crate) fn report(placement: Placement, timings: Timings) -> Report {
+    let placement = Arc::new(placement);
+    let counts = Counts::of(placement.pods.iter().map(|record| record.status));
+    let stalled = placement.workloads.iter().filter(|record| matches!(record.rollout, Some(Rollout::Stalled(_))));
+    Report::new(placement.world.clone(), placement.ok)
+        .entry("nodes", placement.world.snapshot.node_count())
+        .entry("pods", placement.pods.len())
+        .entry("placed", counts.placed)
+        .entry("unschedulable", counts.unschedulable)
+        .entry("rejected", counts.rejected)
+        .entry("skipped", counts.skipped)
+        .entry("preempted", counts.preempted)
+        .entry("removed", counts.removed)
+        .entry("preexisting", placement.pods.iter().filter(|record| record.preexisting).count())
+        .entry("stalled", stalled.count())
+        .entry("load_seconds", timings.loading.as_secs_f64())
+        .entry("place_seconds", timings.placing.as_secs_f64())
+        .with_table("pods", &placement, pods)
+        .with_table("nodes", &placement, |placement| cluster::nodes(&placement.world.snapshot))
+        .with_table("workloads", &placement, |placement| workloads(placement))
+        .with_table("quotas", &placement, |placement| cluster::quotas(&placement.world.snapshot))
+        .with_page(&placement, page::write)
+}
+
+/// Pods by status.
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    placed: usize,
+    unschedulable: usize,
+    rejected: usize,
+    skipped: usize,
+    preempted: usize,
+    removed: usize,
+}
+
+impl Counts {
+    fn of(statuses: impl Iterator<Item = Status>) -> Self {
+        let mut counts = Self::default();
+        for status in statuses {
+            *match status {
+                Status::Placed => &mut counts.placed,
+                Status::Unschedulable => &mut counts.unschedulable,
+                Status::Rejected => &mut counts.rejected,
+                Status::Skipped => &mut counts.skipped,
+                Status::Preempted => &mut counts.preempted,
+                Status::Removed => &mut counts.removed,
+            } += 1;
+        }
+        counts
+    }
+
+    fn unplaced(&self) -> usize {
+        self.unschedulable + self.rejected + self.skipped
+    }
+}
+
+impl PodList for Placement {
+    fn snapshot(&self) -> &Snapshot {
+        &self.world.snapshot
+    }
+
+    fn len(&self) -> usize {
+        self.pods.len()
+    }
+
+    fn pod(&self, index: usize) -> &Pod {
+        self.pods[index].pod(&self.world.snapshot)
+    }
+}
+
+fn pods(placement: &Arc<Placement>) -> Table {
+    let (all, records) = (|| placement.clone(), placement.clone());
+    pods::table(placement, |table| {
+        table
+            .text_in("status", all(), |all, row| Some(all.pods[row.index()].status.name()))
+            .text_in("node", all(), |all, row| all.pod(row.index()).node.as_deref())
+            .text_in("message", all(), |all, row| all.pods[row.index()].message.as_deref())
+            .text_in("preempted_by", all(), |all, row| Some(all.pods[row.index()].preempted_by()?))
+            .flag("preexisting", move |row| records.pods[row.index()].preexisting)
+    })
+}
+
+struct WorkloadRow {
+    group: Group,
+    counts: Counts,
+    ready: Option<u32>,
+    message: Option<Text>,
+}
+
+fn workloads(placement: &Placement) -> Table {
+    let snapshot = &placement.world.snapshot;
+    let row = |group: Group| {
+        let workload = group.key.as_ref().and_then(|key| snapshot.workload(key));
+        let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message.clone();
+        WorkloadRow {
+            counts: Counts::of(group.records(placement).map(|record| record.status)),
+            ready: workload.map(|workload| ready_replicas(snapshot, workload)),
+            message: group.stall().cloned().or_else(failure),
+            group,
+        }
+    };
+    Table::of(groups(placement).into_iter().filter(|group| !group.is_bare()).map(row).collect())
+        .text("namespace", |row| &row.group.namespace)
+        .text("name", |row| &row.group.name)
+        .text("kind", |row| &row.group.kind)
+        .integer("desired", |row| row.group.desired)
+        .integer("ready", |row| row.ready)
+        .integer("placed", |row| row.counts.placed)
+        .integer("unplaced", |row| row.counts.unplaced())
+        .integer("preempted", |row| row.counts.preempted)
+        .integer("removed", |row| row.counts.removed)
+        .optional_text("rollout", |row| row.group.rollout_name())
+        .optional_text("message", |row| row.message.as_deref())
+        .finish()
+}
+
+fn is_unplaced(status: Status) -> bool {
+    matches!(status, Status::Unschedulable | Status::Rejected | Status::Skipped)
+}
