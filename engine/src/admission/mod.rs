@@ -121,6 +121,12 @@ impl Admission {
         }
     }
 
+    pub fn release_claim(&mut self, claim: &Claim) {
+        if let Some(ledger) = self.ledgers.get_mut(&claim.namespace) {
+            Arc::make_mut(ledger).release_claim(claim);
+        }
+    }
+
     /// Gives a new claim the default class, checks its size and charges it.
     pub fn claim(&mut self, snapshot: &Snapshot, mut claim: Claim) -> Result<Claim, Rejection> {
         if claim.class.is_none() {

@@ -101,10 +101,18 @@ impl Ledger {
 
     pub fn release(&mut self, pod: &Pod) {
         if is_charged(pod) {
-            for charge in self.pod_bill(pod.spec(), pod.status.phase.is_finished()) {
-                let used = &mut self.accounts[charge.account].used[charge.line];
-                *used = (*used - charge.amount).max(Quantity::ZERO);
-            }
+            self.refund(self.pod_bill(pod.spec(), pod.status.phase.is_finished()));
+        }
+    }
+
+    pub fn release_claim(&mut self, claim: &Claim) {
+        self.refund(self.claim_bill(claim));
+    }
+
+    fn refund(&mut self, bill: Bill) {
+        for charge in bill {
+            let used = &mut self.accounts[charge.account].used[charge.line];
+            *used = (*used - charge.amount).max(Quantity::ZERO);
         }
     }
 
@@ -165,7 +173,7 @@ impl Ledger {
 
 /// A pod that still waits for admission costs nothing.
 fn is_charged(pod: &Pod) -> bool {
-    pod.status.exists || pod.node.is_some()
+    (pod.status.exists || pod.node.is_some()) && !pod.status.overdue
 }
 
 fn add(accounts: &mut [Account], bill: &Bill) {

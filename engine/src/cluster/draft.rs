@@ -8,7 +8,9 @@ use super::objects::{Identity, Objects, Receiver, Stored};
 use super::pods::{NameHash, Record};
 use super::{Demand, NodeId, PodId, Snapshot};
 use crate::error::{Error, Result};
-use crate::model::{Container, Key, Node, Object, Pod, PodRules, PodSpec, Text, Workload, WorkloadKey, limits};
+use crate::model::{
+    Container, Key, Node, Object, Pod, PodRules, PodSpec, PodTemplate, Text, Workload, WorkloadKey, limits,
+};
 
 /// A cluster being changed. It stores objects as they are given, and never expands, admits or places.
 ///
@@ -27,6 +29,7 @@ enum Undo {
     AddPod(PodId),
     RemovePod(Box<Record>),
     Bind { pod: PodId, nominated: Option<Text> },
+    Ready { pod: PodId, was: bool },
     SetNode { name: Text, node: Option<Arc<Node>>, stamp: u64 },
     SetObject(Box<dyn FnOnce(&mut Draft) + Send + Sync>),
 }
@@ -171,6 +174,26 @@ impl Draft {
         self.insert_pod(NameHash::new(pod.namespace(), &pod.name), pod, sequence);
     }
 
+    /// Gives a pending pod the template that admission made of its own, and marks it as existing.
+    #[inline]
+    pub fn admit_pod(&mut self, id: PodId, template: Arc<PodTemplate>) {
+        let admit = |pod: &mut Pod| (pod.template, pod.status.exists) = (template.clone(), true);
+        // Admission leaves names, labels, owners and volumes alone, so only pod terms can change what is indexed.
+        if self.marks.is_empty() && template.spec.rules.pod_terms().next().is_none() {
+            self.snapshot.pods.edit(id, admit);
+        } else {
+            self.update_pod(id, admit);
+        }
+    }
+
+    /// Says whether a pod is Ready, which no index depends on.
+    pub fn set_ready(&mut self, id: PodId, ready: bool) {
+        if self.pod(id).status.ready != ready {
+            self.snapshot.pods.edit(id, |pod| pod.status.ready = ready);
+            self.remember(|| Undo::Ready { pod: id, was: !ready });
+        }
+    }
+
     pub fn remove_pod(&mut self, id: PodId) -> Pod {
         self.take_pod(id).pod
     }
@@ -296,6 +319,7 @@ impl Draft {
                     self.vacate(pod);
                     self.snapshot.pods.edit(pod, |pod| (pod.node, pod.status.nominated_node) = (None, nominated));
                 }
+                Undo::Ready { pod, was } => self.set_ready(pod, was),
                 Undo::SetNode { name, node, stamp } => drop(self.set_node(&name, node, stamp)),
                 Undo::SetObject(restore) => restore(self),
             }

@@ -55,6 +55,11 @@ impl Nodes {
         self.by_name.find(hash_of(name), |id| self.slots[id].name == name).map(NodeId)
     }
 
+    pub fn absent(&self) -> Option<&Text> {
+        let mut slots = (self.slots.len() > self.count).then(|| self.slots.iter())?;
+        slots.find(|(_, slot)| slot.node.is_none()).map(|(_, slot)| &slot.name)
+    }
+
     pub fn holders_of(&self, image: &str) -> impl Iterator<Item = NodeId> + use<'_> {
         self.by_image.get(hash_of(image)).map(NodeId)
     }

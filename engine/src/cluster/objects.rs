@@ -12,6 +12,9 @@ use crate::model::*;
 /// Tells an object from the others in its store. Only workloads have a kind.
 pub type Identity<'a> = (&'a str, &'a str, Option<WorkloadKind>);
 
+/// The term under which watched objects are filed.
+const WATCHED: u64 = 0;
+
 /// A kind of object that has a store.
 pub trait Stored: Indexed + Clone + Send + Sync + 'static {
     fn identity(&self) -> Identity<'_>;
@@ -32,6 +35,11 @@ pub trait Indexed {
     /// The name of the object in its namespace that it belongs to or targets.
     fn parent(&self) -> Option<&str> {
         None
+    }
+
+    /// Whether it acts on every node, so that those of its sort must be found without reading the rest.
+    fn is_watched(&self) -> bool {
+        false
     }
 
     /// Whether a controller made it here, as opposed to the input giving it.
@@ -84,6 +92,10 @@ impl<T: Stored> Store<T> {
         candidates.filter(move |object| object.identity().0 == namespace && object.parent() == Some(parent))
     }
 
+    pub fn watched(&self) -> impl Iterator<Item = &Arc<T>> {
+        self.by_trait.get(WATCHED).map(|id| &self.slab[id])
+    }
+
     pub fn selecting(&self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &Arc<T>> {
         let mut ids = SmallVec::<[u32; 4]>::new();
         self.selectors.candidates(namespace, labels, &mut ids);
@@ -132,6 +144,9 @@ impl<T: Stored> Store<T> {
             self.generated = if present { self.generated + 1 } else { self.generated - 1 };
         }
         self.by_trait.set(hash_of(namespace), id, present);
+        if object.is_watched() {
+            self.by_trait.set(WATCHED, id, present);
+        }
         if let Some(parent) = object.parent() {
             self.by_trait.set(hash_of((namespace, parent)), id, present);
         }
@@ -226,6 +241,10 @@ impl Indexed for Workload {
 
     fn parent(&self) -> Option<&str> {
         self.owner.as_ref().map(|owner| owner.name.as_str())
+    }
+
+    fn is_watched(&self) -> bool {
+        self.key.kind == WorkloadKind::DaemonSet
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Pods {
     nominated: Arc<Vec<PodId>>,
     /// How many pods of each priority occupy nodes, lowest first.
     priorities: Arc<Vec<(i32, usize)>>,
-    last_sequence: u64,
+    pub last_sequence: u64,
 }
 
 /// What a pod is indexed under, worked out once for a lookup and the insertion that follows it.

@@ -79,6 +79,11 @@ impl Snapshot {
         [names::CPU, names::MEMORY, names::PODS].into_iter().chain(others.into_iter().cloned()).collect()
     }
 
+    /// The name of a node that pods are on and the cluster lacks, if there is one.
+    pub fn absent_node(&self) -> Option<&Text> {
+        self.nodes.absent()
+    }
+
     /// The nodes that list an image under exactly this name.
     pub fn holders_of(&self, image: &str) -> impl Iterator<Item = NodeId> + use<'_> {
         self.nodes.holders_of(image)
@@ -122,6 +127,17 @@ impl Snapshot {
     /// A number that rises in input order, stays through updates, and is never given to another pod.
     pub fn sequence(&self, id: PodId) -> u64 {
         self.pods.record(id).sequence
+    }
+
+    /// Whether the pod that had this id and sequence number is still there.
+    #[inline]
+    pub fn holds(&self, id: PodId, sequence: u64) -> bool {
+        self.pods.get(id).is_some_and(|record| record.sequence == sequence)
+    }
+
+    /// The number that the next new pod will get.
+    pub fn next_sequence(&self) -> u64 {
+        self.pods.last_sequence + 1
     }
 
     pub fn pending(&self) -> Vec<PodId> {
@@ -219,6 +235,10 @@ impl Snapshot {
 
     pub fn workloads(&self) -> impl Iterator<Item = &Arc<Workload>> + Clone {
         self.all()
+    }
+
+    pub fn daemon_sets(&self) -> impl Iterator<Item = &Arc<Workload>> {
+        Workload::store(&self.objects).watched()
     }
 
     /// An empty selector selects every pod of the namespace.

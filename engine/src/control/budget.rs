@@ -6,10 +6,9 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use super::live::Control;
-use super::owners::{controller_of, is_ready, parent};
+use super::owners::{controller_of, is_ready, parent, replicas_of};
 use crate::cluster::Snapshot;
-use crate::error::Result;
-use crate::model::{Budget, Key, Object, Owner, Pod, PodTemplate, Portion, Text, WorkloadKey, WorkloadKind};
+use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Text, WorkloadKey, WorkloadKind};
 
 /// A budget's status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +21,8 @@ pub struct Health {
 
 pub fn budget_health(snapshot: &Snapshot, budget: &Budget) -> Health {
     let Some(selector) = &budget.selector else { return Health::default() };
-    let pods: Vec<&Pod> = snapshot.pods_matching(&budget.namespace, selector).map(|id| snapshot.pod(id)).collect();
+    let pods: Vec<&Pod> =
+        snapshot.pods_matching(&budget.namespace, selector).into_iter().map(|id| snapshot.pod(id)).collect();
     let is_disrupted = |pod: &Pod| budget.disrupted_pods.iter().any(|name| name == pod.name.as_str());
     let healthy = pods.iter().filter(|pod| is_ready(pod) && !is_disrupted(pod)).count() as i32;
     let goal = match (budget.max_unavailable, budget.min_available) {
@@ -50,7 +50,7 @@ fn scale(snapshot: &Snapshot, pods: &[&Pod]) -> Option<u32> {
         }
         match controller_of(snapshot, pod).map(|controller| parent(snapshot, controller).unwrap_or(controller)) {
             Some(workload) => {
-                wanted.insert(&workload.key, workload.replicas.unwrap_or(1));
+                wanted.insert(&workload.key, replicas_of(snapshot, workload));
                 last = Some(owner);
             }
             None => unknown += u32::from(pod.is_active()),
@@ -85,7 +85,7 @@ impl fmt::Display for Denial {
 
 /// What the Eviction API answers for this pod now.
 pub fn may_evict(snapshot: &Snapshot, pod: &Pod) -> Result<(), Denial> {
-    let is_starting = pod.status.phase == crate::model::Phase::Pending;
+    let is_starting = pod.status.phase == Phase::Pending && !pod.status.ready;
     if pod.node.is_none() || is_starting || !pod.is_active() {
         return Ok(());
     }
@@ -102,29 +102,27 @@ pub fn may_evict(snapshot: &Snapshot, pod: &Pod) -> Result<(), Denial> {
 
 impl Control {
     /// Notes that the status of the budgets over such pods may be out of date.
-    pub(super) fn touch_budgets(&mut self, template: &PodTemplate) {
-        let budgets = self.placer.budgets_selecting(&template.namespace, &template.labels);
-        for key in budgets.map(|budget| Key::new(&budget.namespace, &budget.name)) {
-            if self.touched_budgets[self.state.budgets_refreshed..].last() != Some(&key) {
-                self.touched_budgets.push(key);
-            }
+    #[inline]
+    pub fn touch_budgets(&mut self, template: &Arc<PodTemplate>) {
+        if self.placer.count::<Budget>() > 0
+            && !self.state.touched.as_ref().is_some_and(|last| Arc::ptr_eq(last, template))
+        {
+            let budgets = self.placer.budgets_selecting(&template.namespace, &template.labels);
+            self.state.stale_budgets.extend(budgets.map(|budget| Key::new(&budget.namespace, &budget.name)));
+            self.state.touched = Some(template.clone());
         }
     }
 
     /// Brings `disruptionsAllowed`, which preemption reads, up to date.
-    pub(super) fn refresh_budgets(&mut self) -> Result<()> {
-        let mut keys = self.touched_budgets[self.state.budgets_refreshed..].to_vec();
-        self.state.budgets_refreshed = self.touched_budgets.len();
-        keys.sort_unstable();
-        keys.dedup();
-        for key in &keys {
-            let Some(budget) = self.placer.get::<Budget>(key) else { continue };
+    pub(super) fn refresh_budgets(&mut self) {
+        self.state.touched = None;
+        for key in std::mem::take(&mut self.state.stale_budgets) {
+            let Some(budget) = self.placer.get::<Budget>(&key) else { continue };
             let disruptions_allowed = Some(budget_health(&self.placer, budget).allowed);
             if budget.disruptions_allowed != disruptions_allowed {
                 let budget = Budget { disruptions_allowed, ..Budget::clone(budget) };
-                self.placer.put(Object::Budget(Arc::new(budget)))?;
+                self.placer.store(Arc::new(budget));
             }
         }
-        Ok(())
     }
 }

@@ -4,30 +4,29 @@
 //! work in small steps over a live placer, and every operation is a sequence of those steps. [`place`] is the
 //! simplest: it takes them all with no time between.
 
+mod allocatable;
 mod apply;
 mod budget;
 mod controllers;
 mod create;
 mod live;
-mod names;
 mod owners;
 mod partial;
 mod place;
 mod queue;
 mod record;
 mod revision;
-mod tasks;
-#[cfg(test)]
-mod tests;
 mod world;
 
-pub(crate) use budget::{Denial, Health, budget_health, may_evict};
-pub(crate) use controllers::{Replacement, daemon_runs_on};
-pub(crate) use live::Control;
+pub(crate) use allocatable::with_allocatable;
+pub(crate) use budget::{Denial, budget_health, may_evict};
+pub(crate) use controllers::{daemon_runs_on, daemon_template};
+pub(crate) use live::{Control, Policy};
 pub(crate) use owners::{
-    Mobility, controller_of, desired_replicas, is_ready, is_stateful, is_top_level, mobility, owner_of, pods_of,
-    ready_replicas, workload_of,
+    Mobility, autoscaler_of, controller_of, desired_replicas, is_ready, is_stateful, is_top_level, mobility, owner_of,
+    pods_of, ready_replicas, replicas_of, workload_of,
 };
-pub(crate) use place::{PlaceOptions, Placement, Settled, place};
+pub(crate) use place::{PlaceOptions, Placement, place};
+pub(crate) use queue::skip_message;
 pub(crate) use record::{PodRecord, Rollout, Status, WorkloadRecord};
 pub(crate) use world::World;

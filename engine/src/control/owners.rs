@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::controllers::{daemon_runs_on, job_width};
 use crate::cluster::{PodId, Snapshot};
-use crate::model::{Owner, Pod, Text, Workload, WorkloadKey, WorkloadKind};
+use crate::model::{Autoscaler, Owner, Pod, Text, Workload, WorkloadKey, WorkloadKind};
 
 /// What becomes of a pod that has to leave its node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +37,7 @@ pub fn is_ready(pod: &Pod) -> bool {
 }
 
 pub(super) fn find<'a>(snapshot: &'a Snapshot, namespace: &Text, owner: &Owner) -> Option<&'a Arc<Workload>> {
-    let kind = owner.workload_kind()?;
-    snapshot.workload(&WorkloadKey { namespace: namespace.clone(), name: owner.name.clone(), kind })
+    snapshot.find_workload(namespace, owner.workload_kind()?, &owner.name)
 }
 
 /// The Deployment of a ReplicaSet or the CronJob of a Job. Nothing else counts, so ownership cannot form a loop.
@@ -72,14 +71,15 @@ pub fn owner_of<'a>(snapshot: &'a Snapshot, pod: &'a Pod) -> Option<&'a Owner> {
 
 /// A Deployment's ReplicaSets, or a CronJob's Jobs.
 pub(super) fn children<'a>(snapshot: &'a Snapshot, key: &WorkloadKey) -> Vec<&'a Arc<Workload>> {
-    let owned = snapshot.workloads_owned_by(&key.namespace, &key.kind.name(), &key.name);
-    owned.filter(|child| !is_top_level(snapshot, child)).collect()
+    let owned = snapshot.children_of::<Workload>(&key.namespace, &key.name);
+    owned.filter(|child| parent(snapshot, child).is_some_and(|parent| parent.key == *key)).collect()
 }
 
 /// The pods that name this workload as their controller, in any state.
 pub(super) fn own_pods(snapshot: &Snapshot, key: &WorkloadKey) -> Vec<PodId> {
-    let owned = snapshot.pods_owned_by(&key.namespace, &key.kind.name(), &key.name);
-    owned.filter(|id| snapshot.pod(*id).owner().is_some_and(|owner| owner.workload_kind().is_some())).collect()
+    let mut owned = snapshot.pods_owned_by(&key.namespace, &key.kind.name(), &key.name);
+    owned.retain(|id| snapshot.pod(*id).owner().is_some_and(|owner| owner.workload_kind().is_some()));
+    owned
 }
 
 pub(super) fn active_pods(snapshot: &Snapshot, key: &WorkloadKey) -> impl Iterator<Item = PodId> {
@@ -108,6 +108,15 @@ pub fn desired_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
         WorkloadKind::CronJob => {
             children(snapshot, &workload.key).iter().map(|job| job_width(job)).fold(0, u32::saturating_add)
         }
-        _ => workload.replicas.unwrap_or(1),
+        _ => replicas_of(snapshot, workload),
     }
+}
+
+/// What it states, or else its autoscaler's minimum, or else 1.
+pub fn replicas_of(snapshot: &Snapshot, workload: &Workload) -> u32 {
+    workload.replicas.or_else(|| autoscaler_of(snapshot, &workload.key).map(|it| it.min_replicas)).unwrap_or(1)
+}
+
+pub fn autoscaler_of<'a>(snapshot: &'a Snapshot, key: &WorkloadKey) -> Option<&'a Arc<Autoscaler>> {
+    snapshot.children_of::<Autoscaler>(&key.namespace, &key.name).find(|it| it.target_kind == key.kind.name())
 }

@@ -35,15 +35,16 @@ pub struct PodRecord {
     pub preexisting: bool,
     /// It turns the verdict to no.
     pub fails: bool,
-    /// The pod's id, which another pod may have taken if this one is `absent`.
-    pub(super) id: Option<PodId>,
-    absent: Option<Box<Absent>>,
+    /// The pod's place in input order.
+    pub(super) sequence: u64,
+    subject: Subject,
 }
 
 #[derive(Clone, Debug)]
-struct Absent {
-    pod: Pod,
-    preempted_by: Option<Text>,
+enum Subject {
+    Present(PodId),
+    /// It has left the cluster or never entered it. A victim has the `namespace/name` of its preemptor.
+    Absent(Box<(Pod, Option<Text>)>),
 }
 
 /// Whether a pending pod is news.
@@ -56,45 +57,54 @@ pub(super) struct Standing {
 
 impl PodRecord {
     /// Of a pod that is in the cluster.
-    pub(super) fn present(id: PodId, status: Status, message: Option<Text>, standing: Standing) -> Self {
-        let fails = status != Status::Placed && !standing.excused;
-        Self { status, message, preexisting: standing.preexisting, fails, id: Some(id), absent: None }
+    #[inline]
+    pub(super) fn present(id: PodId, sequence: u64, status: Status, message: Option<Text>, standing: Standing) -> Self {
+        let (fails, preexisting) = (status != Status::Placed && !standing.excused, standing.preexisting);
+        Self { status, message, preexisting, fails, sequence, subject: Subject::Present(id) }
     }
 
-    /// Of a pod that never came to be.
-    pub(super) fn unborn(pod: Pod, status: Status, message: Text, standing: Standing) -> Self {
-        let absent = Some(Box::new(Absent { pod, preempted_by: None }));
-        Self { status, message: Some(message), preexisting: standing.preexisting, fails: !standing.excused, id: None, absent }
-    }
-
-    pub(super) fn removed(id: PodId, pod: Pod, why: Text) -> Self {
-        let absent = Some(Box::new(Absent { pod, preempted_by: None }));
-        Self { status: Status::Removed, message: Some(why), preexisting: false, fails: false, id: Some(id), absent }
+    /// Of a pod that is not.
+    pub(super) fn absent(pod: Pod, sequence: u64, status: Status, message: Text, standing: Standing) -> Self {
+        let (fails, subject) = (status != Status::Removed && !standing.excused, Subject::Absent(Box::new((pod, None))));
+        Self { status, message: Some(message), preexisting: standing.preexisting, fails, sequence, subject }
     }
 
     /// `standing` is the preemptor's.
-    pub(super) fn preempted(id: PodId, pod: Pod, by: &Pod, standing: Standing) -> Self {
-        let absent = Some(Box::new(Absent { pod, preempted_by: Some(arcstr::format!("{}", by.key())) }));
-        Self { status: Status::Preempted, message: None, preexisting: false, fails: !standing.excused, id: Some(id), absent }
+    pub(super) fn preempted(pod: Pod, sequence: u64, by: &Pod, standing: Standing) -> Self {
+        let subject = Subject::Absent(Box::new((pod, Some(arcstr::format!("{}", by.key())))));
+        Self {
+            status: Status::Preempted,
+            message: None,
+            preexisting: false,
+            fails: !standing.excused,
+            sequence,
+            subject,
+        }
     }
 
     /// The pod as it is in `snapshot`, or as it was when it left.
+    #[inline]
     pub fn pod<'a>(&'a self, snapshot: &'a Snapshot) -> &'a Pod {
-        match (&self.absent, self.id) {
-            (Some(absent), _) => &absent.pod,
-            (None, Some(id)) => snapshot.pod(id),
-            (None, None) => unreachable!("a record holds a pod or its id"),
+        match &self.subject {
+            Subject::Present(id) => snapshot.pod(*id),
+            Subject::Absent(absent) => &absent.0,
         }
     }
 
     /// `None` if the pod has left the cluster, or never entered it.
     pub fn id(&self) -> Option<PodId> {
-        self.id.filter(|_| self.absent.is_none())
+        if let Subject::Present(id) = self.subject { Some(id) } else { None }
+    }
+
+    /// False if it holds the id of a pod that has since left.
+    #[inline]
+    pub(super) fn is_current(&self, snapshot: &Snapshot) -> bool {
+        self.id().is_none_or(|id| snapshot.holds(id, self.sequence))
     }
 
     /// `namespace/name`.
     pub fn preempted_by(&self) -> Option<&Text> {
-        self.absent.as_ref()?.preempted_by.as_ref()
+        if let Subject::Absent(absent) = &self.subject { absent.1.as_ref() } else { None }
     }
 }
 

@@ -5,14 +5,15 @@ use std::hash::{Hash, Hasher};
 use arcstr::literal;
 
 use crate::admission::defaulted;
-use crate::model::{Labels, Pod, PodTemplate, Text, names};
+use crate::model::{Labels, Pod, PodTemplate, Text, WorkloadKey, names};
 
 /// The label by which StatefulSets and DaemonSets know the version of a pod.
 pub const LABEL: Text = literal!("controller-revision-hash");
 
 /// Whether pods made from the two would be alike in everything that podfit reads.
 pub fn same_template(a: &PodTemplate, b: &PodTemplate) -> bool {
-    let normal = |template: &PodTemplate| defaulted(&PodTemplate { labels: Labels::default(), ..template.clone() }).spec;
+    let normal =
+        |template: &PodTemplate| defaulted(&PodTemplate { labels: Labels::default(), ..template.clone() }).spec;
     own_labels(a).eq(own_labels(b)) && (a.spec == b.spec || normal(a) == normal(b))
 }
 
@@ -23,10 +24,21 @@ pub fn of(template: &PodTemplate) -> Text {
 
 /// Another such value for each `salt`, for when the first gives a name that is taken.
 pub fn salted(template: &PodTemplate, salt: u64) -> Text {
-    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz";
     let mut hasher = Stable(salt);
     own_labels(template).for_each(|label| label.hash(&mut hasher));
     template.spec.hash(&mut hasher);
+    spelt(&hasher)
+}
+
+/// A label value that stands for a workload's uid.
+pub fn of_name(key: &WorkloadKey) -> Text {
+    let mut hasher = Stable(0);
+    key.hash(&mut hasher);
+    spelt(&hasher)
+}
+
+fn spelt(hasher: &Stable) -> Text {
+    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz";
     let (mut rest, base) = (hasher.finish(), ALPHABET.len() as u64);
     let letters = std::iter::repeat_with(|| {
         let letter = ALPHABET[(rest % base) as usize];

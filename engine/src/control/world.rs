@@ -1,5 +1,6 @@
 //! A cluster, and what its controllers have yet to do.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::AHashMap;
@@ -15,6 +16,8 @@ use crate::model::{Key, Object, Workload, WorkloadKey, WorkloadKind};
 pub struct World {
     pub snapshot: Snapshot,
     pub warnings: Warnings,
+    /// Whether each CronJob counts for one run.
+    pub cronjobs: bool,
     pub(super) agenda: Arc<Agenda>,
 }
 
@@ -28,9 +31,7 @@ pub(super) struct Agenda {
     /// Budgets that came without a status.
     pub budgets: Vec<Key>,
     /// ReplicaSets that own pods, are absent, and belong to no Deployment so far.
-    pub absent_sets: Vec<Key>,
-    /// No pod's priority is below this.
-    pub lowest_priority: i32,
+    pub absent_sets: BTreeSet<Key>,
     /// No pending pod is excused as having been so before.
     pub counts_pending: bool,
 }
@@ -59,6 +60,13 @@ impl Agenda {
         self.goals.entry(key.clone()).or_insert(goal)
     }
 
+    pub fn add_all(&mut self, kind: WorkloadKind, snapshot: &Snapshot) {
+        snapshot
+            .workloads()
+            .filter(|workload| workload.key.kind == kind)
+            .for_each(|it| _ = self.add(&it.key, snapshot));
+    }
+
     /// As [`Self::add`], but one that is already there also moves to the back.
     pub fn push(&mut self, key: &WorkloadKey, snapshot: &Snapshot) -> &mut Goal {
         let order = self.applied + 1;
@@ -75,24 +83,24 @@ impl Agenda {
 
     /// What still holds once every goal and claim has been seen to.
     pub fn cleared(&self) -> Self {
-        Self { absent_sets: self.absent_sets.clone(), lowest_priority: self.lowest_priority, ..Self::default() }
+        Self { absent_sets: self.absent_sets.clone(), ..Self::default() }
     }
 }
 
 impl World {
     /// The world after `kubectl apply`, before any controller or scheduler has acted.
     pub fn apply(&self, objects: Vec<Object>) -> Result<Self> {
-        let Self { snapshot, mut warnings, mut agenda } = self.clone();
+        let Self { snapshot, mut warnings, cronjobs, mut agenda } = self.clone();
         let mut draft = Draft::new(snapshot);
         apply::apply(&mut draft, Arc::make_mut(&mut agenda), &mut warnings, objects)?;
-        Ok(Self { snapshot: draft.into_snapshot(), warnings, agenda })
+        Ok(Self { snapshot: draft.into_snapshot(), warnings, cronjobs, agenda })
     }
 
     /// The world with objects changed verbatim. No controller notices unless it is [unsettled](Self::unsettle).
     pub fn edit(&self, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<Self> {
         let mut draft = Draft::new(self.snapshot.clone());
         change(&mut draft)?;
-        Ok(Self { snapshot: draft.into_snapshot(), warnings: self.warnings.clone(), agenda: self.agenda.clone() })
+        Ok(Self { snapshot: draft.into_snapshot(), ..self.clone() })
     }
 
     /// Has the workload reconciled at the next placement, as one that has changed.
@@ -100,12 +108,10 @@ impl World {
         Arc::make_mut(&mut self.agenda).add(key, &self.snapshot).changed = true;
     }
 
-    /// Has every workload reconciled at the next placement.
-    pub fn unsettle_all(&mut self) {
-        let agenda = Arc::make_mut(&mut self.agenda);
-        for workload in self.snapshot.workloads() {
-            agenda.add(&workload.key, &self.snapshot);
-        }
+    /// Counts one run of each CronJob from now on.
+    pub fn run_cronjobs(&mut self) {
+        self.cronjobs = true;
+        Arc::make_mut(&mut self.agenda).add_all(WorkloadKind::CronJob, &self.snapshot);
     }
 
     /// Makes every pod that is pending now count in the verdict of the next placement.
@@ -127,7 +133,11 @@ impl World {
             Object::Workload(workload) => self.agenda.goal(&workload.key).is_none(),
             _ => true,
         };
-        self.snapshot.objects().filter(is_settled).chain(self.unsettled_objects()).map(|object| self.with_status(object))
+        self.snapshot
+            .objects()
+            .filter(is_settled)
+            .chain(self.unsettled_objects())
+            .map(|object| self.with_status(object))
     }
 
     fn unsettled_objects(&self) -> impl Iterator<Item = Object> {

@@ -26,10 +26,11 @@ pub struct Queueing {
     pub watch: Option<PodId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Placed(NodeId),
-    Unschedulable(Text),
+    /// [`Placer::refusals`] says why, for whoever wants to know.
+    Unschedulable,
     Skipped(Skip),
 }
 
@@ -45,8 +46,9 @@ pub enum Skip {
 #[derive(Clone, Debug)]
 pub struct Victim {
     pub pod: Pod,
-    /// The id that it had.
+    /// The id that it had, and its place in input order.
     pub id: PodId,
+    pub sequence: u64,
     pub by: PodId,
 }
 
@@ -104,7 +106,23 @@ impl Placer {
             queue.take_turn(position, order[position as usize].1);
             next = position + 1;
         }
-        Ok(queue.finish())
+        Ok(queue.schedule)
+    }
+
+    /// The sentence for each of some pods that fit nowhere, which is worked out once for a run of replicas.
+    pub fn refusals(&mut self, pods: impl IntoIterator<Item = PodId>) -> Result<Vec<Text>> {
+        let (mut messages, mut latest) = (Vec::<Text>::new(), None);
+        for id in pods {
+            if messages.len() % 1024 == 1023 {
+                self.runtime.progress("explaining", messages.len(), 0)?;
+            }
+            let pod = self.pod(id).clone();
+            let known =
+                messages.last().filter(|_| latest.as_ref().is_some_and(|template| is_replica_of(&pod, template)));
+            messages.push(known.cloned().unwrap_or_else(|| self.refusal(&pod)));
+            latest = is_replica_of(&pod, &pod.template).then_some(pod.template);
+        }
+        Ok(messages)
     }
 }
 
@@ -120,7 +138,7 @@ impl Queue<'_> {
             Outcome::Skipped(skip)
         } else if self.hopeless.as_ref().is_some_and(|template| is_replica_of(pod, template)) {
             self.sleepers.add_alike(position);
-            Outcome::Unschedulable(Text::new())
+            Outcome::Unschedulable
         } else if let Some(node) = self.attempt(id) {
             self.hopeless = None;
             self.sleepers.wake_for(self.placer.pod(id));
@@ -132,7 +150,7 @@ impl Queue<'_> {
             let pod = self.placer.pod(id);
             self.sleepers.add(self.placer, position, pod);
             self.hopeless = is_replica_of(pod, &pod.template).then(|| pod.template.clone());
-            Outcome::Unschedulable(Text::new())
+            Outcome::Unschedulable
         };
     }
 
@@ -167,7 +185,12 @@ impl Queue<'_> {
 
     fn preempt(&mut self, by: PodId, Preemption { node, victims }: Preemption) {
         let placer = &mut *self.placer;
-        self.schedule.victims.extend(victims.into_iter().map(|id| Victim { pod: placer.remove_pod(id), id, by }));
+        self.schedule.victims.extend(victims.into_iter().map(|id| Victim {
+            sequence: placer.sequence(id),
+            pod: placer.remove_pod(id),
+            id,
+            by,
+        }));
         let (name, priority) = (Some(placer.node(node).name.clone()), placer.pod(by).priority());
         let is_outranked =
             |id: &PodId| placer.pod(*id).status.nominated_node == name && placer.pod(*id).priority() < priority;
@@ -176,24 +199,6 @@ impl Queue<'_> {
         }
         placer.update_pod(by, |pod| pod.status.nominated_node = name);
         self.sleepers.wake_all();
-    }
-
-    /// The last pass changed nothing, so each failure is put into words once, on the final state.
-    fn finish(mut self) -> Schedule {
-        let mut latest: Option<(Arc<PodTemplate>, Text)> = None;
-        for (entry, outcome) in self.entries.iter().zip(&mut self.schedule.outcomes) {
-            let Outcome::Unschedulable(message) = outcome else { continue };
-            let pod = self.placer.pod(entry.pod).clone();
-            *message = match &latest {
-                Some((template, message)) if is_replica_of(&pod, template) => message.clone(),
-                _ => self.placer.refusal(&pod),
-            };
-            latest = is_replica_of(&pod, &pod.template).then(|| (pod.template.clone(), message.clone()));
-            if self.queueing.watch == Some(entry.pod) {
-                self.schedule.explanation = Some(self.placer.explain(&pod));
-            }
-        }
-        self.schedule
     }
 }
 

@@ -47,7 +47,7 @@ pub fn resolve<'a>(snapshot: &'a Snapshot, profile: &Profile, pod: &Pod) -> Resu
     for volume in &pod.spec().volumes {
         let Some(name) = claim_name(pod, volume) else { continue };
         let named = matches!(volume.source, VolumeSource::Claim(_));
-        let fault = match snapshot.find::<Claim>(pod.namespace(), &name) {
+        let fault = match snapshot.find::<Claim>(pod.namespace(), &name).filter(|claim| !claim.refused) {
             Some(claim) => {
                 uses.push(Use { claim, named, state: state_of(snapshot, claim) });
                 fault_of(claim, pod, named)

@@ -1,21 +1,12 @@
 //! NodeVolumeLimits: a node attaches only so many volumes of each CSI driver.
 
-use arcstr::literal;
 use smallvec::SmallVec;
 
 use super::claims::{claim_name, class_of};
 use super::restrictions::disks_of;
 use crate::cluster::Snapshot;
-use crate::model::{Claim, CsiNode, DiskKind, Node, PersistentVolume, Pod, Text, VolumeAttachment};
+use crate::model::{Claim, CsiNode, MIGRATED, Node, PersistentVolume, Pod, Text, VolumeAttachment};
 use crate::rules::Reason;
-
-/// Each in-tree kind of disk, with its provisioner and the CSI driver that it has migrated to.
-const MIGRATED: [(DiskKind, &str, Text); 4] = [
-    (DiskKind::AwsElasticBlockStore, "kubernetes.io/aws-ebs", literal!("ebs.csi.aws.com")),
-    (DiskKind::GcePersistentDisk, "kubernetes.io/gce-pd", literal!("pd.csi.storage.gke.io")),
-    (DiskKind::AzureDisk, "kubernetes.io/azure-disk", literal!("disk.csi.azure.com")),
-    (DiskKind::Cinder, "kubernetes.io/cinder", literal!("cinder.csi.openstack.org")),
-];
 
 /// One volume, as its driver knows it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

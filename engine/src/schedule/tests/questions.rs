@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::generate::Dice;
 use super::plain::{Cycle, Host, key_of};
-use super::twins::{Twins, agreed, first_sentence, name_of};
+use super::twins::{Twins, agreed, name_of};
 use crate::model::*;
 use crate::schedule::Placer;
 
@@ -77,7 +77,7 @@ fn compare_decision(placers: &mut Placers, cycle: &Cycle, pod: &Pod, seeded: boo
     if chosen.is_some() {
         return;
     }
-    assert_eq!(agreed(placers, |placer| first_sentence(&placer.refusal(pod))), cycle.message(), "{pod:?}");
+    assert_eq!(agreed(placers, |placer| placer.refusal(pod).to_string()), cycle.message(), "{pod:?}");
     let preemption = agreed(placers, |placer| {
         let found = placer.preemption(pod)?;
         Some((name_of(placer, found.node), Vec::from_iter(found.victims.iter().map(|id| key_of(placer.pod(*id))))))

@@ -142,9 +142,11 @@ impl Twins {
                 |(key, after): &Entry| schedule::Entry { pod: pod_id(placer, key), after: after.map(|it| it as u32) };
             let queue: Vec<_> = entries.iter().map(entry).collect();
             let done = placer.schedule(&queue, &Queueing { preempt, watch: None }).unwrap();
+            let failed = queue.iter().zip(&done.outcomes).filter(|(_, outcome)| **outcome == Outcome::Unschedulable);
+            let mut messages = placer.refusals(failed.map(|(entry, _)| entry.pod)).unwrap().into_iter();
             let fate = |outcome: &Outcome| match outcome {
                 Outcome::Placed(node) => Fate::Placed(name_of(placer, *node)),
-                Outcome::Unschedulable(message) => Fate::Unschedulable(first_sentence(message)),
+                Outcome::Unschedulable => Fate::Unschedulable(messages.next().unwrap().to_string()),
                 Outcome::Skipped(Skip::Gated) => Fate::Gated,
                 Outcome::Skipped(Skip::OtherScheduler) => Fate::OtherScheduler,
                 Outcome::Skipped(Skip::Predecessor) => Fate::Predecessor,
@@ -184,11 +186,6 @@ pub fn agreed<T: Debug + PartialEq>(placers: &mut [(String, Placer)], ask: impl 
 
 pub fn name_of(cluster: &Snapshot, node: NodeId) -> Text {
     cluster.node(node).name.clone()
-}
-
-/// Without what follows about preemption.
-pub fn first_sentence(message: &str) -> String {
-    message.split_inclusive(". ").next().unwrap_or_default().trim_end().into()
 }
 
 fn pod_id(cluster: &Snapshot, key: &Key) -> PodId {

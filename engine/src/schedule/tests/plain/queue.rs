@@ -1,4 +1,4 @@
-//! The queue: by priority, pass after pass, until one places nothing.
+//! The queue: by priority, pass after pass, until one places nothing and withdraws no nomination.
 
 use std::cmp::Reverse;
 
@@ -30,7 +30,9 @@ impl Cluster {
         let mut run = Run { fates: vec![Fate::Predecessor; entries.len()], victims: Vec::new() };
         let mut queue: Vec<usize> = (0..entries.len()).collect();
         queue.sort_by_key(|index| Reverse(self.pods[&entries[*index].0].pod.priority()));
+        let nominations = |all: &Self| all.pods.values().filter(|it| it.pod.status.nominated_node.is_some()).count();
         loop {
+            let promised = nominations(self);
             for &index in &queue {
                 let ((key, after), drawn) = (&entries[index], draws.get(index).and_then(Option::as_ref));
                 if after.is_none_or(|earlier| matches!(run.fates[earlier], Fate::Placed(_))) {
@@ -39,7 +41,7 @@ impl Cluster {
             }
             let tried = queue.len();
             queue.retain(|index| !matches!(run.fates[*index], Fate::Placed(_)));
-            if queue.len() == tried {
+            if (queue.len(), nominations(self)) == (tried, promised) {
                 return run;
             }
         }

@@ -1,0 +1,170 @@
+//! `kubectl apply`: a later object replaces an earlier one, and keeps its identity and status.
+
+use std::sync::Arc;
+
+use super::world::Agenda;
+use super::{owners, partial, revision, with_allocatable};
+use crate::admission::{self, Admission, Mode};
+use crate::cluster::Draft;
+use crate::error::{Result, Warnings};
+use crate::model::*;
+
+pub(super) fn apply(
+    draft: &mut Draft,
+    agenda: &mut Agenda,
+    warnings: &mut Warnings,
+    mut objects: Vec<Object>,
+) -> Result<()> {
+    // Classes and configurations bear on nodes and running pods wherever they stand in the input.
+    let mut quotas = Vec::new();
+    for object in objects.extract_if(.., |it| !matches!(it, Object::Node(_) | Object::Pod(_) | Object::Workload(_))) {
+        apply_policy(draft, agenda, &mut quotas, object)?;
+    }
+    let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
+    for object in objects {
+        match object {
+            Object::Node(node) => {
+                apply_node(draft, warnings, node)?;
+                has_nodes = true;
+            }
+            Object::Pod(pod) => {
+                has_live_pods |= pod.status.exists;
+                has_owners |= partial::note_owner(draft, agenda, &pod);
+                apply_pod(draft, &mut admission, pod)?;
+            }
+            Object::Workload(workload) => {
+                has_owners |= workload.key.kind == WorkloadKind::Deployment;
+                apply_workload(draft, agenda, workload);
+            }
+            _ => unreachable!("the rest went first"),
+        }
+    }
+    warnings.merge(admission.warnings());
+    if has_nodes {
+        agenda.add_all(WorkloadKind::DaemonSet, draft);
+    }
+    if has_owners {
+        partial::adopt(draft, agenda);
+    }
+    if has_live_pods || !quotas.is_empty() {
+        admission::complete_dump(draft, &quotas, warnings)?;
+    }
+    Ok(())
+}
+
+/// `quotas` collects those that came with a status.
+fn apply_policy(draft: &mut Draft, agenda: &mut Agenda, quotas: &mut Vec<Key>, mut object: Object) -> Result<()> {
+    match &mut object {
+        Object::Quota(quota) => {
+            let key = Key::new(&quota.namespace, &quota.name);
+            match draft.get::<Quota>(&key) {
+                _ if !quota.used.is_empty() => quotas.push(key),
+                Some(earlier) => Arc::make_mut(quota).used = earlier.used.clone(),
+                None => {}
+            }
+        }
+        Object::Budget(budget) if budget.disruptions_allowed.is_none() => {
+            let key = Key::new(&budget.namespace, &budget.name);
+            let spec = |it: &Budget| (it.selector.clone(), it.min_available, it.max_unavailable);
+            match draft.get::<Budget>(&key).filter(|earlier| spec(earlier) == spec(budget)) {
+                Some(earlier) => {
+                    *budget =
+                        Budget { always_evicts_unhealthy: budget.always_evicts_unhealthy, ..Budget::clone(earlier) }
+                            .into()
+                }
+                None => agenda.budgets.push(key),
+            }
+        }
+        Object::Claim(claim) if !claim.exists => match draft.find::<Claim>(&claim.namespace, &claim.name) {
+            Some(earlier) if earlier.exists => {
+                *claim = Claim { request: claim.request, ..Claim::clone(earlier) }.into()
+            }
+            _ => agenda.claims.push(Key::new(&claim.namespace, &claim.name)),
+        },
+        Object::PersistentVolume(volume) if volume.claim.is_none() => {
+            if let Some(earlier) = draft.find::<PersistentVolume>("", &volume.name).filter(|it| it.claim.is_some()) {
+                let volume = Arc::make_mut(volume);
+                (volume.claim, volume.available) = (earlier.claim.clone(), earlier.available);
+            }
+        }
+        Object::Autoscaler(autoscaler) => {
+            let target = WorkloadKind::from_name(&autoscaler.target_kind)
+                .and_then(|kind| draft.find_workload(&autoscaler.namespace, kind, &autoscaler.target_name));
+            target.into_iter().for_each(|workload| _ = agenda.add(&workload.key, draft));
+        }
+        _ => {}
+    }
+    draft.put(object)
+}
+
+fn apply_node(draft: &mut Draft, warnings: &mut Warnings, mut node: Arc<Node>) -> Result<()> {
+    if let Some(earlier) = draft.find_node(&node.name).map(|id| draft.node(id))
+        && node.allocatable.is_empty()
+        && node.capacity.is_empty()
+    {
+        let node = Arc::make_mut(&mut node);
+        Node { allocatable: node.allocatable, capacity: node.capacity, images: node.images, .. } = Node::clone(earlier);
+    }
+    let node = with_allocatable(draft, node);
+    if node.allocatable.get("pods").is_none() {
+        warnings.raise("node-without-pods", "", || {
+            format!("node {} has no status.allocatable.pods, so it takes no pod", node.name)
+        });
+    }
+    draft.put_node(node).map(drop)
+}
+
+#[inline]
+fn apply_pod(draft: &mut Draft, admission: &mut Admission, mut pod: Pod) -> Result<()> {
+    if !pod.status.exists {
+        if let Some(earlier) =
+            draft.find_pod(pod.namespace(), &pod.name).map(|id| draft.pod(id)).filter(|it| it.status.exists)
+        {
+            (pod.node, pod.status) = (earlier.node.clone().or(pod.node), earlier.status.clone());
+            Arc::make_mut(&mut pod.template).owner = pod.template.owner.clone().or(earlier.template.owner.clone());
+        }
+        if pod.node.is_some() || pod.status.exists {
+            pod.template =
+                admission.template(draft, &pod.template, Mode::Running).expect("nothing refuses a running pod");
+            pod.status.exists = true;
+        }
+    }
+    draft.put_pod(pod).map(drop)
+}
+
+fn apply_workload(draft: &mut Draft, agenda: &mut Agenda, mut workload: Arc<Workload>) {
+    let Some(earlier) = draft.workload(&workload.key).cloned() else {
+        agenda.push(&workload.key, draft);
+        return draft.store(workload);
+    };
+    let goal = agenda.push(&workload.key, draft);
+    let settled = goal.earlier.get_or_insert_with(|| earlier.clone());
+    let is_rolled = !revision::same_template(&settled.template, &workload.template);
+    if !workload.exists {
+        inherit(Arc::make_mut(&mut workload), &earlier);
+    }
+    let fresh = is_rolled.then(|| revision::of(&workload.template));
+    match (&mut Arc::make_mut(&mut workload).details, &settled.details) {
+        (WorkloadDetails::StatefulSet(new), WorkloadDetails::StatefulSet(old)) => {
+            new.revision =
+                new.revision.take().filter(|own| Some(own) != old.revision.as_ref()).or(fresh).or(old.revision.clone());
+        }
+        (WorkloadDetails::DaemonSet(new), WorkloadDetails::DaemonSet(old)) => {
+            new.revision = fresh.or(old.revision.clone())
+        }
+        _ => {}
+    }
+    goal.changed |= is_rolled || owners::replicas_of(draft, &workload) != owners::replicas_of(draft, &earlier);
+    draft.store(workload);
+}
+
+/// Gives a written workload the identity and status of the one that it replaces.
+fn inherit(workload: &mut Workload, earlier: &Workload) {
+    (workload.exists, workload.created) = (earlier.exists, earlier.created);
+    workload.owner = workload.owner.take().or(earlier.owner.clone());
+    workload.replicas = workload.replicas.or(earlier.replicas);
+    if let (WorkloadDetails::Job(new), WorkloadDetails::Job(old)) = (&mut workload.details, &earlier.details) {
+        (new.succeeded, new.finished, new.completed_indexes) =
+            (old.succeeded, old.finished, old.completed_indexes.clone());
+    }
+}
