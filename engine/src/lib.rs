@@ -1,10 +1,17 @@
 //! Batch placement for Kubernetes: the decisions that kube-scheduler would make, with no cluster.
+//!
+//! Start at [`Cluster`]. Each of its operations returns a [`Report`], which has a verdict, tables and a new cluster.
 
 #![forbid(unsafe_code)]
 
 mod admission;
+mod api;
+#[cfg(feature = "cli")]
+mod cli;
 mod cluster;
+mod control;
 mod error;
+mod input;
 mod kernels;
 mod model;
 mod options;
@@ -13,6 +20,11 @@ mod rules;
 mod runtime;
 mod schedule;
 
+pub use api::*;
+#[cfg(feature = "cli")]
+pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result, Warning};
+pub use input::Source;
+pub use input::table::TableSource;
 pub use report::{Format, Report, Table, Value};
 pub use runtime::Monitor;

@@ -15,6 +15,7 @@ impl Cluster {
     /// A pod that was running already is judged as if it were placed again. The report has the tables `nodes`,
     /// `victims` and `fixes`. It is ok if the pod ends on a node.
     pub fn explain(&self, pod: &str) -> Result<Report> {
+        self.world.require_nodes()?;
         let key = match pod.split_once('/') {
             Some((namespace, name)) => Key { namespace: namespace.into(), name: name.into() },
             None => Key { namespace: names::DEFAULT_NAMESPACE, name: pod.into() },

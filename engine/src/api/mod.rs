@@ -81,13 +81,19 @@ impl Cluster {
     }
 
     /// As [`apply`](Self::apply), with options.
-    pub fn apply_with(&self, sources: impl IntoIterator<Item = impl Into<Source>>, options: &LoadOptions) -> Result<Self> {
+    pub fn apply_with(
+        &self,
+        sources: impl IntoIterator<Item = impl Into<Source>>,
+        options: &LoadOptions,
+    ) -> Result<Self> {
         let (started, mut warnings) = (Instant::now(), Warnings::default());
         let objects = self.read(&sources.into_iter().map(Into::into).collect::<Vec<_>>(), options, &mut warnings)?;
         let loading = started.elapsed();
         let mut cluster = self.changed(|world| world.apply(objects))?;
         cluster.world.warnings.merge(&warnings);
-        cluster.world.cronjobs |= options.cronjobs;
+        if options.cronjobs {
+            cluster.world.run_cronjobs();
+        }
         cluster.timings.loading += loading;
         Ok(cluster)
     }
@@ -198,6 +204,9 @@ impl fmt::Display for Cluster {
 impl fmt::Debug for Cluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let snapshot = &self.world.snapshot;
-        f.debug_struct("Cluster").field("nodes", &snapshot.node_count()).field("pods", &snapshot.pod_count()).finish_non_exhaustive()
+        f.debug_struct("Cluster")
+            .field("nodes", &snapshot.node_count())
+            .field("pods", &snapshot.pod_count())
+            .finish_non_exhaustive()
     }
 }

@@ -22,6 +22,7 @@ impl Cluster {
     /// The report has the tables `pods`, `nodes`, `workloads` and `quotas`. It is not ok if a pod is left unplaced or is
     /// preempted, or if a rollout stalls.
     pub fn place(&self, options: &PlaceOptions) -> Result<Report> {
+        self.world.require_nodes()?;
         let started = Instant::now();
         let options = control::PlaceOptions { strict: options.strict, ..Default::default() };
         let placement = control::place(&self.world, &options, &self.runtime)?;

@@ -21,11 +21,16 @@ use crate::report::printable;
 
 /// What would Kubernetes do with these nodes and these pods? kube-scheduler's decisions, with no cluster.
 #[derive(Parser)]
-#[command(name = "podfit", version, max_term_width = 120, after_help = "\
+#[command(
+    name = "podfit",
+    version,
+    max_term_width = 120,
+    after_help = "\
 Exit status: 0 if the answer is yes, 1 if it is no, 2 for bad input or usage.
 
 Example:
-  podfit place dump.json release.yaml")]
+  podfit place dump.json release.yaml"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

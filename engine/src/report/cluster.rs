@@ -43,7 +43,8 @@ const USUAL: [&str; 3] = ["pods", "cpu", "memory"];
 
 impl NodeRow {
     fn new(snapshot: &Snapshot, id: NodeId, node: &Arc<Node>, others: &[Text]) -> Self {
-        let of = |name: &str| Use { requested: snapshot.requested(id, name), allocatable: snapshot.allocatable(id, name) };
+        let of =
+            |name: &str| Use { requested: snapshot.requested(id, name), allocatable: snapshot.allocatable(id, name) };
         let others = others.iter().map(|name| (name.clone(), of(name))).filter(|(_, used)| *used != Use::default());
         Self { node: node.clone(), usual: USUAL.map(of), others: others.collect() }
     }
@@ -54,9 +55,7 @@ impl NodeRow {
 }
 
 fn other_resources(snapshot: &Snapshot) -> Vec<Text> {
-    let mut names: Vec<Text> = snapshot.resources().filter(|name| !USUAL.contains(&name.as_str())).cloned().collect();
-    names.sort_unstable();
-    names
+    snapshot.resources().split_off(USUAL.len())
 }
 
 pub(crate) fn nodes(snapshot: &Snapshot) -> Table {
@@ -105,9 +104,11 @@ pub(crate) fn pods(world: &World) -> Table {
     ids.sort_by_key(|id| snapshot.sequence(*id));
     let all = Arc::new(AllPods { snapshot, ids });
     pods::table(&all, |table| {
-        table
-            .text_in("status", all.clone(), |all, row| Some(status_of(all.pod(row.index()))))
-            .text_in("node", all.clone(), |all, row| all.pod(row.index()).node.as_deref())
+        table.text_in("status", all.clone(), |all, row| Some(status_of(all.pod(row.index())))).text_in(
+            "node",
+            all.clone(),
+            |all, row| all.pod(row.index()).node.as_deref(),
+        )
     })
 }
 
@@ -124,7 +125,9 @@ pub(super) fn status_of(pod: &Pod) -> &'static str {
 pub(crate) fn workloads(snapshot: &Snapshot) -> Table {
     let top = snapshot.workloads().filter(|workload| is_top_level(snapshot, workload));
     let mut rows: Vec<_> = top
-        .map(|each| (each.key.clone(), each.key.kind.name(), desired_replicas(snapshot, each), ready_replicas(snapshot, each)))
+        .map(|each| {
+            (each.key.clone(), each.key.kind.name(), desired_replicas(snapshot, each), ready_replicas(snapshot, each))
+        })
         .collect();
     rows.sort_unstable();
     Table::of(rows)
@@ -165,12 +168,17 @@ pub(crate) fn page(snapshot: &Snapshot) -> Page {
 pub(super) fn show_requests(snapshot: &Snapshot, page: &mut Page) {
     let row = |name: &Text| {
         let total = |of: &dyn Fn(NodeId) -> i64| snapshot.nodes().map(|(id, _)| of(id) as f64).sum::<f64>();
-        let (requested, allocatable) = (total(&|id| snapshot.requested(id, name)), total(&|id| snapshot.allocatable(id, name)));
+        let (requested, allocatable) =
+            (total(&|id| snapshot.requested(id, name)), total(&|id| snapshot.allocatable(id, name)));
         (requested > 0.0 || allocatable > 0.0 && USUAL.contains(&name.as_str())).then(|| {
             [name.to_string(), amount(name, requested), amount(name, allocatable), percent(requested, allocatable)]
         })
     };
     let resources = [vec![names::CPU, names::MEMORY], other_resources(snapshot)].concat();
     page.gap();
-    page.grid("nodes", ["resource", "requested", "allocatable", "full"], resources.iter().filter_map(row).collect::<Vec<_>>());
+    page.grid(
+        "nodes",
+        ["resource", "requested", "allocatable", "full"],
+        resources.iter().filter_map(row).collect::<Vec<_>>(),
+    );
 }

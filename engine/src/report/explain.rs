@@ -60,7 +60,9 @@ fn nodes(explained: &Arc<Explained>) -> Table {
         .text("name", |node| &node.name)
         .flag("feasible", |node| node.reasons.is_empty())
         .list("reasons", |node| node.reasons.iter().map(|reason| reason.as_str().into()).collect())
-        .map("scores", |node| node.scores.iter().map(|(plugin, score)| (format!("{plugin:?}").into(), *score)).collect())
+        .map("scores", |node| {
+            node.scores.iter().map(|(plugin, score)| (format!("{plugin:?}").into(), *score)).collect()
+        })
         .integer("total", |node| node.total)
         .finish()
 }
@@ -80,7 +82,8 @@ fn write(explained: &Explained, page: &mut Page) {
     let preemptor = record.as_ref().and_then(PodRecord::preempted_by).map(|by| format!(" by {by}")).unwrap_or_default();
     page.line(format_args!("Pod {}: {}{node}{preemptor}", pod.key(), explained.status()));
     let message = explained.message();
-    let preemption = explanation.preemption_message.as_deref().filter(|said| !message.unwrap_or_default().contains(said));
+    let preemption =
+        explanation.preemption_message.as_deref().filter(|said| !message.unwrap_or_default().contains(said));
     message.into_iter().chain(preemption).for_each(|line| page.indented(1, line));
     if record.is_none() && !explanation.nodes.is_empty() {
         page.indented(1, "It was there already. This is how nodes would judge it if it were placed again.");
@@ -99,14 +102,16 @@ fn show_scores(explained: &Explained, page: &mut Page) {
     if best.is_empty() {
         return;
     }
-    let fitting = format!("It fits on {} of {}", grouped(best.len()), counted(explained.explanation.nodes.len(), "node"));
+    let fitting =
+        format!("It fits on {} of {}", grouped(best.len()), counted(explained.explanation.nodes.len(), "node"));
     best.sort_by_key(|node| (Reverse(node.total), Some(&node.name) != explained.explanation.chosen.as_ref()));
     if best[0].scores.is_empty() {
         return page.heading(format_args!("{fitting}, so nothing is scored"));
     }
     page.heading(format_args!("{fitting}. The best, with their weighted scores"));
     let plugins: Vec<_> = best[0].scores.iter().map(|(plugin, _)| *plugin).collect();
-    let header = ["node", "total"].into_iter().map(str::to_owned).chain(plugins.iter().map(|plugin| short_name(*plugin)));
+    let header =
+        ["node", "total"].into_iter().map(str::to_owned).chain(plugins.iter().map(|plugin| short_name(*plugin)));
     let row = |node: &&NodeVerdict| {
         let scores = node.total.into_iter().chain(node.scores.iter().map(|(_, score)| *score));
         std::iter::once(node.name.to_string()).chain(scores.map(|score| score.to_string())).collect()

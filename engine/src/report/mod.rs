@@ -2,8 +2,12 @@
 //!
 //! Each operation has a file here that turns its own result into a [`Report`]. Nothing is laid out until it is read.
 
+pub(crate) mod cluster;
+pub(crate) mod explain;
 mod file;
 mod page;
+pub(crate) mod place;
+mod pods;
 mod render;
 mod table;
 mod value;
@@ -22,6 +26,7 @@ use table::Shared;
 pub use table::Table;
 pub use value::Value;
 
+use crate::control::World;
 use crate::error::{Error, Result, Warning, Warnings};
 use crate::runtime::Runtime;
 
@@ -29,6 +34,7 @@ use crate::runtime::Runtime;
 ///
 /// It displays as a short answer for a person. A table costs nothing until it is asked for.
 pub struct Report {
+    pub(crate) world: World,
     ok: bool,
     summary: Vec<(&'static str, Value<'static>)>,
     warnings: Warnings,
@@ -44,12 +50,13 @@ struct NamedTable {
 }
 
 impl Report {
-    /// Starts the report of an operation.
-    pub(crate) fn new(ok: bool) -> Self {
+    /// Starts the report of an operation that leaves `world`.
+    pub(crate) fn new(world: World, ok: bool) -> Self {
         Self {
             ok,
             summary: Vec::new(),
-            warnings: Warnings::default(),
+            warnings: world.warnings.clone(),
+            world,
             tables: Vec::new(),
             page: Box::new(|_| ()),
             metrics: None,

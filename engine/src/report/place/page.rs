@@ -45,7 +45,9 @@ fn verdict(placement: &Placement, groups: &[Group]) -> String {
         (counts.preempted, "preempted"),
         (counts.removed, "removed"),
     ];
-    clauses.extend(others.iter().filter(|(count, _)| *count > 0).map(|(count, fate)| format!("{} {fate}", grouped(*count))));
+    clauses.extend(
+        others.iter().filter(|(count, _)| *count > 0).map(|(count, fate)| format!("{} {fate}", grouped(*count))),
+    );
     let stalled = groups.iter().filter(|group| group.stall().is_some()).count();
     clauses.extend((stalled > 0).then(|| format!("{} stalled", counted(stalled, "rollout"))));
     clauses.join(", ") + "."
@@ -60,7 +62,9 @@ struct Setback<'a> {
 
 fn setbacks<'a>(placement: &'a Placement, group: &'a Group) -> Vec<Setback<'a>> {
     let (mut setbacks, mut positions) = (Vec::new(), AHashMap::new());
-    for record in group.records(placement).filter(|record| is_unplaced(record.status) || record.status == Status::Preempted) {
+    for record in
+        group.records(placement).filter(|record| is_unplaced(record.status) || record.status == Status::Preempted)
+    {
         // Replicas fail alike, though a message may name its own pod. Bare pods are alike only if their messages are.
         let cause = record.message.as_ref().filter(|_| group.is_bare() && record.status != Status::Preempted);
         let position = *positions.entry((record.status.name(), record.preexisting, cause)).or_insert_with(|| {
@@ -79,11 +83,15 @@ fn show_setbacks(heading: &str, setbacks: &[Setback<'_>], snapshot: &Snapshot, p
     for &Setback { group, first, count } in setbacks.iter().take(SHOWN) {
         let pod = first.pod(snapshot);
         let more = if count > 1 { format!(" and {} more", grouped(count - 1)) } else { String::new() };
-        let subject = if group.is_bare() { format!("Pod {}", pod.key()) } else { format!("{}, pod {}", title(group), pod.name) };
+        let subject =
+            if group.is_bare() { format!("Pod {}", pod.key()) } else { format!("{}, pod {}", title(group), pod.name) };
         page.indented(1, format_args!("{subject}{more}: {}", first.status.name()));
         match (first.preempted_by(), &first.message) {
             (Some(preemptor), _) => {
-                page.indented(2, format_args!("to make room for {preemptor} on {}", pod.node.as_deref().unwrap_or("its node")));
+                page.indented(
+                    2,
+                    format_args!("to make room for {preemptor} on {}", pod.node.as_deref().unwrap_or("its node")),
+                );
             }
             (None, Some(message)) => page.indented(2, message),
             (None, None) => {}
@@ -111,18 +119,27 @@ fn title(group: &Group) -> String {
 /// Those with pods that were not placed come first.
 fn show_workloads(placement: &Placement, groups: &[Group], page: &mut Page) {
     let counted = groups.iter().map(|group| (group, Counts::of(group.records(placement).map(|record| record.status))));
-    let mut changed: Vec<_> = counted.filter(|(_, counts)| counts.placed + counts.unplaced() + counts.removed > 0).collect();
+    let mut changed: Vec<_> =
+        counted.filter(|(_, counts)| counts.placed + counts.unplaced() + counts.removed > 0).collect();
     changed.sort_by_key(|(_, counts)| counts.unplaced() == 0);
     let row = |(group, counts): (&Group, Counts)| {
         let (nodes, zones) = spread(placement, group);
-        let name = if group.is_bare() { "(bare pods)".to_owned() } else { format!("{}/{}", group.kind.to_lowercase(), group.name) };
+        let name = if group.is_bare() {
+            "(bare pods)".to_owned()
+        } else {
+            format!("{}/{}", group.kind.to_lowercase(), group.name)
+        };
         let mut notes = Vec::from_iter(group.rollout_name().map(|state| format!("rollout {}", state.to_lowercase())));
         notes.extend((counts.removed > 0).then(|| format!("{} removed", grouped(counts.removed))));
         let placed = format!("{}/{}", grouped(counts.placed), grouped(counts.placed + counts.unplaced()));
         [group.namespace.to_string(), name, placed, grouped(nodes), zones, notes.join(", ")]
     };
     page.gap();
-    page.grid("workloads", ["namespace", "workload", "placed", "nodes", "zones", "notes"], changed.into_iter().map(row));
+    page.grid(
+        "workloads",
+        ["namespace", "workload", "placed", "nodes", "zones", "notes"],
+        changed.into_iter().map(row),
+    );
 }
 
 /// How many nodes took the group's pods, and how many pods each zone took.

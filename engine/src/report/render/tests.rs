@@ -21,7 +21,7 @@ fn names(names: &Arc<Vec<&'static str>>) -> Table {
 
 fn report() -> Report {
     let result = Arc::new(NAMES.to_vec());
-    Report::new(false)
+    Report::new(Default::default(), false)
         .entry("load_seconds", 1.5)
         .with_table("pods", &result, names)
         .with_page(&result, |names, page| names.iter().for_each(|name| page.line(name)))
