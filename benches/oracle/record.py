@@ -7,6 +7,7 @@ import argparse
 import json
 import threading
 from collections import defaultdict
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, TextIO
@@ -96,12 +97,37 @@ def admit(plane: ControlPlane, scenario: Scenario, results: Object) -> list[Obje
     return queue
 
 
+def provision(plane: ControlPlane, pod: Object) -> None:
+    """Stands in for a CSI driver: each claim that the scheduler has pinned to a node gets a volume there."""
+    namespace = pod["metadata"].get("namespace", "default")
+    for source in filter(None, (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", []))):
+        name = source["claimName"]
+        with suppress(Refused):  # The claim may be missing, or its volume already made.
+            claim = plane.api.call("GET", f"/api/v1/namespaces/{namespace}/persistentvolumeclaims/{name}")
+            notes, spec = claim["metadata"].get("annotations", {}), claim["spec"]
+            node = notes.get("volume.kubernetes.io/selected-node")
+            driver = notes.get("volume.kubernetes.io/storage-provisioner")
+            if node and driver and "volumeName" not in spec:
+                here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
+                plane.api.create({
+                    "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": f"{namespace}-{name}"},
+                    "spec": {
+                        "accessModes": spec["accessModes"], "capacity": spec["resources"]["requests"],
+                        "storageClassName": spec["storageClassName"],
+                        "claimRef": {"namespace": namespace, "name": name, "uid": claim["metadata"]["uid"]},
+                        "csi": {"driver": driver, "volumeHandle": f"{namespace}-{name}"},
+                        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}},
+                    },
+                })  # fmt: skip
+
+
 def attempt(plane: ControlPlane, pod: Object) -> Object:
     """Offers one pod to the scheduler, and withdraws it if it fits nowhere."""
     preempted = False
 
     def outcome() -> Object | None:
         nonlocal preempted
+        provision(plane, pod)
         now = plane.api.call("GET", address(pod))
         if node := now["spec"].get("nodeName"):
             return {"status": "Placed", "node": node}

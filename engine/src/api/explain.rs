@@ -5,9 +5,12 @@ use crate::control::{self, PlaceOptions, Placement, Status};
 use crate::error::{Error, Result};
 use crate::input::likely;
 use crate::model::{Key, Pod, names};
+use crate::plan::fixes::fixes;
 use crate::report::explain::Explained;
 use crate::report::{self, Report};
 use crate::schedule::Placer;
+
+const MOST_FIXES: usize = 6;
 
 impl Cluster {
     /// Places the cluster, and tells how each node judged `pod` (`NAMESPACE/NAME`) at its last attempt.
@@ -39,7 +42,16 @@ impl Cluster {
                 (snapshot.pod(id).clone(), None, again.is_active().then(|| placer.explain(&again)))
             }
         };
-        Ok(Explained { world: placement.world, pod, record, explanation: explanation.unwrap_or_default() })
+        let is_unschedulable = record.as_ref().is_some_and(|record| record.status == Status::Unschedulable);
+        let fixes =
+            is_unschedulable.then(|| fixes(&mut Placer::new(snapshot.clone(), &self.runtime), &pod, MOST_FIXES));
+        Ok(Explained {
+            world: placement.world,
+            pod,
+            record,
+            explanation: explanation.unwrap_or_default(),
+            fixes: fixes.unwrap_or_default(),
+        })
     }
 }
 

@@ -1,7 +1,12 @@
 //! The public face of the engine: a [`Cluster`], and a file for each question that it answers.
 
+mod audit;
+mod capacity;
+mod datasets;
 mod explain;
 mod place;
+mod reshape;
+mod simulate;
 
 use std::fmt;
 use std::io::Write;
@@ -9,11 +14,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use audit::AuditOptions;
+pub use capacity::{GrowOptions, HeadroomOptions, ShrinkOptions, parse_share};
 pub use place::PlaceOptions;
+pub use simulate::{SimulateOptions, SurviveOptions, parse_duration};
 
 use crate::control::World;
 use crate::error::{Error, Result, Warning, Warnings};
-use crate::input::table::{self, TableSource};
+use crate::input::table::TableSource;
 use crate::input::{self, Source};
 use crate::model::Object;
 use crate::options::options;
@@ -44,6 +52,8 @@ pub struct Cluster {
     world: World,
     runtime: Runtime,
     timings: Timings,
+    /// The command's `-n`, which holds for events and tables too.
+    namespace: Option<String>,
 }
 
 options! {
@@ -66,8 +76,13 @@ impl Cluster {
         Self::default()
     }
 
-    pub(crate) fn running(runtime: Runtime) -> Self {
-        Self { runtime, ..Self::default() }
+    #[cfg(feature = "cli")]
+    pub(crate) fn running(runtime: Runtime, namespace: Option<String>) -> Self {
+        Self { runtime, namespace, ..Self::default() }
+    }
+
+    fn namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("default")
     }
 
     /// Reads manifests or dumps in YAML or JSON, from files, folders or bytes.
@@ -102,10 +117,10 @@ impl Cluster {
         let namespace = options.namespace.as_deref();
         let mut objects = input::read(sources, namespace, &self.runtime, warnings)?;
         if let Some(nodes) = &options.node_table {
-            objects.splice(..0, table::nodes(nodes, warnings)?);
+            objects.splice(..0, crate::datasets::node_table(nodes, warnings)?);
         }
         if let Some(pods) = &options.pod_table {
-            objects.extend(table::pods(pods, namespace, warnings)?);
+            objects.extend(crate::datasets::pod_table(pods, namespace, warnings)?);
         }
         Ok(objects)
     }
@@ -177,7 +192,7 @@ impl Cluster {
         let started = Instant::now();
         let world = change(&self.world)?;
         let timings = Timings { placing: self.timings.placing + started.elapsed(), ..self.timings };
-        Ok(Self { world, runtime: self.runtime.clone(), timings })
+        Ok(Self { world, runtime: self.runtime.clone(), timings, namespace: self.namespace.clone() })
     }
 
     /// Hands this cluster's seed, threads and monitor on to the report's.
@@ -190,7 +205,7 @@ impl Cluster {
 impl Report {
     /// The cluster that the operation leaves.
     pub fn cluster(&self) -> Cluster {
-        Cluster { world: self.world.clone(), runtime: self.runtime.clone(), timings: Timings::default() }
+        Cluster { world: self.world.clone(), runtime: self.runtime.clone(), ..Cluster::default() }
     }
 }
 

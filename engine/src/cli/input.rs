@@ -11,7 +11,7 @@ use crate::error::Result;
 #[derive(Args)]
 pub struct Input {
     /// Manifests or dumps in YAML or JSON: files, folders, or - for stdin. Later objects replace earlier ones
-    #[arg(value_name = "FILE", value_hint = ValueHint::AnyPath, required_unless_present = "node_table")]
+    #[arg(value_name = "FILE", value_hint = ValueHint::AnyPath, required_unless_present_any = ["node_table", "pod_table"])]
     files: Vec<PathBuf>,
     /// The namespace of objects that name none [default: default]
     #[arg(short, long, value_name = "NAME", help_heading = "Input")]
@@ -25,6 +25,32 @@ pub struct Input {
     /// Count one run of each CronJob
     #[arg(long, help_heading = "Input")]
     cronjobs: bool,
+    /// Multiply replicas, or with hpa-max set each autoscaled workload to its maximum
+    #[arg(long, value_name = "FACTOR", value_parser = scale, help_heading = "Changes")]
+    scale: Option<Scale>,
+    /// Override requests from a table: namespace, workload, container, cpu, memory
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Changes")]
+    requests: Option<PathBuf>,
+    /// Place every pod that has a controller afresh
+    #[arg(long, help_heading = "Changes")]
+    repack: bool,
+    /// Treat this scheduler's pods as the default one's; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Changes")]
+    scheduler_alias: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+enum Scale {
+    By(f64),
+    HpaMax,
+}
+
+fn scale(text: &str) -> Result<Scale, &'static str> {
+    if text == "hpa-max" {
+        Ok(Scale::HpaMax)
+    } else {
+        text.parse().map(Scale::By).map_err(|_| "expected a number such as 1.5, or hpa-max")
+    }
 }
 
 impl Input {
@@ -38,11 +64,23 @@ impl Input {
 
     pub fn load(self, session: &Session) -> Result<Cluster> {
         let options = LoadOptions {
-            namespace: self.namespace,
+            namespace: self.namespace.clone(),
             node_table: self.node_table.map(Into::into),
             pod_table: self.pod_table.map(Into::into),
             cronjobs: self.cronjobs,
         };
-        Cluster::running(session.runtime.clone()).apply_with(self.files, &options)
+        let mut cluster = Cluster::running(session.runtime.clone(), self.namespace).apply_with(self.files, &options)?;
+        for name in &self.scheduler_alias {
+            cluster = cluster.with_scheduler_alias(name)?;
+        }
+        cluster = match self.scale {
+            Some(Scale::By(factor)) => cluster.scale(factor)?,
+            Some(Scale::HpaMax) => cluster.scale_to_hpa_max()?,
+            None => cluster,
+        };
+        if let Some(table) = self.requests {
+            cluster = cluster.with_requests(table)?;
+        }
+        if self.repack { cluster.repack() } else { Ok(cluster) }
     }
 }

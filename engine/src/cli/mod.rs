@@ -1,22 +1,28 @@
 //! The command: arguments, progress and exit codes. Each subcommand has a file here.
 
+mod audit;
+mod capacity;
 mod completions;
+mod datasets;
 mod explain;
 mod input;
 mod output;
 mod place;
 mod session;
+mod simulate;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
+use std::str::FromStr;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use input::Input;
 use output::{Answer, Output};
 use session::Session;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::report::printable;
 
 /// What would Kubernetes do with these nodes and these pods? kube-scheduler's decisions, with no cluster.
@@ -48,6 +54,14 @@ struct Arguments {
 enum Command {
     Place(place::Place),
     Explain(explain::Explain),
+    Simulate(simulate::Simulate),
+    Survive(simulate::Survive),
+    Headroom(capacity::Headroom),
+    Grow(capacity::Grow),
+    Shrink(capacity::Shrink),
+    Audit(audit::Audit),
+    Generate(datasets::Generate),
+    Replay(datasets::Replay),
     Completions(completions::Completions),
 }
 
@@ -56,6 +70,14 @@ impl Command {
         match self {
             Self::Place(command) => command.run(session),
             Self::Explain(command) => command.run(session),
+            Self::Simulate(command) => command.run(session),
+            Self::Survive(command) => command.run(session),
+            Self::Headroom(command) => command.run(session),
+            Self::Grow(command) => command.run(session),
+            Self::Shrink(command) => command.run(session),
+            Self::Audit(command) => command.run(session),
+            Self::Generate(command) => command.run(session),
+            Self::Replay(command) => command.run(session),
             Self::Completions(command) => Ok(command.run()),
         }
     }
@@ -96,6 +118,13 @@ fn parse(arguments: Vec<OsString>) -> Result<Arguments, clap::Error> {
     let program = arguments.first().and_then(|program| Path::new(program).file_stem());
     let name = if program.is_some_and(|name| name == "kubectl-podfit") { "kubectl podfit" } else { "podfit" };
     Arguments::from_arg_matches(&Arguments::command().bin_name(name).try_get_matches_from(arguments)?)
+}
+
+/// Parses one of a few words, which help and completions list.
+fn words<T: FromStr<Err = Error> + Clone + Send + Sync + 'static>(
+    words: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words).try_map(|word| word.parse::<T>())
 }
 
 /// Says something on stderr. If that is closed there is nobody to tell, and the exit status still holds.

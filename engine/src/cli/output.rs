@@ -3,10 +3,9 @@
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 
-use super::{Session, complain};
+use super::{Session, complain, words};
 use crate::error::{Error, Result};
 use crate::report::{Format, Rendering, Report, StagedFile};
 
@@ -27,7 +26,7 @@ impl From<Report> for Answer {
 #[command(next_help_heading = "Output")]
 pub struct Output {
     /// The format [default: what --out's extension says, else table]
-    #[arg(short = 'o', long = "output", global = true, value_name = "FORMAT", value_parser = formats())]
+    #[arg(short = 'o', long = "output", global = true, value_name = "FORMAT", value_parser = words::<Format>(&["table", "json", "csv", "parquet", "prometheus"]))]
     format: Option<Format>,
     /// Write the result to this file, which is replaced whole or not at all
     #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -38,10 +37,6 @@ pub struct Output {
     /// Write the resulting cluster to this file, as manifests that podfit reads back
     #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
     save: Option<PathBuf>,
-}
-
-fn formats() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(["table", "json", "csv", "parquet", "prometheus"]).try_map(|name| name.parse::<Format>())
 }
 
 impl Output {

@@ -4,6 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::journal::Journal;
+use super::nodes::new_stamp;
 use super::objects::{Identity, Objects, Receiver, Stored};
 use super::pods::{NameHash, Record};
 use super::{Demand, NodeId, PodId, Snapshot};
@@ -88,6 +89,11 @@ impl Draft {
         self.discard((&key.namespace, &key.name, None))
     }
 
+    /// Removes any object but a node, a pod or a workload, by the name that manifests give its kind.
+    pub fn remove_of_kind(&mut self, kind: &str, key: &Key) {
+        Objects::remove_of_kind(self, kind, key);
+    }
+
     /// Its pods stay.
     pub fn remove_workload(&mut self, key: &WorkloadKey) -> Option<Arc<Workload>> {
         self.discard((&key.namespace, &key.name, Some(key.kind)))
@@ -118,7 +124,7 @@ impl Draft {
     pub fn put_node(&mut self, node: Arc<Node>) -> Result<NodeId> {
         let stamp = match self.find_node(&node.name) {
             Some(id) => self.node_stamp(id),
-            None if self.node_count() < limits::NODES => self.snapshot.nodes.new_stamp(),
+            None if self.node_count() < limits::NODES => new_stamp(),
             None => return Err(Error::limit(format!("more than the limit of {} nodes", limits::NODES))),
         };
         Ok(self.set_node(&node.name.clone(), Some(node), stamp))

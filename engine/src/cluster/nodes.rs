@@ -1,5 +1,6 @@
 //! Nodes, and the pods on each.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::postings::Postings;
@@ -25,7 +26,6 @@ pub struct Nodes {
     by_name: NameIndex,
     by_image: Postings,
     count: usize,
-    last_stamp: u64,
     /// Sorted when first asked for, so that many arrivals cost one sort.
     order: OnceLock<Arc<[NodeId]>>,
     /// The order before the latest arrivals and departures, which is nearly right.
@@ -87,11 +87,6 @@ impl Nodes {
         })
     }
 
-    pub fn new_stamp(&mut self) -> u64 {
-        self.last_stamp += 1;
-        self.last_stamp
-    }
-
     /// Puts a node in its slot, or empties it, and returns what was there.
     pub fn set(&mut self, id: NodeId, node: Option<Arc<Node>>, stamp: u64) -> Option<Arc<Node>> {
         let slot = &mut self.slots[id.0];
@@ -139,4 +134,10 @@ impl Nodes {
             self.by_name.remove(hash_of(name.as_str()), id.0);
         }
     }
+}
+
+/// Stamps are drawn for the whole process, so that a cluster and its clone never give one to two nodes.
+pub fn new_stamp() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
 }

@@ -162,7 +162,7 @@ pub trait Receiver {
 }
 
 macro_rules! stores {
-    ($($field:ident: $kind:ident = |$object:pat_param| $identity:expr;)*) => {
+    ($($field:ident: $kind:ident as $name:literal = |$object:pat_param| $identity:expr;)*) => {
         #[derive(Clone, Default)]
         pub struct Objects {
             $($field: triomphe::Arc<Store<$kind>>,)*
@@ -171,6 +171,13 @@ macro_rules! stores {
         impl Objects {
             pub fn iter(&self) -> impl Iterator<Item = Object> {
                 std::iter::empty()$(.chain(self.$field.iter().cloned().map(Object::$kind)))*
+            }
+
+            pub fn remove_of_kind(draft: &mut super::Draft, kind: &str, key: &Key) {
+                match kind {
+                    $($name => _ = draft.remove::<$kind>(key),)*
+                    _ => {}
+                }
             }
 
             /// Hands over any object but a node or a pod.
@@ -200,24 +207,24 @@ macro_rules! stores {
 }
 
 stores! {
-    scheduler_config: SchedulerConfig = |_| ("", "", None);
-    kubelet_config: KubeletConfig = |_| ("", "", None);
-    namespaces: Namespace = |it| ("", &it.name, None);
-    priority_classes: PriorityClass = |it| ("", &it.name, None);
-    runtime_classes: RuntimeClass = |it| ("", &it.name, None);
-    limit_ranges: LimitRange = |it| (&it.namespace, &it.name, None);
-    quotas: Quota = |it| (&it.namespace, &it.name, None);
-    budgets: Budget = |it| (&it.namespace, &it.name, None);
-    services: Service = |it| (&it.namespace, &it.name, None);
-    autoscalers: Autoscaler = |it| (&it.namespace, &it.name, None);
-    storage_classes: StorageClass = |it| ("", &it.name, None);
-    csi_drivers: CsiDriver = |it| ("", &it.name, None);
-    csi_nodes: CsiNode = |it| ("", &it.name, None);
-    storage_capacities: StorageCapacity = |it| (&it.namespace, &it.name, None);
-    volumes: PersistentVolume = |it| ("", &it.name, None);
-    attachments: VolumeAttachment = |it| ("", &it.name, None);
-    claims: Claim = |it| (&it.namespace, &it.name, None);
-    workloads: Workload = |it| (&it.key.namespace, &it.key.name, Some(it.key.kind));
+    scheduler_config: SchedulerConfig as "KubeSchedulerConfiguration" = |_| ("", "", None);
+    kubelet_config: KubeletConfig as "KubeletConfiguration" = |_| ("", "", None);
+    namespaces: Namespace as "Namespace" = |it| ("", &it.name, None);
+    priority_classes: PriorityClass as "PriorityClass" = |it| ("", &it.name, None);
+    runtime_classes: RuntimeClass as "RuntimeClass" = |it| ("", &it.name, None);
+    limit_ranges: LimitRange as "LimitRange" = |it| (&it.namespace, &it.name, None);
+    quotas: Quota as "ResourceQuota" = |it| (&it.namespace, &it.name, None);
+    budgets: Budget as "PodDisruptionBudget" = |it| (&it.namespace, &it.name, None);
+    services: Service as "Service" = |it| (&it.namespace, &it.name, None);
+    autoscalers: Autoscaler as "HorizontalPodAutoscaler" = |it| (&it.namespace, &it.name, None);
+    storage_classes: StorageClass as "StorageClass" = |it| ("", &it.name, None);
+    csi_drivers: CsiDriver as "CSIDriver" = |it| ("", &it.name, None);
+    csi_nodes: CsiNode as "CSINode" = |it| ("", &it.name, None);
+    storage_capacities: StorageCapacity as "CSIStorageCapacity" = |it| (&it.namespace, &it.name, None);
+    volumes: PersistentVolume as "PersistentVolume" = |it| ("", &it.name, None);
+    attachments: VolumeAttachment as "VolumeAttachment" = |it| ("", &it.name, None);
+    claims: Claim as "PersistentVolumeClaim" = |it| (&it.namespace, &it.name, None);
+    workloads: Workload as "Workload" = |it| (&it.key.namespace, &it.key.name, Some(it.key.kind));
 }
 
 impl Indexed for SchedulerConfig {

@@ -132,7 +132,7 @@ fn apply_pod(draft: &mut Draft, admission: &mut Admission, mut pod: Pod) -> Resu
     draft.put_pod(pod).map(drop)
 }
 
-fn apply_workload(draft: &mut Draft, agenda: &mut Agenda, mut workload: Arc<Workload>) {
+pub(super) fn apply_workload(draft: &mut Draft, agenda: &mut Agenda, mut workload: Arc<Workload>) {
     let Some(earlier) = draft.workload(&workload.key).cloned() else {
         agenda.push(&workload.key, draft);
         return draft.store(workload);

@@ -23,12 +23,7 @@ impl Control {
         if pod.status.exists {
             let is_changed = self.track_of_pod(pod).is_some_and(|track| self.state.tracks[track].changed);
             let standing = self.earlier_standing(is_changed);
-            return self.enqueue(
-                id,
-                sequence,
-                if self.state.counts_pending { Standing::default() } else { standing },
-                None,
-            );
+            return self.enqueue(id, sequence, if pod.status.repacked { Standing::default() } else { standing }, None);
         }
         let verdict = self.admission.template(&self.placer, &pod.template, Mode::New);
         match verdict.and_then(|template| self.admission.charge(&self.placer, &template).map(|()| template)) {
@@ -193,6 +188,12 @@ impl Control {
             self.enqueue(id, sequence, Standing::default(), None);
         }
         Ok(())
+    }
+
+    /// Takes a pod off its node, to be placed again under the same name.
+    pub fn requeue(&mut self, id: PodId) {
+        self.placer.unbind(id);
+        self.enqueue(id, self.placer.sequence(id), Standing::default(), None);
     }
 
     #[inline]

@@ -68,6 +68,9 @@ pub(super) struct State {
     pub copies: Vec<Pod>,
     /// Pods without a workload that admission refused.
     pub refused: Vec<PodRecord>,
+    /// How many of those `newly_unplaced` has given, and the tracks that it must look at again.
+    pub announced: usize,
+    pub reconciled: Vec<usize>,
     pub waiting: Vec<Waiting>,
     /// Something has changed that may let a waiting pod in.
     pub is_stirred: bool,
@@ -85,8 +88,6 @@ pub(super) struct State {
     pub listeners: usize,
     /// Workloads whose victims were not replaced.
     pub bereaved: BTreeSet<WorkloadKey>,
-    /// No pod that was pending before is excused.
-    pub counts_pending: bool,
     /// By namespace, the tracks that a quota has refused.
     pub over_quota: BTreeMap<Text, BTreeSet<usize>>,
 }
@@ -107,6 +108,8 @@ pub(super) struct Track {
     pub stall: Option<Text>,
     /// It has more to do once a pod of its own is placed, ready or gone.
     pub listens: bool,
+    /// `newly_unplaced` has told that it is refused.
+    pub is_announced: bool,
     /// It makes no pod until it is woken, as a Job that backs off.
     pub is_held: bool,
 }
@@ -182,7 +185,6 @@ impl Control {
     fn take_in(&mut self) -> Result<()> {
         let cleared = Arc::new(self.state.agenda.cleared());
         let agenda = std::mem::replace(&mut self.state.agenda, cleared);
-        self.state.counts_pending |= agenda.counts_pending;
         self.state.stale_budgets.extend(agenda.budgets.iter().cloned());
         agenda.claims.iter().for_each(|key| self.admit_claim(key));
 
@@ -223,14 +225,41 @@ impl Control {
     pub(super) fn track(&mut self, key: &WorkloadKey) -> usize {
         let State { tracks, track_of, .. } = &mut self.state;
         *track_of.entry(key.clone()).or_insert_with(|| {
-            let (changed, next_name, refused, rolls, stall, listens, is_held) = Default::default();
-            tracks.push(Track { key: key.clone(), changed, next_name, refused, rolls, stall, listens, is_held });
+            let (changed, next_name, refused, rolls, stall, listens, is_announced, is_held) = Default::default();
+            tracks.push(Track {
+                key: key.clone(),
+                changed,
+                next_name,
+                refused,
+                rolls,
+                stall,
+                listens,
+                is_announced,
+                is_held,
+            });
             tracks.len() - 1
         })
     }
 
     pub(super) fn track_of_pod(&self, pod: &Pod) -> Option<usize> {
         self.state.track_of.get(&workload_of(&self.placer, pod)?.key).copied()
+    }
+
+    /// Lets time pass from now on, in a cluster that has settled. What has happened so far is not told again.
+    pub fn start_clock(&mut self) {
+        self.withdraw_followers();
+        self.log.clear();
+        self.state.waiting.iter_mut().for_each(|waiting| waiting.is_announced = true);
+        self.state
+            .due
+            .extend((0..self.state.tracks.len()).filter(|track| !self.state.tracks[*track].refused.is_empty()));
+        self.policy.timed = true;
+    }
+
+    /// Drops the controllers' memory, and leaves pending pods alone from now on, so that a transaction is cheap.
+    pub fn start_afresh(&mut self) {
+        self.state = State { stale_budgets: std::mem::take(&mut self.state.stale_budgets), ..State::default() };
+        self.log.clear();
     }
 
     /// What happened since this was last called, in order.
@@ -253,12 +282,16 @@ impl Control {
         Ok(())
     }
 
-    pub fn scale(&mut self, key: &WorkloadKey, replicas: u32) {
+    pub fn scale(&mut self, key: &WorkloadKey, replicas: u32) -> Result<()> {
+        if replicas as usize > limits::PODS {
+            return Err(Error::limit(format!("past the limit of {} pods", limits::PODS)).in_object(key));
+        }
         if let Some(workload) = self.placer.workload(key) {
             let scaled = Workload { replicas: Some(replicas), ..Workload::clone(workload) };
             self.placer.store(Arc::new(scaled));
             self.wake(key);
         }
+        Ok(())
     }
 
     /// Has a topmost workload reconciled at the next step.
@@ -286,23 +319,24 @@ impl Control {
         self.placer.put_node(node)
     }
 
-    /// Deletes a node, and at once the pods that were on it or meant for it.
-    pub fn remove_node(&mut self, node: NodeId, why: &Text) {
+    /// Deletes a node. Returns the pods that were on it or meant for it, which stay until they are purged.
+    pub fn remove_node(&mut self, node: NodeId) -> Vec<PodId> {
         let name = Some(self.placer.node(node).name.clone());
-        let is_meant = |waiting: &&Waiting| {
-            self.placer.holds(waiting.id, waiting.sequence) && self.placer.pod(waiting.id).pinned_to == name
-        };
-        let meant = self.state.waiting.iter().filter(is_meant).map(|waiting| waiting.id);
-        let pods: Vec<_> = self.placer.pods_on(node).iter().copied().chain(meant).collect();
+        let meant = self.pending().filter(|id| self.placer.pod(*id).pinned_to == name);
+        let pods = self.placer.pods_on(node).iter().copied().chain(meant).collect();
         self.placer.remove_node(node);
-        for id in pods {
-            let (sequence, pod) = (self.placer.sequence(id), self.remove(id));
-            if mobility(&pod) != Mobility::Daemon {
-                self.replace(&pod, true);
-            }
-            if !pod.status.terminating {
-                self.log.push(PodRecord::absent(pod, sequence, Status::Removed, why.clone(), Standing::default()));
-            }
+        self.state.is_stirred = true;
+        pods
+    }
+
+    /// Deletes a pod with no grace period.
+    pub fn purge(&mut self, id: PodId, why: Text) {
+        let (sequence, pod) = (self.placer.sequence(id), self.remove(id));
+        if mobility(&pod) != Mobility::Daemon {
+            self.replace(&pod, true);
+        }
+        if !pod.status.terminating {
+            self.log.push(PodRecord::absent(pod, sequence, Status::Removed, why, Standing::default()));
         }
     }
 

@@ -69,6 +69,53 @@ pub fn owner_of<'a>(snapshot: &'a Snapshot, pod: &'a Pod) -> Option<&'a Owner> {
     middle.and_then(|middle| middle.owner.as_deref()).or(pod.owner())
 }
 
+/// A pod's topmost controller, or for a bare pod the pod itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Family {
+    pub namespace: Text,
+    pub name: Text,
+    pub kind: Text,
+}
+
+impl Family {
+    pub fn of(snapshot: &Snapshot, pod: &Pod) -> Self {
+        let (kind, name) = match owner_of(snapshot, pod).filter(|_| mobility(pod) != Mobility::Mirror) {
+            Some(owner) => (owner.kind.clone(), owner.name.clone()),
+            None => (arcstr::literal!("Pod"), pod.name.as_str().into()),
+        };
+        Self { namespace: pod.namespace().clone(), name, kind }
+    }
+
+    pub fn of_workload(key: &WorkloadKey) -> Self {
+        Self { namespace: key.namespace.clone(), name: key.name.clone(), kind: key.kind.name() }
+    }
+
+    pub fn workload<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Arc<Workload>> {
+        snapshot.find_workload(&self.namespace, WorkloadKind::from_name(&self.kind)?, &self.name)
+    }
+
+    /// In any state.
+    pub fn pods(&self, snapshot: &Snapshot) -> Vec<PodId> {
+        match self.workload(snapshot) {
+            Some(workload) => pods_of(snapshot, workload),
+            None if self.kind == "Pod" => Vec::from_iter(snapshot.find_pod(&self.namespace, &self.name)),
+            None => {
+                let middles = snapshot
+                    .children_of::<Workload>(&self.namespace, &self.name)
+                    .flat_map(|it| own_pods(snapshot, &it.key));
+                middles.chain(snapshot.pods_owned_by(&self.namespace, &self.kind, &self.name)).collect()
+            }
+        }
+    }
+}
+
+/// `Deployment shop/web`.
+impl std::fmt::Display for Family {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}{}{}", self.kind, self.namespace, if self.namespace.is_empty() { "" } else { "/" }, self.name)
+    }
+}
+
 /// A Deployment's ReplicaSets, or a CronJob's Jobs.
 pub(super) fn children<'a>(snapshot: &'a Snapshot, key: &WorkloadKey) -> Vec<&'a Arc<Workload>> {
     let owned = snapshot.children_of::<Workload>(&key.namespace, &key.name);

@@ -54,7 +54,7 @@ impl Control {
     }
 
     /// A StatefulSet's pods are queued together, but those behind one that found no node would never have been created.
-    fn withdraw_followers(&mut self) {
+    pub(super) fn withdraw_followers(&mut self) {
         let is_follower = |it: &mut super::queue::Waiting| it.outcome == Some(Outcome::Skipped(Skip::Predecessor));
         for waiting in self.state.waiting.extract_if(.., is_follower).collect::<Vec<_>>() {
             let pod = self.placer.remove_pod(waiting.id);
@@ -76,7 +76,8 @@ impl Control {
         }
     }
 
-    fn workload_records(&self, unplaced: &[PodRecord]) -> Vec<WorkloadRecord> {
+    /// Each workload that was reconciled, given the pods that are `unplaced`.
+    pub fn workload_records(&self, unplaced: &[PodRecord]) -> Vec<WorkloadRecord> {
         let mut causes = vec![None; self.state.tracks.len()];
         if self.state.tracks.iter().any(|track| track.stall.is_some()) {
             for record in unplaced.iter().rev() {

@@ -5,7 +5,7 @@ use ahash::AHashMap;
 use super::live::Control;
 use super::owners::workload_of;
 use super::record::{PodRecord, Standing, Status};
-use crate::cluster::PodId;
+use crate::cluster::{NodeId, PodId};
 use crate::error::Result;
 use crate::model::{Pod, Text};
 use crate::schedule::{Entry, Outcome, Queueing, Skip, Victim};
@@ -109,14 +109,15 @@ impl Control {
         }
     }
 
-    /// Whether every pod that is wanted has a node, leaving aside those that were pending before.
-    pub fn is_satisfied(&self) -> bool {
-        self.refused().all(|record| !record.fails) && self.still_waiting().all(|it| it.standing.excused)
+    /// Binds a pending pod where the caller has chosen, unfiltered.
+    pub fn assume(&mut self, id: PodId, node: NodeId) {
+        self.placer.assume(id, node);
+        self.note_placed(id, self.placer.sequence(id), Standing::default());
     }
 
     /// The pods that are pending, in the order that they came.
-    pub fn pending(&self) -> impl Iterator<Item = (PodId, bool)> {
-        self.still_waiting().map(|it| (it.id, !it.standing.excused))
+    pub fn pending(&self) -> impl Iterator<Item = PodId> {
+        self.still_waiting().map(|it| it.id)
     }
 
     /// The pods that could not be created.
@@ -131,11 +132,21 @@ impl Control {
         Ok(records)
     }
 
-    /// The pending pods that have failed for the first time since this was last called.
+    /// The pods that have failed for the first time since this was last called.
     pub fn newly_unplaced(&mut self) -> Result<Vec<PodRecord>> {
         let fresh = self.still_waiting().filter(|it| !it.is_announced && it.outcome.is_some()).cloned().collect();
         self.state.waiting.iter_mut().for_each(|it| it.is_announced = it.outcome.is_some());
-        self.describe(fresh)
+        let mut records = self.describe(fresh)?;
+        for track in std::mem::take(&mut self.state.reconciled) {
+            let track = &mut self.state.tracks[track];
+            let mut rejected = track.refused.iter().filter(|record| record.status == Status::Rejected).peekable();
+            if !std::mem::replace(&mut track.is_announced, rejected.peek().is_some()) {
+                records.extend(rejected.cloned());
+            }
+        }
+        records.extend(self.state.refused[self.state.announced..].iter().cloned());
+        self.state.announced = self.state.refused.len();
+        Ok(records)
     }
 
     fn still_waiting(&self) -> impl Iterator<Item = &Waiting> {

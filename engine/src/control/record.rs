@@ -124,3 +124,14 @@ pub enum Rollout {
     /// With the reason.
     Stalled(Text),
 }
+
+impl Rollout {
+    pub fn name(&self) -> &'static str {
+        if self.stall().is_some() { "Stalled" } else { "Complete" }
+    }
+
+    /// Why it stalled, if it did.
+    pub fn stall(&self) -> Option<&Text> {
+        if let Self::Stalled(reason) = self { Some(reason) } else { None }
+    }
+}

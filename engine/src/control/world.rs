@@ -9,7 +9,7 @@ use super::{apply, owners};
 use crate::admission;
 use crate::cluster::{Draft, Snapshot};
 use crate::error::{Error, Result, Warnings};
-use crate::model::{Key, Object, Workload, WorkloadKey, WorkloadKind};
+use crate::model::{Key, Object, SchedulerConfig, Workload, WorkloadKey, WorkloadKind};
 
 /// A value that is cheap to clone. Pods that await admission are in the snapshot, without `status.exists`.
 #[derive(Clone, Default)]
@@ -32,8 +32,6 @@ pub(super) struct Agenda {
     pub budgets: Vec<Key>,
     /// ReplicaSets that own pods, are absent, and belong to no Deployment so far.
     pub absent_sets: BTreeSet<Key>,
-    /// No pending pod is excused as having been so before.
-    pub counts_pending: bool,
 }
 
 /// A workload that may lack pods, or have too many or the wrong ones.
@@ -96,27 +94,44 @@ impl World {
         Ok(Self { snapshot: draft.into_snapshot(), warnings, cronjobs, agenda })
     }
 
-    /// The world with objects changed verbatim. No controller notices unless it is [unsettled](Self::unsettle).
+    /// The world with objects changed verbatim. No controller notices.
     pub fn edit(&self, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<Self> {
         let mut draft = Draft::new(self.snapshot.clone());
         change(&mut draft)?;
         Ok(Self { snapshot: draft.into_snapshot(), ..self.clone() })
     }
 
-    /// Has the workload reconciled at the next placement, as one that has changed.
-    pub fn unsettle(&mut self, key: &WorkloadKey) {
-        Arc::make_mut(&mut self.agenda).add(key, &self.snapshot).changed = true;
+    /// The world with some workloads changed, each keeping its place in the input.
+    pub fn revise(&self, workloads: Vec<Workload>) -> Self {
+        let (mut draft, mut agenda) = (Draft::new(self.snapshot.clone()), Agenda::clone(&self.agenda));
+        for workload in workloads {
+            let place = agenda.goal(&workload.key).map(|goal| (goal.order, goal.sequence));
+            let (key, workload) = (workload.key.clone(), Arc::new(workload));
+            apply::apply_workload(&mut draft, &mut agenda, workload);
+            agenda
+                .goals
+                .get_mut(&key)
+                .zip(place)
+                .into_iter()
+                .for_each(|(goal, place)| (goal.order, goal.sequence) = place);
+        }
+        Self { snapshot: draft.into_snapshot(), agenda: Arc::new(agenda), ..self.clone() }
+    }
+
+    /// The world with the scheduler's configuration that `other` has.
+    pub fn with_config_of(self, other: &Self) -> Self {
+        let mut draft = Draft::new(self.snapshot);
+        match other.snapshot.all::<SchedulerConfig>().next() {
+            Some(config) => draft.store(config.clone()),
+            None => _ = draft.remove::<SchedulerConfig>(&Key::default()),
+        }
+        Self { snapshot: draft.into_snapshot(), ..self }
     }
 
     /// Counts one run of each CronJob from now on.
     pub fn run_cronjobs(&mut self) {
         self.cronjobs = true;
         Arc::make_mut(&mut self.agenda).add_all(WorkloadKind::CronJob, &self.snapshot);
-    }
-
-    /// Makes every pod that is pending now count in the verdict of the next placement.
-    pub fn count_pending(&mut self) {
-        Arc::make_mut(&mut self.agenda).counts_pending = true;
     }
 
     pub fn require_nodes(&self) -> Result<()> {

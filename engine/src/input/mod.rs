@@ -23,7 +23,7 @@ pub use source::Source;
 pub use spelling::likely;
 
 use crate::error::{Error, Result, Warnings};
-use crate::model::{Object, names};
+use crate::model::{Key, Object, names};
 use crate::runtime::Runtime;
 
 /// Every object that bears on placement, in input order. `namespace` is given to those that name none.
@@ -36,16 +36,26 @@ pub fn read(
     load::load(sources, namespace.unwrap_or(&names::DEFAULT_NAMESPACE), split::CHUNK_BYTES, runtime, warnings)
 }
 
-/// The objects in a piece of JSON, as an API server sends it, read on this thread.
-pub fn json(text: &str, interner: &mut Interner, warnings: &mut Warnings) -> Result<Vec<Object>> {
-    let mut decoder = decode::Decoder::new(interner, "JSON", "default");
-    syntax::json_document(syntax::Excerpt { text, first_line: 1 }, |document| decoder.document(document, false))?;
-    let decoded = decoder.finish();
-    if !decoded.unnamed.is_empty() {
-        return Err(Error::input("required, but missing").in_field("metadata.name"));
-    }
-    warnings.merge(&decoded.warnings);
-    Ok(decoded.objects)
+/// The objects in a piece of JSON, as an API server sends it, read on this thread. The outer error is one of syntax.
+pub fn json(text: &str, interner: &mut Interner, warnings: &mut Warnings) -> Result<Result<Vec<Object>>> {
+    syntax::json_document(text, |document| {
+        let mut decoder = decode::Decoder::new(interner, "JSON", "default");
+        decoder.document(document, false)?;
+        let decoded = decoder.finish();
+        if !decoded.unnamed.is_empty() {
+            return Err(Error::input("required, but missing").in_field("metadata.name"));
+        }
+        warnings.merge(&decoded.warnings);
+        Ok(decoded.objects)
+    })
+}
+
+/// The kind and the key of the object in a piece of JSON, if its kind bears on placement. The outer error is one of syntax.
+pub fn identity(text: &str) -> Result<Result<Option<(String, Key)>>> {
+    syntax::json_document(text, |document| {
+        let identity = decode::identity(document.root());
+        document.verdict().map(|()| identity)
+    })
 }
 
 /// YAML in a cell of a table. The error says what is wrong with it.

@@ -12,6 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::model::limits;
 
 /// Manifests to read: YAML or JSON, gzipped or not.
 #[derive(Clone)]
@@ -58,6 +59,20 @@ impl Source {
             return Err(Error::input("the folder holds no .yaml, .yml or .json file").in_file(self.name()));
         }
         Ok(files)
+    }
+
+    /// Its name and all its text.
+    pub(crate) fn text(&self) -> Result<(String, String)> {
+        let mut text = String::new();
+        let read = self
+            .open(&Rc::default())
+            .and_then(|file| file.take(limits::OBJECT_BYTES as u64 + 1).read_to_string(&mut text));
+        let size = read.map_err(|cause| read_error(cause).in_file(self.name()))?;
+        if size > limits::OBJECT_BYTES {
+            Err(super::syntax::too_large().in_file(self.name()))
+        } else {
+            Ok((self.name(), text))
+        }
     }
 
     /// The text as UTF-8. `consumed` grows by the bytes that are taken from the source itself.

@@ -33,5 +33,18 @@ pub const DEFAULT_SCHEDULER: Text = literal!("default-scheduler");
 pub const REVISION: &str = "podfit/revision";
 pub const CLAIM_ORIGIN: &str = "podfit/origin";
 pub const PROVISIONED_IN: &str = "podfit/provisioned-in";
+pub const REPACKED: &str = "podfit/repacked";
 pub const OVERDUE: &str = "podfit/overdue";
 pub const DEFECTS: &str = "podfit/defects";
+
+/// The labels by which clouds and autoscalers name a node's pool, and failing those its machine type.
+pub const POOL_LABELS: [&str; 8] = [
+    "karpenter.sh/nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "cloud.google.com/gke-nodepool",
+    "kubernetes.azure.com/agentpool",
+    "nodepool",
+    "node-pool",
+    "pool",
+    "node.kubernetes.io/instance-type",
+];

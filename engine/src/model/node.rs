@@ -1,6 +1,6 @@
 //! Nodes.
 
-use super::{Labels, ResourceList, Taint, Text};
+use super::{Effect, Labels, ResourceList, Taint, Text, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
@@ -14,6 +14,25 @@ pub struct Node {
     pub capacity: ResourceList,
     /// One entry for each name of each image.
     pub images: Vec<Image>,
+}
+
+impl Node {
+    /// Cordons it or lifts the cordon, with the taint that a controller keeps in step.
+    pub fn set_cordon(&mut self, is_on: bool) {
+        self.unschedulable = is_on;
+        self.taints.retain(|taint| taint.key != names::UNSCHEDULABLE);
+        self.taints.extend(is_on.then(|| Taint::new(names::UNSCHEDULABLE, Effect::NoSchedule)));
+    }
+
+    pub fn zone(&self) -> Option<&Text> {
+        self.labels.get(&names::ZONE).or_else(|| self.labels.get(&names::BETA_ZONE))
+    }
+
+    pub fn is_control_plane(&self) -> bool {
+        ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"]
+            .iter()
+            .any(|role| self.labels.get(role).is_some())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

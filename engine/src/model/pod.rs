@@ -98,6 +98,8 @@ pub struct PodStatus {
     pub preempted: bool,
     /// It is still terminating after its grace period, and no longer counts against a quota.
     pub overdue: bool,
+    /// It was taken off its node to be placed afresh, so its being pending is news.
+    pub repacked: bool,
     /// An embedding scheduler has bound it, and the API server has not yet said so.
     pub assumed: bool,
     /// It stands for a static pod.

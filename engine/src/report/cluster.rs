@@ -10,22 +10,6 @@ use crate::cluster::{NodeId, PodId, Snapshot};
 use crate::control::{World, desired_replicas, is_top_level, ready_replicas};
 use crate::model::{Node, Pod, Quantity, Text, names};
 
-/// The labels by which clouds and autoscalers name a node's pool, and failing those its machine type.
-const POOL_LABELS: [&str; 8] = [
-    "karpenter.sh/nodepool",
-    "eks.amazonaws.com/nodegroup",
-    "cloud.google.com/gke-nodepool",
-    "kubernetes.azure.com/agentpool",
-    "nodepool",
-    "node-pool",
-    "pool",
-    "node.kubernetes.io/instance-type",
-];
-
-pub(super) fn zone_of(node: &Node) -> Option<&Text> {
-    node.labels.get(&names::ZONE).or_else(|| node.labels.get(&names::BETA_ZONE))
-}
-
 struct NodeRow {
     node: Arc<Node>,
     /// Pods, cpu and memory.
@@ -62,8 +46,8 @@ pub(crate) fn nodes(snapshot: &Snapshot) -> Table {
     let others = other_resources(snapshot);
     Table::of(snapshot.nodes().map(|(id, node)| NodeRow::new(snapshot, id, node, &others)).collect())
         .text("name", |row| &row.node.name)
-        .optional_text("zone", |row| Some(zone_of(&row.node)?))
-        .optional_text("pool", |row| Some(POOL_LABELS.iter().find_map(|key| row.node.labels.get(key))?))
+        .optional_text("zone", |row| Some(row.node.zone()?))
+        .optional_text("pool", |row| Some(names::POOL_LABELS.iter().find_map(|key| row.node.labels.get(key))?))
         .integer("pods", |row| row.usual[0].requested)
         .integer("pods_allocatable", |row| row.usual[0].allocatable)
         .float("cpu_requested", |row| cores(row.usual[1].requested))

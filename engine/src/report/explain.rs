@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{Page, Report, Table, counted, grouped};
 use crate::control::{PodRecord, Status, World};
 use crate::model::{Plugin, Pod};
+use crate::plan::fixes::Fix;
 use crate::schedule::{Explanation, NodeVerdict};
 
 /// How many of the best nodes a person is shown.
@@ -21,6 +22,7 @@ pub(crate) struct Explained {
     pub record: Option<PodRecord>,
     /// Empty for a pod that was never tried.
     pub explanation: Explanation,
+    pub fixes: Vec<Fix>,
 }
 
 impl Explained {
@@ -39,7 +41,7 @@ impl Explained {
 
 pub(crate) fn report(explained: Explained) -> Report {
     let explained = Arc::new(explained);
-    let Explained { world, pod, record, explanation } = &*explained;
+    let Explained { world, pod, record, explanation, .. } = &*explained;
     let ok = record.as_ref().map_or(pod.node.is_some(), |record| record.status == Status::Placed);
     let owned = |text: Option<&str>| text.map(str::to_owned);
     Report::new(world.clone(), ok)
@@ -52,6 +54,7 @@ pub(crate) fn report(explained: Explained) -> Report {
         .entry("preemption", owned(explanation.preemption_message.as_deref()))
         .with_table("nodes", &explained, nodes)
         .with_table("victims", &explained, victims)
+        .with_table("fixes", &explained, fixes)
         .with_page(&explained, write)
 }
 
@@ -76,6 +79,14 @@ fn victims(explained: &Arc<Explained>) -> Table {
         .finish()
 }
 
+fn fixes(explained: &Arc<Explained>) -> Table {
+    Table::within(explained, |explained| &explained.fixes)
+        .formatted("fix", Fix::to_string)
+        .list("kinds", |fix| fix.kinds().map(Into::into).collect())
+        .optional_text("node", |fix| fix.node.as_deref())
+        .finish()
+}
+
 fn write(explained: &Explained, page: &mut Page) {
     let Explained { pod, record, explanation, .. } = explained;
     let node = pod.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
@@ -95,6 +106,10 @@ fn write(explained: &Explained, page: &mut Page) {
     }
     show_scores(explained, page);
     show_refusals(explanation, page);
+    if !explained.fixes.is_empty() {
+        page.heading("Any one of these would let it fit");
+        explained.fixes.iter().for_each(|fix| page.indented(1, fix));
+    }
 }
 
 fn show_scores(explained: &Explained, page: &mut Page) {

@@ -2,6 +2,8 @@
 //!
 //! Each operation has a file here that turns its own result into a [`Report`]. Nothing is laid out until it is read.
 
+pub(crate) mod audit;
+pub(crate) mod capacity;
 pub(crate) mod cluster;
 pub(crate) mod explain;
 mod file;
@@ -9,6 +11,9 @@ mod page;
 pub(crate) mod place;
 mod pods;
 mod render;
+pub(crate) mod replay;
+pub(crate) mod simulate;
+pub(crate) mod survive;
 mod table;
 mod value;
 
@@ -18,7 +23,7 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 pub(crate) use file::StagedFile;
-pub(crate) use page::{Page, SHOWN, amount, cores, counted, grouped, percent};
+pub(crate) use page::{Page, SHOWN, amount, cores, counted, grouped, in_units, percent};
 pub use render::Format;
 pub(crate) use render::terminal::printable;
 pub(crate) use render::{Rendering, Sink};

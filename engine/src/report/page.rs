@@ -117,6 +117,11 @@ pub(crate) fn cores(milli: i64) -> f64 {
     milli as f64 / 1000.0
 }
 
+/// An amount in the scheduler's units as tables give it: cores for cpu, and unchanged otherwise.
+pub(crate) fn in_units(resource: &str, amount: f64) -> f64 {
+    if resource == "cpu" { amount / 1000.0 } else { amount }
+}
+
 /// An amount in the scheduler's units, rounded for reading: `250m`, `12.5`, `3.2Gi`.
 pub(crate) fn amount(resource: &str, amount: f64) -> String {
     let rounded = |number: f64| (number * 10.0).round() / 10.0;

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::value::{Value, Whole};
+use crate::control::Family;
 use crate::error::{Error, Result};
 
 /// Rows under named, typed columns. A clone shares them.
@@ -149,6 +150,13 @@ impl<R: 'static> TableBuilder<R> {
 
     pub fn optional_text(self, name: &'static str, read: impl Fn(&R) -> Option<&str> + Shared) -> Self {
         self.column(name, Kind::Text, (), move |(), row| read(row).into())
+    }
+
+    /// The columns `namespace`, `name` and `kind`.
+    pub fn family(self, read: fn(&R) -> &Family) -> Self {
+        self.optional_text("namespace", move |row| Some(read(row).namespace.as_str()).filter(|it| !it.is_empty()))
+            .text("name", move |row| &read(row).name)
+            .text("kind", move |row| &read(row).kind)
     }
 
     /// Text that is looked up in `context`, such as the name of a node in a cluster.

@@ -14,5 +14,5 @@ pub mod volumes;
 pub use neighbours::{Cells, Neighbours, Shift, Surroundings};
 pub use reason::{Reason, Refusal};
 pub use resources::Needs;
-pub use spread::constraints_of;
+pub use spread::{Balance, constraints_of};
 pub use tally::Cell;

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Reason;
 use super::pod_affinity::{Affinity, Role};
-use super::spread::Spread;
+use super::spread::{Balance, Spread};
 use super::tally::{Cell, Tally};
 use crate::cluster::{Move, View};
 use crate::kernels::Bits;
@@ -185,6 +185,10 @@ impl Neighbours {
         self.spread.check(&self.tallies, cells, &[]).is_none()
             && (self.roles.is_empty()
                 || self.affinity.check(&self.roles, &self.tallies[from..], &cells[from..], &[], 0).is_none())
+    }
+
+    pub fn balances(&self, view: View) -> Vec<Balance> {
+        self.spread.balances(view, &self.tallies)
     }
 
     pub fn has_hard_spread(&self) -> bool {

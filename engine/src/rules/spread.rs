@@ -47,6 +47,20 @@ pub struct Skew {
     lacks_domains: bool,
 }
 
+/// How the pods that a constraint counts stand now.
+pub struct Balance {
+    pub skew: i64,
+    /// How many domains are eligible, and how many pods they have.
+    pub domains: usize,
+    pub pods: i64,
+    /// By domain, unless there are many.
+    pub counts: Vec<(Text, i64)>,
+}
+
+impl Balance {
+    const MOST_NAMED: usize = 12;
+}
+
 /// A pod's constraints, the hard ones first.
 #[derive(Default)]
 pub struct Spread {
@@ -112,6 +126,32 @@ impl Spread {
             }
         }
         None
+    }
+
+    /// How the pods stand under each hard constraint.
+    pub fn balances(&self, view: View, tallies: &[Tally]) -> Vec<Balance> {
+        let balance = |(skew, tally): (&Skew, &Tally)| {
+            let (histogram, topology) = (tally.histogram(), &tally.topology);
+            let domains = histogram.iter().map(|(_, domains)| domains).sum();
+            let named = |domain| {
+                let row = topology.rows_of(domain).find(|row| tally.is_eligible(*row))?;
+                Some((
+                    view.table.node(row).labels.get(&skew.constraint.topology_key)?.clone(),
+                    tally.count(tally.cell(row))?,
+                ))
+            };
+            let listed = if domains <= Balance::MOST_NAMED { 0..topology.domain_count() as u32 } else { 0..0 };
+            let mut counts: Vec<_> = listed.filter_map(named).collect();
+            counts.sort_unstable();
+            let (highest, lowest) = (histogram.last().map_or(0, |(count, _)| *count), tally.lowest());
+            Balance {
+                skew: highest - if skew.lacks_domains { 0 } else { lowest },
+                domains,
+                pods: tally.total(),
+                counts,
+            }
+        };
+        self.skews[..self.hard].iter().zip(tallies).map(balance).collect()
     }
 
     /// The positions of the soft constraints.

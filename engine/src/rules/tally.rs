@@ -106,7 +106,12 @@ impl Tally {
         self.histogram.first().map_or(0, |(count, _)| *count)
     }
 
-    /// The same, if one domain's count were to go from `before` to `after`.
+    /// How many eligible domains have each count, lowest count first.
+    pub fn histogram(&self) -> &[(i64, usize)] {
+        &self.histogram
+    }
+
+    /// The same as `lowest`, if one domain's count were to go from `before` to `after`.
     pub fn lowest_after(&self, before: i64, after: i64) -> i64 {
         let others = self.histogram.iter().find(|held| **held != (before, 1));
         others.map_or(after, |(count, _)| after.min(*count))

@@ -167,9 +167,15 @@ impl Attempt<'_> {
         rows
     }
 
-    /// The row that kube-scheduler would choose among those `offered`.
+    /// The row that kube-scheduler would choose.
     #[inline]
-    pub fn choose(&mut self, offered: Option<Bits>) -> Option<usize> {
+    pub fn choose(&mut self) -> Option<usize> {
+        self.choose_with(None, None)
+    }
+
+    /// The same among the rows that are `offered`, with an `extra` score for each node id.
+    #[inline]
+    pub fn choose_with(&mut self, offered: Option<Bits>, extra: Option<&[i32]>) -> Option<usize> {
         let is_offered = |row: &usize| offered.as_ref().is_none_or(|rows| rows.has(*row));
         if let Some(row) = self.nominated_row().filter(|row| is_offered(row) && self.fits(*row)) {
             return Some(row);
@@ -178,6 +184,16 @@ impl Attempt<'_> {
         let (cycle, field, feasible) = self.field(offered);
         if feasible == 0 || (feasible > 1 && cycle.sieve.is_unscorable) {
             return None;
+        }
+        if let Some(extra) = extra {
+            let mut totals = Vec::with_capacity(feasible);
+            field.totals(view, cycle, |row, total| {
+                totals.push((total + i64::from(extra[view.table.id(row).index()]), row))
+            });
+            let (best, _) = *totals.iter().max()?;
+            let tied =
+                Bits::of(view.table.len(), totals.into_iter().filter(|(total, _)| *total == best).map(|(_, row)| row));
+            return draw.map_or_else(|| tied.first(), |draw| draw.among(&tied));
         }
         let (first, total) = field.best(view, cycle)?;
         draw.map_or(Some(first), |draw| draw.among(&field.ties(view, cycle, total)))

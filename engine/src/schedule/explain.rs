@@ -32,7 +32,7 @@ impl Attempt<'_> {
     pub fn explain(&mut self) -> Explanation {
         let view = self.view;
         let mut explanation = Explanation { nodes: self.verdicts(), ..Explanation::default() };
-        explanation.chosen = self.choose(None).map(|row| view.table.node(row).name.clone());
+        explanation.chosen = self.choose().map(|row| view.table.node(row).name.clone());
         if explanation.chosen.is_some() {
             return explanation;
         }

@@ -29,6 +29,7 @@ pub use queue::{Entry, Outcome, Queueing, Schedule, Skip, Victim};
 use crate::cluster::{Draft, Journal, NodeId, PodId, Snapshot, View};
 use crate::kernels::Bits;
 use crate::model::{Plugin, Pod, Text};
+use crate::rules::Balance;
 use crate::rules::volumes::VolumeNeeds;
 use crate::runtime::Runtime;
 
@@ -126,10 +127,11 @@ impl Placer {
         choose(&mut self.caches, self.draft.journal(), pod, self.runtime.seed)
     }
 
-    /// The same among some nodes only.
-    pub fn choose_among(&mut self, pod: &Pod, offered: &[NodeId]) -> Option<NodeId> {
+    /// The same among the nodes that are `offered`, with the caller's own score added to each, by its id.
+    pub fn choose_among(&mut self, pod: &Pod, offered: Option<&[NodeId]>, extra: Option<&[i32]>) -> Option<NodeId> {
         let mut attempt = self.attempt(pod);
-        attempt.choose(Some(rows_of(attempt.view, offered))).map(|row| attempt.view.table.id(row))
+        let offered = offered.map(|nodes| rows_of(attempt.view, nodes));
+        attempt.choose_with(offered, extra).map(|row| attempt.view.table.id(row))
     }
 
     pub fn fits(&mut self, pod: &Pod, node: NodeId) -> bool {
@@ -139,22 +141,26 @@ impl Placer {
 
     /// In name order.
     pub fn feasible(&mut self, pod: &Pod) -> Vec<NodeId> {
-        let mut attempt = self.attempt(pod);
-        let view = attempt.view;
-        let (_, field, count) = attempt.field(None);
-        let mut nodes = Vec::with_capacity(count);
-        field.feasible(view).iter().for_each(|row| nodes.push(view.table.id(row)));
+        let mut nodes = Vec::new();
+        self.each_feasible(pod, None, |node| nodes.push(node));
         nodes
     }
 
-    /// The total of each feasible node among those `offered`, normalised over just those, in no order.
-    pub fn scores(&mut self, pod: &Pod, offered: Option<&[NodeId]>) -> Vec<(NodeId, i64)> {
+    #[inline]
+    pub fn each_feasible(&mut self, pod: &Pod, offered: Option<&[NodeId]>, mut report: impl FnMut(NodeId)) {
         let mut attempt = self.attempt(pod);
         let view = attempt.view;
-        let (cycle, field, count) = attempt.field(offered.map(|nodes| rows_of(view, nodes)));
-        let mut totals = Vec::with_capacity(count);
-        field.totals(view, cycle, |row, total| totals.push((view.table.id(row), total)));
-        totals
+        let (_, field, _) = attempt.field(offered.map(|nodes| rows_of(view, nodes)));
+        field.feasible(view).iter().for_each(|row| report(view.table.id(row)));
+    }
+
+    /// The total of each feasible node among those `offered`, normalised over just those, in no order.
+    #[inline]
+    pub fn each_total(&mut self, pod: &Pod, offered: Option<&[NodeId]>, mut report: impl FnMut(NodeId, i64)) {
+        let mut attempt = self.attempt(pod);
+        let view = attempt.view;
+        let (cycle, field, _) = attempt.field(offered.map(|nodes| rows_of(view, nodes)));
+        field.totals(view, cycle, |row, total| report(view.table.id(row), total));
     }
 
     /// kube-scheduler's sentence for a pod that fits nowhere.
@@ -165,7 +171,13 @@ impl Placer {
     /// The victims that would make room for a pod that fits nowhere.
     pub fn preemption(&mut self, pod: &Pod) -> Option<Preemption> {
         let mut attempt = self.attempt(pod);
-        (attempt.choose(None).is_none() && attempt.ineligibility().is_none()).then(|| attempt.preemption()).flatten()
+        (attempt.choose().is_none() && attempt.ineligibility().is_none()).then(|| attempt.preemption()).flatten()
+    }
+
+    /// How the pods stand under each of its hard spread constraints.
+    pub fn balances(&mut self, pod: &Pod) -> Vec<Balance> {
+        let attempt = self.attempt(pod);
+        attempt.cycle().neighbours.balances(attempt.view)
     }
 
     pub fn explain(&mut self, pod: &Pod) -> Explanation {
@@ -181,14 +193,14 @@ fn choose(
     seed: Option<u64>,
 ) -> Option<NodeId> {
     let mut attempt = Attempt::new(caches.session((&mut *journal, snapshot), &pod.template), pod, seed);
-    let Some(pinned) = &pod.pinned_to else { return attempt.choose(None).map(|row| attempt.view.table.id(row)) };
+    let Some(pinned) = &pod.pinned_to else { return attempt.choose().map(|row| attempt.view.table.id(row)) };
     // A DaemonSet's pods share one compiled template, unless naming a node would do more than rule out the others.
     let cycle = attempt.cycle();
     if cycle.profile.filters_by(Plugin::NodeAffinity) && !cycle.neighbours.has_hard_spread() {
         return attempt.view.row_named(pinned).filter(|row| attempt.fits(*row)).map(|row| attempt.view.table.id(row));
     }
     let mut attempt = Attempt::new(caches.session((journal, snapshot), &pod.whole_template()), pod, seed);
-    attempt.choose(None).map(|row| attempt.view.table.id(row))
+    attempt.choose().map(|row| attempt.view.table.id(row))
 }
 
 fn rows_of(view: View, nodes: &[NodeId]) -> Bits {

@@ -41,6 +41,7 @@ impl Control {
     pub(super) fn reconcile(&mut self, track: usize) -> Result<()> {
         self.state.due.remove(&track);
         self.state.last_placed = None;
+        self.state.reconciled.extend(self.policy.timed.then_some(track));
         let held = &mut self.state.tracks[track];
         let workload = self.placer.workload(&held.key).filter(|it| !held.is_held && is_top_level(&self.placer, it));
         let Some(workload) = workload.cloned() else { return Ok(()) };

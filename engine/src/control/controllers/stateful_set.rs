@@ -137,7 +137,7 @@ impl Control {
     }
 
     fn standing_of(&self, track: usize, id: PodId) -> Standing {
-        let is_ours = self.placer.sequence(id) >= self.first_sequence || self.state.counts_pending;
+        let is_ours = self.placer.sequence(id) >= self.first_sequence || self.placer.pod(id).status.repacked;
         if is_ours { Standing::default() } else { self.earlier_standing(self.state.tracks[track].changed) }
     }
 

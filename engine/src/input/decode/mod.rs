@@ -17,7 +17,7 @@ use super::spelling;
 use super::split::Chunk;
 use super::syntax::{self, Document, Excerpt, Value};
 use crate::error::{Error, Result, Warnings};
-use crate::model::{Object, Text, WorkloadKind, limits};
+use crate::model::{Key, Object, Text, WorkloadKind, limits};
 
 /// The objects of one chunk.
 #[derive(Default)]
@@ -119,6 +119,20 @@ fn decoder_for(api_version: &str, kind: &str) -> Option<Decode> {
     let (_, own, decode) = KINDS.iter().find(|(known, ..)| *known == kind)?;
     let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
     (group == *own || !group.contains('.')).then_some(*decode)
+}
+
+pub fn identity(object: Value) -> Option<(String, Key)> {
+    let (kind, metadata) = (object.get("kind").required().str(), object.get("metadata"));
+    decoder_for(object.get("apiVersion").str(), kind)?;
+    let key = match kind {
+        _ if kind.ends_with("Configuration") => Key::default(),
+        _ if GLOBAL_KINDS.contains(&kind) => Key::global(&metadata.get("name").required().str().into()),
+        _ => {
+            let namespace = Some(metadata.get("namespace").str()).filter(|it| !it.is_empty()).unwrap_or("default");
+            Key::new(&namespace.into(), &metadata.get("name").required().str().into())
+        }
+    };
+    Some((kind.to_owned(), key))
 }
 
 impl<'a> Decoder<'a> {

@@ -50,6 +50,7 @@ impl Decoder<'_> {
             terminating: header.metadata.get("deletionTimestamp").is_present(),
             preempted: condition(status, "DisruptionTarget").is_some_and(is_preempted),
             overdue: header.annotation(names::OVERDUE).flag(),
+            repacked: header.annotation(names::REPACKED).flag(),
             assumed: false,
             mirror: header.annotation("kubernetes.io/config.mirror").is_present(),
             deletion_cost: header.annotation("controller.kubernetes.io/pod-deletion-cost").str().parse().unwrap_or(0),

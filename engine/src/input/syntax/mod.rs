@@ -30,17 +30,18 @@ pub fn each_document(text: Excerpt, mut visit: impl FnMut(&Document) -> Result<(
     yaml::parse(text, offset, &mut tape, &mut visit)
 }
 
-/// Calls `visit` with the one JSON value that is all of `text`.
-pub fn json_document(text: Excerpt, visit: impl FnOnce(&Document) -> Result<()>) -> Result<()> {
-    if u32::try_from(text.text.len()).is_err() {
-        return Err(too_large());
+/// Calls `visit` with the one JSON value that is all of `text`. Past a limit, that is taken to have failed.
+pub fn json_document<T>(text: &str, visit: impl FnOnce(&Document) -> Result<T>) -> Result<Result<T>> {
+    if u32::try_from(text.len()).is_err() {
+        return Ok(Err(too_large()));
     }
-    let (mut tape, start) = (Tape::default(), text.text.len() - text.text.trim_ascii_start().len());
-    let end = json::parse(text, start, &mut tape)?;
-    if !text.text[end..].trim_ascii().is_empty() {
-        return Err(Error::input("invalid JSON: expected nothing after the value").at_line(text.line_at(end)));
+    let (source, mut tape) = (Excerpt { text, first_line: 1 }, Tape::default());
+    match json::parse(source, text.len() - text.trim_ascii_start().len(), &mut tape) {
+        Ok(end) if text[end..].trim_ascii().is_empty() => Ok(visit(&Document::new(source, &tape))),
+        Ok(end) => Err(Error::input("invalid JSON: expected nothing after the value").at_line(source.line_at(end))),
+        Err(error) if error.kind() == crate::ErrorKind::Limit => Ok(Err(error)),
+        Err(error) => Err(error),
     }
-    visit(&Document::new(text, &tape))
 }
 
 /// Where a JSON object or array starts, if one is the first thing at or after `offset`.

@@ -50,12 +50,12 @@ impl Group {
     }
 
     pub fn rollout_name(&self) -> Option<&'static str> {
-        self.rollout.as_ref().map(|_| if self.stall().is_some() { "Stalled" } else { "Complete" })
+        self.rollout.as_ref().map(Rollout::name)
     }
 
     /// Why its rollout stalled, if it did.
     pub fn stall(&self) -> Option<&Text> {
-        if let Some(Rollout::Stalled(reason)) = &self.rollout { Some(reason) } else { None }
+        self.rollout.as_ref()?.stall()
     }
 }
 

@@ -7,8 +7,10 @@ use ahash::{AHashMap, AHashSet};
 use super::{Counts, Group, groups, is_unplaced};
 use crate::cluster::Snapshot;
 use crate::control::{Placement, PodRecord, Status};
-use crate::report::cluster::{show_requests, zone_of};
+use crate::plan::fixes::fixes;
+use crate::report::cluster::show_requests;
 use crate::report::{Page, SHOWN, counted, grouped};
+use crate::schedule::Placer;
 
 /// More zones than this are counted, and not named.
 const NAMED_ZONES: usize = 4;
@@ -80,6 +82,7 @@ fn show_setbacks(heading: &str, setbacks: &[Setback<'_>], snapshot: &Snapshot, p
     if !setbacks.is_empty() {
         page.heading(heading);
     }
+    let mut placer = Placer::new(snapshot.clone(), &Default::default());
     for &Setback { group, first, count } in setbacks.iter().take(SHOWN) {
         let pod = first.pod(snapshot);
         let more = if count > 1 { format!(" and {} more", grouped(count - 1)) } else { String::new() };
@@ -95,6 +98,9 @@ fn show_setbacks(heading: &str, setbacks: &[Setback<'_>], snapshot: &Snapshot, p
             }
             (None, Some(message)) => page.indented(2, message),
             (None, None) => {}
+        }
+        if first.status == Status::Unschedulable {
+            fixes(&mut placer, pod, 1).iter().for_each(|fix| page.indented(2, format_args!("hint: {fix}")));
         }
     }
     page.more("pods", setbacks.iter().skip(SHOWN).map(|setback| setback.count).sum());
@@ -149,7 +155,7 @@ fn spread(placement: &Placement, group: &Group) -> (usize, String) {
     let placed = group.records(placement).filter(|record| record.status == Status::Placed);
     for node in placed.filter_map(|record| snapshot.find_node(record.pod(snapshot).node.as_ref()?)) {
         nodes.insert(node);
-        if let Some(zone) = zone_of(snapshot.node(node)) {
+        if let Some(zone) = snapshot.node(node).zone() {
             *zones.entry(zone).or_default() += 1;
         }
     }

@@ -7,7 +7,7 @@ mod provisioning;
 mod restrictions;
 mod zone;
 
-pub use claims::warn;
+pub use claims::{claim_name, warn};
 
 use super::Refusal;
 use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};

@@ -45,7 +45,9 @@ fn compare_totals(placers: &mut Placers, cycle: &Cycle, pod: &Pod, dice: &Dice) 
     let totals: BTreeMap<Text, i64> = agreed(placers, |placer| {
         let offered =
             offered.as_ref().map(|names| Vec::from_iter(names.iter().flat_map(|name| placer.find_node(name))));
-        placer.scores(pod, offered.as_deref()).into_iter().map(|(id, total)| (name_of(placer, id), total)).collect()
+        let mut totals = Vec::new();
+        placer.each_total(pod, offered.as_deref(), |id, total| totals.push((id, total)));
+        totals.into_iter().map(|(id, total)| (name_of(placer, id), total)).collect()
     });
     let mut feasible = cycle.feasible();
     feasible.retain(|host| offered.as_ref().is_none_or(|names| names.contains(&host.node.name)));

@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""Times the Python package beside the command, and a what-if beside the whole run. Each figure is a median."""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import polars  # noqa: F401 - imported here so that no run is charged for it
+
+import podfit
+
+ONE_MORE_POD = {
+    "apiVersion": "v1",
+    "kind": "Pod",
+    "metadata": {"name": "one-more"},
+    "spec": {"containers": [{"name": "main", "image": "app", "resources": {"requests": {"cpu": "100m"}}}]},
+}
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("podfit", help="the command, built for release as the wheel must be")
+    parser.add_argument("scenario", type=Path, help="such as what `podfit generate mixed` prints")
+    parser.add_argument("--runs", type=int, default=9)
+    arguments = parser.parse_args()
+    placed = podfit.load(arguments.scenario).place().cluster
+
+    def command() -> None:
+        done = subprocess.run([arguments.podfit, "place", arguments.scenario, "-o", "json"], stdout=subprocess.DEVNULL)
+        if done.returncode not in (0, 1):
+            raise SystemExit(done.returncode)
+
+    def package() -> None:
+        podfit.load(arguments.scenario).place().pods.to_polars()
+
+    def what_if() -> None:
+        placed.apply(ONE_MORE_POD).place()
+
+    runs = [[seconds(work) for work in (command, package, what_if)] for _ in range(arguments.runs)]
+    in_command, in_python, one_more = map(statistics.median, zip(*runs, strict=True))
+    print(f"podfit place -o json                {in_command * 1e3:8.1f} ms")
+    print(f"load().place().pods.to_polars()     {in_python * 1e3:8.1f} ms, {in_python / in_command:.2f} of the command")
+    print(f"apply(one pod).place() on the result{one_more * 1e3:8.1f} ms, {one_more / in_python:.2%} of that")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+//! Benchmark clusters, and traces played over time.
+
+use super::Cluster;
+use crate::datasets::replay::{self, ReplayOptions};
+use crate::datasets::{self, GenerateOptions};
+use crate::error::Result;
+use crate::report::{self, Report};
+
+impl Cluster {
+    /// One of the benchmark clusters: `uniform`, `spread`, `affinity`, `mixed` or `distinct`. Nothing is placed yet.
+    pub fn generate(name: &str, options: &GenerateOptions) -> Result<Self> {
+        let objects = datasets::generate(name, options)?.collect();
+        Self::new().changed(|world| world.apply(objects))
+    }
+
+    /// Lets pods come and go at their arrival and departure times, with a queue for those that must wait.
+    ///
+    /// The report has the tables `pods`, `utilisation` and `resources`. It is ok if every pod is placed, however late.
+    pub fn replay(&self, options: &ReplayOptions) -> Result<Report> {
+        Ok(self.finish(report::replay::report(replay::replay(&self.world, options, &self.runtime)?)))
+    }
+}

@@ -1,0 +1,61 @@
+//! `podfit generate` and `podfit replay`.
+
+use clap::Args;
+
+use super::{Answer, Input, Session};
+use crate::datasets::{self, benchmark_names};
+use crate::error::Result;
+use crate::{GenerateOptions, ReplayOptions, input, parse_duration};
+
+/// Print a benchmark cluster as manifests
+#[derive(Args)]
+#[command(after_help = "\
+Example:
+  podfit generate mixed --nodes 500 --seed 1 --out mixed.json")]
+pub struct Generate {
+    /// The benchmark
+    #[arg(value_parser = benchmark_names())]
+    name: String,
+    /// How many nodes
+    #[arg(long, value_name = "N", default_value_t = GenerateOptions::default().nodes)]
+    nodes: usize,
+    /// How many pods [default: 30 for each node]
+    #[arg(long, value_name = "N")]
+    pods: Option<usize>,
+}
+
+impl Generate {
+    pub fn run(self, session: &Session) -> Result<Answer> {
+        let options = GenerateOptions { nodes: self.nodes, pods: self.pods, seed: session.runtime.seed.unwrap_or(0) };
+        let objects = datasets::generate(&self.name, &options)?;
+        Ok(Answer::Text(Box::new(move |out| input::write(objects, out))))
+    }
+}
+
+/// How does a trace of arrivals and departures fare?
+#[derive(Args)]
+#[command(after_help = "\
+Tables: pods, utilisation, resources.
+
+Example:
+  podfit replay --node-table nodes.csv --pod-table pods.csv --table utilisation --step 1h --out use.csv")]
+pub struct Replay {
+    #[command(flatten)]
+    input: Input,
+    /// Put off each departure by as long as the pod waited, as for a job that has its work to do
+    #[arg(long)]
+    keep_duration: bool,
+    /// The least time between two rows of utilisation
+    #[arg(long, value_name = "TIME", default_value = "0", value_parser = parse_duration)]
+    step: std::time::Duration,
+}
+
+impl Replay {
+    pub fn run(self, session: &Session) -> Result<Answer> {
+        Ok(self
+            .input
+            .load(session)?
+            .replay(&ReplayOptions { keep_duration: self.keep_duration, step: self.step })?
+            .into())
+    }
+}

@@ -1,0 +1,79 @@
+//! `podfit simulate` and `podfit survive`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueHint};
+
+use super::{Answer, Input, Session, words};
+use crate::error::Result;
+use crate::{EvictionRanking, SimulateOptions, SurviveOptions, parse_duration};
+
+/// What happens next?
+#[derive(Args)]
+#[command(after_help = "\
+Events, each with an optional time such as @5m first. NODES is a name or -l SELECTOR.
+  taint NODES KEY=VALUE:EFFECT[-]    label NODES KEY=VALUE    cordon NODES    uncordon NODES
+  drain NODES [kubectl's flags]      fail NODES    recover NODES    remove NODES
+  scale KIND/NAME --replicas N [-n NAMESPACE]    apply FILE    usage FILE
+
+Tables: events, pods, workloads, evictions, readiness.
+
+Examples:
+  podfit simulate dump.json --do 'drain node-7 --ignore-daemonsets' --do '@30m uncordon node-7'
+  podfit simulate dump.json --do 'fail -l topology.kubernetes.io/zone=zone-a' --startup 20s")]
+pub struct Simulate {
+    #[command(flatten)]
+    input: Input,
+    /// An event; may be repeated
+    #[arg(long = "do", value_name = "EVENT", required_unless_present = "script")]
+    events: Vec<String>,
+    /// A file of events, one to a line
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    script: Option<PathBuf>,
+    /// When to stop if timers remain
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = parse_duration)]
+    until: Duration,
+    /// From a pod's placement to its being Ready
+    #[arg(long, value_name = "TIME", default_value = "0", value_parser = parse_duration)]
+    startup: Duration,
+    /// The order of evictions under node pressure
+    #[arg(long, value_name = "ORDER", default_value = "kubelet", value_parser = words::<EvictionRanking>(&["kubelet", "priority-first"]))]
+    eviction_ranking: EvictionRanking,
+}
+
+impl Simulate {
+    pub fn run(self, session: &Session) -> Result<Answer> {
+        let Self { input, events, script, until, startup, eviction_ranking } = self;
+        Ok(input.load(session)?.simulate(events, &SimulateOptions { script, until, startup, eviction_ranking })?.into())
+    }
+}
+
+/// Can we lose any one zone, rack or node?
+#[derive(Args)]
+#[command(after_help = "\
+Tables: domains, workloads.
+
+Examples:
+  podfit survive dump.json --by topology.kubernetes.io/zone
+  podfit survive dump.json --by kubernetes.io/hostname --require available")]
+pub struct Survive {
+    #[command(flatten)]
+    input: Input,
+    /// The node label whose values are lost in turn
+    #[arg(long, value_name = "LABEL")]
+    by: String,
+    /// Whether the nodes fall silent or are deleted
+    #[arg(long = "as", value_name = "HOW", default_value = "fail", value_parser = ["fail", "remove"])]
+    how: String,
+    /// Every displaced pod replaced, or only every budget met and one replica of each workload
+    #[arg(long, value_name = "WHAT", default_value = "full", value_parser = ["full", "available"])]
+    require: String,
+}
+
+impl Survive {
+    pub fn run(self, session: &Session) -> Result<Answer> {
+        let options = SurviveOptions { remove: self.how == "remove", available: self.require == "available" };
+        Ok(self.input.load(session)?.survive(&self.by, &options)?.into())
+    }
+}

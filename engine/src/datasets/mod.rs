@@ -1,0 +1,44 @@
+//! Material for benchmarks: generated clusters, public traces, and their replay over time.
+
+mod alibaba;
+mod generate;
+mod random;
+pub mod replay;
+
+pub use generate::{GenerateOptions, benchmark_names, generate};
+
+use crate::error::{Result, Warnings};
+use crate::input::table::{self, Table, TableSource};
+use crate::model::{Object, Text};
+
+const GPU: Text = arcstr::literal!("nvidia.com/gpu");
+
+/// Reads a nodes table in podfit's columns or in those of Alibaba's trace.
+pub fn node_table(source: &TableSource, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    match open(source, table::NODE_COLUMNS, alibaba::NODE_COLUMNS)? {
+        Layout::Own(table) => table::nodes_of(&table, warnings),
+        Layout::Alibaba(table) => alibaba::nodes(&table),
+    }
+}
+
+/// Reads a pods table in podfit's columns or in those of Alibaba's trace.
+pub fn pod_table(source: &TableSource, namespace: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    match open(source, table::POD_COLUMNS, alibaba::POD_COLUMNS)? {
+        Layout::Own(table) => table::pods_of(&table, namespace, warnings),
+        Layout::Alibaba(table) => alibaba::pods(&table, namespace, warnings),
+    }
+}
+
+enum Layout {
+    Own(Table),
+    Alibaba(Table),
+}
+
+fn open(source: &TableSource, own: &[&'static str], alibaba: &[&'static str]) -> Result<Layout> {
+    let table = Table::open(source, &[own, alibaba].concat())?;
+    let has = |name| table.column(name).is_some();
+    Ok(match !has("cpu") && has("cpu_milli") && (has("sn") || has("num_gpu")) {
+        true => Layout::Alibaba(table),
+        false => Layout::Own(table.narrowed(own)),
+    })
+}

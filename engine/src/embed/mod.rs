@@ -1,0 +1,244 @@
+//! A long-lived cluster for a scheduler that keeps its own loop. The C library is a thin border around this.
+//!
+//! Updates store objects as they come, and never expand, admit or place.
+
+mod deciding;
+mod error;
+mod placing;
+mod watching;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub use deciding::{Choices, NO_SCORE, Preemption};
+pub use error::{Error, Result};
+use placing::Reservations;
+
+use crate::cluster::{self, PodId};
+use crate::error::{Warning, Warnings};
+use crate::input::Interner;
+use crate::model::{Pod, names};
+use crate::options::options;
+use crate::runtime::Runtime;
+use crate::schedule::Placer;
+
+options! {
+    /// How a [`LiveCluster`] works.
+    pub struct LiveOptions {
+        /// The most threads that one call may use. With 1, the default, none is started.
+        threads: usize = 1,
+        /// Breaks ties between nodes by a seeded draw, and not by name.
+        seed: Option<u64>,
+    }
+}
+
+/// Names one node until it is deleted, and never another. Its low bits are the node's slot in bitmaps and columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(transparent)]
+pub struct NodeId(u64);
+
+impl NodeId {
+    /// How many of the low bits are the slot.
+    pub const SLOT_BITS: u32 = 20;
+
+    /// Its position in bitmaps and columns.
+    pub fn slot(self) -> usize {
+        (self.0 & ((1 << Self::SLOT_BITS) - 1)) as usize
+    }
+}
+
+impl From<u64> for NodeId {
+    fn from(id: u64) -> Self {
+        Self(id)
+    }
+}
+
+impl From<NodeId> for u64 {
+    fn from(id: NodeId) -> Self {
+        id.0
+    }
+}
+
+/// A pod that is ready for any number of calls, on the cluster that compiled it and on that cluster's clones.
+#[derive(Clone, Debug)]
+pub struct CompiledPod {
+    pod: Pod,
+    lineage: u64,
+}
+
+/// A copy of a cluster that its owner keeps up to date, and asks where pods should go.
+///
+/// A call that fails leaves it as it was. A clone shares memory with it until either changes.
+pub struct LiveCluster {
+    placer: Placer,
+    runtime: Runtime,
+    /// What it has in common with its clones, and with no other cluster.
+    lineage: u64,
+    layout: u64,
+    reservations: Reservations,
+    /// The layout and the reservations when each open transaction began.
+    saved: Vec<(u64, Reservations)>,
+    warnings: Warnings,
+    /// With the number of objects that it has read.
+    interner: (Interner, usize),
+}
+
+/// A number that no other call in this process returns.
+fn unique() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
+}
+
+impl Default for LiveCluster {
+    fn default() -> Self {
+        Self::new(&LiveOptions::default())
+    }
+}
+
+/// The present state, with no transaction open.
+impl Clone for LiveCluster {
+    fn clone(&self) -> Self {
+        Self {
+            placer: Placer::new(self.placer.snapshot(), &self.runtime),
+            runtime: self.runtime.clone(),
+            reservations: self.reservations.clone(),
+            saved: Vec::new(),
+            warnings: self.warnings.clone(),
+            interner: Default::default(),
+            ..*self
+        }
+    }
+}
+
+impl std::fmt::Debug for LiveCluster {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("LiveCluster")
+            .field("nodes", &self.node_count())
+            .field("pods", &self.pod_count())
+            .finish_non_exhaustive()
+    }
+}
+
+impl LiveCluster {
+    /// An empty cluster.
+    pub fn new(options: &LiveOptions) -> Self {
+        let runtime = Runtime { seed: options.seed, threads: options.threads, monitor: None };
+        let (reservations, saved, warnings, interner): (Arc<_>, _, _, _) = Default::default();
+        let placer = Placer::new(Default::default(), &runtime);
+        Self { placer, runtime, lineage: unique(), layout: unique(), reservations, saved, warnings, interner }
+    }
+
+    /// What it has met that bears on placement and is not modelled.
+    pub fn warnings(&self) -> impl Iterator<Item = &Warning> {
+        self.warnings.iter()
+    }
+
+    /// How many nodes it has.
+    pub fn node_count(&self) -> usize {
+        self.placer.node_count()
+    }
+
+    /// How many pods it has, on a node or not.
+    pub fn pod_count(&self) -> usize {
+        self.placer.pod_count()
+    }
+
+    /// How many entries a bitmap or a column needs. Some slots may be empty.
+    pub fn slots(&self) -> usize {
+        self.placer.node_id_limit()
+    }
+
+    /// A number that differs whenever a slot has gained or lost a node.
+    pub fn layout(&self) -> u64 {
+        self.layout
+    }
+
+    /// The node in a slot, if there is one.
+    pub fn node_in(&self, slot: usize) -> Option<NodeId> {
+        let id = cluster::NodeId::from_index(slot);
+        (slot < self.slots() && self.placer.get_node(id).is_some()).then(|| self.public(id))
+    }
+
+    /// The node of that name.
+    pub fn find_node(&self, name: &str) -> Result<NodeId> {
+        self.placer.find_node(name).map(|id| self.public(id)).ok_or_else(|| Error::NotFound(format!("node {name}")))
+    }
+
+    /// A node's name.
+    pub fn node_name(&self, node: NodeId) -> Result<&str> {
+        Ok(&self.placer.node(self.private(node)?).name)
+    }
+
+    /// The node that the pod `NAMESPACE/NAME` is on, if the cluster has that node.
+    pub fn node_of(&self, key: &str) -> Result<Option<NodeId>> {
+        Ok(self.placer.node_of(self.stored(key)?).map(|id| self.public(id)))
+    }
+
+    #[inline]
+    fn public(&self, id: cluster::NodeId) -> NodeId {
+        NodeId(self.placer.node_stamp(id) << NodeId::SLOT_BITS | id.index() as u64)
+    }
+
+    fn private(&self, node: NodeId) -> Result<cluster::NodeId> {
+        (self.node_in(node.slot()) == Some(node))
+            .then(|| cluster::NodeId::from_index(node.slot()))
+            .ok_or(Error::StaleNode(node))
+    }
+
+    fn find_pod(&self, key: &str) -> Result<Option<PodId>> {
+        let default = names::DEFAULT_NAMESPACE;
+        let (namespace, name) = key.split_once('/').unwrap_or((&default, key));
+        [namespace, name].into_iter().try_for_each(check_name)?;
+        Ok(self.placer.find_pod(namespace, name))
+    }
+
+    fn stored(&self, key: &str) -> Result<PodId> {
+        self.find_pod(key)?.ok_or_else(|| Error::NotFound(format!("pod {key}")))
+    }
+}
+
+/// Names go back to the caller between slashes and on lines of their own.
+#[inline]
+fn check_name(name: &str) -> Result<()> {
+    let is_fit = (1..=253).contains(&name.len()) && !name.bytes().any(|byte| byte == b'/' || byte.is_ascii_control());
+    if is_fit { Ok(()) } else { Err(Error::BadName(name.chars().take(80).collect())) }
+}
+
+/// Transactions, which nest.
+impl LiveCluster {
+    /// Opens a transaction.
+    pub fn begin(&mut self) {
+        self.placer.begin();
+        self.saved.push((self.layout, self.reservations.clone()));
+    }
+
+    /// How many are open.
+    pub fn open_transactions(&self) -> usize {
+        self.saved.len()
+    }
+
+    /// Closes the innermost and keeps its changes, which an outer one can still roll back.
+    pub fn commit(&mut self) -> Result<()> {
+        self.saved.pop().ok_or(Error::NoTransaction)?;
+        self.placer.commit();
+        Ok(())
+    }
+
+    /// Closes the innermost and undoes its changes.
+    pub fn rollback(&mut self) -> Result<()> {
+        let (layout, reservations) = self.saved.pop().ok_or(Error::NoTransaction)?;
+        self.placer.rollback();
+        self.reservations = reservations;
+        if layout != self.layout {
+            self.layout = unique();
+        }
+        Ok(())
+    }
+
+    /// Does all of `work` or none of it.
+    fn atomically<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.begin();
+        let outcome = work(self);
+        if outcome.is_ok() { self.commit() } else { self.rollback() }.and(outcome)
+    }
+}

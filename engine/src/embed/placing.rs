@@ -1,0 +1,139 @@
+//! Putting pods on nodes, and taking them off.
+
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
+use super::{Choices, CompiledPod, Error, LiveCluster, NodeId, Result, check_name};
+use crate::cluster::{self, PodId};
+use crate::model::{Claim, PersistentVolume, Pod};
+use crate::rules::volumes::claim_name;
+
+/// What binding a pod did to one of its claims.
+#[derive(Clone)]
+pub struct Reservation {
+    before: Arc<Claim>,
+    after: Arc<Claim>,
+}
+
+/// Those of the pods that were bound here and are not yet confirmed.
+pub type Reservations = Arc<AHashMap<PodId, Vec<Reservation>>>;
+
+impl LiveCluster {
+    /// Binds a replica called `name` to the best node, in place of any waiting pod of that name. It never preempts.
+    pub fn place(&mut self, pod: &CompiledPod, name: &str, choices: &Choices) -> Result<Option<NodeId>> {
+        let offered = self.offered(choices)?;
+        self.place_among(pod, name, offered.as_deref(), choices.extra_scores)
+    }
+
+    /// The same for each name in turn. If the call fails, none is placed.
+    pub fn place_replicas(
+        &mut self,
+        pod: &CompiledPod,
+        names: &[&str],
+        choices: &Choices,
+    ) -> Result<Vec<Option<NodeId>>> {
+        let (_, offered) = (self.own(pod)?, self.offered(choices)?);
+        self.atomically(|live| {
+            names.iter().map(|name| live.place_among(pod, name, offered.as_deref(), choices.extra_scores)).collect()
+        })
+    }
+
+    fn place_among(
+        &mut self,
+        pod: &CompiledPod,
+        name: &str,
+        offered: Option<&[cluster::NodeId]>,
+        extra: Option<&[i32]>,
+    ) -> Result<Option<NodeId>> {
+        let replica = self.replica(pod, name)?;
+        let node = match (offered, extra) {
+            (None, None) => self.placer.choose(&replica),
+            _ => self.placer.choose_among(&replica, offered, extra),
+        };
+        node.map(|node| self.assume(replica, node).map(|()| self.public(node))).transpose()
+    }
+
+    /// Binds a replica to a node of the caller's choosing, whether it fits there or not.
+    pub fn bind(&mut self, pod: &CompiledPod, name: &str, node: NodeId) -> Result<()> {
+        let (replica, node) = (self.replica(pod, name)?, self.private(node)?);
+        self.assume(replica, node)
+    }
+
+    fn replica(&self, compiled: &CompiledPod, name: &str) -> Result<Pod> {
+        let mut pod = self.own(compiled)?.clone();
+        check_name(name)?;
+        if pod.name != name {
+            (pod.name, pod.status.nominated_node) = (name.into(), None);
+        }
+        match self.placer.find_pod(pod.namespace(), name) {
+            Some(id) if self.placer.pod(id).node.is_some() => Err(Error::AlreadyBound(pod.key().to_string())),
+            _ => Ok(pod),
+        }
+    }
+
+    fn assume(&mut self, mut pod: Pod, node: cluster::NodeId) -> Result<()> {
+        pod.status.assumed = true;
+        if pod.spec().volumes.is_empty() {
+            (pod.node, pod.status.nominated_node) = (Some(self.placer.node(node).name.clone()), None);
+            return Ok(self.placer.put_pod(pod).map(drop)?);
+        }
+        let names = pod.spec().volumes.iter().filter_map(|volume| claim_name(&pod, volume));
+        let claims: Vec<Arc<Claim>> =
+            names.filter_map(|name| self.placer.find(pod.namespace(), &name).cloned()).collect();
+        let id = self.placer.put_pod(pod)?;
+        self.placer.assume(id, node);
+        let reservation = |before: Arc<Claim>| {
+            let after = self.placer.find::<Claim>(&before.namespace, &before.name)?.clone();
+            (!Arc::ptr_eq(&before, &after)).then_some(Reservation { before, after })
+        };
+        let reservations: Vec<_> = claims.into_iter().filter_map(reservation).collect();
+        if !reservations.is_empty() {
+            Arc::make_mut(&mut self.reservations).insert(id, reservations);
+        }
+        Ok(())
+    }
+
+    /// The claims that binding the pod `NAMESPACE/NAME` settled, which the caller must settle with the API server too.
+    /// Each has the volume that it took, or none if one is to be provisioned for the pod's node.
+    pub fn reservations(&self, key: &str) -> Result<Vec<(&str, Option<&str>)>> {
+        let held = self.reservations.get(&self.stored(key)?).into_iter().flatten();
+        Ok(held.map(|it| (it.after.name.as_str(), it.after.volume_name.as_deref())).collect())
+    }
+
+    /// Takes the pod `NAMESPACE/NAME` off its node, and frees the volumes that binding it reserved.
+    pub fn unbind(&mut self, key: &str) -> Result<()> {
+        let id = self.stored(key)?;
+        if self.placer.pod(id).node.is_none() {
+            return Err(Error::NotBound(key.to_owned()));
+        }
+        self.undo_reservations(id);
+        self.placer.update_pod(id, |pod| (pod.node, pod.status.assumed) = (None, false));
+        Ok(())
+    }
+
+    pub(super) fn keep_reservations(&mut self, pod: PodId) {
+        self.take_reservations(pod);
+    }
+
+    /// A claim that the watch has reported on since is left as the watch has it.
+    pub(super) fn undo_reservations(&mut self, pod: PodId) {
+        for Reservation { before, after } in self.take_reservations(pod) {
+            if !self.placer.find::<Claim>(&after.namespace, &after.name).is_some_and(|held| Arc::ptr_eq(held, &after)) {
+                continue;
+            }
+            if let Some(volume) =
+                after.volume_name.as_ref().and_then(|name| self.placer.find::<PersistentVolume>("", name))
+            {
+                let freed = PersistentVolume { claim: None, available: true, ..PersistentVolume::clone(volume) };
+                self.placer.store(Arc::new(freed));
+            }
+            self.placer.store(before);
+        }
+    }
+
+    fn take_reservations(&mut self, pod: PodId) -> Vec<Reservation> {
+        let held = self.reservations.contains_key(&pod).then(|| Arc::make_mut(&mut self.reservations).remove(&pod));
+        held.flatten().unwrap_or_default()
+    }
+}

@@ -1,0 +1,139 @@
+//! What is skewed, stranded or risky now?
+
+mod affinity;
+mod resources;
+mod rule;
+mod sizes;
+mod spread;
+mod tolerations;
+
+use std::collections::BTreeMap;
+
+pub use resources::NodeResource;
+pub use rule::{Rule, Severity};
+pub use sizes::{Exposure, Sizing, Suggestion};
+pub use spread::Skew;
+
+use crate::cluster::{PodId, Snapshot};
+use crate::control::{self, Family, World};
+use crate::error::{Error, Result};
+use crate::model::{Pod, Text};
+use crate::runtime::Runtime;
+use crate::schedule::Placer;
+use crate::simulate::Usage;
+
+/// Which findings are wanted. An empty list stands for all.
+#[derive(Default)]
+pub struct Scope {
+    /// Each a name, or a namespace and a name.
+    pub workloads: Vec<String>,
+    pub rules: Vec<Rule>,
+}
+
+pub struct Finding {
+    pub rule: Rule,
+    /// A workload, or any other object. The namespace is empty for a node.
+    pub subject: Family,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub struct Audit {
+    pub world: World,
+    /// The most severe first.
+    pub findings: Vec<Finding>,
+    pub skews: Vec<Skew>,
+    pub resources: Vec<NodeResource>,
+    pub exposures: Vec<Exposure>,
+    pub suggestions: Vec<Suggestion>,
+}
+
+/// A workload or a bare pod, with its active pods.
+struct Subject<'a> {
+    family: Family,
+    pods: Vec<PodId>,
+    /// The newest of them, whose rules stand for all.
+    example: &'a Pod,
+}
+
+struct Auditor<'a> {
+    snapshot: &'a Snapshot,
+    placer: Placer,
+    scope: &'a Scope,
+    audit: Audit,
+}
+
+/// Places what is pending, and looks at the result.
+pub fn audit(world: &World, scope: &Scope, usage: Option<(Usage, Sizing)>, runtime: &Runtime) -> Result<Audit> {
+    let placed = control::place(world, &Default::default(), runtime)?.world;
+    let snapshot = &placed.snapshot;
+    let mut subjects = subjects(snapshot);
+    if let Some(name) = scope.workloads.iter().find(|name| !subjects.iter().any(|it| is_called(&it.family, name))) {
+        return Err(Error::usage(format!("no workload {name:.200} has pods: expected NAME or NAMESPACE/NAME")));
+    }
+    subjects.retain(|it| scope.workloads.is_empty() || scope.workloads.iter().any(|name| is_called(&it.family, name)));
+
+    let mut auditor =
+        Auditor { snapshot, placer: Placer::new(snapshot.clone(), runtime), scope, audit: Audit::default() };
+    let (taints, mut domains) = (tolerations::taints_of(snapshot), affinity::Domains::default());
+    for (index, subject) in subjects.iter().enumerate() {
+        if index % 256 == 0 {
+            runtime.progress("auditing", index, subjects.len())?;
+        }
+        auditor.check_spread(subject);
+        auditor.check_tolerations(subject, &taints);
+        auditor.check_affinity(subject, &mut domains);
+        auditor.check_quality(subject);
+    }
+    auditor.check_budgets(&subjects);
+    auditor.check_nodes();
+    auditor.check_quotas();
+    if let Some((usage, sizing)) = usage {
+        auditor.check_usage(&subjects, &usage, sizing);
+    }
+    let mut audit = auditor.audit;
+    audit.findings.sort_by_key(|finding| (std::cmp::Reverse(finding.rule.severity()), finding.rule));
+    Ok(Audit { world: placed.clone(), ..audit })
+}
+
+fn subjects(snapshot: &Snapshot) -> Vec<Subject<'_>> {
+    let active: Vec<_> = snapshot.pods().filter(|(_, pod)| pod.is_active()).collect();
+    let mut families = BTreeMap::<Family, Vec<PodId>>::new();
+    for run in active.chunk_by(|(_, one), (_, next)| {
+        one.owner().is_some() && !one.status.mirror && std::sync::Arc::ptr_eq(&one.template, &next.template)
+    }) {
+        families.entry(Family::of(snapshot, run[0].1)).or_default().extend(run.iter().map(|(id, _)| id));
+    }
+    let newest = |pods: &[PodId]| {
+        *pods
+            .iter()
+            .max_by_key(|id| (snapshot.pod(**id).status.created.map_or(i64::MAX, |it| it.get()), **id))
+            .expect("it has pods")
+    };
+    families.into_iter().map(|(family, pods)| Subject { family, example: snapshot.pod(newest(&pods)), pods }).collect()
+}
+
+/// `written` is the name, after the namespace or the kind if it has a slash.
+fn is_called(family: &Family, written: &str) -> bool {
+    let (prefix, name) = written.split_once('/').unwrap_or((&family.namespace, written));
+    family.name == name && (family.namespace == prefix || family.kind.eq_ignore_ascii_case(prefix))
+}
+
+impl Auditor<'_> {
+    fn wants(&self, rule: Rule) -> bool {
+        self.scope.rules.is_empty() || self.scope.rules.contains(&rule)
+    }
+
+    fn report(&mut self, rule: Rule, subject: &Family, message: String) {
+        if self.wants(rule) {
+            self.audit.findings.push(Finding { rule, subject: subject.clone(), message });
+        }
+    }
+
+    /// Of something that is no workload, and so is left out when only some workloads are asked about.
+    fn report_on(&mut self, rule: Rule, (kind, namespace, name): (&str, &Text, &Text), message: String) {
+        if self.scope.workloads.is_empty() {
+            self.report(rule, &Family { namespace: namespace.clone(), name: name.clone(), kind: kind.into() }, message);
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! How many more copies of some workloads fit?
+//!
+//! `n` copies of a workload are `n` times its replicas, so its spread and its anti-affinity hold across copies.
+
+use std::sync::Arc;
+
+use super::last_passing;
+use crate::control::{self, Control, Family, World, ready_replicas, replicas_of};
+use crate::error::{Error, Result};
+use crate::model::*;
+use crate::runtime::Runtime;
+
+pub struct Headroom {
+    /// With the copies placed.
+    pub world: World,
+    pub copies: usize,
+    /// Each workload of a copy, with its pods in one.
+    pub parts: Vec<(WorkloadKey, u32)>,
+    /// The workload that stops the next copy, and why.
+    pub limit: (WorkloadKey, Text),
+}
+
+pub fn headroom(world: &World, objects: Vec<Object>, runtime: &Runtime) -> Result<Headroom> {
+    let placed = control::place(world, &Default::default(), runtime)?.world;
+    let (workloads, others) = split(&placed, objects)?;
+    let mut control = Control::new(&placed.apply(others)?, runtime);
+    control.policy.preempts = false;
+    control.settle()?;
+    control.start_afresh();
+    let mut parts = Vec::new();
+    for workload in workloads {
+        parts.push((workload.key.clone(), replicas_of(&control.placer, &workload)));
+        control.placer.store(Arc::new(Workload { replicas: Some(0), ..workload }));
+    }
+    parts.retain(|(_, replicas)| *replicas > 0);
+    let pods: usize = parts.iter().map(|(_, replicas)| *replicas as usize).sum();
+    if pods == 0 {
+        return Err(Error::usage("there is nothing to copy: expected pods, or workloads that have replicas"));
+    }
+    let placer = &control.placer;
+    let slots: i64 = placer.nodes().map(|(id, _)| placer.usage(id).free("pods").clamp(0, limits::PODS as i64)).sum();
+    let most = (slots as usize).min((limits::PODS - placer.pod_count()).saturating_sub(pods)) / pods;
+    let mut search = Search { control, parts };
+    let copies = search.most_copies(most)?;
+
+    search.control.begin();
+    search.scale(copies + 1)?;
+    let limit = search.limit()?;
+    search.control.rollback();
+    Ok(Headroom { world: search.control.world(), copies, parts: search.parts, limit })
+}
+
+/// The workloads to copy, under names that are free, and the objects that go with them.
+fn split(placed: &World, objects: Vec<Object>) -> Result<(Vec<Workload>, Vec<Object>)> {
+    let (mut workloads, mut others) = (Vec::<Workload>::new(), Vec::new());
+    for object in objects {
+        let mut workload = match object {
+            Object::Workload(it) if it.key.kind == WorkloadKind::DaemonSet => {
+                return Err(
+                    Error::usage("has no replicas to copy; give it with the cluster's own files").in_object(&it.key)
+                );
+            }
+            Object::Workload(it) => Arc::unwrap_or_clone(it),
+            Object::Pod(pod) => {
+                let template = PodTemplate { owner: None, ..PodTemplate::clone(&pod.template) };
+                let mut job = Workload::deployment(pod.name.as_str().into(), 1, Selector::default(), template);
+                job.details =
+                    WorkloadDetails::Job(Box::new(JobDetails { manual_selector: true, ..JobDetails::default() }));
+                job
+            }
+            other => {
+                others.push(other);
+                continue;
+            }
+        };
+        (workload.exists, workload.owner) = (false, None);
+        if let WorkloadDetails::Job(job) = &workload.details {
+            let (width, manual_selector) =
+                (workload.replicas.unwrap_or(1).min(job.completions.unwrap_or(u32::MAX)), job.manual_selector);
+            (workload.key.kind, workload.replicas) = (WorkloadKind::Job, Some(width));
+            workload.details = WorkloadDetails::Job(Box::new(JobDetails { manual_selector, ..JobDetails::default() }));
+        }
+        while placed.snapshot.workload(&workload.key).is_some() {
+            workload.key.name = arcstr::format!("{}-copy", workload.key.name);
+        }
+        workloads.retain(|earlier| earlier.key != workload.key);
+        workloads.push(workload);
+    }
+    Ok((workloads, others))
+}
+
+struct Search {
+    control: Control,
+    parts: Vec<(WorkloadKey, u32)>,
+}
+
+impl Search {
+    /// Leaves that many placed.
+    fn most_copies(&mut self, most: usize) -> Result<usize> {
+        self.control.begin();
+        let estimate = self.add_in_steps(most)?;
+        if self.parts.len() == 1 {
+            self.control.commit();
+            return Ok(estimate);
+        }
+        // Several workloads placed one after another, as `place` does it, may pack differently from ones in turns.
+        self.control.rollback();
+        let (mut good, mut gap) = (estimate, 1);
+        while good > 0 && !self.would_fit(good)? {
+            (good, gap) = (good.saturating_sub(gap), gap * 4);
+        }
+        while good + gap <= most && self.would_fit(good + gap)? {
+            (good, gap) = (good + gap, gap * 4);
+        }
+        let copies = last_passing(good, most.min(good + gap - 1).max(good), |copies| self.would_fit(copies))?;
+        self.scale(copies).map(|_| copies)
+    }
+
+    /// Doubles the step until one fails, and goes on from what that one did place.
+    fn add_in_steps(&mut self, most: usize) -> Result<usize> {
+        let (mut copies, mut step) = (0, 1);
+        while copies < most {
+            let wanted = most.min(copies + step);
+            self.control.begin();
+            let whole = self.scale(wanted)?;
+            if whole == wanted {
+                self.control.commit();
+                (copies, step) = (wanted, step * 2);
+                continue;
+            }
+            self.control.rollback();
+            if step == 1 {
+                break;
+            }
+            step = (whole.saturating_sub(copies)).max(1);
+            if self.parts.len() == 1 {
+                return self.scale(whole);
+            }
+        }
+        Ok(copies)
+    }
+
+    fn would_fit(&mut self, copies: usize) -> Result<bool> {
+        self.control.begin();
+        let whole = self.scale(copies);
+        self.control.rollback();
+        Ok(whole? == copies)
+    }
+
+    /// Returns how many whole copies are then running.
+    fn scale(&mut self, copies: usize) -> Result<usize> {
+        self.parts
+            .iter()
+            .try_for_each(|(key, replicas)| self.control.scale(key, replicas.saturating_mul(copies as u32)))?;
+        self.control.settle()?;
+        let placer = &self.control.placer;
+        let whole = |(key, replicas): &(WorkloadKey, u32)| {
+            placer.workload(key).map_or(0, |it| ready_replicas(placer, it)) / replicas
+        };
+        Ok(self.parts.iter().map(whole).min().unwrap_or(0) as usize)
+    }
+
+    fn limit(&mut self) -> Result<(WorkloadKey, Text)> {
+        let (unplaced, placer) = (self.control.unplaced()?, &self.control.placer);
+        let stop = unplaced.iter().find_map(|record| {
+            let family = Family::of(placer, record.pod(placer));
+            Some((
+                self.parts.iter().find(|(key, _)| Family::of_workload(key) == family)?.0.clone(),
+                record.message.clone()?,
+            ))
+        });
+        Ok(stop
+            .unwrap_or_else(|| (self.parts[0].0.clone(), arcstr::format!("past the limit of {} pods", limits::PODS))))
+    }
+}

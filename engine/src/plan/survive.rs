@@ -1,0 +1,224 @@
+//! Can the cluster lose any one zone, rack or node?
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use arcstr::literal;
+
+use crate::cluster::{NodeId, Snapshot};
+use crate::control::*;
+use crate::error::{Error, Result};
+use crate::input::likely;
+use crate::model::{Pod, Text, WorkloadDetails};
+use crate::runtime::Runtime;
+use crate::simulate::{Settings, Simulation, Time, Zones};
+
+/// How the nodes are lost, and what must hold afterwards.
+#[derive(Clone)]
+pub struct Test {
+    pub by: Text,
+    /// They are deleted, as opposed to falling silent.
+    pub removes: bool,
+    /// One replica and every budget are enough, as opposed to every displaced pod being replaced.
+    pub is_lenient: bool,
+}
+
+/// What comes of losing one domain.
+pub struct Loss {
+    pub domain: Text,
+    pub nodes: usize,
+    pub ok: bool,
+    pub displaced: usize,
+    pub stranded: usize,
+    /// Those that had a pod displaced.
+    pub workloads: Vec<Casualty>,
+    /// The replacements that found no node.
+    pub unschedulable: Vec<Pod>,
+}
+
+#[derive(Clone)]
+pub struct Casualty {
+    pub family: Family,
+    pub desired: u32,
+    pub final_ready: u32,
+    pub displaced: usize,
+    pub stranded: usize,
+    /// Why pods are stranded, or why it fails the test.
+    pub reason: Option<Text>,
+    pub ok: bool,
+}
+
+/// The nodes of each value of a label.
+pub fn domains(snapshot: &Snapshot, label: &Text) -> Result<Vec<(Text, Vec<NodeId>)>> {
+    let mut domains = BTreeMap::<Text, Vec<NodeId>>::new();
+    for (id, node) in snapshot.nodes() {
+        node.labels.get(label).into_iter().for_each(|value| domains.entry(value.clone()).or_default().push(id));
+    }
+    if domains.is_empty() {
+        let keys = || snapshot.nodes().take(100).flat_map(|(_, node)| node.labels.iter().map(|(key, _)| key.as_str()));
+        let meant = keys().find(|key| key.rsplit('/').next() == Some(label)).or_else(|| likely(label, keys()));
+        let hint = meant.map(|key| format!("; did you mean {key}?")).unwrap_or_default();
+        return Err(Error::usage(format!("no node has the label {label:.100}{hint}")));
+    }
+    Ok(domains.into_iter().collect())
+}
+
+/// Loses each domain of a placed world in turn, on all threads.
+pub fn survive(placed: &World, test: &Test, runtime: &Runtime) -> Result<Vec<Loss>> {
+    let (domains, done) = (domains(&placed.snapshot, &test.by)?, AtomicUsize::new(0));
+    let zones = Arc::new(Zones::of(&placed.snapshot));
+    let try_one = |control: &mut Control, (domain, nodes): &(Text, Vec<NodeId>)| {
+        runtime.progress("losing domains", done.fetch_add(1, Relaxed), domains.len())?;
+        // Starting again is cheaper than undoing the loss of much of the cluster.
+        let is_undone = nodes.len() * 50 < placed.snapshot.node_count();
+        if is_undone {
+            control.begin();
+        }
+        let loss = lose(control, &zones, test, nodes)
+            .and_then(|victims| assess(control, &placed.snapshot, test, (domain, nodes), victims));
+        if is_undone {
+            control.rollback()
+        } else {
+            *control = running(placed, runtime)
+        }
+        loss
+    };
+    runtime.map_with(&domains, || running(placed, runtime), try_one).into_iter().collect()
+}
+
+/// The cluster once it has settled after the loss of one domain.
+pub fn after_loss(placed: &World, test: &Test, domain: &Text, runtime: &Runtime) -> Result<Snapshot> {
+    let nodes = placed.snapshot.nodes().filter(|(_, node)| node.labels.get(&test.by) == Some(domain));
+    let mut control = running(placed, runtime);
+    lose(&mut control, &Arc::new(Zones::of(&placed.snapshot)), test, &Vec::from_iter(nodes.map(|(id, _)| id)))?;
+    Ok(control.placer.into_snapshot())
+}
+
+/// Pods that were pending before the loss are left so.
+fn running(placed: &World, runtime: &Runtime) -> Control {
+    let mut control = Control::new(placed, &runtime.nested());
+    control.start_afresh();
+    control.start_clock();
+    control
+}
+
+/// Returns the victims of preemption.
+fn lose(control: &mut Control, zones: &Arc<Zones>, test: &Test, nodes: &[NodeId]) -> Result<Vec<Pod>> {
+    let settings = Settings { until: Time::MAX, startup: Time::ZERO, ranking: Default::default(), is_hurried: true };
+    let mut simulation = Simulation::new(control, zones.clone(), settings);
+    nodes.iter().for_each(|node| if test.removes { simulation.remove(*node) } else { simulation.fail(*node) });
+    simulation.run(&Runtime::default())?;
+    Ok(simulation.victims)
+}
+
+fn assess(
+    control: &mut Control,
+    before: &Snapshot,
+    test: &Test,
+    (domain, nodes): (&Text, &[NodeId]),
+    victims: Vec<Pod>,
+) -> Result<Loss> {
+    let unplaced = control.unplaced()?;
+    let after: &Snapshot = &control.placer;
+    let is_lost = |pod: &Pod| {
+        pod.node
+            .as_ref()
+            .and_then(|name| before.find_node(name))
+            .is_some_and(|id| before.node(id).labels.get(&test.by) == Some(domain))
+    };
+    let residents = nodes.iter().flat_map(|node| before.pods_on(*node)).map(|id| before.pod(*id));
+    let mut families = BTreeMap::<Family, (usize, &Pod)>::new();
+    for pod in residents
+        .chain(&victims)
+        .filter(|pod| pod.is_active() && matches!(mobility(pod), Mobility::Movable | Mobility::Bare))
+    {
+        families.entry(Family::of(before, pod)).or_insert((0, pod)).0 += 1;
+    }
+    let causes: BTreeMap<_, _> =
+        unplaced.iter().rev().map(|record| (Family::of(after, record.pod(after)), record)).collect();
+
+    let casualty = |(family, (displaced, example)): (Family, (usize, &Pod))| {
+        let [earlier, later] =
+            [before, after].map(|all| Vec::from_iter(family.pods(all).into_iter().map(|id| all.pod(id))));
+        let runs = |pod: &&&Pod| pod.node.is_some() && pod.is_active();
+        let had = earlier.iter().filter(runs).count();
+        let stranded = displaced
+            .min(had.saturating_sub(later.iter().filter(runs).filter(|pod| pod.status.ready || !is_lost(pod)).count()));
+        let final_ready = later.iter().filter(|pod| is_ready(pod)).count() as u32;
+        let broken = test.is_lenient.then(|| broken_budget(before, after, example)).flatten();
+        let ok = if test.is_lenient { broken.is_none() && (stranded == 0 || final_ready > 0) } else { stranded == 0 };
+        let why = || {
+            why_stranded(after, &family, later.iter().find(|pod| is_lost(pod)).copied(), causes.get(&family).copied())
+        };
+        let reason = Vec::from_iter(broken.into_iter().chain((stranded > 0).then(why))).join("; ");
+        let desired = family.workload(before).map_or(had as u32, |workload| desired_replicas(before, workload));
+        Casualty {
+            family,
+            desired,
+            final_ready,
+            displaced,
+            stranded,
+            reason: (!reason.is_empty()).then(|| reason.into()),
+            ok,
+        }
+    };
+    let workloads: Vec<_> = families.into_iter().map(casualty).collect();
+    let unschedulable = unplaced.iter().filter(|record| record.status == Status::Unschedulable);
+    Ok(Loss {
+        domain: domain.clone(),
+        nodes: nodes.len(),
+        ok: workloads.iter().all(|it| it.ok),
+        displaced: workloads.iter().map(|it| it.displaced).sum(),
+        stranded: workloads.iter().map(|it| it.stranded).sum(),
+        workloads,
+        unschedulable: unschedulable.map(|record| record.pod(after).clone()).collect(),
+    })
+}
+
+/// A budget over such pods that the loss leaves short.
+fn broken_budget(before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<Text> {
+    after.budgets_selecting(pod.namespace(), pod.labels()).find_map(|budget| {
+        let (was, is) = (budget_health(before, budget), budget_health(after, budget));
+        (is.healthy < was.desired.min(was.healthy)).then(|| {
+            arcstr::format!("the budget {} needs {} healthy pods and has {}", budget.name, was.desired, is.healthy)
+        })
+    })
+}
+
+/// `lingering` is a pod of the family that is still on a lost node, and `unplaced` its first replacement that failed.
+fn why_stranded(after: &Snapshot, family: &Family, lingering: Option<&Pod>, unplaced: Option<&PodRecord>) -> Text {
+    let has_failed =
+        family.workload(after).is_some_and(|it| matches!(&it.details, WorkloadDetails::Job(job) if job.finished));
+    let unplaced = unplaced.filter(|record| record.status != Status::Skipped || lingering.is_none());
+    match (unplaced.and_then(|record| Some((record.pod(after), record.message.as_ref()?))), lingering) {
+        (Some((pod, message)), _) => {
+            let ignores_taints =
+                pod.rules().spread.iter().any(|constraint| constraint.hard && !constraint.honor_taints);
+            if lingering.is_some() && ignores_taints && message.contains("topology spread constraints") {
+                return arcstr::format!(
+                    "{message} The lost nodes still count as an empty domain of its topology spread: set nodeTaintsPolicy: Honor."
+                );
+            }
+            message.clone()
+        }
+        _ if family.kind == "Pod" => literal!("it is a bare pod, which nothing replaces"),
+        _ if has_failed => literal!("the Job has passed its backoffLimit, and has failed"),
+        (_, Some(pod)) if pod.status.terminating => {
+            arcstr::format!(
+                "{} is stuck Terminating on an unreachable node, and a {} replaces a pod only once it is gone",
+                pod.name,
+                family.kind
+            )
+        }
+        (_, Some(pod))
+            if after.find_node(pod.node.as_deref().unwrap_or_default()).is_some_and(|id| {
+                after.node(id).taints.iter().any(|it| it.effect == crate::model::Effect::NoExecute)
+            }) =>
+        {
+            literal!("its pods tolerate an unreachable node for ever, so they are never evicted")
+        }
+        (_, Some(_)) => literal!("so much of the zone or the cluster is down that Kubernetes evicts nothing"),
+        (_, None) => literal!("its controller makes no replacement"),
+    }
+}

@@ -1,0 +1,115 @@
+//! How a trace fared.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Page, Report, Table, Value, amount, counted, grouped, in_units, percent};
+use crate::control::owner_of;
+use crate::datasets::replay::{Fate, Gauge, Replay};
+
+pub(crate) fn report(replay: Replay) -> Report {
+    let replay = Arc::new(replay);
+    let mut report = Report::new(replay.world.clone(), count(&replay, Fate::Placed) == replay.stays.len())
+        .entry("pods", replay.stays.len());
+    for (name, fate) in
+        ["placed", "abandoned", "unschedulable", "preempted", "rejected", "skipped"].into_iter().zip(Fate::ALL)
+    {
+        report = report.entry(name, count(&replay, fate));
+    }
+    let [mean, median, high, longest] = waits(&replay);
+    report
+        .entry("duration", replay.meter.duration())
+        .entry("most_waiting", replay.meter.most_waiting)
+        .entry("mean_wait", mean)
+        .entry("median_wait", median)
+        .entry("p99_wait", high)
+        .entry("longest_wait", longest)
+        .with_table("pods", &replay, pods)
+        .with_table("utilisation", &replay, |it| utilisation(it))
+        .with_table("resources", &replay, resources)
+        .with_page(&replay, write)
+}
+
+fn count(replay: &Replay, fate: Fate) -> usize {
+    replay.stays.iter().filter(|stay| stay.fate == fate).count()
+}
+
+/// The mean, the median, the 99th percentile and the longest, in seconds.
+fn waits(replay: &Replay) -> [f64; 4] {
+    let mut waits: Vec<_> = replay.stays.iter().filter_map(|stay| stay.wait()).collect();
+    waits.sort_unstable();
+    let at = |share: f64| {
+        waits.get(((waits.len() as f64 * share).ceil() as usize).saturating_sub(1)).map_or(0.0, Duration::as_secs_f64)
+    };
+    [
+        waits.iter().map(Duration::as_secs_f64).fold(0.0, |sum, wait| sum + wait) / waits.len().max(1) as f64,
+        at(0.5),
+        at(0.99),
+        at(1.0),
+    ]
+}
+
+fn pods(replay: &Arc<Replay>) -> Table {
+    let seconds = |time: Option<Duration>| time.map(|time| time.as_secs_f64());
+    Table::within(replay, |it| &it.stays)
+        .text("namespace", |stay| stay.pod.namespace())
+        .text("name", |stay| &stay.pod.name)
+        .text_in("workload", replay.clone(), |it, stay| Some(&owner_of(&it.world.snapshot, &stay.pod)?.name))
+        .text("status", |stay| stay.fate.name())
+        .optional_text("node", |stay| stay.pod.node.as_deref())
+        .float("arrival", |stay| stay.arrival.as_secs_f64())
+        .float("start", move |stay| seconds(stay.start))
+        .float("departure", move |stay| seconds(stay.departure))
+        .float("wait", move |stay| seconds(stay.wait()))
+        .optional_text("message", |stay| stay.message.as_deref())
+        .finish()
+}
+
+fn utilisation(replay: &Replay) -> Table {
+    let samples = || replay.meter.samples.iter();
+    let mut columns = vec![
+        ("time".to_owned(), samples().map(|it| it.time.into()).collect::<Vec<Value>>()),
+        ("running".to_owned(), samples().map(|it| it.running.into()).collect()),
+        ("waiting".to_owned(), samples().map(|it| it.waiting.into()).collect()),
+    ];
+    let shares = |(index, gauge): (usize, &Gauge)| {
+        (gauge.resource.to_string(), samples().map(|it| (it.requested[index] / gauge.allocatable).into()).collect())
+    };
+    columns.extend(replay.meter.gauges.iter().enumerate().map(shares));
+    Table::from_columns(columns).expect("each column has every sample")
+}
+
+fn resources(replay: &Arc<Replay>) -> Table {
+    let duration = replay.meter.duration();
+    Table::within(replay, |it| &it.meter.gauges)
+        .text("resource", |gauge| &gauge.resource)
+        .float("allocatable", |gauge| in_units(&gauge.resource, gauge.allocatable))
+        .float("mean", move |gauge| gauge.mean(duration) / gauge.allocatable)
+        .float("peak", |gauge| gauge.peak / gauge.allocatable)
+        .finish()
+}
+
+fn write(replay: &Replay, page: &mut Page) {
+    let (meter, fates) = (&replay.meter, Fate::ALL.into_iter().filter(|fate| count(replay, *fate) > 0));
+    let fates: Vec<_> =
+        fates.map(|fate| format!("{} {}", grouped(count(replay, fate)), fate.name().to_lowercase())).collect();
+    page.line(format_args!(
+        "{} over {} s: {}.",
+        counted(replay.stays.len(), "pod"),
+        grouped(meter.duration() as usize),
+        fates.join(", ")
+    ));
+    let [mean, median, high, longest] = waits(replay).map(|seconds| (seconds * 10.0).round() / 10.0);
+    page.line(format_args!("Waits: mean {mean} s, median {median} s, 99th percentile {high} s, longest {longest} s."));
+    page.line(format_args!("At most {} waited at one time.", counted(meter.most_waiting, "pod")));
+    let row = |it: &Gauge| {
+        [
+            it.resource.to_string(),
+            amount(&it.resource, it.allocatable),
+            percent(it.mean(meter.duration()), it.allocatable),
+            percent(it.peak, it.allocatable),
+        ]
+    };
+    page.gap();
+    page.grid("resources", ["resource", "allocatable", "mean", "peak"], meter.gauges.iter().map(row));
+}

@@ -1,0 +1,288 @@
+//! A timeline.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::pods::{self, PodList};
+use super::{Page, Report, Table, counted, grouped};
+use crate::cluster::{PodId, Snapshot};
+use crate::control::{Family, PodRecord, Rollout, desired_replicas, is_ready, is_top_level, ready_replicas};
+use crate::model::{Pod, Text};
+use crate::simulate::{Happening, Kind, Time, Timeline};
+
+/// How many lines of the timeline a person is shown.
+const LINES: usize = 40;
+
+struct Simulated {
+    timeline: Timeline,
+    workloads: Vec<WorkloadRow>,
+    /// Those on nodes at the end. The unplaced ones follow them in the table.
+    bound: Vec<PodId>,
+}
+
+struct WorkloadRow {
+    family: Family,
+    desired: u32,
+    /// At the start, at the lowest and at the end.
+    ready: [u32; 3],
+    rollout: Option<Rollout>,
+}
+
+impl WorkloadRow {
+    fn ends_worse(&self) -> bool {
+        self.ready[2] < self.ready[0].min(self.desired)
+    }
+}
+
+pub(crate) fn report(timeline: Timeline) -> Report {
+    let snapshot = &timeline.world.snapshot;
+    let (workloads, bound) =
+        (workload_rows(&timeline), snapshot.pods().filter(|(_, pod)| pod.node.is_some()).map(|(id, _)| id).collect());
+    let count = |kind: Kind| timeline.history.events.iter().filter(|event| event.kind == kind).count();
+    let (worse, unplaced) = (
+        workloads.iter().filter(|row| row.ends_worse()).count(),
+        timeline.unplaced.iter().filter(|it| it.fails).count(),
+    );
+    let ok = worse + unplaced + timeline.blocked_drains == 0 && !timeline.rollouts.iter().any(|record| record.fails);
+    let report = Report::new(timeline.world.clone(), ok)
+        .entry("duration", timeline.end.as_secs_f64())
+        .entry("events", timeline.history.events.len())
+        .entry("evicted", count(Kind::Evicted))
+        .entry("preempted", count(Kind::Preempted))
+        .entry("oom_killed", count(Kind::OOMKilled))
+        .entry("placed", count(Kind::Placed))
+        .entry("unplaced", timeline.unplaced.len())
+        .entry("less_ready", worse)
+        .entry("blocked_drains", timeline.blocked_drains);
+    let simulated = Arc::new(Simulated { timeline, workloads, bound });
+    report
+        .with_table("events", &simulated, events)
+        .with_table("pods", &simulated, final_pods)
+        .with_table("workloads", &simulated, workloads_table)
+        .with_table("evictions", &simulated, |it| evictions_table(&it.timeline))
+        .with_table("readiness", &simulated, |it| readiness(&it.timeline))
+        .with_page(&simulated, write)
+}
+
+fn workload_rows(timeline: &Timeline) -> Vec<WorkloadRow> {
+    let (snapshot, mut rows) = (&timeline.world.snapshot, BTreeMap::new());
+    for workload in snapshot.workloads().filter(|workload| is_top_level(snapshot, workload)) {
+        rows.insert(
+            Family::of_workload(&workload.key),
+            (desired_replicas(snapshot, workload), [ready_replicas(snapshot, workload); 3]),
+        );
+    }
+    for (family, readiness) in &timeline.history.readiness {
+        let last = readiness.samples.last().map_or(0, |(_, ready, _)| *ready);
+        rows.entry(family.clone()).or_insert((readiness.initial, [0; 3])).1 =
+            [readiness.initial, readiness.lowest, last];
+    }
+    let mut rollouts: BTreeMap<_, _> =
+        timeline.rollouts.iter().map(|it| (Family::of_workload(&it.key), it.rollout.clone())).collect();
+    rows.into_iter()
+        .map(|(family, (desired, ready))| WorkloadRow {
+            rollout: rollouts.remove(&family).flatten(),
+            family,
+            desired,
+            ready,
+        })
+        .collect()
+}
+
+fn events(simulated: &Arc<Simulated>) -> Table {
+    Table::within(simulated, |it| &it.timeline.history.events)
+        .float("time", |event| event.time.as_secs_f64())
+        .formatted("type", |event| format!("{:?}", event.kind))
+        .optional_text("namespace", |event| Some(&event.subject.as_ref()?.family.namespace))
+        .optional_text("name", |event| Some(&event.subject.as_ref()?.name))
+        .optional_text("workload", |event| {
+            Some(&event.subject.as_ref().filter(|it| it.family.kind != "Pod")?.family.name)
+        })
+        .optional_text("node", |event| event.node.as_deref())
+        .optional_text("reason", |event| Some(event.reason).filter(|reason| !reason.is_empty()))
+        .optional_text("message", |event| Some(event.message.as_str()).filter(|message| !message.is_empty()))
+        .finish()
+}
+
+impl Simulated {
+    fn record(&self, index: usize) -> Option<&PodRecord> {
+        self.timeline.unplaced.get(index.checked_sub(self.bound.len())?)
+    }
+
+    fn status(&self, index: usize) -> &'static str {
+        match (self.record(index), self.pod(index)) {
+            (Some(record), _) => record.status.name(),
+            (None, pod) if pod.is_active() => "Placed",
+            (None, pod) => super::cluster::status_of(pod),
+        }
+    }
+}
+
+impl PodList for Simulated {
+    fn snapshot(&self) -> &Snapshot {
+        &self.timeline.world.snapshot
+    }
+
+    fn len(&self) -> usize {
+        self.bound.len() + self.timeline.unplaced.len()
+    }
+
+    fn pod(&self, index: usize) -> &Pod {
+        self.record(index).map_or_else(|| self.snapshot().pod(self.bound[index]), |record| record.pod(self.snapshot()))
+    }
+}
+
+fn final_pods(simulated: &Arc<Simulated>) -> Table {
+    let (all, own) = (|| simulated.clone(), simulated.clone());
+    pods::table(simulated, |table| {
+        table
+            .text_in("status", all(), |all, row| Some(all.status(row.index())))
+            .text_in("node", all(), |all, row| all.pod(row.index()).node.as_deref())
+            .text_in("message", all(), |all, row| all.record(row.index())?.message.as_deref())
+            .flag("ready", move |row| is_ready(own.pod(row.index())))
+    })
+}
+
+fn workloads_table(simulated: &Arc<Simulated>) -> Table {
+    Table::within(simulated, |it| &it.workloads)
+        .family(|row| &row.family)
+        .integer("desired", |row| row.desired)
+        .integer("initial_ready", |row| row.ready[0])
+        .integer("lowest_ready", |row| row.ready[1])
+        .integer("final_ready", |row| row.ready[2])
+        .optional_text("rollout", |row| row.rollout.as_ref().map(Rollout::name))
+        .optional_text("message", |row| Some(row.rollout.as_ref()?.stall()?))
+        .finish()
+}
+
+/// By workload and cause.
+fn evictions(timeline: &Timeline) -> Vec<((Family, &'static str), usize)> {
+    let mut counts = BTreeMap::new();
+    for event in
+        timeline.history.events.iter().filter(|it| matches!(it.kind, Kind::Evicted | Kind::Preempted | Kind::OOMKilled))
+    {
+        event
+            .subject
+            .iter()
+            .for_each(|subject| *counts.entry((subject.family.clone(), event.reason)).or_default() += 1);
+    }
+    counts.into_iter().collect()
+}
+
+fn evictions_table(timeline: &Timeline) -> Table {
+    Table::of(evictions(timeline))
+        .family(|((family, _), _)| family)
+        .text("reason", |((_, reason), _)| reason)
+        .integer("pods", |(_, pods)| *pods)
+        .finish()
+}
+
+fn readiness(timeline: &Timeline) -> Table {
+    let rows = timeline
+        .history
+        .readiness
+        .iter()
+        .flat_map(|(family, it)| it.samples.iter().map(move |sample| (family.clone(), *sample)));
+    Table::of(rows.collect())
+        .float("time", |(_, (time, ..))| time.as_secs_f64())
+        .family(|(family, _)| family)
+        .integer("ready", |(_, (_, ready, _))| *ready)
+        .integer("zone_skew", |(_, (.., skew))| *skew)
+        .finish()
+}
+
+fn write(simulated: &Simulated, page: &mut Page) {
+    let Simulated { timeline, workloads, .. } = simulated;
+    let mut touched: Vec<_> =
+        workloads.iter().filter(|row| timeline.history.readiness.contains_key(&row.family)).collect();
+    touched.sort_by_key(|row| !row.ends_worse());
+    let worse = touched.iter().filter(|row| row.ends_worse()).count();
+    let mut verdict = vec![if worse == 0 {
+        "no workload is less ready than it began".into()
+    } else {
+        format!("{} less ready than at the start", counted(worse, "workload"))
+    }];
+    verdict.extend(
+        (!timeline.unplaced.is_empty()).then(|| format!("{} unplaced", counted(timeline.unplaced.len(), "pod"))),
+    );
+    verdict.extend(
+        (timeline.blocked_drains > 0).then(|| format!("{} unfinished", counted(timeline.blocked_drains, "drain"))),
+    );
+    page.line(format_args!("After {}: {}.", clock(timeline.end), verdict.join(", ")));
+    show_events(&timeline.history.events, page);
+
+    let mut causes = BTreeMap::<_, Vec<_>>::new();
+    evictions(timeline)
+        .into_iter()
+        .for_each(|((family, reason), pods)| causes.entry(family).or_default().push(format!("{pods} {reason}")));
+    let row = |row: &&WorkloadRow| {
+        let [desired, first, lowest, last] =
+            [row.desired, row.ready[0], row.ready[1], row.ready[2]].map(|count| count.to_string());
+        let rollout = row.rollout.as_ref().map_or("", Rollout::name).to_owned();
+        [
+            row.family.to_string(),
+            desired,
+            first,
+            lowest,
+            last,
+            causes.get(&row.family).map(|it| it.join(", ")).unwrap_or_default(),
+            rollout,
+        ]
+    };
+    page.gap();
+    page.grid(
+        "workloads",
+        ["workload", "desired", "ready", "lowest", "at end", "evictions", "rollout"],
+        touched.iter().map(row),
+    );
+}
+
+/// Events of one instant that differ only in their pod or node share a line.
+fn show_events(events: &[Happening], page: &mut Page) {
+    let mut lines = Vec::<(&Happening, usize)>::new();
+    for event in events {
+        let family = |it: &'_ Happening| it.subject.as_ref().map(|subject| subject.family.clone());
+        let is_like = |it: &Happening| {
+            it.kind == event.kind
+                && family(it) == family(event)
+                && (it.subject.is_some() || it.message == event.message)
+        };
+        let same = lines
+            .iter_mut()
+            .rev()
+            .take_while(|(first, _)| first.time == event.time)
+            .take(LINES)
+            .find(|(first, _)| is_like(first));
+        match same {
+            Some((_, count)) => *count += 1,
+            None => lines.push((event, 1)),
+        }
+    }
+    let row = |&(event, count): &(&Happening, usize)| {
+        let more = if count > 1 { format!(" +{}", grouped(count - 1)) } else { String::new() };
+        let node = event.node.as_ref().map(Text::to_string).unwrap_or_default();
+        let (what, node) = match &event.subject {
+            Some(subject) => (format!("{}/{}{more}", subject.family.namespace, subject.name), node),
+            None => (format!("{node}{more}"), String::new()),
+        };
+        vec![clock(event.time), format!("{:?}", event.kind), what, node, event.message.to_string()]
+    };
+    if !lines.is_empty() {
+        page.gap();
+        page.columns(
+            ["time", "event", "of", "node", "why"].map(String::from).into(),
+            lines.iter().take(LINES).map(row).collect(),
+        );
+        page.more("events", lines.iter().skip(LINES).map(|(_, count)| count).sum());
+    }
+}
+
+/// `5m50s`.
+fn clock(time: Time) -> String {
+    let (minutes, seconds) = (time.as_secs() / 60, (time.as_millis() % 60_000) as f64 / 1000.0);
+    match (minutes / 60, minutes % 60) {
+        (0, 0) => format!("{seconds}s"),
+        (0, minutes) => format!("{minutes}m{seconds:02}s"),
+        (hours, minutes) => format!("{hours}h{minutes:02}m{seconds:02}s"),
+    }
+}

@@ -1,0 +1,212 @@
+//! The usage table: what pods and nodes really use, as opposed to what they request.
+
+use std::collections::BTreeMap;
+
+use ahash::AHashMap;
+
+use crate::cluster::Snapshot;
+use crate::control::owner_of;
+use crate::error::{Error, Result, Warnings};
+use crate::input::table::{Seconds, Table, TableSource};
+use crate::model::{Container, ContainerRole, Pod, Quantity, Text, amount_of};
+use crate::simulate::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Resource {
+    Memory,
+    Disk,
+    Inodes,
+    Pids,
+    /// It causes no eviction, and is read for suggested sizes.
+    Cpu,
+}
+
+impl Resource {
+    const ALL: [Self; 5] = [Self::Memory, Self::Disk, Self::Inodes, Self::Pids, Self::Cpu];
+
+    pub fn name(self) -> &'static str {
+        ["memory", "ephemeral-storage", "inodes", "pids", "cpu"][self as usize]
+    }
+}
+
+/// By [`Resource`], in the scheduler's units.
+type Amounts = [Option<i64>; 5];
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum User {
+    /// The system's own use.
+    Node(Text),
+    Pod(Text, Text),
+    Workload(Text, Text),
+}
+
+/// One row.
+#[derive(Clone)]
+pub struct Reading {
+    time: Time,
+    pub user: User,
+    container: Option<Text>,
+    amounts: Amounts,
+    line: u64,
+}
+
+pub struct Usage {
+    file: String,
+    readings: Vec<Reading>,
+}
+
+impl Usage {
+    pub fn read(source: &TableSource, namespace: &str, warnings: &mut Warnings) -> Result<Self> {
+        let known = [
+            "time",
+            "namespace",
+            "pod",
+            "workload",
+            "container",
+            "node",
+            "memory",
+            "ephemeral-storage",
+            "inodes",
+            "pids",
+            "cpu",
+        ];
+        let table = Table::open(source, &known)?;
+        let [time, space, pod, workload, container, node] = [0, 1, 2, 3, 4, 5].map(|at| table.column(known[at]));
+        let key = pod.or(workload).or(node).map_or_else(|| table.require("pod"), Ok)?;
+        let columns = Resource::ALL.map(|resource| table.column(resource.name()));
+        columns.iter().flatten().next().copied().map_or_else(|| table.require("memory"), Ok)?;
+        let mut readings = Vec::new();
+        for row in table.rows() {
+            let namespace = row.get(space)?.unwrap_or_else(|| namespace.into());
+            let user = match (row.get(pod)?, row.get::<Text>(workload)?, row.get(node)?) {
+                (Some(pod), ..) => User::Pod(namespace, pod),
+                (_, Some(workload), _) => {
+                    User::Workload(namespace, workload.rsplit('/').next().unwrap_or_default().into())
+                }
+                (.., Some(node)) => User::Node(node),
+                _ => return Err(row.error(key, "the row names no pod, workload or node")),
+            };
+            let mut amounts = Amounts::default();
+            for (resource, column) in Resource::ALL.into_iter().zip(columns) {
+                amounts[resource as usize] =
+                    row.get::<Quantity>(column)?.map(|amount| amount_of(resource.name(), amount));
+            }
+            let time = row.get(time)?.map_or(Time::ZERO, Seconds::duration);
+            readings.push(Reading { time, user, container: row.get(container)?, amounts, line: row.line() });
+        }
+        table.check(warnings);
+        Ok(Self { file: table.name().to_owned(), readings })
+    }
+
+    pub fn check_nodes(&self, exists: impl Fn(&Text) -> bool) -> Result<()> {
+        self.readings.iter().try_for_each(|reading| match &reading.user {
+            User::Node(name) if !exists(name) => Err(Error::input(format!("there is no node {name}"))
+                .in_file(&self.file)
+                .at_line(reading.line)
+                .in_field("node")),
+            _ => Ok(()),
+        })
+    }
+
+    pub fn by_time(self) -> BTreeMap<Time, Vec<Reading>> {
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
+        self.readings.into_iter().for_each(|reading| batches.entry(reading.time).or_default().push(reading));
+        batches
+    }
+
+    /// The most that each user was seen to use.
+    pub fn peaks(&self) -> Meters {
+        let mut meters = Meters::default();
+        self.readings.iter().for_each(|reading| meters.merge(reading, Option::max));
+        meters
+    }
+}
+
+/// The value that holds for each user, as a whole or by container.
+#[derive(Default)]
+pub struct Meters(AHashMap<User, Vec<(Option<Text>, Amounts)>>);
+
+impl Meters {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn set(&mut self, reading: &Reading) {
+        self.merge(reading, |held, new| new.or(held));
+    }
+
+    fn merge(&mut self, reading: &Reading, combine: impl Fn(Option<i64>, Option<i64>) -> Option<i64>) {
+        let parts = self.0.entry(reading.user.clone()).or_default();
+        match parts.iter_mut().find(|(container, _)| *container == reading.container) {
+            Some((_, held)) => held.iter_mut().zip(reading.amounts).for_each(|(held, new)| *held = combine(*held, new)),
+            None => parts.push((reading.container.clone(), reading.amounts)),
+        }
+    }
+
+    pub fn of_node(&self, name: &Text, resource: Resource) -> Option<i64> {
+        self.0.get(&User::Node(name.clone()))?.iter().find_map(|(_, amounts)| amounts[resource as usize])
+    }
+
+    /// A pod's own rows come before its workload's.
+    pub fn of_pod<'a>(&'a self, snapshot: &Snapshot, pod: &'a Pod) -> Meter<'a> {
+        let own = User::Pod(pod.namespace().clone(), pod.name.as_str().into());
+        let shared = owner_of(snapshot, pod).map(|owner| User::Workload(pod.namespace().clone(), owner.name.clone()));
+        Meter {
+            pod,
+            parts: [Some(own), shared]
+                .map(|user| user.and_then(|user| self.0.get(&user)).map_or(&[][..], Vec::as_slice)),
+        }
+    }
+}
+
+/// What one pod uses.
+#[derive(Clone, Copy)]
+pub struct Meter<'a> {
+    pub pod: &'a Pod,
+    parts: [&'a [(Option<Text>, Amounts)]; 2],
+}
+
+impl<'a> Meter<'a> {
+    pub fn is_listed(self) -> bool {
+        self.parts.iter().any(|parts| !parts.is_empty())
+    }
+
+    pub fn containers(self) -> impl Iterator<Item = &'a Container> + Clone {
+        self.pod.spec().containers.iter().filter(|container| container.role != ContainerRole::Init)
+    }
+
+    /// A value for the whole pod is its container's too, if it has only one.
+    pub fn of_container(self, container: &Container, resource: Resource) -> Option<i64> {
+        let is_alone = self.containers().nth(1).is_none();
+        let rows = self
+            .parts
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| name.as_ref().map_or(is_alone, |name| *name == container.name));
+        rows.into_iter().find_map(|(_, amounts)| amounts[resource as usize])
+    }
+
+    /// Whatever is not listed uses its request.
+    pub fn total(self, resource: Resource) -> i64 {
+        let mut rows = self.parts.into_iter().flatten().filter(|(_, amounts)| amounts[resource as usize].is_some());
+        match rows.next() {
+            None => self.request(resource),
+            Some((None, amounts)) => amounts[resource as usize].unwrap_or(0),
+            Some(_) => {
+                let each = self
+                    .containers()
+                    .map(|it| self.of_container(it, resource).unwrap_or(it.requests.amount(resource.name())));
+                each.fold(0, i64::saturating_add)
+            }
+        }
+    }
+
+    /// As the kubelet counts it, which adds overhead only to a request that is not zero.
+    pub fn request(self, resource: Resource) -> i64 {
+        let (spec, name) = (self.pod.spec(), resource.name());
+        let own =
+            spec.rules.pod_requests.get(name).or_else(|| spec.aggregate(|container| container.requests.get(name)));
+        own.filter(|amount| !amount.is_zero())
+            .map_or(0, |amount| amount_of(name, amount).saturating_add(spec.rules.overhead.amount(name)))
+    }
+}

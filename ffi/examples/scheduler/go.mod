@@ -1,0 +1,3 @@
+module podfit/scheduler
+
+go 1.22

@@ -1,0 +1,40 @@
+"""Batch placement for Kubernetes: kube-scheduler's decisions, with no cluster.
+
+>>> plan = podfit.load("datasets/examples/shop").place()
+>>> [pod["name"] for pod in plan.pods if pod["status"] == "Unschedulable"]
+['cache-3', 'recommender-2']
+"""
+
+from ._cluster import Cluster, from_tables, load
+from ._errors import FileError, InputError, InternalError, LimitError, PodfitError, PodfitWarning, UsageError
+from ._native import VERSION as _VERSION
+from ._results import Explanation, Placement, Result
+from ._run import progress
+from ._sweep import sweep
+from ._table import Table
+
+__version__: str = _VERSION
+
+__all__ = [
+    "Cluster",
+    "Explanation",
+    "FileError",
+    "InputError",
+    "InternalError",
+    "LimitError",
+    "Placement",
+    "PodfitError",
+    "PodfitWarning",
+    "Result",
+    "Table",
+    "UsageError",
+    "from_tables",
+    "load",
+    "progress",
+    "sweep",
+]
+
+# Pickles and tracebacks name things by this module, so that the private ones can be rearranged.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
+del _name

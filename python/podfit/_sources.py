@@ -1,0 +1,112 @@
+"""Manifests and tables on their way in."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Protocol, TypeAlias
+
+from ._errors import InputError
+
+
+class KubernetesObject(Protocol):
+    """A model of the official Kubernetes client, or a resource of its dynamic client."""
+
+    def to_dict(self) -> Any: ...
+
+
+class ArrowStream(Protocol):
+    """A data frame of pandas, polars or pyarrow, or anything else with the Arrow PyCapsule interface."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+StrPath: TypeAlias = str | os.PathLike[str]
+Manifests: TypeAlias = "StrPath | bytes | Mapping[str, Any] | KubernetesObject | Iterable[Manifests]"
+Rows: TypeAlias = StrPath | ArrowStream
+
+
+def manifests(sources: Iterable[Manifests]) -> list[str | tuple[str, bytes]]:
+    """Paths, and named bytes. Objects that come one after another make one stream, with a line for each."""
+    found: list[str | tuple[str, bytes]] = []
+    for are_objects, group in itertools.groupby(_flattened(sources), lambda source: isinstance(source, Mapping)):
+        if are_objects:
+            found.append(("<objects>", "\n".join(map(_json, group)).encode()))
+        else:
+            found.extend(("<text>", source) if isinstance(source, bytes) else str(source) for source in group)
+    return found
+
+
+def _flattened(sources: Iterable[Manifests | None]) -> Iterator[str | bytes | Mapping[str, Any]]:
+    for source in sources:
+        if isinstance(source, str) and "\n" in source:
+            yield source.encode()
+        elif isinstance(source, str | os.PathLike):
+            yield os.fspath(source)
+        elif isinstance(source, bytes | Mapping):
+            yield source
+        elif hasattr(source, "__arrow_c_stream__"):
+            raise TypeError("a data frame holds no manifests: pass it to from_tables(nodes=…, pods=…)")
+        elif hasattr(source, "read"):
+            content = source.read()
+            yield content.encode() if isinstance(content, str) else content
+        elif type(source).__module__.startswith("kubernetes"):
+            yield _from_client(source)
+        elif isinstance(source, Iterable):
+            # An empty YAML document is loaded as None.
+            yield from _flattened(item for item in source if item is not None)
+        else:
+            raise TypeError(f"expected a path, text, a dict or a Kubernetes object, not {type(source).__name__}")
+
+
+def _from_client(model: Any) -> Mapping[str, Any]:
+    """The client leaves `kind` out of a list's items and of objects built by hand, but their classes tell it."""
+    kind = re.fullmatch(r"[A-Za-z]*?V\d+(?:(?:alpha|beta)\d+)?(\w+)", type(model).__name__)
+    if kind is None:
+        return dict(model.to_dict())
+    client = sys.modules[type(model).__module__.partition(".")[0] + ".client"]
+    return {"kind": kind[1], **client.ApiClient().sanitize_for_serialization(model)}
+
+
+def _json(manifest: object) -> str:
+    def plain(value: object) -> object:
+        if isinstance(value, datetime.date):
+            return value.isoformat()
+        if isinstance(value, Mapping):
+            return dict(value)
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        if type(value).__module__.startswith("kubernetes"):
+            return _from_client(value)
+        raise InputError(f"<objects>: a manifest cannot hold a {type(value).__name__}", "<objects>")
+
+    return json.dumps(manifest, default=plain)
+
+
+def rows(name: str, table: Rows | None) -> str | tuple[str, object] | None:
+    """A path, or a named Arrow stream."""
+    if table is None:
+        return None
+    if isinstance(table, str | os.PathLike):
+        return os.fspath(table)
+    if not hasattr(table, "__arrow_c_stream__"):
+        raise TypeError(f"{name}: expected a path or a data frame, not {type(table).__name__}")
+    try:
+        return f"<{name}>", _with_one_type_a_column(table).__arrow_c_stream__()
+    except (TypeError, ValueError, OverflowError) as cause:
+        raise InputError(f"<{name}>: {cause}", f"<{name}>") from cause
+
+
+def _with_one_type_a_column(table: Any) -> Any:
+    """pandas lets a column hold both `"500m"` and `2`, and Arrow does not."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(table, pandas.DataFrame):
+        return table
+    scalars = {str, int, float}
+    kinds = {name: set(map(type, column.dropna())) for name, column in table.items() if column.dtype == object}
+    return table.astype({name: "string" for name, held in kinds.items() if str in held and held <= scalars})

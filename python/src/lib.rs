@@ -1,0 +1,31 @@
+//! `podfit._native`, which converts values and holds no logic. `podfit/_native.pyi` has its types.
+
+mod cluster;
+mod report;
+mod run;
+mod sources;
+mod table;
+
+use pyo3::prelude::*;
+
+#[cfg(not(target_os = "macos"))]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{cluster::Cluster, report::Report, table::Table};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| podfit::run_command(arguments))
+    }
+}

@@ -1,0 +1,29 @@
+"""The notebooks, and the examples in docstrings."""
+
+import doctest
+from pathlib import Path
+
+import nbformat
+import pytest
+from conftest import ROOT
+from nbclient import NotebookClient
+
+import podfit
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "python/notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_runs_and_draws(path: Path) -> None:
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": path.parent}}).execute()
+    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in data for data in shown) and any("text/html" in data for data in shown)
+
+
+def test_the_examples_in_docstrings_hold(shop: podfit.Cluster) -> None:
+    finder, runner = doctest.DocTestFinder(), doctest.DocTestRunner()
+    names = {"podfit": podfit, "shop": shop}
+    runner.run(doctest.DocTestParser().get_doctest(podfit.__doc__, dict(names), "podfit", None, None))
+    for name in podfit.__all__:
+        for example in finder.find(getattr(podfit, name), name, module=False, globs=names):
+            runner.run(example)
+    assert runner.failures == 0 and runner.tries > 10
