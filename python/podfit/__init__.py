@@ -5,8 +5,11 @@
 ['cache-3', 'recommender-2']
 """
 
-from ._cluster import Cluster, from_tables, load
+from ._cluster import Cluster
 from ._errors import FileError, InputError, InternalError, LimitError, PodfitError, PodfitWarning, UsageError
+from ._loading import from_tables, generate, load
+from ._plans import Audit, Growth, Headroom, Shrinkage
+from ._timelines import Replay, Simulation, Survival
 from ._native import VERSION as _VERSION
 from ._results import Explanation, Placement, Result
 from ._run import progress
@@ -30,6 +33,14 @@ __all__ = [
     "UsageError",
     "from_tables",
     "load",
+    "generate",
+    "Audit",
+    "Growth",
+    "Headroom",
+    "Shrinkage",
+    "Replay",
+    "Simulation",
+    "Survival",
     "progress",
     "sweep",
 ]

@@ -5,14 +5,16 @@ from __future__ import annotations
 import gzip
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._errors import InputError, PodfitWarning, announce
+from ._errors import InputError, PodfitWarning, UsageError, announce
+from ._plans import Audit, Growth, Headroom, Shrinkage
 from ._results import Explanation, Placement
 from ._run import running
-from ._sources import Manifests, Rows, StrPath, manifests, rows
+from ._sources import Manifests, Rows, StrPath, Time, manifests, rows, seconds
 from ._table import Table
+from ._timelines import Replay, Simulation, Survival
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -86,6 +88,32 @@ class Cluster:
         cluster._cronjobs |= cronjobs
         return cluster
 
+    def scale(self, factor: float | Literal["hpa-max"]) -> Cluster:
+        """The cluster with replicas multiplied and rounded up, or each autoscaled workload at its maximum.
+
+        >>> max(shop.scale(2).workloads["desired"])
+        18
+        """
+        if isinstance(factor, str) and factor != "hpa-max":
+            raise UsageError(f'cannot scale by {factor!r}: expected a number, or "hpa-max"')
+        with running() as run:
+            return self._changed(self._cluster.scale(run, None if isinstance(factor, str) else factor))
+
+    def with_requests(self, requests: Rows) -> Cluster:
+        """The cluster with requests from a table of `namespace`, `workload`, `container`, `cpu` and `memory`."""
+        with running() as run:
+            return self._changed(self._cluster.with_requests(run, rows("requests", requests)))
+
+    def repack(self) -> Cluster:
+        """The cluster with every pod that has a controller off its node, to be placed afresh."""
+        with running() as run:
+            return self._changed(self._cluster.repack(run))
+
+    def with_scheduler_alias(self, name: str) -> Cluster:
+        """The cluster with the pods of the scheduler `name` treated as the default scheduler's."""
+        with running() as run:
+            return self._changed(self._cluster.with_scheduler_alias(run, name))
+
     def place(self, *, strict: bool = False, seed: int | None = None, threads: int | None = None) -> Placement:
         """Where does each pod go?
 
@@ -107,6 +135,150 @@ class Cluster:
         """
         with running(seed, threads) as run:
             return Explanation(self._cluster.explain(run, pod), self)
+
+    def simulate(
+        self,
+        *events: str,
+        script: StrPath | None = None,
+        until: Time = "24h",
+        startup: Time = 0,
+        eviction_ranking: Literal["kubelet", "priority-first"] = "kubelet",
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> Simulation:
+        """What happens next? Each event reads like the kubectl command that it stands for, after an optional time.
+
+        Args:
+            script: A file of more events, one to a line.
+            until: When to stop if timers remain.
+            startup: From a pod's placement to its being Ready.
+            eviction_ranking: The order of evictions under node pressure.
+
+        >>> outage = shop.simulate("fail -l topology.kubernetes.io/zone=zone-c")
+        >>> next(event["time"] for event in outage.events if event["type"] == "Evicted")
+        350.0
+        """
+        path = None if script is None else os.fspath(script)
+        with running(seed, threads) as run:
+            report = self._cluster.simulate(run, list(events), path, seconds(until), seconds(startup), eviction_ranking)
+        return Simulation(report, self)
+
+    def survive(
+        self,
+        by: str,
+        *,
+        as_: Literal["fail", "remove"] = "fail",
+        require: Literal["full", "available"] = "full",
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> Survival:
+        """Can the nodes of any one value of the label `by` be lost?
+
+        Args:
+            as_: Whether the nodes fall silent or are deleted.
+            require: Every displaced pod replaced, or only every budget met and one replica of each workload.
+
+        >>> shop.survive(by="topology.kubernetes.io/zone").domains["domain"]
+        ['zone-a', 'zone-b', 'zone-c']
+        """
+        if as_ not in ("fail", "remove") or require not in ("full", "available"):
+            raise UsageError('expected as_ to be "fail" or "remove", and require to be "full" or "available"')
+        with running(seed, threads) as run:
+            return Survival(self._cluster.survive(run, by, as_ == "remove", require == "available"), self)
+
+    def headroom(
+        self, of: Manifests, *, namespace: str | None = None, seed: int | None = None, threads: int | None = None
+    ) -> Headroom:
+        """How many more copies of the workloads or pods in `of` fit? It takes what `podfit.load` takes.
+
+        >>> large = {"name": "main", "resources": {"requests": {"cpu": 2}}}
+        >>> shop.headroom({"kind": "Pod", "metadata": {"name": "batch"}, "spec": {"containers": [large]}}).ok
+        True
+        """
+        with running(seed, threads) as run:
+            return Headroom(self._cluster.headroom(run, manifests([of]), namespace), self)
+
+    def grow(
+        self,
+        catalog: Rows | None = None,
+        *,
+        survive: str | None = None,
+        reserve: float | str = 0,
+        pack: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> Growth:
+        """Which nodes should be added, as cheaply as can be found?
+
+        Args:
+            catalog: A table of `type`, `cpu`, `memory` and `price`, and optionally `pods`, `zones`, `labels`, `taints`,
+                `max` and extended resources. Without one, the cluster's own kinds of node are copied at price 1.
+            survive: A node label, any one value of which must be losable afterwards.
+            reserve: The share of cpu and of memory to keep free, as 0.2 or "20%".
+            pack: Pack as tightly as the filters allow, as an autoscaler counts.
+
+        >>> shop.grow().summary["nodes_added"]
+        1
+        """
+        with running(seed, threads) as run:
+            return Growth(self._cluster.grow(run, rows("catalog", catalog), survive, str(reserve), pack), self)
+
+    def shrink(
+        self, *, survive: str | None = None, pack: bool = False, seed: int | None = None, threads: int | None = None
+    ) -> Shrinkage:
+        """Which nodes can go? `survive` and `pack` are as for `grow`.
+
+        >>> len(shop.shrink().keep) < len(shop.nodes)
+        True
+        """
+        with running(seed, threads) as run:
+            return Shrinkage(self._cluster.shrink(run, survive, pack), self)
+
+    def audit(
+        self,
+        *,
+        workload: str | Iterable[str] = (),
+        rule: str | Iterable[str] = (),
+        fail_on: Literal["info", "warning", "error"] = "warning",
+        usage: Rows | None = None,
+        request_factor: float = 1.2,
+        limit_factor: float = 2.0,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> Audit:
+        """What is skewed, stranded or risky now?
+
+        Args:
+            workload: Only these, each a `NAME` or a `NAMESPACE/NAME`.
+            rule: Only the rules of these names.
+            fail_on: The least severity that makes the result not ok.
+            usage: A table of observed use, for the order of eviction and for suggested sizes.
+            request_factor: A suggested request is this many times the highest use.
+            limit_factor: A suggested limit is this many times the request.
+
+        >>> shop.audit(rule="too-few-domains").findings["name"]
+        ['cache']
+        """
+        workloads, rules = ([names] if isinstance(names, str) else list(names) for names in (workload, rule))
+        with running(seed, threads) as run:
+            factors = request_factor, limit_factor
+            return Audit(self._cluster.audit(run, (workloads, rules), fail_on, rows("usage", usage), factors), self)
+
+    def replay(
+        self, *, keep_duration: bool = False, step: Time = 0, seed: int | None = None, threads: int | None = None
+    ) -> Replay:
+        """How does a trace of pods with an `arrival` and a `departure` fare?
+
+        Args:
+            keep_duration: Put off each departure by as long as the pod waited.
+            step: The least time between two rows of `utilisation`.
+
+        >>> trace = podfit.from_tables("datasets/examples/tables/nodes.csv", "datasets/examples/tables/pods.csv")
+        >>> trace.replay().summary["most_waiting"] > 0
+        True
+        """
+        with running(seed, threads) as run:
+            return Replay(self._cluster.replay(run, keep_duration, seconds(step)), self)
 
     def save(self, path: StrPath) -> None:
         """Writes plain manifests that `podfit.load` reads back. The file is replaced whole or not at all."""
@@ -155,47 +327,3 @@ class Cluster:
 
     def _repr_html_(self) -> str:
         return self._cluster.html()
-
-
-def load(
-    *sources: Manifests,
-    namespace: str | None = None,
-    nodes: Rows | None = None,
-    pods: Rows | None = None,
-    cronjobs: bool = False,
-    threads: int | None = None,
-) -> Cluster:
-    """Reads a cluster. A later object replaces an earlier one of the same name. Nothing contacts a cluster.
-
-    Args:
-        sources: Paths of files or folders; YAML or JSON as text of several lines, as bytes or as an open file;
-            dicts; objects of the official Kubernetes client; or lists of any of these.
-        namespace: For objects that name none.
-        nodes: A table of nodes, as `from_tables` takes it.
-        pods: A table of pods.
-        cronjobs: Count one run of each CronJob.
-
-    >>> len(podfit.load("datasets/examples/shop").workloads)
-    6
-    """
-    return Cluster().apply(*sources, namespace=namespace, nodes=nodes, pods=pods, cronjobs=cronjobs, threads=threads)
-
-
-def from_tables(nodes: Rows | None = None, pods: Rows | None = None, *, namespace: str | None = None) -> Cluster:
-    """Makes a cluster of data frames (pandas, polars or pyarrow) or of CSV or Parquet files.
-
-    Args:
-        nodes: `name`, `cpu`, `memory`, and optionally `count`, `pods`, `zone`, `labels`, `taints` and extended
-            resources.
-        pods: `name`, `cpu`, `memory`, and optionally `namespace`, `replicas`, `node`, `priority`, `labels`,
-            `node_selector`, `tolerations`, `affinity`, `topology_spread_constraints`, extended resources, and for
-            `replay` also `arrival` and `departure`.
-        namespace: For pods that name none.
-
-    >>> import polars
-    >>> nodes = polars.DataFrame({"name": ["small"], "count": [3], "cpu": [4], "memory": ["16Gi"]})
-    >>> pods = polars.DataFrame({"name": ["web"], "replicas": [20], "cpu": [0.5], "memory": ["1Gi"]})
-    >>> podfit.from_tables(nodes, pods).place().nodes["pods"]
-    [7, 7, 6]
-    """
-    return load(nodes=nodes, pods=pods, namespace=namespace)

@@ -29,6 +29,12 @@ class ArrowStream(Protocol):
 StrPath: TypeAlias = str | os.PathLike[str]
 Manifests: TypeAlias = "StrPath | bytes | Mapping[str, Any] | KubernetesObject | Iterable[Manifests]"
 Rows: TypeAlias = StrPath | ArrowStream
+#: Seconds, or text such as "1h30m".
+Time: TypeAlias = float | str | datetime.timedelta
+
+
+def seconds(time: Time) -> str:
+    return str(time.total_seconds() if isinstance(time, datetime.timedelta) else time)
 
 
 def manifests(sources: Iterable[Manifests]) -> list[str | tuple[str, bytes]]:

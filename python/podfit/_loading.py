@@ -1,0 +1,62 @@
+"""The ways to make a cluster."""
+
+from __future__ import annotations
+
+from . import _native
+from ._cluster import Cluster
+from ._run import running
+from ._sources import Manifests, Rows
+
+
+def load(
+    *sources: Manifests,
+    namespace: str | None = None,
+    nodes: Rows | None = None,
+    pods: Rows | None = None,
+    cronjobs: bool = False,
+    threads: int | None = None,
+) -> Cluster:
+    """Reads a cluster. A later object replaces an earlier one of the same name. Nothing contacts a cluster.
+
+    Args:
+        sources: Paths of files or folders; YAML or JSON as text of several lines, as bytes or as an open file;
+            dicts; objects of the official Kubernetes client; or lists of any of these.
+        namespace: For objects that name none.
+        nodes: A table of nodes, as `from_tables` takes it.
+        pods: A table of pods.
+        cronjobs: Count one run of each CronJob.
+
+    >>> len(podfit.load("datasets/examples/shop").workloads)
+    6
+    """
+    return Cluster().apply(*sources, namespace=namespace, nodes=nodes, pods=pods, cronjobs=cronjobs, threads=threads)
+
+
+def from_tables(nodes: Rows | None = None, pods: Rows | None = None, *, namespace: str | None = None) -> Cluster:
+    """Makes a cluster of data frames (pandas, polars or pyarrow) or of CSV or Parquet files.
+
+    Args:
+        nodes: `name`, `cpu`, `memory`, and optionally `count`, `pods`, `zone`, `labels`, `taints` and extended
+            resources.
+        pods: `name`, `cpu`, `memory`, and optionally `namespace`, `replicas`, `node`, `priority`, `labels`,
+            `node_selector`, `tolerations`, `affinity`, `topology_spread_constraints`, extended resources, and for
+            `replay` also `arrival` and `departure`.
+        namespace: For pods that name none.
+
+    >>> import polars
+    >>> nodes = polars.DataFrame({"name": ["small"], "count": [3], "cpu": [4], "memory": ["16Gi"]})
+    >>> pods = polars.DataFrame({"name": ["web"], "replicas": [20], "cpu": [0.5], "memory": ["1Gi"]})
+    >>> podfit.from_tables(nodes, pods).place().nodes["pods"]
+    [7, 7, 6]
+    """
+    return load(nodes=nodes, pods=pods, namespace=namespace)
+
+
+def generate(name: str, *, nodes: int = 5000, pods: int | None = None, seed: int = 0) -> Cluster:
+    """Makes the benchmark cluster `uniform`, `spread`, `affinity`, `mixed` or `distinct`, with 30 pods for each node.
+
+    >>> podfit.generate("spread", nodes=10).place().summary["placed"]
+    300
+    """
+    with running(seed) as run:
+        return Cluster()._changed(_native.Cluster.generate(run, name, nodes, pods, seed))
