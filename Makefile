@@ -1,28 +1,42 @@
-# `make test` sets up and runs every check. It needs Rust, a C and a C++ compiler, and Python 3.11 or later.
+# `make test` sets up and runs every check. It needs Rust, a C and a C++ compiler, valgrind, and Python 3.11 or later.
 
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+CARGO_TARGET_DIR ?= target
 
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: test lint format test-rust clean
+.PHONY: test lint format test-rust test-cases test-python clean
 
-test: lint test-rust
+test: lint test-rust test-cases test-python ffi-test
 
 lint: $(VENV)/ready
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 fuzz/*.rs fuzz/fuzz_targets/*.rs
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
-	$(BIN)/mypy benches
+	$(BIN)/mypy benches ffi/benches python/podfit
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
 format: $(VENV)/ready
 	cargo fmt --all
+	rustfmt --edition 2024 fuzz/*.rs fuzz/fuzz_targets/*.rs
 	$(BIN)/ruff format .
 
 test-rust:
-	cargo test --locked --no-fail-fast
+	cargo test --locked --workspace --no-fail-fast
+
+test-cases:
+	cargo build --locked --workspace
+	$(PYTHON) benches/oracle/check.py $(CARGO_TARGET_DIR)/debug/podfit datasets/cases
+
+test-python: $(VENV)/ready
+	$(RM) -r $(CARGO_TARGET_DIR)/wheels
+	$(BIN)/maturin build --locked --manifest-path python/Cargo.toml --interpreter $(BIN)/python
+	$(BIN)/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps $(CARGO_TARGET_DIR)/wheels/*.whl
+	$(BIN)/python -m mypy.stubtest podfit._native
+	$(BIN)/pytest --quiet python
 
 $(VENV)/ready: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
@@ -30,13 +44,44 @@ $(VENV)/ready: requirements-dev.txt
 	touch $@
 
 clean:
-	rm -rf $(VENV) target
+	$(RM) -r $(VENV) $(CARGO_TARGET_DIR)
 
-# Real Kubernetes, for recordings and races. Neither is part of `make test`.
+include ffi/ffi.mk
+
+# Checks that take too long for `make test`, or need more tools.
+FUZZ_SECONDS ?= 600
+
+.PHONY: test-installs test-alerts fuzz
+
+test-installs: $(VENV)/ready
+	.ci/installs
+
+# It needs promtool, which comes with Prometheus.
+test-alerts:
+	promtool check rules docs/alerts.yaml
+	cargo run --quiet --locked -- audit datasets/examples/shop --rule skew -o prometheus | promtool check metrics
+
+# It needs cargo-fuzz.
+fuzz:
+	fuzz/run $(FUZZ_SECONDS)
+
+# Real Kubernetes, for recordings and races. None of this is part of `make test`.
 KUBE := $(HOME)/.cache/kube
 export KUBE_BIN ?= $(KUBE)/bin
 
-.PHONY: kubernetes
+BENCH ?= race growth million cliffs dump planning
+
+.PHONY: kubernetes bench bench-python
+
+bench: $(VENV)/ready $(if $(filter race,$(BENCH)),kubernetes)
+	cargo build --locked --release -p podfit -p podfit-benches
+	PYTHONPATH=benches/oracle $(BIN)/python benches/run.py $(CARGO_TARGET_DIR)/release/podfit $(BENCH)
+
+bench-python: $(VENV)/ready
+	cargo build --locked --release
+	$(BIN)/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps ./python
+	$(CARGO_TARGET_DIR)/release/podfit generate mixed --out $(CARGO_TARGET_DIR)/mixed.json
+	$(BIN)/python benches/python_package.py $(CARGO_TARGET_DIR)/release/podfit $(CARGO_TARGET_DIR)/mixed.json
 
 kubernetes: $(KUBE_BIN)/kube-scheduler
 

@@ -10,9 +10,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import polars  # noqa: F401 - imported here so that no run is charged for it
-
 import podfit
+import polars  # noqa: F401 - imported here so that no run is charged for it
 
 ONE_MORE_POD = {
     "apiVersion": "v1",

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Records what the real controllers, API server and kubectl do with each case in a folder.
 
-A case has `cluster.yaml`, and then `change.yaml` to apply or `events.txt` to play. It gets a dump of the cluster between
-the two, and `expected.json`. A stand-in for the kubelet makes pods Ready and ends deleted ones at once.
+A case has `cluster.yaml`, and then `change.yaml` to apply or `events.txt` to play. It gets a dump of the cluster
+between the two, and `expected.json`. A stand-in for the kubelet makes pods Ready and ends deleted ones at once.
 """
 
 from __future__ import annotations
@@ -16,9 +16,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-import yaml
-
 import scenario as scenarios
+import yaml
 from controlplane import ControlPlane, Object, Refused, address, program
 
 CONTROLLERS = (
@@ -54,9 +53,11 @@ class Cluster:
                 elif "nodeName" in pod["spec"] and pod["status"]["phase"] == "Pending":
                     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
                     ready = {"type": "Ready", "status": "True", "lastTransitionTime": now}
-                    self.plane.api.call("PATCH", f"{path}/status", {"status": {"phase": "Running", "conditions": [ready]}})
+                    self.plane.api.call(
+                        "PATCH", f"{path}/status", {"status": {"phase": "Running", "conditions": [ready]}}
+                    )
         time.sleep(0.1)
-        return before != self.pods
+        return bool(before != self.pods)
 
     def settle(self) -> None:
         quiet_since = time.monotonic()
@@ -66,7 +67,9 @@ class Cluster:
 
     def play(self, events: Path) -> None:
         for line in events.read_text().splitlines():
-            words = line.split()
+            words = line.partition("#")[0].split()
+            if not words:
+                continue
             due = float(words.pop(0).strip("@s")) if words[0].startswith("@") else 0
             while time.monotonic() - self.started < due:
                 self.run_kubelet()
@@ -78,7 +81,10 @@ class Cluster:
 
     def census(self) -> dict[str, int]:
         """Pods by image, and by whether they have a node."""
-        states = (f"{p['spec']['containers'][0]['image']} {'bound' if 'nodeName' in p['spec'] else 'pending'}" for p in self.pods)
+        states = (
+            f"{p['spec']['containers'][0]['image']} {'bound' if 'nodeName' in p['spec'] else 'pending'}"
+            for p in self.pods
+        )
         return dict(sorted(Counter(states).items()))
 
 
@@ -114,7 +120,7 @@ def record_configurations(path: Path) -> None:
             try:
                 plane.complete_config({"profiles": [profile]})
                 starts[name] = True
-            except SystemExit:
+            except Refused:
                 starts[name] = False
     path.with_suffix(".expected.json").write_text(json.dumps(starts, indent=1) + "\n")
 

@@ -29,7 +29,12 @@ def as_line(item: Object) -> str:
     if item["kind"] == "Deployment":
         template = item["spec"]["template"]
         metadata = {**template["metadata"], "name": "%s", "uid": "0"}
-        item = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"%sdnsPolicy": "Default", **template["spec"]}}
+        item = {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": metadata,
+            "spec": {"%sdnsPolicy": "Default", **template["spec"]},
+        }
     return json.dumps(item, separators=(",", ":")).replace('"%sdns', '%s"dns').replace('"', "'") + "\n"
 
 
@@ -54,7 +59,9 @@ def main() -> None:
         batch = 1e6 / race.podfit_rates(arguments.podfit, workload)[0]
         print(f"a pod a call runs at {batch / times['place']:.2f} of the batch rate ({batch:.2f} us a pod)", flush=True)
         large = time_calls(arguments.calls, generate(Path(folder), 50_000), "updates")["update"]
-        print(f"an update costs {large / times['update']:.2f} times as much at 50,000 nodes ({large:.2f} us)", flush=True)
+        print(
+            f"an update costs {large / times['update']:.2f} times as much at 50,000 nodes ({large:.2f} us)", flush=True
+        )
         if shutil.which("kube-scheduler", path=os.environ.get("KUBE_BIN")):
             cycle = 1e6 / race.kube_scheduler_rate(workload, pods=2000, percentage=0)
             ratio = cycle / times["filter_and_score"]

@@ -1,6 +1,6 @@
 //! Keeping the cluster up to date.
 
-use arrow_array::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use podfit::TableSource;
 use podfit::embed::Error;
 
@@ -52,7 +52,7 @@ unsafe fn take_table(stream: *mut FFI_ArrowArrayStream, name: &str) -> Result<Ta
     // SAFETY: the caller vouches for the stream, which is left marked as released.
     let reader = unsafe {
         border::input(stream, "stream")?;
-        ArrowArrayStreamReader::from_raw(stream)
+        RecordBatchStreamReader::from_raw(stream)
     };
     let reader = reader.map_err(|error| Failure::new(Status::PODFIT_BAD_OBJECT, format_args!("{name}: {error}")))?;
     Ok(TableSource::arrow(name, reader).map_err(Error::from)?)

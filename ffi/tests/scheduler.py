@@ -102,7 +102,10 @@ class Operator:
         """Has the API server refuse one pod's Binding, until the path returned is deleted."""
         rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods/binding"]}
         group = "/apis/admissionregistration.k8s.io/v1"
-        spec: Object = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": f"request.name != '{name}'"}]}
+        spec: Object = {
+            "matchConstraints": {"resourceRules": [rule]},
+            "validations": [{"expression": f"request.name != '{name}'"}],
+        }
         self.api.call("POST", f"{group}/validatingadmissionpolicies", {"metadata": {"name": name}, "spec": spec})
         spec = {"policyName": name, "validationActions": ["Deny"]}
         self.api.call("POST", f"{group}/validatingadmissionpolicybindings", {"metadata": {"name": name}, "spec": spec})

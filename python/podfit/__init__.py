@@ -8,39 +8,39 @@
 from ._cluster import Cluster
 from ._errors import FileError, InputError, InternalError, LimitError, PodfitError, PodfitWarning, UsageError
 from ._loading import from_tables, generate, load
-from ._plans import Audit, Growth, Headroom, Shrinkage
-from ._timelines import Replay, Simulation, Survival
 from ._native import VERSION as _VERSION
+from ._plans import Audit, Growth, Headroom, Shrinkage
 from ._results import Explanation, Placement, Result
 from ._run import progress
 from ._sweep import sweep
 from ._table import Table
+from ._timelines import Replay, Simulation, Survival
 
 __version__: str = _VERSION
 
 __all__ = [
+    "Audit",
     "Cluster",
     "Explanation",
     "FileError",
+    "Growth",
+    "Headroom",
     "InputError",
     "InternalError",
     "LimitError",
     "Placement",
     "PodfitError",
     "PodfitWarning",
+    "Replay",
     "Result",
+    "Shrinkage",
+    "Simulation",
+    "Survival",
     "Table",
     "UsageError",
     "from_tables",
-    "load",
     "generate",
-    "Audit",
-    "Growth",
-    "Headroom",
-    "Shrinkage",
-    "Replay",
-    "Simulation",
-    "Survival",
+    "load",
     "progress",
     "sweep",
 ]

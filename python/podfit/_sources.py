@@ -48,7 +48,7 @@ def manifests(sources: Iterable[Manifests]) -> list[str | tuple[str, bytes]]:
     return found
 
 
-def _flattened(sources: Iterable[Manifests | None]) -> Iterator[str | bytes | Mapping[str, Any]]:
+def _flattened(sources: Iterable[Any]) -> Iterator[str | bytes | Mapping[str, Any]]:
     for source in sources:
         if isinstance(source, str) and "\n" in source:
             yield source.encode()

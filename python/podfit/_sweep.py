@@ -70,7 +70,9 @@ def sweep(
 def _scenarios(grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]) -> list[Row]:
     if not isinstance(grid, Mapping):
         return [dict(parameters) for parameters in grid]
-    axes = [[values] if isinstance(values, str) or not isinstance(values, Iterable) else values for values in grid.values()]
+    axes = [
+        [values] if isinstance(values, str) or not isinstance(values, Iterable) else values for values in grid.values()
+    ]
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*axes)]
 
 
@@ -123,7 +125,9 @@ def _threads(executor: Executor, cluster: Cluster) -> Iterator[_Workers]:
         with progress(stop_if_over):
             return _call(cluster, function, parameters)
 
-    submit = functools.partial(executor.submit, call)
+    def submit(function: Scenario, parameters: Row) -> _Future:
+        return executor.submit(call, function, parameters)
+
     try:
         yield _Workers(submit, submit)
     finally:

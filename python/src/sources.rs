@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use arrow_array::ffi_stream::ArrowArrayStreamReader;
+use arrow_array::ffi_stream::RecordBatchStreamReader;
 use podfit::{Source, TableSource};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -47,7 +47,7 @@ impl FromPyObject<'_, '_> for Rows {
         let stream = capsule.pointer_checked(Some(STREAM))?;
         // SAFETY: a capsule of this name holds an ArrowArrayStream, which its consumer may move out of it. That leaves
         // a released stream behind, which the capsule's destructor passes over.
-        let reader = unsafe { ArrowArrayStreamReader::from_raw(stream.as_ptr().cast()) };
+        let reader = unsafe { RecordBatchStreamReader::from_raw(stream.as_ptr().cast()) };
         let reader = reader.map_err(|cause| PyValueError::new_err(format!("{name}: {cause}")))?;
         briefly(given.py(), || TableSource::arrow(name, reader)).map(Self)
     }

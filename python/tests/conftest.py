@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import pytest
-
 import podfit
+import pytest
 
 ROOT = Path(__file__).parents[2]
 SHOP = "datasets/examples/shop"

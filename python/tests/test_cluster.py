@@ -4,11 +4,10 @@ import pickle
 import signal
 from pathlib import Path
 
+import podfit
 import polars
 import pytest
 from conftest import SHOP, node, pod
-
-import podfit
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

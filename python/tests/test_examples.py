@@ -1,14 +1,13 @@
-"""The notebooks, and the examples in docstrings."""
+"""The notebooks, and the examples in docstrings and in the manual."""
 
 import doctest
 from pathlib import Path
 
 import nbformat
+import podfit
 import pytest
 from conftest import ROOT
 from nbclient import NotebookClient
-
-import podfit
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "python/notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
@@ -27,3 +26,9 @@ def test_the_examples_in_docstrings_hold(shop: podfit.Cluster) -> None:
         for example in finder.find(getattr(podfit, name), name, module=False, globs=names):
             runner.run(example)
     assert runner.failures == 0 and runner.tries > 10
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_examples_in_the_manual_hold(page: str) -> None:
+    failures, tries = doctest.testfile(page, module_relative=False, encoding="utf-8")
+    assert failures == 0 and tries > 2

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas
+import podfit
 import polars
 import pyarrow
 import pytest
 import yaml
 from conftest import SHOP, node, pod
 from kubernetes import client
-
-import podfit
 
 
 def decisions(cluster: podfit.Cluster) -> list[dict[str, Any]]:
@@ -66,7 +65,9 @@ FRAMES = {
     "pandas, filtered": lambda columns: pandas.DataFrame(columns, index=[7, 3]),
     "pandas, mixed": lambda columns: pandas.DataFrame(columns | {"cpu": [f"{columns['cpu'][0]}", columns["cpu"][1]]}),
     "polars": polars.DataFrame,
-    "polars, narrow": lambda columns: polars.DataFrame(columns).cast({"name": polars.Categorical, "cpu": polars.Float32}),
+    "polars, narrow": lambda columns: polars.DataFrame(columns).cast(
+        {"name": polars.Categorical, "cpu": polars.Float32}
+    ),
     "pyarrow": pyarrow.table,
     "pyarrow, maps": lambda columns: pyarrow.table(
         {name: pyarrow.array(cells, MAP if name == "node_selector" else None) for name, cells in columns.items()}

@@ -126,13 +126,6 @@ spec:
 ---
 apiVersion: v1
 kind: Pod
-metadata: {name: unknown-node-operator, labels: {app: x}}
-spec:
-  affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: k, operator: Equals, values: [v]}]}]}}}
-  containers: [{name: main, image: app, resources: {requests: {cpu: 100m}}}]
----
-apiVersion: v1
-kind: Pod
 metadata: {name: other-field, labels: {app: x}}
 spec:
   affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: spec.x, operator: In, values: [a]}]}]}}}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::model::{
     Container, Effect, Labels, Operator, PodRules, PodSpec, PodTemplate, Quantity, Requirement, Selector, Text,
-    Toleration, is_hugepages, names,
+    Toleration, is_hugepages, is_pod_level, names,
 };
 
 const DEFAULT_TOLERATION_SECONDS: i64 = 300;
@@ -103,5 +103,6 @@ fn fill_pod_resources(rules: &mut PodRules, written: &PodSpec) {
             rules.pod_requests.set(name, total);
         }
     }
-    rules.pod_requests.fill_from(&rules.pod_limits);
+    let supported = rules.pod_limits.iter().filter(|(name, _)| is_pod_level(name));
+    rules.pod_requests.fill_from(&supported.map(|(name, amount)| (name.clone(), amount)).collect());
 }

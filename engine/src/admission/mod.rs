@@ -20,7 +20,7 @@ use ahash::{AHashMap, AHashSet};
 pub(crate) use defaults::defaulted;
 pub(crate) use dump::{complete_dump, with_usage};
 pub(crate) use qos::{Qos, qos};
-pub(crate) use quota::{QuotaUsage, quota_usage};
+pub(crate) use quota::quota_usage;
 pub(crate) use rejection::Rejection;
 
 use crate::cluster::Snapshot;

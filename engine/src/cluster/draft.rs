@@ -7,7 +7,7 @@ use super::journal::Journal;
 use super::nodes::new_stamp;
 use super::objects::{Identity, Objects, Receiver, Stored};
 use super::pods::{NameHash, Record};
-use super::{Demand, NodeId, PodId, Snapshot};
+use super::{Demand, NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Error, Result};
 use crate::model::{
     Container, Key, Node, Object, Pod, PodRules, PodSpec, PodTemplate, Text, Workload, WorkloadKey, limits,
@@ -124,8 +124,7 @@ impl Draft {
     pub fn put_node(&mut self, node: Arc<Node>) -> Result<NodeId> {
         let stamp = match self.find_node(&node.name) {
             Some(id) => self.node_stamp(id),
-            None if self.node_count() < limits::NODES => new_stamp(),
-            None => return Err(Error::limit(format!("more than the limit of {} nodes", limits::NODES))),
+            None => limits::NODES.check(self.node_count() + 1).map(|()| new_stamp())?,
         };
         Ok(self.set_node(&node.name.clone(), Some(node), stamp))
     }
@@ -161,16 +160,17 @@ impl Draft {
         Ok(self.insert_pod(hash, pod, sequence))
     }
 
-    /// Adds a pod unless its name is taken, in which case it is handed back. This looks the name up only once.
-    #[inline]
-    pub fn add_pod(&mut self, pod: Pod) -> Result<Result<PodId, Pod>> {
-        let hash = NameHash::new(pod.namespace(), &pod.name);
-        if self.snapshot.pods.find(hash, pod.namespace(), &pod.name).is_some() {
-            return Ok(Err(pod));
-        }
+    /// Adds a pod under a name that [`Snapshot::vacancy`] has just found to be free.
+    #[inline(always)]
+    pub fn add_pod(&mut self, Vacancy(hash): Vacancy, pod: Pod) -> Result<PodId> {
         self.check_limits(&pod, None)?;
         let sequence = self.snapshot.pods.new_sequence();
-        Ok(Ok(self.insert_pod(hash, pod, sequence)))
+        Ok(self.insert_pod(hash, pod, sequence))
+    }
+
+    /// Prepares for about so many more pods.
+    pub fn expect_pods(&mut self, more: usize) {
+        self.snapshot.pods.reserve(more);
     }
 
     /// Changes anything about a pod but its name and namespace. It keeps its id.
@@ -224,17 +224,9 @@ impl Draft {
         self.update_pod(id, |pod| pod.node = None);
     }
 
-    /// What a pod takes of a node. The latest answer is kept, so replicas and `bind` reuse it.
-    #[inline]
-    pub fn demand_of(&mut self, spec: &PodSpec) -> &Demand {
-        self.last_demand.of(spec)
-    }
-
     #[inline]
     fn check_limits(&mut self, pod: &Pod, earlier: Option<PodId>) -> Result<()> {
-        if earlier.is_none() && self.pod_count() >= limits::PODS {
-            return Err(Error::limit(format!("more than the limit of {} pods", limits::PODS)));
-        }
+        limits::PODS.check(self.pod_count() + usize::from(earlier.is_none()))?;
         let Some(node) = occupied_by(pod).and_then(|name| self.snapshot.nodes.find(name)) else { return Ok(()) };
         let (usage, request) = (self.snapshot.usage(node), &self.last_demand.of(pod.spec()).request);
         let mut overflow = usage.overflow(request);
@@ -248,7 +240,7 @@ impl Draft {
         Err(Error::limit(message).in_object(format_args!("Pod {}", pod.key())))
     }
 
-    #[inline]
+    #[inline(always)]
     fn insert_pod(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
         let node = occupied_by(&pod).map(|name| self.snapshot.nodes.open(name));
         let id = self.snapshot.pods.insert(hash, pod, sequence);
@@ -273,7 +265,7 @@ impl Draft {
         pods.seat(id, node);
         let pod = &pods.record(id).pod;
         self.journal.note_move(node, &pod.template, pod.status.terminating, 1);
-        nodes.admit(node, id, self.last_demand.of(pod.spec()))
+        nodes.admit(node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes())
     }
 
     fn vacate(&mut self, id: PodId) {
@@ -281,7 +273,7 @@ impl Draft {
         let Record { pod, node, .. } = pods.record(id);
         if *node != NodeId::NONE {
             self.journal.note_move(*node, &pod.template, pod.status.terminating, -1);
-            nodes.release(*node, id, self.last_demand.of(pod.spec()));
+            nodes.release(*node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes());
             pods.seat(id, NodeId::NONE);
         }
     }
@@ -295,11 +287,6 @@ fn occupied_by(pod: &Pod) -> Option<&Text> {
 impl Draft {
     pub fn begin(&mut self) {
         self.marks.push(self.undo.len());
-    }
-
-    /// How many transactions are open.
-    pub fn depth(&self) -> usize {
-        self.marks.len()
     }
 
     pub fn commit(&mut self) {

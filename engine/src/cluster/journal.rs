@@ -20,7 +20,7 @@ pub struct Journal {
     pub moves: Vec<Move>,
     /// Nodes that came, went or changed.
     pub nodes: Vec<NodeId>,
-    /// A profile, namespace, Service or workload changed.
+    /// An object changed that compiled pods derive something from, such as a profile, a Service or a workload.
     pub selectors: bool,
     /// More happened than is worth replaying, and the lists above are incomplete.
     pub overflowed: bool,

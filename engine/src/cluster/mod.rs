@@ -16,13 +16,12 @@ mod table;
 mod topology;
 mod usage;
 
-pub use cohorts::Cohort;
 pub use draft::Draft;
 pub use journal::{Journal, Move};
-pub use objects::Stored;
+
 pub use postings::SelectorIndex;
 pub use shared::hash_of;
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, Vacancy};
 pub use table::{NodeTable, View};
 pub use topology::{Domain, Topology};
 pub use usage::{Demand, Load, Usage};

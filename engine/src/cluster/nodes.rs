@@ -110,20 +110,22 @@ impl Nodes {
 
     /// Returns the node's name.
     #[inline]
-    pub fn admit(&mut self, id: NodeId, pod: PodId, demand: &Demand) -> &Text {
+    pub fn admit(&mut self, id: NodeId, pod: PodId, demand: &Demand, volumes: usize) -> &Text {
         let slot = &mut self.slots[id.0];
         match slot.pods.last() {
             Some(last) if *last > pod => slot.pods.insert(slot.pods.partition_point(|held| *held < pod), pod),
             _ => slot.pods.push(pod),
         }
         slot.usage.shift(demand, 1);
+        slot.usage.volumes += volumes;
         &slot.name
     }
 
-    pub fn release(&mut self, id: NodeId, pod: PodId, demand: &Demand) {
+    pub fn release(&mut self, id: NodeId, pod: PodId, demand: &Demand, volumes: usize) {
         let slot = &mut self.slots[id.0];
         slot.pods.remove(slot.pods.partition_point(|held| *held < pod));
         slot.usage.shift(demand, -1);
+        slot.usage.volumes -= volumes;
         self.close_if_empty(id);
     }
 

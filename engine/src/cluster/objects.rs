@@ -24,7 +24,7 @@ pub trait Stored: Indexed + Clone + Send + Sync + 'static {
 
 /// How a kind is found besides by name, and what changes with it.
 pub trait Indexed {
-    /// Whether it bears on which pods a rule counts.
+    /// Whether a compiled pod may hold something that was derived from it.
     const STEERS_RULES: bool = false;
 
     /// The pods that it selects in its namespace.
@@ -267,7 +267,13 @@ impl Indexed for Autoscaler {
     }
 }
 
+impl Indexed for CsiNode {
+    const STEERS_RULES: bool = true;
+}
+
 impl Indexed for VolumeAttachment {
+    const STEERS_RULES: bool = true;
+
     fn parent(&self) -> Option<&str> {
         Some(&self.node)
     }
@@ -292,5 +298,5 @@ impl Indexed for LimitRange {}
 impl Indexed for Quota {}
 impl Indexed for StorageClass {}
 impl Indexed for CsiDriver {}
-impl Indexed for CsiNode {}
+
 impl Indexed for StorageCapacity {}

@@ -49,10 +49,6 @@ impl Pods {
         self.records.len()
     }
 
-    pub fn id_limit(&self) -> usize {
-        self.records.end()
-    }
-
     #[inline]
     pub fn record(&self, id: PodId) -> &Record {
         &self.records[id.0]
@@ -91,13 +87,17 @@ impl Pods {
         })
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.by_name.reserve(more);
+    }
+
     pub fn new_sequence(&mut self) -> u64 {
         self.last_sequence += 1;
         self.last_sequence
     }
 
     /// Stores a pod, which occupies no node until it is seated.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
         let id = PodId(self.records.next_id());
         let (cohort, position) = self.cohorts.join(id, &pod.template, pod.status.terminating);
@@ -126,7 +126,7 @@ impl Pods {
     }
 
     /// Records that a pod now occupies `node`, or with `NodeId::NONE` no longer occupies one.
-    #[inline]
+    #[inline(always)]
     pub fn seat(&mut self, id: PodId, node: NodeId) {
         let record = &mut self.records[id.0];
         record.node = node;
@@ -156,7 +156,7 @@ impl Pods {
         result
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_pending(&mut self, id: PodId, present: bool, nominated: bool) {
         let pending = unshared(&mut self.pending);
         pending.reach(id.index());

@@ -7,6 +7,7 @@ use hashbrown::HashTable;
 use triomphe::Arc;
 
 /// The hash behind every index. It differs between processes, so nothing may iterate in its order.
+#[inline]
 pub fn hash_of(value: impl Hash) -> u64 {
     static STATE: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
     STATE.hash_one(value)
@@ -114,10 +115,14 @@ pub fn unshared<T: Clone>(shared: &mut Arc<T>) -> &mut T {
 }
 
 const SHARDS: usize = 64;
+/// A table itself uses the lowest bits of a hash and the highest seven.
+const SHARD_SHIFT: u32 = 51;
+
+type Shard<E> = Option<Arc<HashTable<E>>>;
 
 /// A hash table in shards. The caller hashes and compares.
 #[derive(Clone)]
-pub struct Sharded<E>(Option<Arc<[Option<Arc<HashTable<E>>>; SHARDS]>>);
+pub struct Sharded<E>(Option<Arc<[Shard<E>; SHARDS]>>);
 
 impl<E> Default for Sharded<E> {
     fn default() -> Self {
@@ -137,9 +142,8 @@ impl<E: Clone> Sharded<E> {
         unshared(shards[Self::shard_of(hash)].get_or_insert_default())
     }
 
-    /// The table itself uses the lowest bits and the highest seven.
     fn shard_of(hash: u64) -> usize {
-        (hash >> 51) as usize % SHARDS
+        (hash >> SHARD_SHIFT) as usize % SHARDS
     }
 }
 
@@ -158,6 +162,13 @@ impl NameIndex {
     pub fn insert(&mut self, hash: u64, id: u32) {
         let wide = Self::widen(hash as u32);
         self.0.shard_mut(wide).insert_unique(wide, (hash as u32, id), |&(held, _)| Self::widen(held));
+    }
+
+    /// Makes room for so many more names, if they are enough to be worth touching every shard.
+    pub fn reserve(&mut self, more: usize) {
+        for shard in (0..SHARDS as u64).filter(|_| more >= 64 * SHARDS) {
+            self.0.shard_mut(shard << SHARD_SHIFT).reserve(more / SHARDS * 17 / 16, |&(held, _)| Self::widen(held));
+        }
     }
 
     pub fn remove(&mut self, hash: u64, id: u32) {

@@ -20,6 +20,9 @@ pub struct Snapshot {
     pub(super) objects: Objects,
 }
 
+/// Proof that no pod has some name, which spares looking it up again to add one.
+pub struct Vacancy(pub(super) NameHash);
+
 /// Nodes. An id must be that of a present node, unless the answer is an `Option`.
 impl Snapshot {
     pub fn node_count(&self) -> usize {
@@ -96,11 +99,6 @@ impl Snapshot {
         self.pods.count()
     }
 
-    /// Every pod's `index()` is below this.
-    pub fn pod_id_limit(&self) -> usize {
-        self.pods.id_limit()
-    }
-
     /// In order of id, which is input order until ids are reused.
     pub fn pods(&self) -> impl Iterator<Item = (PodId, &Pod)> + Clone {
         self.pods.iter().map(|(id, record)| (id, &record.pod))
@@ -117,6 +115,13 @@ impl Snapshot {
 
     pub fn find_pod(&self, namespace: &str, name: &str) -> Option<PodId> {
         self.pods.find(NameHash::new(namespace, name), namespace, name)
+    }
+
+    /// `None` if a pod has this name.
+    #[inline(always)]
+    pub fn vacancy(&self, namespace: &str, name: &str) -> Option<Vacancy> {
+        let hash = NameHash::new(namespace, name);
+        self.pods.find(hash, namespace, name).is_none().then_some(Vacancy(hash))
     }
 
     /// The node that a pod occupies: none if it is pending or finished, or its node is absent.
@@ -158,6 +163,12 @@ impl Snapshot {
         self.members(self.cohorts().in_namespace(namespace))
     }
 
+    /// Those of a built-in controller, and not of a custom one that borrows its kind.
+    pub fn pods_of_workload(&self, key: &WorkloadKey) -> Vec<PodId> {
+        let is_built_in = |pods: &&Cohort| pods.template.owner.as_ref().is_some_and(|it| it.workload_kind().is_some());
+        self.members(self.cohorts().owned_by(&key.namespace, &key.kind.name(), &key.name).filter(is_built_in))
+    }
+
     pub fn pods_owned_by(&self, namespace: &str, kind: &str, name: &str) -> Vec<PodId> {
         self.members(self.cohorts().owned_by(namespace, kind, name))
     }
@@ -186,7 +197,11 @@ impl Snapshot {
 
     fn in_input_order(&self, pods: impl Iterator<Item = PodId>) -> Vec<PodId> {
         let mut pods: Vec<_> = pods.collect();
-        pods.sort_unstable_by_key(|id| self.sequence(*id));
+        // Ids are nearly in that order, and comparing them reads no pod.
+        pods.sort_unstable();
+        if !pods.is_sorted_by_key(|id| self.sequence(*id)) {
+            pods.sort_by_cached_key(|id| self.sequence(*id));
+        }
         pods
     }
 }

@@ -90,6 +90,10 @@ impl Topology {
         self.by_value.get(value).copied()
     }
 
+    pub fn row_count(&self) -> usize {
+        self.domain_of.len()
+    }
+
     pub fn domain_count(&self) -> usize {
         self.starts.len() - 1
     }

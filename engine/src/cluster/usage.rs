@@ -46,6 +46,8 @@ pub struct Usage {
     pub load: Load,
     others: Vec<Other>,
     pub ports: Vec<Port>,
+    /// No fewer than the volumes that its pods attach.
+    pub volumes: usize,
 }
 
 /// A resource that is not in [`Load`].

@@ -20,6 +20,7 @@ pub(super) fn apply(
     for object in objects.extract_if(.., |it| !matches!(it, Object::Node(_) | Object::Pod(_) | Object::Workload(_))) {
         apply_policy(draft, agenda, &mut quotas, object)?;
     }
+    draft.expect_pods(objects.len());
     let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
     for object in objects {
         match object {

@@ -6,8 +6,8 @@ use super::live::Control;
 use super::owners::is_stateful;
 use super::queue::Waiting;
 use super::record::{PodRecord, Standing, Status};
-use crate::admission::Mode;
-use crate::cluster::PodId;
+use crate::admission::{Mode, Rejection};
+use crate::cluster::{PodId, Vacancy};
 use crate::error::Result;
 use crate::model::*;
 use crate::rules::volumes;
@@ -101,31 +101,39 @@ impl Control {
         count: u32,
     ) -> Result<()> {
         self.state.waiting.reserve(count as usize);
-        let (stem, mut digits) = (self.state.tracks[track].key.name.clone(), itoa::Buffer::new());
-        for _ in 0..count {
-            let name = loop {
+        let (stem, mut digits) = (arcstr::format!("{}-", self.state.tracks[track].key.name), itoa::Buffer::new());
+        let admitted = self.admission.template(&self.placer, template, Mode::New);
+        for made in 0..count {
+            if made % 65_536 == 65_535 {
+                self.runtime.progress("creating pods", made as usize, count as usize)?;
+            }
+            let (name, vacancy) = loop {
                 let number = &mut self.state.tracks[track].next_name;
                 let mut name = PodName::new(&stem);
-                name.push('-');
                 name.push_str(digits.format(*number));
                 *number += 1;
-                if self.is_free(&template.namespace, &name) {
-                    break name;
+                if let Some(vacancy) = self.vacancy(&template.namespace, &name) {
+                    break (name, vacancy);
                 }
             };
-            self.create(track, workload, Pod::ready(name, template.clone()), None)?;
+            let pod = Pod::ready(name, admitted.as_ref().unwrap_or(template).clone());
+            match admitted.as_ref().map_err(Rejection::clone).and_then(|it| self.admission.charge(&self.placer, it)) {
+                Ok(()) => _ = self.add(workload, vacancy, pod, None)?,
+                Err(rejection) => self.reject(track, pod, &rejection, Standing::default()),
+            }
         }
         Ok(())
     }
 
-    #[inline]
-    pub(super) fn is_free(&self, namespace: &Text, name: &PodName) -> bool {
-        self.placer.find_pod(namespace, name).is_none()
-            && (self.state.retired.is_empty() || !self.state.retired.contains(&(namespace.clone(), name.clone())))
+    #[inline(always)]
+    fn vacancy(&self, namespace: &Text, name: &PodName) -> Option<Vacancy> {
+        let retired = &self.state.retired;
+        self.placer
+            .vacancy(namespace, name)
+            .filter(|_| retired.is_empty() || !retired.contains(&(namespace.clone(), name.clone())))
     }
 
     /// Admits and queues a workload's pod, or notes its refusal. `after` is a pod that must be placed first.
-    #[inline]
     pub(super) fn create(
         &mut self,
         track: usize,
@@ -134,34 +142,45 @@ impl Control {
         after: Option<(PodId, Standing)>,
     ) -> Result<Option<PodId>> {
         let standing = after.map_or_else(Standing::default, |(_, standing)| standing);
+        let Some(vacancy) = self.placer.vacancy(pod.namespace(), &pod.name) else {
+            let message = arcstr::format!("pods \"{}\" already exists", pod.name);
+            self.refuse(track, pod, Status::Rejected, message, standing);
+            return Ok(None);
+        };
         let verdict = self.admission.template(&self.placer, &pod.template, Mode::New).and_then(|template| {
             pod.template = template;
             self.admission.charge(&self.placer, &pod.template)
         });
         if let Err(rejection) = verdict {
-            let message = rejection.message(&pod.name);
-            self.refuse(track, pod, Status::Rejected, message, standing);
+            self.reject(track, pod, &rejection, standing);
             return Ok(None);
         }
+        self.add(workload, vacancy, pod, after).map(Some)
+    }
+
+    /// Stores a workload's pod that has been admitted, and queues it unless its template names a node.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        workload: &Workload,
+        vacancy: Vacancy,
+        mut pod: Pod,
+        after: Option<(PodId, Standing)>,
+    ) -> Result<PodId> {
         (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
         (pod.node, pod.status.lifetime) = (workload.node_name.clone(), workload.lifetime.clone());
-        let (is_bound, sequence) = (pod.node.is_some(), self.placer.next_sequence());
-        match self.placer.add_pod(pod)? {
-            Ok(id) if is_bound => {
-                self.note_placed(id, sequence, standing);
-                Ok(Some(id))
-            }
-            Ok(id) => {
-                self.enqueue(id, sequence, standing, after.map(|(id, _)| id));
-                Ok(Some(id))
-            }
-            Err(pod) => {
-                self.admission.release(&pod);
-                let message = arcstr::format!("pods \"{}\" already exists", pod.name);
-                self.refuse(track, pod, Status::Rejected, message, standing);
-                Ok(None)
-            }
+        let (sequence, id) = (self.placer.next_sequence(), self.placer.add_pod(vacancy, pod)?);
+        let standing = after.map_or_else(Standing::default, |(_, standing)| standing);
+        match workload.node_name {
+            Some(_) => self.note_placed(id, sequence, standing),
+            None => self.enqueue(id, sequence, standing, after.map(|(id, _)| id)),
         }
+        Ok(id)
+    }
+
+    fn reject(&mut self, track: usize, pod: Pod, rejection: &Rejection, standing: Standing) {
+        let message = rejection.message(&pod.name);
+        self.refuse(track, pod, Status::Rejected, message, standing);
     }
 
     /// Notes a pod that a workload wants and cannot create.
@@ -177,14 +196,16 @@ impl Control {
     pub(super) fn create_copy(&mut self, original: Pod) -> Result<()> {
         let stem = original.owner().map_or(&*original.name, |owner| &owner.name);
         let mut numbered = (0_u32..).map(|number| compact_str::format_compact!("{stem}-{number}"));
-        let fresh = (!is_stateful(&original)).then(|| numbered.find(|name| self.is_free(original.namespace(), name)));
+        let fresh =
+            (!is_stateful(&original)).then(|| numbered.find(|name| self.vacancy(original.namespace(), name).is_some()));
         let mut pod = Pod::new(fresh.flatten().unwrap_or(original.name.clone()), original.template.clone());
         (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
         let sequence = self.placer.next_sequence();
         if let Err(rejection) = self.admission.charge(&self.placer, &pod.template) {
             let message = rejection.message(&pod.name);
             self.state.refused.push(PodRecord::absent(pod, sequence, Status::Rejected, message, Standing::default()));
-        } else if let Ok(id) = self.placer.add_pod(pod)? {
+        } else if let Some(vacancy) = self.placer.vacancy(pod.namespace(), &pod.name) {
+            let id = self.placer.add_pod(vacancy, pod)?;
             self.enqueue(id, sequence, Standing::default(), None);
         }
         Ok(())
@@ -196,21 +217,23 @@ impl Control {
         self.enqueue(id, self.placer.sequence(id), Standing::default(), None);
     }
 
-    #[inline]
+    #[inline(always)]
     fn enqueue(&mut self, id: PodId, sequence: u64, standing: Standing, after: Option<PodId>) {
         if !self.placer.pod(id).spec().volumes.is_empty() {
-            let pod = self.placer.pod(id).clone();
-            for (name, template) in ephemeral_claims(&pod) {
-                if let Err(why) =
-                    self.create_claim(template, pod.namespace(), name.clone(), Some(pod.name.as_str().into()))
-                {
-                    self.warnings.raise("rejected-claim", &name, || why.to_string());
-                }
-            }
-            volumes::warn(&self.placer, &pod, &mut self.warnings);
+            self.prepare_volumes(&self.placer.pod(id).clone());
         }
         self.state.waiting.push(Waiting { id, sequence, after, standing, outcome: None, is_announced: false });
         self.state.is_stirred = true;
+    }
+
+    fn prepare_volumes(&mut self, pod: &Pod) {
+        for (name, template) in ephemeral_claims(pod) {
+            if let Err(why) = self.create_claim(template, pod.namespace(), name.clone(), Some(pod.name.as_str().into()))
+            {
+                self.warnings.raise("rejected-claim", &name, || why.to_string());
+            }
+        }
+        volumes::warn(&self.placer, pod, &mut self.warnings);
     }
 }
 

@@ -12,7 +12,7 @@ use super::world::{Agenda, World};
 use super::{apply, with_allocatable};
 use crate::admission::Admission;
 use crate::cluster::{NodeId, PodId};
-use crate::error::{Error, Result, Warnings};
+use crate::error::{Result, Warnings};
 use crate::model::*;
 use crate::runtime::Runtime;
 use crate::schedule::{Explanation, Placer};
@@ -78,6 +78,8 @@ pub(super) struct State {
     pub rounds: usize,
     /// The names of pods that have gone, which new ones avoid so that results are unambiguous.
     pub retired: AHashSet<(Text, PodName)>,
+    /// It does not know which names have been given, and does not look for the lowest that is free.
+    pub has_forgotten: bool,
     /// Pods that are Ready and not yet past `minReadySeconds`.
     pub warming: AHashSet<PodId>,
     pub stale_budgets: BTreeSet<Key>,
@@ -194,13 +196,14 @@ impl Control {
                 continue;
             };
             wanted += desired_replicas(&self.placer, workload) as usize;
-            if wanted > limits::PODS {
-                return Err(Error::limit(format!("past the limit of {} pods", limits::PODS)).in_object(key));
-            }
+            limits::PODS.check(wanted).map_err(|error| error.in_object(key))?;
             let track = self.track(key);
             self.state.tracks[track].changed |= goal.changed;
             goals.push((goal.sequence, track));
         }
+        let lacking = wanted.saturating_sub(self.placer.pod_count());
+        self.placer.expect_pods(lacking);
+        self.state.waiting.reserve(lacking);
         let queued: AHashSet<_> = self.state.waiting.iter().map(|waiting| waiting.id).collect();
         let pods = self
             .placer
@@ -258,7 +261,8 @@ impl Control {
 
     /// Drops the controllers' memory, and leaves pending pods alone from now on, so that a transaction is cheap.
     pub fn start_afresh(&mut self) {
-        self.state = State { stale_budgets: std::mem::take(&mut self.state.stale_budgets), ..State::default() };
+        let stale_budgets = std::mem::take(&mut self.state.stale_budgets);
+        self.state = State { stale_budgets, has_forgotten: true, ..State::default() };
         self.log.clear();
     }
 
@@ -283,9 +287,7 @@ impl Control {
     }
 
     pub fn scale(&mut self, key: &WorkloadKey, replicas: u32) -> Result<()> {
-        if replicas as usize > limits::PODS {
-            return Err(Error::limit(format!("past the limit of {} pods", limits::PODS)).in_object(key));
-        }
+        limits::PODS.check(replicas as usize).map_err(|error| error.in_object(key))?;
         if let Some(workload) = self.placer.workload(key) {
             let scaled = Workload { replicas: Some(replicas), ..Workload::clone(workload) };
             self.placer.store(Arc::new(scaled));
@@ -377,9 +379,14 @@ impl Control {
     pub fn set_ready(&mut self, id: PodId, is_ready: bool, is_available: bool) {
         self.placer.set_ready(id, is_ready);
         _ = if is_ready && !is_available { self.state.warming.insert(id) } else { self.state.warming.remove(&id) };
-        let pod = self.placer.pod(id).clone();
-        self.touch_budgets(&pod.template);
-        self.state.due.extend(self.track_of_pod(&pod).filter(|track| self.state.tracks[*track].listens));
+        self.touch_budgets(&self.placer.pod(id).template.clone());
+        self.tell_listener(id);
+    }
+
+    /// Wakes the pod's workload, if that waits for news of its pods.
+    pub(super) fn tell_listener(&mut self, id: PodId) {
+        let track = (self.state.listeners > 0).then(|| self.track_of_pod(self.placer.pod(id))).flatten();
+        self.state.due.extend(track.filter(|track| self.state.tracks[*track].listens));
     }
 
     fn remove(&mut self, id: PodId) -> Pod {

@@ -19,12 +19,12 @@ mod revision;
 mod world;
 
 pub(crate) use allocatable::with_allocatable;
-pub(crate) use budget::{Denial, budget_health, may_evict};
-pub(crate) use controllers::{daemon_runs_on, daemon_template};
-pub(crate) use live::{Control, Policy};
+pub(crate) use budget::{budget_health, may_evict};
+
+pub(crate) use live::Control;
 pub(crate) use owners::{
-    Family, Mobility, autoscaler_of, controller_of, desired_replicas, is_ready, is_stateful, is_top_level, mobility,
-    owner_of, pods_of, ready_replicas, replicas_of, workload_of,
+    Family, Mobility, autoscaler_of, controller_of, desired_replicas, is_ready, is_top_level, mobility, owner_of,
+    ready_replicas, replicas_of, workload_of,
 };
 pub(crate) use place::{PlaceOptions, Placement, place};
 pub(crate) use queue::skip_message;

@@ -102,7 +102,7 @@ impl Family {
             None => {
                 let middles = snapshot
                     .children_of::<Workload>(&self.namespace, &self.name)
-                    .flat_map(|it| own_pods(snapshot, &it.key));
+                    .flat_map(|it| snapshot.pods_of_workload(&it.key));
                 middles.chain(snapshot.pods_owned_by(&self.namespace, &self.kind, &self.name)).collect()
             }
         }
@@ -122,24 +122,17 @@ pub(super) fn children<'a>(snapshot: &'a Snapshot, key: &WorkloadKey) -> Vec<&'a
     owned.filter(|child| parent(snapshot, child).is_some_and(|parent| parent.key == *key)).collect()
 }
 
-/// The pods that name this workload as their controller, in any state.
-pub(super) fn own_pods(snapshot: &Snapshot, key: &WorkloadKey) -> Vec<PodId> {
-    let mut owned = snapshot.pods_owned_by(&key.namespace, &key.kind.name(), &key.name);
-    owned.retain(|id| snapshot.pod(*id).owner().is_some_and(|owner| owner.workload_kind().is_some()));
-    owned
-}
-
 pub(super) fn active_pods(snapshot: &Snapshot, key: &WorkloadKey) -> impl Iterator<Item = PodId> {
-    own_pods(snapshot, key).into_iter().filter(|id| snapshot.pod(*id).is_active())
+    snapshot.pods_of_workload(key).into_iter().filter(|id| snapshot.pod(*id).is_active())
 }
 
 /// Every pod below the workload, in any state.
 pub fn pods_of(snapshot: &Snapshot, workload: &Workload) -> Vec<PodId> {
     match workload.key.kind {
         WorkloadKind::Deployment | WorkloadKind::CronJob => {
-            children(snapshot, &workload.key).iter().flat_map(|child| own_pods(snapshot, &child.key)).collect()
+            children(snapshot, &workload.key).iter().flat_map(|child| snapshot.pods_of_workload(&child.key)).collect()
         }
-        _ => own_pods(snapshot, &workload.key),
+        _ => snapshot.pods_of_workload(&workload.key),
     }
 }
 

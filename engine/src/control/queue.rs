@@ -104,8 +104,7 @@ impl Control {
         if self.state.last_placed.as_ref().is_none_or(|last| !std::sync::Arc::ptr_eq(last, template)) {
             let template = self.state.last_placed.insert(template.clone()).clone();
             self.touch_budgets(&template);
-            let track = (self.state.listeners > 0).then(|| self.track_of_pod(self.placer.pod(id))).flatten();
-            self.state.due.extend(track.filter(|track| self.state.tracks[*track].listens));
+            self.tell_listener(id);
         }
     }
 

@@ -20,7 +20,7 @@ const MODEL: Text = literal!("nvidia.com/gpu.product");
 
 pub fn nodes(table: &Table) -> Result<Vec<Object>> {
     let (names, sizes, model) = (table.require("sn")?, Sizes::of(table, "gpu")?, table.column("model"));
-    table.total(None, limits::NODES, "1,000,000 nodes")?;
+    table.total(None, limits::NODES)?;
     table.require_distinct(names)?;
     let node = |row: Row| {
         let name: Text = row.need(names)?;

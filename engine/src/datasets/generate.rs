@@ -39,13 +39,9 @@ pub fn generate(name: &str, options: &GenerateOptions) -> Result<impl Iterator<I
         let names = benchmark_names().join(", ");
         return Err(Error::usage(format!("no benchmark is called {name:?}; there are {names}")));
     };
-    if options.nodes > limits::NODES {
-        return Err(Error::limit("past the limit of 1,000,000 nodes"));
-    }
-    let pods = options.pods.unwrap_or(limits::PODS.min(30 * options.nodes));
-    if pods > limits::PODS {
-        return Err(Error::limit("past the limit of 20,000,000 pods"));
-    }
+    limits::NODES.check(options.nodes)?;
+    let pods = options.pods.unwrap_or(limits::PODS.most.min(30 * options.nodes));
+    limits::PODS.check(pods)?;
     let (mut random, mut nodes) = (Random::new(options.seed), 0..options.nodes);
     let (mut index, mut left) = (0, pods as u32);
     Ok(iter::from_fn(move || match nodes.next() {

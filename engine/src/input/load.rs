@@ -149,11 +149,6 @@ impl Loaded {
     fn count(&mut self, objects: &[Object]) -> Result<()> {
         self.nodes += objects.iter().filter(|object| matches!(object, Object::Node(_))).count();
         self.pods += objects.iter().filter(|object| matches!(object, Object::Pod(_))).count();
-        for (count, limit, what) in [(self.nodes, limits::NODES, "nodes"), (self.pods, limits::PODS, "pods")] {
-            if count > limit {
-                return Err(Error::limit(format!("past the limit of {limit} {what}")));
-            }
-        }
-        Ok(())
+        limits::NODES.check(self.nodes).and(limits::PODS.check(self.pods))
     }
 }

@@ -11,8 +11,7 @@ mod spelling;
 mod split;
 mod syntax;
 pub mod table;
-#[cfg(test)]
-mod tests;
+
 mod time;
 mod words;
 

@@ -57,7 +57,7 @@ impl Bits {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(|word| *word == 0)
+        self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
     #[inline(always)]

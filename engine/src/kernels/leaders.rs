@@ -1,10 +1,11 @@
 //! The first highest score among some rows, found through the maxima of their blocks.
 //!
-//! A block's maximum is kept as one more than its highest score, so that 0 says that it has none of the rows.
+//! A block's maximum is kept as one more than its highest score, so that 0 says that it has none of the rows. It may
+//! be too high: a score that falls costs nothing until a search finds the block wanting, and measures it again.
 
 use super::{Isa, twins};
 
-/// Rows in a block. A change then costs 16 vectors, and so does a look at the maxima of 250,000 rows.
+/// Rows in a block. Measuring one costs 16 vectors, and so does a look at the maxima of 250,000 rows.
 pub const BLOCK: usize = 512;
 const WORDS: usize = BLOCK / 64;
 
@@ -13,16 +14,18 @@ pub fn maxima_len(rows: usize) -> usize {
     rows.div_ceil(BLOCK).next_multiple_of(32)
 }
 
-/// Writes the maximum of each block of `rows`, and returns the number of rows. No score may be `u16::MAX`.
+/// Writes the maximum of each block of `rows`. No score may be `u16::MAX`.
 #[inline]
-pub fn block_maxima(isa: Isa, scores: &[u16], rows: &[u64], maxima: &mut [u16]) -> usize {
+pub fn block_maxima(isa: Isa, scores: &[u16], rows: &[u64], maxima: &mut [u16]) {
     twins!(isa, block_maxima(scores, rows, maxima))
 }
 
 /// The first of `rows` that has the highest score.
+///
+/// `last` is an earlier leader and its score, if no row has reached that since: the next is then most often close by.
 #[inline]
-pub fn leader(isa: Isa, scores: &[u16], rows: &[u64], maxima: &[u16]) -> Option<usize> {
-    twins!(isa, leader(scores, rows, maxima))
+pub fn leader(isa: Isa, scores: &[u16], rows: &[u64], maxima: &mut [u16], last: Option<(usize, u16)>) -> Option<usize> {
+    twins!(isa, leader(scores, rows, maxima, last))
 }
 
 /// Adds to `found` those of `rows` that have `score`, which is the highest.
@@ -39,21 +42,29 @@ mod scalar {
         words.flat_map(|(index, word)| ones(*word).map(move |bit| index * 64 + bit))
     }
 
-    pub fn block_maxima(scores: &[u16], rows: &[u64], maxima: &mut [u16]) -> usize {
-        for (block, maximum) in maxima.iter_mut().enumerate().take((rows.len() * 64).div_ceil(BLOCK)) {
-            *maximum = members(rows, block).map(|row| scores[row] + 1).max().unwrap_or(0);
-        }
-        rows.iter().map(|word| word.count_ones() as usize).sum()
+    fn measure(scores: &[u16], rows: &[u64], block: usize) -> u16 {
+        members(rows, block).map(|row| scores[row] + 1).max().unwrap_or(0)
     }
 
-    pub fn leader(scores: &[u16], rows: &[u64], maxima: &[u16]) -> Option<usize> {
-        let highest = maxima.iter().max()?;
-        let block = maxima.iter().position(|maximum| maximum == highest)?;
-        members(rows, block).find(|row| scores[*row] + 1 == *highest)
+    pub fn block_maxima(scores: &[u16], rows: &[u64], maxima: &mut [u16]) {
+        for (block, maximum) in maxima.iter_mut().enumerate().take((rows.len() * 64).div_ceil(BLOCK)) {
+            *maximum = measure(scores, rows, block);
+        }
+    }
+
+    pub fn leader(scores: &[u16], rows: &[u64], maxima: &mut [u16], _: Option<(usize, u16)>) -> Option<usize> {
+        loop {
+            let highest = *maxima.iter().max().filter(|highest| **highest > 0)?;
+            let block = maxima.iter().position(|maximum| *maximum == highest)?;
+            match members(rows, block).find(|row| scores[*row] + 1 == highest) {
+                Some(row) => return Some(row),
+                None => maxima[block] = measure(scores, rows, block),
+            }
+        }
     }
 
     pub fn rows_scoring(scores: &[u16], rows: &[u64], maxima: &[u16], score: u16, found: &mut [u64]) {
-        for block in (0..maxima.len()).filter(|block| maxima[*block] == score + 1) {
+        for block in (0..maxima.len()).filter(|block| maxima[*block] > score) {
             members(rows, block).filter(|row| scores[*row] == score).for_each(|row| found[row / 64] |= 1 << (row % 64));
         }
     }
@@ -71,52 +82,71 @@ mod vector {
         low | u16x32::from_slice(simd, &scores[32..]).simd_eq(score).to_bitmask() << 32
     }
 
+    /// Of the rows of some words.
     #[inline(always)]
-    pub fn block_maxima<S: Simd>(simd: S, scores: &[u16], rows: &[u64], maxima: &mut [u16]) -> usize {
-        let (zero, mut total) = (u16x32::splat(simd, 0), 0);
-        for ((words, scores), maximum) in rows.chunks(WORDS).zip(scores.as_chunks::<64>().0.chunks(WORDS)).zip(maxima) {
-            let (mut low, mut high, mut count) = (zero, zero, 0);
-            for (word, scores) in words.iter().zip(scores) {
-                let members = [mask16x32::from_bitmask(simd, *word), mask16x32::from_bitmask(simd, *word >> 32)];
-                low = low.max(members[0].select(u16x32::from_slice(simd, &scores[..32]), zero));
-                high = high.max(members[1].select(u16x32::from_slice(simd, &scores[32..]), zero));
-                count += word.count_ones() as usize;
-            }
-            *maximum = low.max(high).reduce_max() + u16::from(count > 0);
-            total += count;
+    fn measure<S: Simd>(simd: S, scores: &[[u16; 64]], words: &[u64]) -> u16 {
+        let zero = u16x32::splat(simd, 0);
+        let (mut low, mut high, mut any) = (zero, zero, 0);
+        for (word, scores) in words.iter().zip(scores) {
+            let members = [mask16x32::from_bitmask(simd, *word), mask16x32::from_bitmask(simd, *word >> 32)];
+            low = low.max(members[0].select(u16x32::from_slice(simd, &scores[..32]), zero));
+            high = high.max(members[1].select(u16x32::from_slice(simd, &scores[32..]), zero));
+            any |= word;
         }
-        total
+        low.max(high).reduce_max() + u16::from(any != 0)
     }
 
     #[inline(always)]
-    pub fn leader<S: Simd>(simd: S, scores: &[u16], rows: &[u64], maxima: &[u16]) -> Option<usize> {
+    pub fn block_maxima<S: Simd>(simd: S, scores: &[u16], rows: &[u64], maxima: &mut [u16]) {
+        for ((words, scores), maximum) in rows.chunks(WORDS).zip(scores.as_chunks().0.chunks(WORDS)).zip(maxima) {
+            *maximum = measure(simd, scores, words);
+        }
+    }
+
+    #[inline(always)]
+    fn highest<S: Simd>(simd: S, maxima: &[u16]) -> u16 {
         let mut highest = u16x32::splat(simd, 0);
         for maxima in maxima.as_chunks::<32>().0 {
             highest = highest.max(u16x32::from_slice(simd, maxima));
         }
-        let highest = highest.reduce_max();
-        let score = highest.checked_sub(1)?;
-        let mut block = 0;
-        for maxima in maxima.as_chunks::<32>().0 {
-            let found = u16x32::from_slice(simd, maxima).simd_eq(highest).to_bitmask();
-            block += (found as u32).trailing_zeros() as usize;
-            if found != 0 {
-                break;
+        highest.reduce_max()
+    }
+
+    #[inline(always)]
+    pub fn leader<S: Simd>(
+        simd: S,
+        scores: &[u16],
+        rows: &[u64],
+        maxima: &mut [u16],
+        mut last: Option<(usize, u16)>,
+    ) -> Option<usize> {
+        let scores = scores.as_chunks::<64>().0;
+        loop {
+            let (first_word, score) = match last.take() {
+                Some((row, score)) => (row / 64, score),
+                None => (0, highest(simd, maxima).checked_sub(1)?),
+            };
+            for (block, maximum) in maxima[..rows.len().div_ceil(WORDS)].iter_mut().enumerate().skip(first_word / WORDS)
+            {
+                if *maximum <= score {
+                    continue;
+                }
+                let words = block * WORDS..rows.len().min((block + 1) * WORDS);
+                for index in words.start.max(first_word)..words.end {
+                    let found = rows[index] & equal(simd, &scores[index], score);
+                    if found != 0 {
+                        return Some(index * 64 + found.trailing_zeros() as usize);
+                    }
+                }
+                *maximum = measure(simd, &scores[words.clone()], &rows[words]);
             }
         }
-        for (index, (word, scores)) in rows.iter().zip(scores.as_chunks().0).enumerate().skip(block * WORDS) {
-            let found = word & equal(simd, scores, score);
-            if found != 0 {
-                return Some(index * 64 + found.trailing_zeros() as usize);
-            }
-        }
-        None
     }
 
     #[inline(always)]
     pub fn rows_scoring<S: Simd>(simd: S, scores: &[u16], rows: &[u64], maxima: &[u16], score: u16, found: &mut [u64]) {
         for (index, ((found, word), scores)) in found.iter_mut().zip(rows).zip(scores.as_chunks().0).enumerate() {
-            if maxima[index / WORDS] == score + 1 {
+            if maxima[index / WORDS] > score {
                 *found |= word & equal(simd, scores, score);
             }
         }

@@ -18,6 +18,7 @@ pub use resources::{Ask, Room, bound_scores, rows_below};
 /// The instructions that kernels use. No decision depends on it.
 #[derive(Clone, Copy, Debug)]
 pub enum Isa {
+    #[cfg_attr(not(test), expect(dead_code, reason = "the twins are what tests compare with"))]
     Scalar,
     Vector(Level),
 }
@@ -31,6 +32,7 @@ impl Default for Isa {
 
 impl Isa {
     /// Every level that this processor can run, narrowest first.
+    #[cfg(test)]
     pub fn available() -> Vec<Self> {
         let best = Level::new();
         #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]

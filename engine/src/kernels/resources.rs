@@ -42,6 +42,12 @@ pub struct Ask {
 }
 
 impl Ask {
+    /// Whether it is as the default profile asks for a pod that requests both resources.
+    fn is_usual(&self) -> bool {
+        let weights = (self.packs, self.shares, self.fit_weight, self.imbalance, self.balance_weight);
+        weights == (false, [0.5; 2], 1.0, 0.5, 1.0) && self.needed == self.amounts
+    }
+
     /// The line from a free percentage to its score.
     fn slope_and_base(&self) -> (f32, f32) {
         if self.packs { (-1.0, 100.0 + SLACK) } else { (1.0, SLACK) }
@@ -124,6 +130,13 @@ mod vector {
         scores: &mut [u16],
     ) {
         let (ask, scores) = (*ask, scores.as_chunks_mut::<64>().0);
+        if ask.is_usual() {
+            let is_apart = ask.scored_amounts != ask.amounts || !std::ptr::eq(room.free[0], room.scored_free[0]);
+            return match is_apart {
+                true => bound_usual::<S, true>(simd, room, ask, rows, unsure, scores),
+                false => bound_usual::<S, false>(simd, room, ask, rows, unsure, scores),
+            };
+        }
         for (index, ((word, unsure), scores)) in rows.iter_mut().zip(unsure).zip(scores).enumerate() {
             *unsure = 0;
             if *word == 0 {
@@ -140,15 +153,79 @@ mod vector {
         }
     }
 
-    /// Sixteen rows. `flags` collects those that may have room, and those of them that may not.
+    /// The same in half the steps, which the usual weights allow. `IS_APART` if the two scores see different amounts.
+    #[inline(always)]
+    fn bound_usual<S: Simd, const IS_APART: bool>(
+        simd: S,
+        room: Room,
+        ask: Ask,
+        rows: &mut [u64],
+        unsure: &mut [u64],
+        scores: &mut [[u16; 64]],
+    ) {
+        for (index, ((word, unsure), scores)) in rows.iter_mut().zip(unsure).zip(scores).enumerate() {
+            *unsure = 0;
+            if *word == 0 {
+                continue;
+            }
+            let room = [word_of(room.free, index), word_of(room.scored_free, index), word_of(room.percent, index)];
+            let mut least_spare = f32x16::splat(simd, 1.0);
+            for lane in [0, 32] {
+                let low = usual::<S, IS_APART>(simd, room, &ask, lane, &mut least_spare);
+                let both = low.saturating_narrow(usual::<S, IS_APART>(simd, room, &ask, lane + 16, &mut least_spare));
+                both.bitcast::<u16x32<S>>().store_slice(&mut scores[lane..lane + 32]);
+            }
+            if least_spare.simd_le(0.0).any_true() {
+                let mut flags = [0; 2];
+                for lane in [0, 16, 32, 48] {
+                    flag_room(simd, room[0], &ask, lane, &mut flags);
+                }
+                (*word, *unsure) = (*word & flags[0], *word & flags[1]);
+            }
+        }
+    }
+
+    /// Sixteen rows. The score of one that lacks room means nothing.
+    #[inline(always)]
+    fn usual<S: Simd, const IS_APART: bool>(
+        simd: S,
+        [free, scored_free, percent]: [[Word; 2]; 3],
+        ask: &Ask,
+        lane: usize,
+        least_spare: &mut f32x16<S>,
+    ) -> i32x16<S> {
+        let percent = [load(simd, percent[0], lane), load(simd, percent[1], lane)];
+        let spare = [load(simd, free[0], lane) - ask.amounts[0], load(simd, free[1], lane) - ask.amounts[1]];
+        *least_spare = least_spare.min(spare[0].min(spare[1]));
+        let left = [spare[0].mul_add(percent[0], SLACK), spare[1].mul_add(percent[1], SLACK)];
+        let mut parts = i32x16::splat(simd, 0);
+        for at in 0..2 {
+            let scored = match IS_APART {
+                true => {
+                    (load(simd, scored_free[at], lane) - ask.scored_amounts[at]).mul_add(percent[at], SLACK).max(0.0)
+                }
+                false => left[at],
+            };
+            parts += scored.to_int::<i32x16<S>>();
+        }
+        (parts >> 1) + (left[0] - left[1]).abs().mul_add(-0.5, 100.0 + SLACK).to_int::<i32x16<S>>()
+    }
+
+    /// `flags` collects the rows that may have room, and those of them that may not.
+    #[inline(always)]
+    fn flag_room<S: Simd>(simd: S, free: [Word; 2], ask: &Ask, lane: usize, flags: &mut [u64; 2]) {
+        let spare = (load(simd, free[0], lane) - ask.needed[0]).min(load(simd, free[1], lane) - ask.needed[1]);
+        flags[0] |= spare.simd_ge(0.0).to_bitmask() << lane;
+        flags[1] |= spare.simd_eq(0.0).to_bitmask() << lane;
+    }
+
+    /// Sixteen rows.
     #[inline(always)]
     fn bound<S: Simd>(simd: S, room: [[Word; 2]; 3], ask: &Ask, lane: usize, flags: &mut [u64; 2]) -> u32x16<S> {
         let [free, scored_free, percent] = room;
+        flag_room(simd, free, ask, lane, flags);
         let free = [load(simd, free[0], lane), load(simd, free[1], lane)];
         let percent = [load(simd, percent[0], lane), load(simd, percent[1], lane)];
-        let spare = (free[0] - ask.needed[0]).min(free[1] - ask.needed[1]);
-        flags[0] |= spare.simd_ge(0.0).to_bitmask() << lane;
-        flags[1] |= spare.simd_eq(0.0).to_bitmask() << lane;
 
         let (slope, base) = ask.slope_and_base();
         let mut mean = f32x16::splat(simd, SLACK);

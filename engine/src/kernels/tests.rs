@@ -19,7 +19,8 @@ fn column(len: usize, value: impl Fn(usize) -> f32) -> Vec<f32> {
 #[test]
 fn a_bound_is_never_low_and_seldom_high() {
     let mut below = numbers(1);
-    for (len, packs) in LENGTHS.into_iter().zip([false, true].into_iter().cycle()) {
+    let kinds = [(false, [1, 2], [5, 2]), (true, [1, 2], [5, 2]), (false, [1, 1], [1, 1])];
+    for (len, (packs, shares, weights)) in LENGTHS.into_iter().flat_map(|len| kinds.map(|kind| (len, kind))) {
         let amounts = [250, (1 << 30) + 7];
         let whole: Vec<[i64; 2]> =
             (0..len).map(|_| [1000 * (1 + below(64)), 1 + below(1 << 38)].map(|n| n as i64)).collect();
@@ -35,10 +36,10 @@ fn a_bound_is_never_low_and_seldom_high() {
             amounts: rounded,
             scored_amounts: rounded,
             packs,
-            shares: [1.0 / 3.0, 2.0 / 3.0],
-            fit_weight: 5.0,
+            shares: shares.map(|share| share as f32 / (shares[0] + shares[1]) as f32),
+            fit_weight: weights[0] as f32,
             imbalance: 0.5,
-            balance_weight: 2.0,
+            balance_weight: weights[1] as f32,
         };
         for isa in Isa::available() {
             let (mut rows, mut unsure) = (Bits::all(len), Bits::all(len));
@@ -53,7 +54,8 @@ fn a_bound_is_never_low_and_seldom_high() {
                         |at: usize| if packs { whole[row][at] - left[at] } else { left[at] } * 100 / whole[row][at];
                     let used = [0, 1].map(|at| (whole[row][at] - left[at]) as f64 / whole[row][at] as f64);
                     let balance = ((1.0 - ((used[0] - used[1]) / 2.0).abs()) * 100.0) as i64;
-                    let exact = (part(0) + 2 * part(1)) / 3 * 5 + balance * 2;
+                    let exact = (shares[0] * part(0) + shares[1] * part(1)) / (shares[0] + shares[1]) * weights[0]
+                        + balance * weights[1];
                     assert!((exact..=exact + 7).contains(&scores[row].into()), "{isa:?}, row {row}");
                     loose += usize::from(exact != i64::from(scores[row]));
                 }
@@ -86,10 +88,20 @@ fn the_leader_is_the_first_of_the_highest() {
         let best = Bits::of(len, rows.iter().filter(|row| scores[*row] == highest));
         for isa in Isa::available() {
             let (mut maxima, mut found) = (vec![0; maxima_len(len)], Bits::none(len));
-            assert_eq!(block_maxima(isa, &scores, rows.words(), &mut maxima), rows.count(), "{isa:?}");
-            assert_eq!(leader(isa, &scores, rows.words(), &maxima), best.iter().next(), "{isa:?}");
+            block_maxima(isa, &scores, rows.words(), &mut maxima);
+            assert_eq!(leader(isa, &scores, rows.words(), &mut maxima, None), best.iter().next(), "{isa:?}");
             rows_scoring(isa, &scores, rows.words(), &maxima, highest, found.words_mut());
             assert_eq!(found, best, "{isa:?}");
+
+            // Each leader leaves in turn, and nobody tells the maxima.
+            let (mut left, mut last) = (rows.clone(), None);
+            let mut order = Vec::from_iter(rows.iter());
+            order.sort_by_key(|row| std::cmp::Reverse(scores[*row]));
+            for row in order.into_iter().take(300) {
+                assert_eq!(leader(isa, &scores, left.words(), &mut maxima, last), Some(row), "{isa:?}");
+                left.set(row, false);
+                last = Some((row, scores[row]));
+            }
         }
     }
 }

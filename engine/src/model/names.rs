@@ -8,7 +8,6 @@ pub const CPU: Text = literal!("cpu");
 pub const MEMORY: Text = literal!("memory");
 pub const EPHEMERAL_STORAGE: Text = literal!("ephemeral-storage");
 pub const PODS: Text = literal!("pods");
-pub const STORAGE: Text = literal!("storage");
 
 pub const HOSTNAME: Text = literal!("kubernetes.io/hostname");
 pub const ZONE: Text = literal!("topology.kubernetes.io/zone");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{
     Labels, Lifetime, Node, NodeAffinity, NodeTerm, PodTerm, PodTerms, ResourceList, SpreadConstraint, Text, Timestamp,
-    Toleration, Volume, WorkloadKind, is_scalar, names,
+    Toleration, Volume, VolumeSource, WorkloadKind, is_scalar, names,
 };
 
 /// A pod's name, which is held inline up to 24 bytes.
@@ -174,6 +174,12 @@ impl PodSpec {
 
     pub fn containers_mut(&mut self) -> &mut [Container] {
         Arc::make_mut(&mut self.containers)
+    }
+
+    /// How many of its volumes are claims or disks, and so bear on placement.
+    #[inline]
+    pub fn outside_volumes(&self) -> usize {
+        self.volumes.iter().filter(|volume| !matches!(volume.source, VolumeSource::EmptyDir { .. })).count()
     }
 
     /// The ports that the pod holds on its node while it runs.

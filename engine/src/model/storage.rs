@@ -52,6 +52,7 @@ pub const MIGRATED: [(DiskKind, &str, Text); 4] = [
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(clippy::enum_variant_names, reason = "Kubernetes names them so")]
 pub enum AccessMode {
     ReadWriteOnce,
     ReadOnlyMany,

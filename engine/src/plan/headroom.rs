@@ -38,8 +38,9 @@ pub fn headroom(world: &World, objects: Vec<Object>, runtime: &Runtime) -> Resul
         return Err(Error::usage("there is nothing to copy: expected pods, or workloads that have replicas"));
     }
     let placer = &control.placer;
-    let slots: i64 = placer.nodes().map(|(id, _)| placer.usage(id).free("pods").clamp(0, limits::PODS as i64)).sum();
-    let most = (slots as usize).min((limits::PODS - placer.pod_count()).saturating_sub(pods)) / pods;
+    let slots: i64 =
+        placer.nodes().map(|(id, _)| placer.usage(id).free("pods").clamp(0, limits::PODS.most as i64)).sum();
+    let most = (slots as usize).min((limits::PODS.most - placer.pod_count()).saturating_sub(pods)) / pods;
     let mut search = Search { control, parts };
     let copies = search.most_copies(most)?;
 
@@ -169,7 +170,6 @@ impl Search {
                 record.message.clone()?,
             ))
         });
-        Ok(stop
-            .unwrap_or_else(|| (self.parts[0].0.clone(), arcstr::format!("past the limit of {} pods", limits::PODS))))
+        Ok(stop.unwrap_or_else(|| (self.parts[0].0.clone(), limits::PODS.error().message().into())))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::{Page, Report, Table, counted, in_units};
+use super::{Page, Report, Table, counted, grouped, in_units};
 use crate::model::Quantity;
 use crate::plan::audit::{Audit, Rule, Severity, Suggestion};
 
@@ -94,7 +94,11 @@ fn suggestions(audit: &Arc<Audit>) -> Table {
 fn write(audit: &Audit, page: &mut Page) {
     let count =
         |severity: Severity| audit.findings.iter().filter(|finding| finding.rule.severity() == severity).count();
-    let counts = Severity::ALL.into_iter().filter(|it| count(*it) > 0).map(|it| format!("{} {}", count(it), it.name()));
+    let told = |severity: Severity| match severity {
+        Severity::Info => format!("{} for information", grouped(count(severity))),
+        _ => counted(count(severity), severity.name()),
+    };
+    let counts = Severity::ALL.into_iter().filter(|it| count(*it) > 0).map(told);
     match audit.findings.len() {
         0 => page.line("No findings."),
         all => page.line(format_args!("{}: {}.", counted(all, "finding"), counts.collect::<Vec<_>>().join(", "))),

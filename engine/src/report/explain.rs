@@ -95,7 +95,8 @@ fn write(explained: &Explained, page: &mut Page) {
     let message = explained.message();
     let preemption =
         explanation.preemption_message.as_deref().filter(|said| !message.unwrap_or_default().contains(said));
-    message.into_iter().chain(preemption).for_each(|line| page.indented(1, line));
+    message.into_iter().for_each(|line| page.indented(1, line));
+    preemption.into_iter().for_each(|line| page.indented(1, format_args!("preemption: {line}")));
     if record.is_none() && !explanation.nodes.is_empty() {
         page.indented(1, "It was there already. This is how nodes would judge it if it were placed again.");
     }

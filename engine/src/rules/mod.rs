@@ -1,5 +1,6 @@
 //! kube-scheduler's plugins, one module each, with its filter beside its score.
 
+mod groups;
 pub mod images;
 mod neighbours;
 pub mod node_affinity;
@@ -11,6 +12,7 @@ pub mod taints;
 mod tally;
 pub mod volumes;
 
+pub use groups::Groups;
 pub use neighbours::{Cells, Neighbours, Shift, Surroundings};
 pub use reason::{Reason, Refusal};
 pub use resources::Needs;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Reason;
 use super::pod_affinity::{Affinity, Role};
 use super::spread::{Balance, Spread};
 use super::tally::{Cell, Tally};
+use super::{Groups, Reason};
 use crate::cluster::{Move, View};
 use crate::kernels::Bits;
 use crate::model::{Pod, PodTemplate, Profile, Selector, Text};
@@ -66,6 +66,7 @@ impl Neighbours {
             let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
             if rows.clone().next().is_some() {
                 for (at, amount) in counts.effects(view, &cohort.template, cohort.terminating) {
+                    counts.tallies[at].reserve(cohort.members.len());
                     rows.clone().for_each(|row| _ = counts.tallies[at].add(row, amount));
                 }
             }
@@ -157,13 +158,12 @@ impl Neighbours {
         self.tallies.iter().map(|tally| tally.cell(row)).collect()
     }
 
-    /// For each tally, sets of rows within which cells are equal, leaving aside those that `mark_counted` marks.
-    pub fn partitions(&self) -> impl Iterator<Item = &[Bits]> {
-        self.tallies.iter().map(|tally| tally.topology.parts())
-    }
-
-    pub fn mark_counted(&self, rows: &mut Bits) {
-        self.tallies.iter().for_each(|tally| tally.mark_counted(rows));
+    /// Splits `groups` further, until the rows of each have equal cells.
+    pub fn refine(&self, groups: &mut Groups) {
+        for tally in &self.tallies {
+            groups.split(tally.topology.parts());
+            tally.split_by_count(groups);
+        }
     }
 
     #[inline]
@@ -195,9 +195,9 @@ impl Neighbours {
         self.spread.hard > 0
     }
 
-    /// Whether either filter can refuse a node as things stand.
-    pub fn may_refuse(&self) -> bool {
-        self.has_hard_spread() || self.roles.iter().any(|(role, _)| *role != Role::Attracting)
+    /// Whether pod affinity can refuse a node as things stand.
+    pub fn has_hard_affinity(&self) -> bool {
+        self.roles.iter().any(|(role, _)| *role != Role::Attracting)
     }
 
     #[inline]

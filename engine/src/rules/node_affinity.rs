@@ -27,14 +27,18 @@ pub fn matching(view: View, term: &NodeTerm) -> Bits {
     if term.is_empty() || !term.is_well_formed() {
         return view.no_rows();
     }
-    let mut rows = view.table.present().clone();
-    for expression in &term.expressions {
-        view.table.topology(&expression.key).keep_matching(expression, &mut rows);
-    }
+    let mut rows = meeting(view, &term.expressions);
     for field in &term.fields {
         let named = Bits::of(view.table.len(), view.row_named(&field.values[0]));
         if field.operator == Operator::In { rows &= &named } else { rows -= &named }
     }
+    rows
+}
+
+/// The rows whose labels meet every requirement.
+pub fn meeting(view: View, requirements: &[Requirement]) -> Bits {
+    let mut rows = view.table.present().clone();
+    requirements.iter().for_each(|it| view.table.topology(&it.key).keep_matching(it, &mut rows));
     rows
 }
 

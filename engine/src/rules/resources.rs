@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Reason, Refusal};
-use crate::cluster::{Demand, Usage, View};
+use crate::cluster::{Demand, Load, Usage, View};
 use crate::kernels::{self, Ask, Bits};
 use crate::model::{FitArgs, Plugin, PodSpec, Profile, Request, Strategy, Text, is_extended, is_scalar};
 
@@ -51,6 +51,9 @@ pub struct Needs {
     /// Empty if the balance score is skipped.
     balanced: SmallVec<[(Resource, i64); 2]>,
     strategy: Strategy,
+    /// The cpu and memory of `scored` and of `balanced`, if they are as the default profile has them. Both scores are
+    /// then worked out with no loop.
+    usual: Option<[[i64; 2]; 2]>,
 }
 
 impl Needs {
@@ -63,7 +66,7 @@ impl Needs {
         let scored = fit.resources.iter().map(|(name, weight)| (name, spec.scored_request(name), *weight));
         let balanced = profile.balanced_resources.iter().map(|name| (name, request.get(name)));
         let is_balanced = balanced.clone().any(|(_, amount)| amount != 0);
-        Self {
+        let mut needs = Self {
             counts_pods,
             checks_ports: !demand.ports.is_empty() && profile.filters_by(Plugin::NodePorts),
             filtered: filtered.map(|((name, amount), at)| (Resource::named(&name), amount, at)).collect(),
@@ -76,8 +79,18 @@ impl Needs {
                 .map(|(name, amount)| (Resource::named(name), amount))
                 .collect(),
             strategy: fit.strategy.clone(),
+            usual: None,
             demand,
+        };
+        if let (
+            Strategy::LeastAllocated,
+            [(Resource::Main(0), scored_cpu, 1), (Resource::Main(1), scored_memory, 1)],
+            [(Resource::Main(0), cpu), (Resource::Main(1), memory)],
+        ) = (&needs.strategy, &needs.scored[..], &needs.balanced[..])
+        {
+            needs.usual = Some([[*scored_cpu, *scored_memory], [*cpu, *memory]]);
         }
+        needs
     }
 
     pub fn request(&self) -> &Request {
@@ -174,6 +187,13 @@ fn short_of(view: View, resource: &Resource, amount: i64, rows: &Bits) -> Bits {
 impl Needs {
     #[inline]
     pub fn fit_score(&self, usage: &Usage) -> i64 {
+        if let Some([amounts, _]) = self.usual_on(usage) {
+            let Load { allocatable, non_zero, .. } = usage.load;
+            let part = |at: usize| {
+                percent((allocatable[at] - non_zero[at].saturating_add(amounts[at])).max(0), allocatable[at])
+            };
+            return (part(0) + part(1)) / 2;
+        }
         let (mut sum, mut weights) = (0, 0);
         for (resource, amount, weight) in &self.scored {
             let (whole, held) = match resource {
@@ -204,6 +224,11 @@ impl Needs {
 
     #[inline]
     pub fn balance_score(&self, usage: &Usage) -> i64 {
+        if let Some([_, amounts]) = self.usual_on(usage) {
+            let Load { allocatable, requested, .. } = usage.load;
+            let part = |at: usize| (requested[at].saturating_add(amounts[at]) as f64 / allocatable[at] as f64).min(1.0);
+            return ((1.0 - ((part(0) - part(1)) / 2.0).abs()) * 100.0) as i64;
+        }
         let fractions = self.balanced.iter().filter_map(|(resource, amount)| {
             let (whole, held) = resource.of(usage);
             (whole != 0).then(|| (held.saturating_add(*amount) as f64 / whole as f64).min(1.0))
@@ -220,6 +245,11 @@ impl Needs {
             _ => 0.0,
         };
         ((1.0 - deviation) * 100.0) as i64
+    }
+
+    #[inline(always)]
+    fn usual_on(&self, usage: &Usage) -> Option<[[i64; 2]; 2]> {
+        self.usual.filter(|_| usage.load.allocatable.iter().all(|whole| *whole > 0))
     }
 
     /// The pod as the score kernel takes it, or `None` if the profile scores in a way that the kernel cannot bound.

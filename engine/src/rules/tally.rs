@@ -1,10 +1,12 @@
 //! A number for each domain of one topology key, kept sparsely: most hosts have none of any one workload's pods.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
+use super::Groups;
 use crate::cluster::{Domain, Topology};
 use crate::kernels::Bits;
 
@@ -117,8 +119,27 @@ impl Tally {
         others.map_or(after, |(count, _)| after.min(*count))
     }
 
-    /// Adds to `rows` those in small domains whose count is not zero.
-    pub fn mark_counted(&self, rows: &mut Bits) {
-        self.small.keys().for_each(|domain| self.topology.mark(*domain, rows, true));
+    /// Parts the rows of small domains by their counts. Where few domains have any, their rows are only set apart.
+    pub fn split_by_count(&self, groups: &mut Groups) {
+        const FEW: usize = 48;
+        if self.small.len() <= FEW {
+            return self
+                .small
+                .keys()
+                .flat_map(|domain| self.topology.rows_of(*domain))
+                .for_each(|row| groups.set_apart(row));
+        }
+        let (mut parts, mut uncounted) = (BTreeMap::new(), Bits::all(self.topology.row_count()));
+        for (domain, count) in &self.small {
+            let part = parts.entry(*count).or_insert_with(|| Bits::none(self.topology.row_count()));
+            self.topology.mark(*domain, part, true);
+        }
+        parts.values().for_each(|part| uncounted -= part);
+        groups.split(&Vec::from_iter(parts.into_values().chain([uncounted])));
+    }
+
+    /// Makes room for the counts of so many more small domains.
+    pub fn reserve(&mut self, domains: usize) {
+        self.small.reserve(domains.min(self.topology.domain_count() - self.large.len()));
     }
 }

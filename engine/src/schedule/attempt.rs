@@ -11,7 +11,7 @@ use crate::cluster::{Demand, PodId, Usage, View};
 use crate::kernels::Bits;
 use crate::model::{Plugin, Pod, Text};
 use crate::rules::volumes::VolumeNeeds;
-use crate::rules::{Reason, Refusal, Shift};
+use crate::rules::{Cell, Groups, Neighbours, Reason, Refusal, Shift};
 
 pub struct Attempt<'a> {
     pub view: View<'a>,
@@ -160,8 +160,11 @@ impl Attempt<'_> {
             rows.clear();
         }
         if let Some(volumes) = &self.volumes {
-            rows &= &self.cycle().sieve.allowed;
-            volumes.keep_reaching(self.view, &self.cycle().profile, &mut rows);
+            let cycle = self.cycle();
+            rows &= &cycle.sieve.allowed;
+            for plugin in cycle.profile.filters.iter().filter(|plugin| plugin.reads_volumes()) {
+                rows -= &volumes.refused(self.view, *plugin, &cycle.attach_slots, &rows);
+            }
         }
         self.nominees.keys().filter(|row| !self.verdict(**row).passes()).for_each(|row| rows.set(*row, false));
         rows
@@ -223,29 +226,55 @@ impl Attempt<'_> {
         }
         cycle.sieve.unnamed.iter().for_each(|rows| refuse(&mut sifting, &mut left, Reason::NotNamed, rows));
         for plugin in &cycle.profile.filters {
-            let is_by_row = match plugin {
-                Plugin::NodePorts => !cycle.needs.demand.ports.is_empty(),
-                Plugin::PodTopologySpread | Plugin::InterPodAffinity => cycle.neighbours.may_refuse(),
-                _ => plugin.reads_volumes() && self.volumes.is_some(),
-            };
-            if is_by_row {
-                let (settled, cells) = (Shift::default(), |row| cycle.neighbours.cells(row));
-                one_by_one(&mut sifting, &mut left, &|row| match (plugin, &self.volumes) {
-                    (Plugin::PodTopologySpread, _) => cycle.neighbours.check_spread(&cells(row), &settled).into(),
-                    (Plugin::InterPodAffinity, _) => cycle.neighbours.check_affinity(&cells(row), &settled).into(),
-                    (Plugin::NodePorts, _) | (_, None) => cycle.needs.check_ports(view.usage(row)).into(),
-                    (_, Some(volumes)) => volumes.check(view.snapshot, *plugin, view.table.id(row), &[], &[]),
-                });
-            } else if *plugin == Plugin::NodeResourcesFit {
-                for (reason, rows) in cycle.needs.shortages(view, &left) {
-                    *sifting.reasons.entry(reason).or_default() += rows.count();
-                    sifting.mendable |= &rows;
-                    left -= &rows;
+            match (plugin, &self.volumes) {
+                (Plugin::NodePorts, _) if !cycle.needs.demand.ports.is_empty() => {
+                    one_by_one(&mut sifting, &mut left, &|row| cycle.needs.check_ports(view.usage(row)).into());
                 }
+                (Plugin::PodTopologySpread, _) if cycle.neighbours.has_hard_spread() => {
+                    self.sift_by_neighbours(&mut sifting, &mut left, Neighbours::check_spread);
+                }
+                (Plugin::InterPodAffinity, _) if cycle.neighbours.has_hard_affinity() => {
+                    self.sift_by_neighbours(&mut sifting, &mut left, Neighbours::check_affinity);
+                }
+                (Plugin::NodeResourcesFit, _) => {
+                    for (reason, rows) in cycle.needs.shortages(view, &left) {
+                        *sifting.reasons.entry(reason).or_default() += rows.count();
+                        sifting.mendable |= &rows;
+                        left -= &rows;
+                    }
+                }
+                (_, Some(volumes)) if plugin.reads_volumes() => {
+                    let mut refused = volumes.refused(view, *plugin, &cycle.attach_slots, &left);
+                    left -= &refused;
+                    one_by_one(&mut sifting, &mut refused, &|row| {
+                        volumes.check(view.snapshot, *plugin, view.table.id(row), &[], &[])
+                    });
+                }
+                _ => {}
             }
             cycle.sieve.refused_by(*plugin).for_each(|(reason, rows)| refuse(&mut sifting, &mut left, reason, rows));
         }
         sifting
+    }
+
+    /// Puts one row of each group of alike ones to a filter that counts other pods.
+    fn sift_by_neighbours(
+        &self,
+        sifting: &mut Sifting,
+        left: &mut Bits,
+        check: fn(&Neighbours, &[Cell], &Shift) -> Option<Reason>,
+    ) {
+        let (neighbours, mut groups) = (&self.cycle().neighbours, Groups::new(left.clone()));
+        neighbours.refine(&mut groups);
+        let (sets, apart) = groups.finish();
+        for (first, rows) in sets.chain(apart.into_iter().map(|row| (row, Bits::of(self.view.table.len(), [row])))) {
+            let Some(reason) = check(neighbours, &neighbours.cells(first), &Shift::default()) else { continue };
+            *sifting.reasons.entry(reason).or_default() += rows.count();
+            *left -= &rows;
+            if !Refusal::from(Some(reason)).hopeless {
+                sifting.mendable |= &rows;
+            }
+        }
     }
 
     /// kube-scheduler's sentence for a pod that has no node.

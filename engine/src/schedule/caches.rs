@@ -13,7 +13,9 @@ use crate::model::PodTemplate;
 /// A compiled template with its field, which serves a run of replicas.
 pub struct Run {
     pub cycle: Cycle,
-    field: Option<Field>,
+    field: Field,
+    /// The field must be rebuilt before it is read.
+    is_stale: bool,
     /// The template that it served last.
     template: Arc<PodTemplate>,
     /// How many of the journal's moves it has followed.
@@ -23,10 +25,10 @@ pub struct Run {
 impl Run {
     #[inline]
     pub fn field(&mut self, view: View, restriction: Option<Bits>) -> (&Cycle, &mut Field) {
-        if self.field.as_ref().is_some_and(|field| field.restriction != restriction || field.is_cluttered()) {
-            self.field = None;
+        if std::mem::take(&mut self.is_stale) || self.field.restriction != restriction || self.field.is_cluttered() {
+            self.field.rebuild(view, &self.cycle, restriction);
         }
-        (&self.cycle, self.field.get_or_insert_with(|| Field::new(view, &self.cycle, restriction)))
+        (&self.cycle, &mut self.field)
     }
 
     /// A run that serves another template than its own must be checked at each use, since a pod may have come
@@ -40,18 +42,17 @@ impl Run {
     fn follow(&mut self, view: View, moves: &[Move], changed: &mut Vec<usize>) {
         let missed = &moves[std::mem::replace(&mut self.cursor, moves.len())..];
         // A sweep scores 64 rows in the time that it takes to update one.
-        if missed.len() > view.table.len() / 64 + 16 {
-            self.field = None;
-        }
+        self.is_stale |= missed.len() > view.table.len() / 64 + 16;
         for moved in missed {
             let Some(row) = view.table.row_of(moved.node) else { continue };
             let tallies = self.cycle.neighbours.tally_count();
             changed.clear();
             self.cycle.neighbours.follow(view, moved, row, changed);
-            if self.cycle.neighbours.tally_count() != tallies {
-                self.field = None;
+            self.is_stale |= self.cycle.neighbours.tally_count() != tallies;
+            if self.is_stale {
+                continue;
             }
-            let Some(field) = &mut self.field else { continue };
+            let field = &mut self.field;
             if changed.len() > 1 {
                 changed.sort_unstable();
                 changed.dedup();
@@ -125,16 +126,12 @@ impl Caches {
                 self.runs[index..].rotate_left(1);
                 let run = self.runs.last_mut().expect("it was found");
                 run.template = template.clone();
-                if run.cycle.adopt(view, template) {
-                    run.field = None;
-                }
+                run.is_stale |= run.cycle.adopt(view, template);
             }
             None => {
-                if self.runs.len() == Self::RUNS {
-                    self.runs.remove(0);
-                }
+                let field = if self.runs.len() == Self::RUNS { self.runs.remove(0).field } else { Field::default() };
                 let cycle = Cycle::new(view, &mut self.sieves, template);
-                self.runs.push(Run { cycle, field: None, template: template.clone(), cursor });
+                self.runs.push(Run { cycle, field, is_stale: true, template: template.clone(), cursor });
             }
         }
         for (resource, _) in self.runs.iter().rev().take(1).flat_map(|run| &run.cycle.needs.request().others) {

@@ -27,29 +27,37 @@ pub struct Class {
     pub size: usize,
     id: u32,
     members: Members,
-    /// The first row of the highest own score, and that score, while they are known.
-    champion: Option<(usize, i64)>,
+    lead: Lead,
+}
+
+/// What is known of the first row of the highest own score.
+#[derive(Clone, Copy)]
+enum Lead {
+    Unknown,
+    /// This row, with this score.
+    Held(usize, i64),
+    /// This row had it with this score, and no row has reached that since.
+    Lost(usize, i64),
 }
 
 /// Own scores and rows.
 type Heap = BinaryHeap<(i64, Reverse<u32>)>;
 
 enum Members {
-    /// Much of the cluster, such as a zone: a set, with the highest score in each block of it.
+    /// Much of the cluster, such as a zone: a set, with the maxima of its blocks from when it first contends.
     Dense { rows: Bits, maxima: Vec<u16> },
     /// Rows that stand apart, such as hosts with two replicas. An entry is stale unless the listing agrees with it.
     Listed(Heap),
 }
 
 impl Class {
-    pub fn dense(id: usize, spot: Spot, rows: Bits, ground: &Ground) -> Self {
-        let mut maxima = vec![0; kernels::maxima_len(ground.view.table.len())];
-        let size = kernels::block_maxima(ground.view.isa, &ground.column.scores, rows.words(), &mut maxima);
-        Self { spot, size, id: id as u32, members: Members::Dense { rows, maxima }, champion: None }
+    pub fn dense(id: usize, spot: Spot, rows: Bits) -> Self {
+        let (size, members) = (rows.count(), Members::Dense { rows, maxima: Vec::new() });
+        Self { spot, size, id: id as u32, members, lead: Lead::Unknown }
     }
 
     pub fn listed(id: usize, spot: Spot) -> Self {
-        Self { spot, size: 0, id: id as u32, members: Members::Listed(BinaryHeap::new()), champion: None }
+        Self { spot, size: 0, id: id as u32, members: Members::Listed(BinaryHeap::new()), lead: Lead::Unknown }
     }
 
     #[inline]
@@ -61,14 +69,18 @@ impl Class {
     #[inline]
     pub fn put(&mut self, ground: &mut Ground, row: usize, score: i64, is_new: bool) {
         self.size += usize::from(is_new);
-        self.champion = match self.champion {
-            Some((held, best)) if (score, Reverse(row)) >= (best, Reverse(held)) => Some((row, score)),
-            champion => champion.filter(|(held, _)| *held != row),
+        self.lead = match self.lead {
+            Lead::Held(held, best) | Lead::Lost(held, best) if (score, Reverse(row)) >= (best, Reverse(held)) => {
+                Lead::Held(row, score)
+            }
+            lead => lead.without(row),
         };
         match &mut self.members {
             Members::Dense { rows, maxima } => {
                 rows.set(row, true);
-                remeasure(ground, rows, maxima, row);
+                if let Some(maximum) = maxima.get_mut(row / BLOCK) {
+                    *maximum = (score as u16 + 1).max(*maximum);
+                }
             }
             Members::Listed(heap) => {
                 ground.listing.insert(row as u32, (self.id, score));
@@ -83,12 +95,9 @@ impl Class {
     #[inline]
     pub fn remove(&mut self, ground: &mut Ground, row: usize) {
         self.size -= 1;
-        self.champion = self.champion.filter(|(held, _)| *held != row);
+        self.lead = self.lead.without(row);
         match &mut self.members {
-            Members::Dense { rows, maxima } => {
-                rows.set(row, false);
-                remeasure(ground, rows, maxima, row);
-            }
+            Members::Dense { rows, .. } => rows.set(row, false),
             Members::Listed(_) => _ = ground.listing.remove(&(row as u32)),
         }
     }
@@ -96,27 +105,32 @@ impl Class {
     /// The first row of the highest own score, and that score. The class must not be empty.
     #[inline]
     pub fn champion(&mut self, ground: &mut Ground) -> (usize, i64) {
-        match self.champion {
-            Some(champion) => champion,
-            None => {
-                let found = self.find_champion(ground);
-                *self.champion.insert(found)
-            }
-        }
+        let (row, score) = match self.lead {
+            Lead::Held(row, score) => return (row, score),
+            Lead::Lost(row, score) => self.find_champion(ground, Some((row, score as u16))),
+            Lead::Unknown => self.find_champion(ground, None),
+        };
+        self.lead = Lead::Held(row, score);
+        (row, score)
     }
 
-    fn find_champion(&mut self, ground: &mut Ground) -> (usize, i64) {
+    fn find_champion(&mut self, ground: &mut Ground, mut last: Option<(usize, u16)>) -> (usize, i64) {
         loop {
             match &mut self.members {
                 // No other row can beat a leader whose bound turns out to be exact.
                 Members::Dense { rows, maxima } => {
-                    let leader = kernels::leader(ground.view.isa, &ground.column.scores, rows.words(), maxima);
+                    let (isa, scores) = (ground.view.isa, &ground.column.scores);
+                    if maxima.is_empty() {
+                        maxima.resize(kernels::maxima_len(ground.view.table.len()), 0);
+                        kernels::block_maxima(isa, scores, rows.words(), maxima);
+                    }
+                    let leader = kernels::leader(isa, scores, rows.words(), maxima, last);
                     let row = leader.expect("the class has a row");
                     let bound = i64::from(ground.column.scores[row]);
                     if ground.column.settle(ground.view, ground.cycle, row) == bound {
                         return (row, bound);
                     }
-                    remeasure(ground, rows, maxima, row);
+                    last = Some((row, bound as u16));
                 }
                 Members::Listed(heap) => {
                     let (score, Reverse(row)) = *heap.peek().expect("the class has a row");
@@ -137,10 +151,7 @@ impl Class {
                 let (scores, mut found) = (&ground.column.scores, ground.view.no_rows());
                 kernels::rows_scoring(ground.view.isa, scores, rows.words(), maxima, best as u16, found.words_mut());
                 for row in ground.column.unsettled(&found).iter() {
-                    if ground.column.settle(ground.view, ground.cycle, row) != best {
-                        found.set(row, false);
-                        remeasure(ground, rows, maxima, row);
-                    }
+                    found.set(row, ground.column.settle(ground.view, ground.cycle, row) == best);
                 }
                 *tied |= &found;
             }
@@ -155,9 +166,8 @@ impl Class {
     /// Reports each row's exact own score.
     pub fn own_scores(&mut self, ground: &mut Ground, mut report: impl FnMut(usize, i64)) {
         match &mut self.members {
-            Members::Dense { rows, maxima } => {
+            Members::Dense { rows, .. } => {
                 rows.iter().for_each(|row| report(row, ground.column.settle(ground.view, ground.cycle, row)));
-                kernels::block_maxima(ground.view.isa, &ground.column.scores, rows.words(), maxima);
             }
             Members::Listed(heap) => {
                 tidy(heap, self.id, ground.listing);
@@ -178,12 +188,15 @@ impl Class {
     }
 }
 
-/// Finds the maximum of the block that has `row` again.
-#[inline]
-fn remeasure(ground: &Ground, rows: &Bits, maxima: &mut [u16], row: usize) {
-    let (block, words) = (row / BLOCK, rows.words());
-    let words = &words[block * BLOCK / 64..words.len().min((block + 1) * BLOCK / 64)];
-    kernels::block_maxima(ground.view.isa, &ground.column.scores[block * BLOCK..], words, &mut maxima[block..=block]);
+impl Lead {
+    /// After `row` has fallen back or gone.
+    #[inline]
+    fn without(self, row: usize) -> Self {
+        match self {
+            Self::Held(held, score) if held == row => Self::Lost(held, score),
+            lead => lead,
+        }
+    }
 }
 
 /// Drops the entries that are stale or repeated.

@@ -4,6 +4,7 @@ use super::cycle::Cycle;
 use crate::cluster::View;
 use crate::kernels::{self, Bits};
 
+#[derive(Default)]
 pub struct Column {
     /// Empty if the profile's weights are too large for 16 bits.
     pub scores: Vec<u16>,
@@ -12,13 +13,11 @@ pub struct Column {
 
 impl Column {
     /// Scores `rows`, and drops from them those where the pod's request or ports do not fit.
-    pub fn new(view: View, cycle: &Cycle, rows: &mut Bits) -> Self {
+    pub fn sweep(&mut self, view: View, cycle: &Cycle, rows: &mut Bits) {
         let (weights, amounts, needs) = (&cycle.weights, view.table.amounts(), &cycle.needs);
-        let mut column = Self { scores: Vec::new(), exact: view.no_rows() };
+        self.exact = view.no_rows();
         let is_narrow = 100 * (weights.fit + weights.balance + weights.images) < u16::MAX.into();
-        if is_narrow {
-            column.scores = vec![0; view.table.len().next_multiple_of(64)];
-        }
+        self.scores.resize(if is_narrow { view.table.len().next_multiple_of(64) } else { 0 }, 0);
         needs.keep_roomy(view, rows);
         let mut unsure = rows.clone();
         if let Some(ask) = needs.ask(weights.fit, weights.balance).filter(|_| is_narrow) {
@@ -28,17 +27,21 @@ impl Column {
                 &ask,
                 rows.words_mut(),
                 unsure.words_mut(),
-                &mut column.scores,
+                &mut self.scores,
             );
-            unsure |= &rows.and(&amounts.irregular);
+            if !amounts.irregular.is_empty() {
+                unsure |= &rows.and(&amounts.irregular);
+            }
             if cycle.images.is_some() {
-                rows.iter().for_each(|row| column.scores[row] += cycle.image_score(row) as u16);
+                rows.iter().for_each(|row| self.scores[row] += cycle.image_score(row) as u16);
             }
         }
-        for row in unsure.iter() {
-            if needs.fit(view.usage(row)) { _ = column.rescore(view, cycle, row) } else { rows.set(row, false) }
+        if unsure.is_empty() {
+            return;
         }
-        column
+        for row in unsure.iter() {
+            if needs.fit(view.usage(row)) { _ = self.rescore(view, cycle, row) } else { rows.set(row, false) }
+        }
     }
 
     /// The exact score of a row whose usage has not changed since it was last scored.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::sieve::{Sieve, Sieves};
 use crate::cluster::{Demand, View};
 use crate::model::{Container, Plugin, PodTemplate, Profile, Text};
+use crate::rules::volumes::AttachSlots;
 use crate::rules::{Needs, Neighbours, images};
 
 /// The weight of each Score plugin, which is 0 for one that is off.
@@ -43,6 +44,7 @@ pub struct Cycle {
     pub needs: Needs,
     pub images: Option<Vec<u8>>,
     pub neighbours: Neighbours,
+    pub attach_slots: AttachSlots,
 }
 
 impl Cycle {
@@ -57,6 +59,7 @@ impl Cycle {
             needs: Needs::new(&profile, spec, Demand::of(spec)),
             images: images::scores(view, &spec.containers),
             neighbours: Neighbours::new(view, &profile, template, sieve.surroundings()),
+            attach_slots: AttachSlots::default(),
             sieve,
             profile,
         }
@@ -101,6 +104,12 @@ impl Cycle {
         weights.fit * self.needs.fit_score(usage)
             + weights.balance * self.needs.balance_score(usage)
             + self.image_score(row)
+    }
+
+    /// No row's own score is above this.
+    #[inline]
+    pub fn highest_own_score(&self) -> i64 {
+        100 * (self.weights.fit + self.weights.balance + if self.images.is_some() { self.weights.images } else { 0 })
     }
 
     #[inline]

@@ -11,7 +11,9 @@ use super::cycle::Cycle;
 use super::ranking::{Ranking, Spot};
 use crate::cluster::View;
 use crate::kernels::Bits;
+use crate::rules::Groups;
 
+#[derive(Default)]
 pub struct Field {
     /// The only rows that may take the pod, if its volumes, nominated pods or the caller rule out others.
     pub restriction: Option<Bits>,
@@ -28,50 +30,32 @@ pub struct Field {
 }
 
 impl Field {
-    /// More dense classes than this cost more to set up than listing their rows would.
-    const MOST_DENSE: usize = 256;
+    /// Starts again, in the memory that it has.
+    pub fn rebuild(&mut self, view: View, cycle: &Cycle, restriction: Option<Bits>) {
+        let allowed = &cycle.sieve.allowed;
+        let mut rows = restriction.as_ref().map_or_else(|| allowed.clone(), |it| it.and(allowed));
+        self.restriction = restriction;
+        self.column.sweep(view, cycle, &mut rows);
+        self.listing.clear();
+        self.by_spot.clear();
+        self.classes.clear();
 
-    pub fn new(view: View, cycle: &Cycle, restriction: Option<Bits>) -> Self {
-        let mut rows =
-            restriction.as_ref().map_or_else(|| cycle.sieve.allowed.clone(), |it| it.and(&cycle.sieve.allowed));
-        let (mut column, mut listing) = (Column::new(view, cycle, &mut rows), Listing::default());
-        let groups = if column.scores.is_empty() { Vec::new() } else { Self::group(view, cycle, &mut rows) };
-        let ground = Ground { view, cycle, column: &mut column, listing: &mut listing };
-        let class = |(id, rows): (usize, Bits)| {
-            Class::dense(id, Spot::of(cycle, rows.first().expect("no group is empty")), rows, &ground)
-        };
-        let classes: Vec<_> = groups.into_iter().enumerate().map(class).collect();
-        let (by_spot, contenders, ranking) = Default::default();
-        let mut field =
-            Self { restriction, column, listing, dense: classes.len(), classes, by_spot, contenders, ranking };
-        for row in rows.iter() {
-            let score = field.column.settle(view, cycle, row);
-            field.seat(view, cycle, row, score, None);
+        let listed = if self.column.scores.is_empty() { rows.iter().collect() } else { self.group(cycle, rows) };
+        self.dense = self.classes.len();
+        for row in listed {
+            let score = self.column.settle(view, cycle, row);
+            self.seat(view, cycle, row, score, None);
         }
-        field
     }
 
-    /// Takes from `rows` large sets that each have one spot, and leaves those that must be listed.
-    fn group(view: View, cycle: &Cycle, rows: &mut Bits) -> Vec<Bits> {
-        let mut listed = view.no_rows();
-        cycle.neighbours.mark_counted(&mut listed);
-        listed &= rows;
-        *rows -= &listed;
-        let mut groups = vec![std::mem::replace(rows, listed)];
-        let levels = cycle.sieve.levels.iter().map(|(_, rows)| rows);
-        let mut refine = |parts: &mut dyn ExactSizeIterator<Item = &Bits>| {
-            if parts.len() > 1 {
-                let pieces = parts.flat_map(|part| groups.iter().map(|group| group.and(part)));
-                groups = pieces.filter(|piece| !piece.is_empty()).collect();
-            }
-            if groups.len() > Self::MOST_DENSE {
-                groups.drain(Self::MOST_DENSE..).for_each(|group| *rows |= &group);
-            }
-        };
-        refine(&mut { levels });
-        cycle.neighbours.partitions().for_each(|parts| refine(&mut parts.iter()));
-        groups.retain(|group| !group.is_empty());
-        groups
+    /// Makes a dense class of each large set of `rows` that has one spot, and returns the others.
+    fn group(&mut self, cycle: &Cycle, rows: Bits) -> Vec<usize> {
+        let mut groups = Groups::new(rows);
+        groups.split(cycle.sieve.levels.iter().map(|(_, rows)| rows));
+        cycle.neighbours.refine(&mut groups);
+        let (sets, apart) = groups.finish();
+        self.classes.extend(sets.enumerate().map(|(id, (first, rows))| Class::dense(id, Spot::of(cycle, first), rows)));
+        apart
     }
 
     /// Follows a change in a row's usage, and in its cells too if `has_moved`.
@@ -148,10 +132,13 @@ impl Field {
     pub fn best(&mut self, view: View, cycle: &Cycle) -> Option<(usize, i64)> {
         self.rank(view, cycle);
         let mut ground = Ground { view, cycle, column: &mut self.column, listing: &mut self.listing };
-        let mut best: Option<(usize, i64)> = None;
+        let (mut best, ceiling) = (None::<(usize, i64)>, cycle.highest_own_score());
         for (index, id) in self.contenders.iter().enumerate() {
             let class = &mut self.classes[*id];
             let shared = self.ranking.total(cycle, index, &class.spot);
+            if best.is_some_and(|(_, total)| shared + ceiling < total) {
+                continue;
+            }
             let (row, own) = class.champion(&mut ground);
             if best.is_none_or(|(first, total)| shared + own > total || (shared + own == total && row < first)) {
                 best = Some((row, shared + own));
@@ -166,7 +153,8 @@ impl Field {
         let mut tied = view.no_rows();
         for (index, id) in self.contenders.iter().enumerate() {
             let class = &mut self.classes[*id];
-            if self.ranking.total(cycle, index, &class.spot) + class.champion(&mut ground).1 == total {
+            let shared = self.ranking.total(cycle, index, &class.spot);
+            if shared + cycle.highest_own_score() >= total && shared + class.champion(&mut ground).1 == total {
                 class.mark_ties(&mut ground, &mut tied);
             }
         }

@@ -24,7 +24,7 @@ use attempt::Attempt;
 use caches::Caches;
 pub use explain::{Explanation, NodeVerdict};
 pub use preemption::Preemption;
-pub use queue::{Entry, Outcome, Queueing, Schedule, Skip, Victim};
+pub use queue::{Entry, Outcome, Queueing, Skip, Victim};
 
 use crate::cluster::{Draft, Journal, NodeId, PodId, Snapshot, View};
 use crate::kernels::Bits;

@@ -9,7 +9,7 @@ use super::sleepers::Sleepers;
 use super::{Explanation, Placer, Preemption};
 use crate::cluster::{NodeId, PodId};
 use crate::error::Result;
-use crate::model::{Pod, PodTemplate, Text};
+use crate::model::{Pod, PodRules, PodTemplate, Text};
 
 /// A pending pod in a queue.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +68,8 @@ struct Queue<'a> {
     sleepers: Sleepers,
     /// By entry, the positions that wait for it to be placed.
     followers: HashMap<u32, Vec<u32>>,
+    /// The rules that were met last, and why their pods are not tried.
+    skipping: Option<(Arc<PodRules>, Option<Skip>)>,
     /// The template that failed last, while nothing has changed since.
     hopeless: Option<Arc<PodTemplate>>,
 }
@@ -86,8 +88,9 @@ impl Placer {
 
         let schedule =
             Schedule { outcomes: vec![Outcome::Skipped(Skip::Predecessor); entries.len()], ..Default::default() };
-        let (sleepers, followers, hopeless) = Default::default();
-        let mut queue = Queue { placer: self, entries, queueing: *queueing, schedule, sleepers, followers, hopeless };
+        let (sleepers, followers, skipping, hopeless) = Default::default();
+        let mut queue =
+            Queue { placer: self, entries, queueing: *queueing, schedule, sleepers, followers, skipping, hopeless };
         let mut next = 0;
         for step in 0.. {
             if step % 1024 == 1023 {
@@ -133,10 +136,9 @@ impl Queue<'_> {
         if let Some(earlier) = after.filter(|at| !matches!(self.schedule.outcomes[*at as usize], Outcome::Placed(_))) {
             return self.followers.entry(earlier).or_default().push(position);
         }
-        let pod = self.placer.pod(id);
-        self.schedule.outcomes[index as usize] = if let Some(skip) = self.placer.skip(pod) {
+        self.schedule.outcomes[index as usize] = if let Some(skip) = self.skip(id) {
             Outcome::Skipped(skip)
-        } else if self.hopeless.as_ref().is_some_and(|template| is_replica_of(pod, template)) {
+        } else if self.hopeless.as_ref().is_some_and(|template| is_replica_of(self.placer.pod(id), template)) {
             self.sleepers.add_alike(position);
             Outcome::Unschedulable
         } else if let Some(node) = self.attempt(id) {
@@ -152,6 +154,15 @@ impl Queue<'_> {
             self.hopeless = is_replica_of(pod, &pod.template).then(|| pod.template.clone());
             Outcome::Unschedulable
         };
+    }
+
+    #[inline]
+    fn skip(&mut self, id: PodId) -> Option<Skip> {
+        let (pod, rules) = (self.placer.pod(id), &self.placer.pod(id).spec().rules);
+        if !self.skipping.as_ref().is_some_and(|(latest, _)| Arc::ptr_eq(latest, rules)) {
+            self.skipping = Some((rules.clone(), self.placer.skip(pod)));
+        }
+        self.skipping.as_ref()?.1
     }
 
     /// Victims leave at once, and their preemptor has the next cycle.

@@ -30,12 +30,15 @@ struct Drain {
     flags: DrainFlags,
     /// The one being drained comes first.
     nodes: VecDeque<Text>,
-    /// When that one was started, and its pods that must go: each id, sequence number, and whether it was refused.
-    current: Option<(Time, Vec<(PodId, u64, bool)>)>,
+    /// When that one was started, and its pods that must go.
+    current: Option<(Time, Vec<Evictee>)>,
     /// When it last asked. It asks again only if something has happened since, so a blocked drain costs nothing.
     asked: Time,
     is_set: bool,
 }
+
+/// A pod's id and sequence number, and whether its eviction has been refused.
+type Evictee = (PodId, u64, bool);
 
 /// The flag that kubectl needs before it will drain a node with this pod.
 fn objection(pod: &Pod, flags: &DrainFlags) -> Option<&'static str> {
@@ -91,7 +94,7 @@ impl Simulation<'_> {
     }
 
     /// `None` if kubectl refuses to start.
-    fn open_drain(&mut self, index: usize, node: &Text, flags: &DrainFlags) -> Option<(Time, Vec<(PodId, u64, bool)>)> {
+    fn open_drain(&mut self, index: usize, node: &Text, flags: &DrainFlags) -> Option<(Time, Vec<Evictee>)> {
         let placer = &self.control.placer;
         let pods = placer.find_node(node).map_or(&[][..], |node| placer.pods_on(node));
         let pods = pods.iter().map(|id| (*id, placer.pod(*id))).filter(|(_, pod)| flags.pods.matches(pod.labels()));

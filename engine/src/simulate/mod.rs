@@ -18,13 +18,16 @@ use std::sync::Arc;
 pub use clock::Time;
 use clock::{Clock, Timer};
 pub use event::{Event, parse_events};
-pub use history::{Happening, History, Kind, Subject};
+pub use history::{Happening, History, Kind};
 pub use lifecycle::Zones;
 pub use pressure::{EvictionRanking, Resource, Usage, eviction_order};
 
 use crate::control::{Control, PodRecord, WorkloadRecord, World};
 use crate::error::Result;
 use crate::runtime::Runtime;
+
+/// A simulation is cut short after this many placements, and so many more for each pod of the cluster.
+const CHURN: (usize, usize) = (200_000, 20);
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -78,6 +81,8 @@ pub struct Simulation<'a> {
     drains: drain::Drains,
     kubelets: pressure::Kubelets,
     failures: pods::Failures,
+    /// How many pods have been started.
+    started: usize,
     /// Every pod that was preempted.
     pub victims: Vec<crate::model::Pod>,
 }
@@ -96,6 +101,7 @@ impl<'a> Simulation<'a> {
             drains,
             kubelets,
             failures,
+            started: 0,
             victims,
         }
     }
@@ -110,6 +116,13 @@ impl<'a> Simulation<'a> {
             self.review_zones()?;
             self.settle()?;
             self.review_drains();
+            if self.started > CHURN.0 + CHURN.1 * self.control.placer.pod_count() {
+                let (started, seconds) = (self.started, self.clock.now.as_secs());
+                self.control.warnings.raise("endless-churn", "", || {
+format!("pods keep being placed where they cannot stay: stopped at {seconds} s, after {started} placements")
+});
+                break;
+            }
         }
         Ok(())
     }

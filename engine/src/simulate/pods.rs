@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use super::clock::{Time, Timer, seconds};
+use super::pressure::PRESSURE;
 use super::{Kind, Simulation};
 use crate::cluster::PodId;
 use crate::control::{Status, controller_of, is_ready, workload_of};
@@ -15,6 +16,8 @@ pub enum Step {
     Ready,
     /// It has been Ready for its workload's `minReadySeconds`.
     Available,
+    /// The kubelet turns it away, if the node is still under pressure.
+    Refusal,
     /// Its toleration has run out.
     Deadline,
     /// Its grace period is over.
@@ -42,6 +45,8 @@ impl Cause {
 #[derive(Default)]
 pub struct Failures(AHashMap<WorkloadKey, (u32, Time)>);
 
+/// The least time that a new pod lives. One that keeps being placed where it cannot stay would otherwise stop the clock.
+pub const SHORTEST_LIFE: Time = Time::from_secs(1);
 const DEFAULT_BACKOFF_LIMIT: u32 = 6;
 
 impl Simulation<'_> {
@@ -71,6 +76,8 @@ impl Simulation<'_> {
             Step::Available if is_running => self.control.set_ready(id, true, true),
             Step::Ready | Step::Available => {}
             Step::Deadline => self.meet_deadline(id),
+            Step::Refusal if is_running => self.refuse_or_start(id),
+            Step::Refusal => {}
             Step::Stop if self.is_cut_off(id) => {
                 let why = arcstr::literal!("it stays Terminating, since no kubelet confirms that it has stopped");
                 self.history.note_pod(self.clock.now, (Kind::Stuck, ""), placer.pod(id), placer, why);
@@ -94,7 +101,8 @@ impl Simulation<'_> {
     pub(super) fn become_ready(&mut self, id: PodId) {
         let placer = &self.control.placer;
         if !placer.pod(id).status.ready {
-            let warming = workload_of(placer, placer.pod(id)).map_or(0, |workload| workload.min_ready_seconds);
+            let workload = (!self.settings.is_hurried).then(|| workload_of(placer, placer.pod(id))).flatten();
+            let warming = workload.map_or(0, |workload| workload.min_ready_seconds);
             self.history.count(self.clock.now, placer.pod(id), placer, 1);
             self.control.set_ready(id, true, warming == 0);
             if warming > 0 {
@@ -153,13 +161,26 @@ impl Simulation<'_> {
     }
 
     fn start(&mut self, id: PodId) {
-        if self.kubelet_admits(id) {
-            if self.settings.startup.is_zero() {
-                self.take_step(id, Step::Ready)
-            } else {
-                self.set_step(id, self.settings.startup, Step::Ready)
-            }
-            self.review_tolerations(id);
+        self.started += 1;
+        if self.kubelet_objection(id).is_some() {
+            return self.set_step(id, SHORTEST_LIFE, Step::Refusal);
+        }
+        if self.settings.startup.is_zero() {
+            self.take_step(id, Step::Ready)
+        } else {
+            self.set_step(id, self.settings.startup, Step::Ready)
+        }
+        // A replacement that is evicted in its turn goes round for ever, and the end state would never come.
+        if !self.settings.is_hurried {
+            self.review_tolerations(id, SHORTEST_LIFE);
+            self.meter_new_pod(id);
+        }
+    }
+
+    fn refuse_or_start(&mut self, id: PodId) {
+        match self.kubelet_objection(id) {
+            Some(why) => self.evict(id, Cause::eviction(PRESSURE, Some(SHORTEST_LIFE)), why),
+            None => self.start(id),
         }
     }
 
@@ -171,6 +192,9 @@ impl Simulation<'_> {
     /// A Job waits ever longer to replace a pod that has failed, and in the end gives up. A DaemonSet only waits.
     fn back_off(&mut self, pod: &Pod) {
         let placer = &self.control.placer;
+        if pod.owner().is_some_and(|owner| owner.kind == "ReplicaSet") {
+            return;
+        }
         let (Some(controller), Some(top)) = (controller_of(placer, pod), workload_of(placer, pod)) else { return };
         let (first, longest, limit) = match &controller.details {
             WorkloadDetails::Job(job) => (10, 600, job.backoff_limit.unwrap_or(DEFAULT_BACKOFF_LIMIT)),

@@ -31,23 +31,24 @@ impl Simulation<'_> {
         let placer = &self.control.placer;
         let is_written_off = placer.node(node).taints.iter().any(|taint| taint.key == OUT_OF_SERVICE);
         for id in placer.pods_on(node).to_vec() {
-            self.review_tolerations(id);
+            self.review_tolerations(id, Time::ZERO);
             if is_written_off && self.control.placer.pod(id).status.terminating && self.is_cut_off(id) {
                 self.finish(id);
             }
         }
     }
 
-    /// A deadline that is set is neither brought forward nor put off.
-    pub(super) fn review_tolerations(&mut self, id: PodId) {
+    /// The pod stays for `least` in any case. A deadline that is set is neither brought forward nor put off.
+    pub(super) fn review_tolerations(&mut self, id: PodId, least: Time) {
         let placer = &self.control.placer;
         let (pod, sequence) = (placer.pod(id), placer.sequence(id));
         match placer.node_of(id).filter(|_| pod.is_active()).and_then(|node| least_borne(pod, placer.node(node))) {
             None => _ = self.deadlines.0.remove(&sequence),
-            Some((None, _)) => self.evict_for_taint(id),
-            Some((Some(patience), _)) if !self.deadlines.0.contains_key(&sequence) => {
-                self.deadlines.0.insert(sequence, self.clock.now.saturating_add(seconds(patience)));
-                self.set_step(id, seconds(patience), Step::Deadline);
+            Some((None, _)) if least.is_zero() => self.evict_for_taint(id),
+            Some((patience, _)) if !self.deadlines.0.contains_key(&sequence) => {
+                let patience = seconds(patience.unwrap_or(0)).max(least);
+                self.deadlines.0.insert(sequence, self.clock.now.saturating_add(patience));
+                self.set_step(id, patience, Step::Deadline);
             }
             Some(_) => {}
         }

@@ -21,6 +21,8 @@ ROWS = 12
 #: Paul Tol's colours, which stay apart under colour blindness. Red is kept for what went wrong.
 COLOURS = ["#4477AA", "#66CCEE", "#228833", "#CCBB44", "#AA3377", "#EE7733", "#332288", "#44AA99"]
 BAD, MUTED = "#CC3311", "#BBBBBB"
+#: The span in seconds above which a time axis takes each unit, and that unit's seconds.
+TIME_UNITS = [(400_000, 86400, "days"), (20_000, 3600, "hours"), (300, 60, "minutes")]
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ def steps(title: str, series: Mapping[str, tuple[Sequence[float], Sequence[float
     """A line over time for each of the first series, whose values hold until the next. A `unit` of % is a share."""
     title, names = leading(title, series, "series", len(COLOURS))
     end = max((times[-1] for times, _ in series.values() if times), default=0)
-    scale, time_unit = (86400, "days") if end > 4e5 else (3600, "hours") if end > 2e4 else (60, "minutes") if end > 300 else (1, "seconds")
+    scale, time_unit = next(((scale, name) for least, scale, name in TIME_UNITS if end > least), (1, "seconds"))
 
     def draw(axes: Axes) -> None:
         for index, name in enumerate(names):

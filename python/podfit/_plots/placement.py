@@ -55,9 +55,13 @@ def spread(nodes: Table, pods: Table) -> Panel | None:
     by = "zone" if any(nodes["zone"]) else "pool"
     largest = sorted(domain for domain, _ in Counter(filter(None, nodes[by])).most_common(len(COLOURS)))
     rest = "elsewhere" if largest else "placed"
-    domains = {name: domain if domain in largest else rest for name, domain in zip(nodes["name"], nodes[by], strict=True)}
+    domains = {
+        name: domain if domain in largest else rest for name, domain in zip(nodes["name"], nodes[by], strict=True)
+    }
     rows: dict[str, Counter[str]] = defaultdict(Counter)
-    for namespace, workload, node, status in zip(*(pods[name] for name in ("namespace", "workload", "node", "status")), strict=True):
+    for namespace, workload, node, status in zip(
+        *(pods[name] for name in ("namespace", "workload", "node", "status")), strict=True
+    ):
         if status not in ("Removed", "Preempted", "Finished"):
             rows[f"{namespace}/{workload or '(bare pods)'}"][domains.get(node, rest) if node else NOT_PLACED] += 1
     order = sorted(rows, key=lambda name: (-rows[name][NOT_PLACED], -rows[name].total()))
@@ -78,4 +82,4 @@ def reasons_in(message: str) -> list[str]:
     """The causes in a scheduler's or an API server's sentence, without the counts and names that vary."""
     if sentence := re.match(r"0/\d+ nodes are available: (.*?)\.(?: |$)", message):
         return [re.sub(r"^(\d+ )?(node\(s\) )?", "", reason) for reason in re.split(r", (?=\d+ )", sentence[1])]
-    return [re.sub(r'^.*? is (forbidden|invalid): |, requested: .*', "", message)]
+    return [re.sub(r"^.*? is (forbidden|invalid): |, requested: .*", "", message)]

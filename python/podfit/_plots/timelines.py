@@ -19,7 +19,9 @@ def simulate(readiness: Table, evictions: Table) -> Figure:
     names = sorted(samples, key=lambda name: min(row["ready"] for row in samples[name]) - samples[name][0]["ready"])
 
     def over_time(column: str) -> dict[str, tuple[list[float], list[float]]]:
-        return {name: ([row["time"] for row in samples[name]], [row[column] for row in samples[name]]) for name in names}
+        return {
+            name: ([row["time"] for row in samples[name]], [row[column] for row in samples[name]]) for name in names
+        }
 
     causes: dict[str, Counter[str]] = defaultdict(Counter)
     for row in evictions:
@@ -28,7 +30,9 @@ def simulate(readiness: Table, evictions: Table) -> Figure:
     colours = dict(zip(sorted(set(evictions["reason"])), itertools.cycle(COLOURS)))
     return figure(
         steps("Ready replicas", over_time("ready"), "pods"),
-        steps("Skew of ready replicas over zones", over_time("zone_skew"), "pods") if any(readiness["zone_skew"]) else None,
+        steps("Skew of ready replicas over zones", over_time("zone_skew"), "pods")
+        if any(readiness["zone_skew"])
+        else None,
         stacks("Evictions, by cause", most_first, "workloads", "pods", colours),
     )
 

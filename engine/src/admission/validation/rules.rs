@@ -211,6 +211,9 @@ fn check_toleration(toleration: &Toleration, path: Path, faults: &mut Faults) {
 }
 
 fn check_label_key(key: &str, path: Path, faults: &mut Faults) {
+    const PREFIX_FORM: &str = "prefix part a lowercase RFC 1123 subdomain must consist of lower case alphanumeric \
+        characters, '-' or '.', and must start and end with an alphanumeric character (e.g. 'example.com', regex used \
+        for validation is '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')";
     const FORM: &str = "name part must consist of alphanumeric characters, '-', '_' or '.', and must start and end with \
         an alphanumeric character (e.g. 'MyName',  or 'my.name',  or '123-abc', regex used for validation is \
         '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]')";
@@ -223,7 +226,7 @@ fn check_label_key(key: &str, path: Path, faults: &mut Faults) {
     }
     let why = match name.len() {
         64.. => "name part must be no more than 63 characters",
-        1.. if is_label_value(name) => "prefix part must be a lowercase RFC 1123 subdomain",
+        1.. if is_label_value(name) => PREFIX_FORM,
         _ => FORM,
     };
     faults.invalid(path, key, why);

@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 use super::{Progress, REPLACED, owned_template};
 use crate::cluster::{NodeId, PodId};
 use crate::control::live::Control;
-use crate::control::owners::own_pods;
 use crate::control::revision::{self, Current};
 use crate::error::Result;
 use crate::model::*;
@@ -83,7 +82,7 @@ impl Control {
         let (template, current) =
             (daemon_template(workload), Current::new(details.revision.as_ref(), &workload.template));
         let mut by_node = AHashMap::<NodeId, SmallVec<[PodId; 2]>>::new();
-        let own = own_pods(&self.placer, &workload.key);
+        let own = self.placer.pods_of_workload(&workload.key);
         for id in &own {
             let pod = self.placer.pod(*id);
             let node = self.placer.node_of(*id).or_else(|| self.placer.find_node(pod.pinned_to.as_ref()?));

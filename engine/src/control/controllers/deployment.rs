@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Progress, REPLACED, SCALED_DOWN};
 use crate::cluster::PodId;
 use crate::control::live::Control;
-use crate::control::owners::{active_pods, children, own_pods, replicas_of};
+use crate::control::owners::{active_pods, children, replicas_of};
 use crate::control::{partial, revision};
 use crate::error::Result;
 use crate::model::{DeploymentDetails, Timestamp, Workload, WorkloadKind};
@@ -42,8 +42,9 @@ impl Control {
 
         let limits =
             details.rolling.map(|it| (it.max_surge.rounded_up(desired), it.max_unavailable.rounded_down(desired)));
-        let is_leaving =
-            |(set, _): &Set| own_pods(&self.placer, &set.key).iter().any(|id| self.placer.pod(*id).status.terminating);
+        let is_leaving = |(set, _): &Set| {
+            self.placer.pods_of_workload(&set.key).iter().any(|id| self.placer.pod(*id).status.terminating)
+        };
         let target = match limits {
             Some((surge, _)) => desired.min(desired.saturating_add(surge).saturating_sub(old_pods.len() as u32)),
             None if rolls || (self.policy.timed && old.iter().any(is_leaving)) => 0,

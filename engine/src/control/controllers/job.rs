@@ -7,7 +7,7 @@ use arcstr::literal;
 
 use super::{Progress, SCALED_DOWN, owned_template};
 use crate::control::live::Control;
-use crate::control::owners::{children, own_pods};
+use crate::control::owners::children;
 use crate::error::Result;
 use crate::model::*;
 
@@ -26,7 +26,7 @@ pub fn job_width(job: &Workload) -> u32 {
 impl Control {
     pub(super) fn sync_job(&mut self, track: usize, job: &Workload) -> Result<Progress> {
         let WorkloadDetails::Job(details) = &job.details else { unreachable!("only Jobs come here") };
-        let mut pods = own_pods(&self.placer, &job.key);
+        let mut pods = self.placer.pods_of_workload(&job.key);
         pods.retain(|id| !self.placer.pod(*id).status.phase.is_finished());
         let active: Vec<_> = pods.iter().copied().filter(|id| self.placer.pod(*id).is_active()).collect();
         let width = job_width(job) as usize;

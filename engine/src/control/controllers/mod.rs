@@ -8,7 +8,7 @@ mod stateful_set;
 
 use std::sync::Arc;
 
-pub use daemon_set::{daemon_runs_on, daemon_template, is_stirred};
+pub use daemon_set::{daemon_runs_on, is_stirred};
 pub use job::job_width;
 
 use super::live::Control;

@@ -31,6 +31,10 @@ impl Control {
     ) -> Result<()> {
         let Some(lacking @ 1..) = desired.checked_sub(pods.len() as u32) else { return Ok(()) };
         self.check_sidecars(workload, pods.first());
+        if self.state.has_forgotten {
+            let next_name = &mut self.state.tracks[track].next_name;
+            *next_name = (pods.len() as u32).max(*next_name);
+        }
         self.create_replicas(track, workload, &owned_template(controller, []), lacking)
     }
 

@@ -8,7 +8,7 @@ use arcstr::literal;
 use super::{Progress, REPLACED, SCALED_DOWN, owned_template};
 use crate::cluster::PodId;
 use crate::control::live::Control;
-use crate::control::owners::{own_pods, replicas_of};
+use crate::control::owners::replicas_of;
 use crate::control::record::{Standing, Status};
 use crate::control::{revision, skip_message};
 use crate::error::Result;
@@ -33,7 +33,7 @@ impl Control {
     ) -> Result<Progress> {
         let wanted = details.first_ordinal..details.first_ordinal.saturating_add(replicas_of(&self.placer, workload));
         let mut pods = BTreeMap::new();
-        for id in own_pods(&self.placer, &workload.key) {
+        for id in self.placer.pods_of_workload(&workload.key) {
             let pod = self.placer.pod(id);
             let ordinal = pod.name.rsplit_once('-').and_then(|(_, number)| number.parse::<u32>().ok());
             match ordinal {

@@ -1,7 +1,5 @@
 //! YAML to a tape, with aliases and merge keys written out.
 
-use std::borrow::Cow;
-
 use ahash::{AHashMap, AHashSet};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError};
 
@@ -106,8 +104,8 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn scalar(&mut self, value: &Cow<str>, is_plain: bool, at: usize) {
-        let kind = match value.as_ref() {
+    fn scalar(&mut self, value: &str, is_plain: bool, at: usize) {
+        let kind = match value {
             "" | "~" | "null" | "Null" | "NULL" if is_plain => Kind::Null,
             _ => Kind::Rewritten,
         };

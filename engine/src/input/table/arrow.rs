@@ -35,7 +35,7 @@ pub fn read_parquet(name: &str, file: Vec<u8>, known: &[&'static str]) -> Result
     let unreadable = |cause: &dyn std::error::Error| Error::input(format!("cannot be read as Parquet: {cause}"));
     let builder =
         ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(file)).map_err(|error| unreadable(&error))?;
-    if builder.metadata().file_metadata().num_rows() > limits::PODS as i64 {
+    if builder.metadata().file_metadata().num_rows() > limits::PODS.most as i64 {
         return Err(too_many_rows());
     }
     let mut table = empty_table(name, builder.schema(), known)?;

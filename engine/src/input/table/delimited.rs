@@ -98,7 +98,7 @@ impl<'a> Records<'a> {
         let before = self.rest.len();
         loop {
             cells.push(self.cell()?);
-            if before - self.rest.len() > limits::OBJECT_BYTES || self.line > 2 * limits::PODS as u64 {
+            if before - self.rest.len() > limits::OBJECT_BYTES || self.line > 2 * limits::PODS.most as u64 {
                 return Err(Error::limit("past the limit of 16 MiB for a row or 20,000,000 rows"));
             }
             let Some(rest) = self.rest.strip_prefix(self.separator) else { break };

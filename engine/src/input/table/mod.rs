@@ -98,7 +98,7 @@ impl Table {
 
     /// Adds a row. `cell` is given the index of each column and its position among the headings.
     fn push<'a>(&mut self, line: u64, cell: impl Fn(usize, usize) -> &'a str) -> Result<()> {
-        if self.lines.len() == limits::PODS {
+        if self.lines.len() == limits::PODS.most {
             return Err(too_many_rows().at_line(line));
         }
         for (index, cells) in self.columns.iter_mut().enumerate() {
@@ -159,10 +159,10 @@ impl Table {
     }
 
     /// How many things the rows stand for, if each stands for its `count` or else for one.
-    pub fn total(&self, count: Option<Column>, most: usize, limit: &str) -> Result<usize> {
+    pub fn total(&self, count: Option<Column>, limit: crate::model::limits::Limit) -> Result<usize> {
         self.rows().try_fold(0, |total, row| match total + row.get::<u32>(count)?.unwrap_or(1) as usize {
-            total if total <= most => Ok(total),
-            _ => Err(row.locate(count.unwrap_or(Column(0)), Error::limit(format!("past the limit of {limit}")))),
+            total if total <= limit.most => Ok(total),
+            _ => Err(row.locate(count.unwrap_or(Column(0)), limit.error())),
         })
     }
 

@@ -19,7 +19,7 @@ pub fn nodes(source: &TableSource, warnings: &mut Warnings) -> Result<Vec<Object
 /// One node for each row, or with a `count` that many, named `NAME-0`, `NAME-1` and so on.
 pub fn nodes_of(table: &Table, warnings: &mut Warnings) -> Result<Vec<Object>> {
     let columns = Columns::of(table)?;
-    let total = table.total(columns.count, limits::NODES, "1,000,000 nodes")?;
+    let total = table.total(columns.count, limits::NODES)?;
     let (mut objects, mut lines) = (Vec::with_capacity(total), AHashMap::with_capacity(total));
     for row in table.rows() {
         let (like, count) = (columns.node(row)?, row.get::<u32>(columns.count)?);

@@ -50,7 +50,7 @@ pub fn pods(source: &TableSource, default_namespace: Option<&str>, warnings: &mu
 /// A pod for each row, or a Deployment for one with `replicas`, and a PriorityClass for each priority.
 pub fn pods_of(table: &Table, default_namespace: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Object>> {
     let columns = Columns::of(table, default_namespace.map_or(names::DEFAULT_NAMESPACE, Text::from))?;
-    table.total(columns.replicas, limits::PODS, "20,000,000 pods")?;
+    table.total(columns.replicas, limits::PODS)?;
     let (mut objects, mut shared) = (Vec::with_capacity(table.rows().len()), Shared::default());
     let mut lines = AHashMap::with_capacity(table.rows().len());
     for row in table.rows() {
@@ -203,9 +203,12 @@ struct Shared<'a> {
     labels: AHashMap<&'a str, Labels>,
     containers: AHashMap<Texts<'a>, Arc<[Container]>>,
     rules: AHashMap<[&'a str; 5], Arc<PodRules>>,
-    templates: AHashMap<([&'a str; 2], Texts<'a>, [&'a str; 5]), Arc<PodTemplate>>,
+    templates: AHashMap<TemplateCells<'a>, Arc<PodTemplate>>,
     priorities: BTreeSet<i32>,
 }
+
+/// The cells of a namespace and labels, of sizes, and of rules.
+type TemplateCells<'a> = ([&'a str; 2], Texts<'a>, [&'a str; 5]);
 
 impl<'a> Shared<'a> {
     fn template(&mut self, columns: &'a Columns, row: Row<'a>, warnings: &mut Warnings) -> Result<Arc<PodTemplate>> {

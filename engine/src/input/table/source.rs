@@ -32,7 +32,7 @@ impl TableSource {
         for batch in stream {
             let batch = batch.map_err(|cause| Error::input(cause.to_string()).in_file(&name))?;
             rows += batch.num_rows();
-            if rows > limits::PODS {
+            if rows > limits::PODS.most {
                 return Err(too_many_rows().in_file(name));
             }
             batches.push(batch);

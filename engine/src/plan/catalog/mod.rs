@@ -63,12 +63,6 @@ impl Catalog {
         Arc::new(Node { labels: like.labels.with(own), name: name.clone(), ..like.clone() })
     }
 
-    /// The offer that a new node of this name comes from.
-    pub fn offer_of(&self, node: &str) -> Option<usize> {
-        let (stem, _) = node.rsplit_once('-')?;
-        self.stems.iter().position(|own| own == stem)
-    }
-
     /// The nodes that `purchase` has beyond `owned`, each with its offer.
     pub fn nodes(&self, owned: &[usize], purchase: &[usize]) -> impl Iterator<Item = (usize, Arc<Node>)> {
         let numbers = owned.iter().zip(purchase).map(|(from, to)| *from..*to).enumerate();

@@ -83,8 +83,8 @@ impl Change {
         }
     }
 
-    /// Makes the change, if it is one to the nodes. `None` if it cannot be made.
-    pub fn make_in(&self, draft: &mut Draft) -> Option<()> {
+    /// Makes the change, if it is one to the nodes or to the pod's fellow replicas. `None` if it cannot be made.
+    pub fn make_in(&self, draft: &mut Draft, pod: &Pod) -> Option<()> {
         let copy = |name| Some(Node::clone(draft.node(draft.find_node(name)?)));
         let node = match self {
             Self::Uncordon(name) => {
@@ -97,9 +97,29 @@ impl Change {
                 Node { labels: node.labels.with(labels.entries().iter().cloned()), ..node }
             }
             Self::AddNode(new) => return new.add_to(draft),
+            Self::SoftenAntiAffinity(_) => {
+                self.make_to_replicas(draft, pod);
+                return Some(());
+            }
             _ => return Some(()),
         };
         draft.put_node(Arc::new(node)).ok().map(drop)
+    }
+
+    /// Anti-affinity keeps pods away in both directions, so it must go from the replicas that are running too.
+    fn make_to_replicas(&self, draft: &mut Draft, pod: &Pod) {
+        let Some(owner) = pod.owner() else { return };
+        let mut latest = None::<[Arc<PodTemplate>; 2]>;
+        for id in draft.pods_owned_by(pod.namespace(), &owner.kind, &owner.name) {
+            let own = &draft.pod(id).template;
+            latest.take_if(|[before, _]| !Arc::ptr_eq(before, own));
+            let [_, after] = latest.get_or_insert_with(|| {
+                let mut after = PodTemplate::clone(own);
+                self.make_to(&mut after.spec);
+                [own.clone(), Arc::new(after)]
+            });
+            draft.update_pod(id, |replica| replica.template = after.clone());
+        }
     }
 
     /// Makes the change, if it is one to the pod. A soft rule filters nothing, so it is simply left out.

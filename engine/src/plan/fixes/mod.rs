@@ -95,7 +95,10 @@ fn guesses_behind(placer: &mut Placer, pod: &Pod, barrier: &Barrier, nodes: &[No
     let behind: AHashSet<_> = nodes.iter().copied().collect();
     let mut guesses = Vec::new();
     for easing in obstacles::easings(pod.spec()) {
+        placer.begin();
+        easing.iter().for_each(|change| _ = change.make_in(placer, pod));
         let mut open = placer.feasible(&changed(&probe, &easing));
+        placer.rollback();
         open.retain(|node| behind.contains(node));
         let Some((node, cut)) = obstacles::roomiest(placer, pod.spec(), &open) else { continue };
         for clearing in barrier.clearings(pod.rules(), placer.node(node)) {
@@ -114,7 +117,7 @@ fn changed<'a>(pod: &Pod, changes: impl IntoIterator<Item = &'a Change>) -> Pod 
 
 fn tried(placer: &mut Placer, pod: &Pod, changes: Vec<Change>) -> Option<Fix> {
     placer.begin();
-    let made = changes.iter().try_for_each(|change| change.make_in(placer));
+    let made = changes.iter().try_for_each(|change| change.make_in(placer, pod));
     let node = made.and_then(|()| placer.choose(&changed(pod, &changes))).map(|node| placer.node(node).name.clone());
     placer.rollback();
     node.map(|node| Fix { changes, node: (node != change::NEW).then_some(node) })

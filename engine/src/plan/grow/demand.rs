@@ -16,10 +16,10 @@ use crate::schedule::Placer;
 /// The linear program slows with the square of this, so beyond it sizes are rounded up until they coincide.
 const MOST_KINDS: usize = 96;
 
-/// A cluster with one more node of each offer, to ask which of them a pod could use.
+/// A cluster with one more node of each offer that is open, to ask which of them a pod could use.
 pub struct Probe {
     placer: Placer,
-    nodes: Vec<NodeId>,
+    nodes: Vec<Option<NodeId>>,
 }
 
 /// An item, and the positions of its pods among those that were given.
@@ -31,21 +31,21 @@ impl Problem<'_> {
         self.resources.iter().map(|name| if *name == names::PODS { 1 } else { request.get(name) }).collect()
     }
 
-    /// `used` says how many names each offer has given out.
-    pub(super) fn probe(&self, snapshot: &Snapshot, used: &Purchase) -> Result<Probe> {
+    /// `used` says how many names each offer has given out. A node in a lost zone would bring that zone back to life.
+    pub(super) fn probe(&self, snapshot: &Snapshot, used: &Purchase, open: &[bool]) -> Result<Probe> {
         let mut placer = Placer::new(snapshot.clone(), &self.quiet);
         let nodes = used
             .iter()
             .enumerate()
-            .map(|(offer, used)| placer.put_node(self.catalog.node(offer, *used)))
+            .map(|(offer, used)| open[offer].then(|| placer.put_node(self.catalog.node(offer, *used))).transpose())
             .collect::<Result<_>>()?;
         Ok(Probe { placer, nodes })
     }
 
-    /// Groups the pods that a new node could take now, among the offers that are `open`.
+    /// Groups the pods that a new node could take now.
     ///
     /// Spread and affinity pick a zone for the next replica only, so unless `is_strict` they rule out no offer.
-    pub(super) fn kinds(&self, probe: &mut Probe, pods: &[&Pod], open: &[bool], is_strict: bool) -> Vec<Kind> {
+    pub(super) fn kinds(&self, probe: &mut Probe, pods: &[&Pod], is_strict: bool) -> Vec<Kind> {
         let mut runs = Vec::<Kind>::new();
         let mut loose = AHashMap::new();
         for (index, pod) in pods.iter().enumerate().filter(|(_, pod)| pod.pinned_to.is_none()) {
@@ -55,10 +55,9 @@ impl Problem<'_> {
                 Some((_, members)) => members.push(index),
                 None => {
                     let size = self.size_of(pod.spec());
-                    let roomy: Vec<_> =
-                        self.bins.iter().zip(open).map(|(bin, is_open)| *is_open && holds(&bin.room, &size)).collect();
+                    let roomy: Vec<_> = self.bins.iter().map(|bin| holds(&bin.room, &size)).collect();
                     let mut fitting = |pod: &Pod| -> Vec<bool> {
-                        probe.nodes.iter().map(|node| probe.placer.fits(pod, *node)).collect()
+                        probe.nodes.iter().map(|node| node.is_some_and(|node| probe.placer.fits(pod, node))).collect()
                     };
                     let both = |fits: &[bool]| -> Vec<bool> {
                         fits.iter().zip(&roomy).map(|(fits, roomy)| *fits && *roomy).collect()

@@ -109,7 +109,7 @@ impl Packer<'_> {
             let (waiting, placer) = (self.waiting(), &self.control.placer);
             let (pods, open) = (Vec::from_iter(waiting.iter().map(|id| placer.pod(*id))), vec![true; bins.len()]);
             let (items, members): (Vec<_>, Vec<_>) =
-                problem.kinds(&mut problem.probe(placer, &self.named)?, &pods, &open, is_strict).into_iter().unzip();
+                problem.kinds(&mut problem.probe(placer, &self.named, &open)?, &pods, is_strict).into_iter().unzip();
             let loads = problem.loads(&bins, &items, &self.purchase);
             let nodes = loads.iter().map(|load| self.add(load.bin)).collect::<Result<Vec<_>>>()?;
             self.start_daemons()?;

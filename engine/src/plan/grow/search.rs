@@ -34,7 +34,8 @@ impl Problem<'_> {
                 .catalog
                 .sum(&from.purchase, enlarged.iter().zip(&from.purchase).map(|(new, old)| (new - old) * boost));
             if purchase == from.purchase
-                || purchase.iter().sum::<usize>() + self.world.snapshot.node_count() + self.bins.len() > limits::NODES
+                || purchase.iter().sum::<usize>() + self.world.snapshot.node_count() + self.bins.len()
+                    > limits::NODES.most
             {
                 break;
             }
@@ -141,8 +142,10 @@ impl Search<'_> {
             catalog.offers.iter().enumerate().filter(|(at, offer)| offer.family == *at && offer.price > 0.0)
         {
             let mut purchase = catalog.nothing();
-            purchase[family] =
-                ((self.cost() / offer.price).ceil() as usize).saturating_sub(1).min(offer.limit).min(limits::NODES / 2);
+            purchase[family] = ((self.cost() / offer.price).ceil() as usize)
+                .saturating_sub(1)
+                .min(offer.limit)
+                .min(limits::NODES.most / 2);
             if self.attempt(catalog.evened(&purchase))? {
                 self.trim()?;
             }

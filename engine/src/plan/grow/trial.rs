@@ -166,7 +166,7 @@ impl Problem<'_> {
     ) -> Result<Purchase> {
         let unused = owned.iter().map(|count| count + self.world.snapshot.pod_count() + pods.len()).collect();
         let items: Vec<_> = self
-            .kinds(&mut self.probe(snapshot, &unused)?, pods, open, is_strict)
+            .kinds(&mut self.probe(snapshot, &unused, open)?, pods, is_strict)
             .into_iter()
             .map(|(item, _)| item)
             .collect();

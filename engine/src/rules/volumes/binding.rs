@@ -6,10 +6,12 @@ use smallvec::SmallVec;
 
 use super::claims::{State, Use, promised_to};
 use super::provisioning;
-use crate::cluster::{Draft, NodeId, Snapshot};
+use crate::cluster::{Draft, NodeId, Snapshot, View};
+use crate::kernels::Bits;
 use crate::model::{
-    AccessMode, Claim, Labels, Node, NodeTerm, PersistentVolume, Requirement, StorageClass, Text, names,
+    AccessMode, Claim, Labels, Node, NodeTerm, PersistentVolume, Requirement, Selector, StorageClass, Text, names,
 };
+use crate::rules::node_affinity::meeting;
 use crate::rules::{Reason, Refusal};
 
 #[derive(Default)]
@@ -65,7 +67,24 @@ impl Binding {
         refusal
     }
 
-    pub fn check_waiting(&self, snapshot: &Snapshot, node: &Node) -> Option<Reason> {
+    /// The rows that reach every bound volume, and are any node that a waiting claim has selected.
+    pub fn reaching(&self, view: View) -> Bits {
+        let mut rows = view.table.present().clone();
+        self.bound.iter().for_each(|bound| bound.keep_reaching(view, &mut rows));
+        for selected in self.waiting.iter().filter_map(|it| it.claim.selected_node.as_ref()) {
+            rows &= &Bits::of(view.table.len(), view.row_named(selected));
+        }
+        rows
+    }
+
+    /// The rows where every waiting claim could get a new volume, so that it does not matter whether one is there.
+    pub fn provisionable(&self, view: View) -> Bits {
+        let mut rows = view.table.present().clone();
+        self.waiting.iter().for_each(|it| provisioning::keep_passing(view, &it.class, it.claim.request, &mut rows));
+        rows
+    }
+
+    fn check_waiting(&self, snapshot: &Snapshot, node: &Node) -> Option<Reason> {
         if self.waiting.iter().any(|it| it.claim.selected_node.as_ref().is_some_and(|name| *name != node.name)) {
             return Some(Reason::NoVolumeToBind);
         }
@@ -113,6 +132,22 @@ impl Binding {
 }
 
 impl Bound {
+    fn keep_reaching(&self, view: View, rows: &mut Bits) {
+        match self {
+            Self::Volume(volume) => {
+                let Some(terms) = &volume.node_affinity else { return };
+                let mut reaching = view.no_rows();
+                terms
+                    .iter()
+                    .filter(|term| is_usable(term))
+                    .for_each(|term| reaching |= &meeting(view, &term.expressions));
+                *rows &= &reaching;
+            }
+            Self::Provisioned(labels) => *rows &= &meeting(view, &Selector::from_labels(labels).requirements),
+            Self::Missing => rows.clear(),
+        }
+    }
+
     pub fn check(&self, node: &Node) -> Option<Reason> {
         let reached = match self {
             Self::Volume(volume) => reaches(node, volume),
@@ -159,10 +194,10 @@ fn may_take(claim: &Claim, volume: &PersistentVolume) -> bool {
 
 /// A volume's node affinity looks at labels only.
 fn reaches(node: &Node, volume: &PersistentVolume) -> bool {
-    let is_met = |term: &NodeTerm| {
-        !term.is_empty()
-            && term.expressions.iter().all(|expression| expression.matches(&node.labels))
-            && term.expressions.iter().all(Requirement::is_well_formed)
-    };
+    let is_met = |term: &NodeTerm| term.expressions.iter().all(|it| it.matches(&node.labels)) && is_usable(term);
     volume.node_affinity.as_ref().is_none_or(|terms| terms.iter().any(is_met))
+}
+
+fn is_usable(term: &NodeTerm) -> bool {
+    !term.is_empty() && term.expressions.iter().all(Requirement::is_well_formed)
 }

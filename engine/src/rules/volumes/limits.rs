@@ -1,10 +1,13 @@
 //! NodeVolumeLimits: a node attaches only so many volumes of each CSI driver.
 
+use std::sync::OnceLock;
+
 use smallvec::SmallVec;
 
 use super::claims::{claim_name, class_of};
 use super::restrictions::disks_of;
-use crate::cluster::Snapshot;
+use crate::cluster::{Snapshot, View};
+use crate::kernels::Bits;
 use crate::model::{Claim, CsiNode, MIGRATED, Node, PersistentVolume, Pod, Text, VolumeAttachment};
 use crate::rules::Reason;
 
@@ -26,7 +29,32 @@ enum Handle {
 #[derive(Default)]
 pub struct Attachments(pub SmallVec<[Attachment; 2]>);
 
+/// For each row, its lowest attach limit less its recorded attachments. It is filled when first needed.
+#[derive(Default)]
+pub struct AttachSlots(OnceLock<Vec<usize>>);
+
+impl AttachSlots {
+    fn get(&self, view: View) -> &[usize] {
+        let of_row = |row| {
+            let name = &view.table.node(row).name;
+            let drivers = view.snapshot.find::<CsiNode>("", name).map_or(&[][..], |known| &known.drivers);
+            let lowest = drivers.iter().filter_map(|it| it.attach_limit).min().map_or(usize::MAX, |it| it as usize);
+            lowest.saturating_sub(view.snapshot.children_of::<VolumeAttachment>("", name).count())
+        };
+        self.0.get_or_init(|| (0..view.table.len()).map(of_row).collect())
+    }
+}
+
 impl Attachments {
+    /// Drops the rows that have room even if all their volumes are of one driver and none is shared.
+    pub fn keep_doubtful(&self, view: View, slots: &AttachSlots, rows: &mut Bits) {
+        if self.0.is_empty() {
+            return rows.clear();
+        }
+        let slots = slots.get(view);
+        rows.retain(|row| view.usage(row).volumes + self.0.len() > slots[row]);
+    }
+
     pub(super) fn of(snapshot: &Snapshot, pod: &Pod) -> Self {
         if snapshot.count::<CsiNode>() == 0 {
             return Self::default();
@@ -54,13 +82,13 @@ impl Attachments {
     }
 }
 
-pub fn attach_limit(snapshot: &Snapshot, node: &Node, driver: &str) -> Option<usize> {
+fn attach_limit(snapshot: &Snapshot, node: &Node, driver: &str) -> Option<usize> {
     let drivers = &snapshot.find::<CsiNode>("", &node.name)?.drivers;
     drivers.iter().find(|known| known.name == driver)?.attach_limit.map(|limit| limit as usize)
 }
 
 /// The driver's volumes that `pods` use, sorted, and how many others are still attached to the node.
-pub fn attached<'a>(
+fn attached<'a>(
     snapshot: &Snapshot,
     node: &Node,
     driver: &Text,

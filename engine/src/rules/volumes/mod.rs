@@ -12,8 +12,9 @@ pub use claims::{claim_name, warn};
 use super::Refusal;
 use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
 use crate::kernels::Bits;
-use crate::model::{Plugin, Pod, Profile, Text, VolumeSource};
+use crate::model::{Plugin, Pod, Profile, Text};
 use binding::Binding;
+pub use limits::AttachSlots;
 use limits::Attachments;
 use restrictions::Restrictions;
 use zone::Zones;
@@ -30,7 +31,7 @@ impl VolumeNeeds {
     /// `None` if no volume bears on placement. The error is the message of the PreFilter that refuses the pod.
     #[inline]
     pub fn of(snapshot: &Snapshot, profile: &Profile, pod: &Pod) -> Result<Option<Box<Self>>, Text> {
-        if pod.spec().volumes.iter().all(|volume| matches!(volume.source, VolumeSource::EmptyDir { .. })) {
+        if pod.spec().outside_volumes() == 0 {
             return Ok(None);
         }
         let claims = claims::resolve(snapshot, profile, pod)?;
@@ -62,11 +63,25 @@ impl VolumeNeeds {
         }
     }
 
-    /// Drops from `rows` those that a volume plugin of the profile refuses.
-    pub fn keep_reaching(&self, view: View, profile: &Profile, rows: &mut Bits) {
-        for plugin in profile.filters.iter().filter(|plugin| plugin.reads_volumes()) {
-            rows.retain(|row| self.check(view.snapshot, *plugin, view.table.id(row), &[], &[]).passes());
+    /// Those of `rows` that a plugin refuses. Set algebra clears most of them, and `check` judges the rest.
+    pub fn refused(&self, view: View, plugin: Plugin, slots: &AttachSlots, rows: &Bits) -> Bits {
+        let mut doubtful = rows.clone();
+        match plugin {
+            Plugin::VolumeRestrictions if self.restrictions.may_refuse() => {}
+            Plugin::NodeVolumeLimits => self.attachments.keep_doubtful(view, slots, &mut doubtful),
+            Plugin::VolumeBinding => {
+                let reaching = self.binding.reaching(view);
+                doubtful &= &reaching;
+                doubtful -= &self.binding.provisionable(view);
+                doubtful.retain(|row| !self.check(view.snapshot, plugin, view.table.id(row), &[], &[]).passes());
+                doubtful |= &rows.without(&reaching);
+                return doubtful;
+            }
+            Plugin::VolumeZone => return rows.without(&self.zones.reaching(view)),
+            _ => doubtful.clear(),
         }
+        doubtful.retain(|row| !self.check(view.snapshot, plugin, view.table.id(row), &[], &[]).passes());
+        doubtful
     }
 
     /// Binds the pod's waiting claims to volumes that `node` can reach, or provisions them there.

@@ -1,9 +1,11 @@
 //! Where a StorageClass can make a new volume, and which nodes reach it afterwards.
 
 use super::limits::driver_of;
-use crate::cluster::Snapshot;
-use crate::model::{CsiDriver, CsiNode, Labels, Node, Quantity, StorageCapacity, StorageClass, Text, names};
+use crate::cluster::{Snapshot, View};
+use crate::kernels::Bits;
+use crate::model::{CsiDriver, CsiNode, Labels, Node, Quantity, Selector, StorageCapacity, StorageClass, Text, names};
 use crate::rules::Reason;
+use crate::rules::node_affinity::meeting;
 
 pub fn check(snapshot: &Snapshot, class: &StorageClass, size: Quantity, node: &Node) -> Option<Reason> {
     let topologies = &class.allowed_topologies;
@@ -11,12 +13,37 @@ pub fn check(snapshot: &Snapshot, class: &StorageClass, size: Quantity, node: &N
     if !allowed || !provisions(class) {
         return Some(Reason::NoVolumeToBind);
     }
-    let has_room = |capacity: &std::sync::Arc<StorageCapacity>| {
-        capacity.class == class.name
-            && capacity.largest.is_some_and(|largest| largest >= size)
-            && capacity.node_topology.as_ref().is_some_and(|selector| selector.matches(&node.labels))
+    let is_here = |selector: &Selector| selector.matches(&node.labels);
+    (tracks_capacity(snapshot, class) && !with_room(snapshot, class, size).any(is_here))
+        .then_some(Reason::NoFreeStorage)
+}
+
+/// Keeps those of `rows` that pass `check`.
+pub fn keep_passing(view: View, class: &StorageClass, size: Quantity, rows: &mut Bits) {
+    let mut keep_any = |selectors: &mut dyn Iterator<Item = &Selector>| {
+        let mut found = view.no_rows();
+        selectors.for_each(|selector| found |= &meeting(view, &selector.requirements));
+        *rows &= &found;
     };
-    (tracks_capacity(snapshot, class) && !snapshot.all().any(has_room)).then_some(Reason::NoFreeStorage)
+    if !provisions(class) {
+        return rows.clear();
+    }
+    if !class.allowed_topologies.is_empty() {
+        keep_any(&mut class.allowed_topologies.iter().filter(|term| !term.is_empty()));
+    }
+    if tracks_capacity(view.snapshot, class) {
+        keep_any(&mut with_room(view.snapshot, class, size));
+    }
+}
+
+/// What selects the nodes of each pool of the class that has room for such a volume.
+fn with_room<'a>(
+    snapshot: &'a Snapshot,
+    class: &'a StorageClass,
+    size: Quantity,
+) -> impl Iterator<Item = &'a Selector> {
+    let pools = snapshot.all::<StorageCapacity>().filter(move |it| it.class == class.name && it.largest >= Some(size));
+    pools.filter_map(|pool| pool.node_topology.as_ref())
 }
 
 fn provisions(class: &StorageClass) -> bool {

@@ -27,6 +27,11 @@ impl Restrictions {
         Self { disks: disks_of(pod).cloned().collect(), namespace: pod.namespace().clone(), exclusive, taken }
     }
 
+    /// Whether any node can fail `check` as things stand.
+    pub fn may_refuse(&self) -> bool {
+        !self.disks.is_empty() || self.taken > 0
+    }
+
     pub fn check<'a>(
         &self,
         snapshot: &Snapshot,

@@ -1,6 +1,8 @@
 //! VolumeZone: the zone and region labels of bound volumes.
 
 use super::claims::{State, Use};
+use crate::cluster::View;
+use crate::kernels::Bits;
 use crate::model::{Node, Text, names};
 use crate::rules::Reason;
 
@@ -26,6 +28,27 @@ impl Zones {
             zones.extend(labels.filter(|(_, values)| values.split("__").all(|value| !value.is_empty())));
         }
         Self(zones)
+    }
+
+    /// The rows that pass `check`.
+    pub fn reaching(&self, view: View) -> Bits {
+        let mut rows = view.table.present().clone();
+        for ((key, stand_in), values) in self.0.iter().map(|(index, values)| (KEYS[*index].clone(), values)) {
+            let [(labelled, mut met), (_, standing_in)] = [key, stand_in].map(|key| {
+                let (topology, mut met) = (view.table.topology(&key), view.no_rows());
+                values
+                    .split("__")
+                    .filter_map(|value| topology.domain_named(value))
+                    .for_each(|domain| topology.mark(domain, &mut met, true));
+                (topology, met)
+            });
+            met |= &standing_in.without(labelled.labelled());
+            met |= &KEYS
+                .iter()
+                .fold(rows.clone(), |zoneless, (key, _)| zoneless.without(view.table.topology(key).labelled()));
+            rows &= &met;
+        }
+        rows
     }
 
     pub fn check(&self, node: &Node) -> Option<Reason> {

@@ -23,7 +23,7 @@ use crate::error::Result;
 use crate::model::{Effect, Pod, Taint, Text, VolumeSource, WorkloadKind, names, quantity_of};
 
 const PERIOD: Time = Time::from_secs(10);
-const PRESSURE: &str = "NodePressure";
+pub const PRESSURE: &str = "NodePressure";
 
 #[derive(Default)]
 pub struct Kubelets {
@@ -116,30 +116,29 @@ impl Simulation<'_> {
         }
     }
 
-    /// A pod has been placed. The kubelet may refuse one that tolerates the taint which kept the others away.
-    pub(super) fn kubelet_admits(&mut self, id: PodId) -> bool {
+    /// Why the kubelet would refuse a new pod, which tolerates the taint that kept the others away.
+    pub(super) fn kubelet_objection(&self, id: PodId) -> Option<Text> {
         let pod = self.control.placer.pod(id);
-        let Some(node) =
-            pod.node.as_ref().filter(|_| !self.kubelets.meters.is_empty() && !self.is_cut_off(id)).cloned()
-        else {
-            return true;
-        };
-        let watch = self.kubelets.by_node.get(&node).map(|kubelet| &kubelet.watch.conditions);
-        let holding = CONDITIONS.into_iter().zip(watch.into_iter().flatten()).filter(|(_, state)| state.is_some());
+        let kubelet = self.kubelets.by_node.get(pod.node.as_ref()?).filter(|_| !self.is_cut_off(id))?;
+        let holding = CONDITIONS.into_iter().zip(kubelet.watch.conditions).filter(|(_, state)| state.is_some());
         let conditions: Vec<_> = holding.map(|((_, name), _)| name).collect();
         let bears_memory =
             Taint::new(names::MEMORY_PRESSURE, Effect::NoSchedule).is_tolerated_by(&pod.rules().tolerations);
         let is_spared = conditions == ["MemoryPressure"] && (qos(pod.spec()) != Qos::BestEffort || bears_memory);
-        if !conditions.is_empty() && !is_spared && !ranking::is_critical(pod) {
-            let why = arcstr::format!("The node had condition: [{}]. ", conditions.join(" "));
-            self.evict(id, Cause::eviction(PRESSURE, Some(seconds(1))), why);
-            return false;
-        }
-        if watch.is_some() || self.meter(id).is_listed() {
+        (!conditions.is_empty() && !is_spared && !ranking::is_critical(pod))
+            .then(|| arcstr::format!("The node had condition: [{}]. ", conditions.join(" ")))
+    }
+
+    /// A pod has started, and adds to what its node uses.
+    pub(super) fn meter_new_pod(&mut self, id: PodId) {
+        let node = self.control.placer.pod(id).node.as_ref();
+        let Some(node) = node.filter(|_| !self.kubelets.meters.is_empty() && !self.is_cut_off(id)).cloned() else {
+            return;
+        };
+        if self.kubelets.by_node.contains_key(&node) || self.meter(id).is_listed() {
             self.enforce_memory_limit(id);
             self.stir_kubelet(&node);
         }
-        true
     }
 
     /// A pod has gone. If the kubelet was waiting for that, it looks again at once.

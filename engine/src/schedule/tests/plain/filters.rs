@@ -25,7 +25,9 @@ impl Cycle<'_> {
             Plugin::InterPodAffinity => self.filter_affinity(trial),
             Plugin::VolumeRestrictions => self.filter_disks(trial),
             Plugin::NodeVolumeLimits => self.filter_attachments(trial),
-            Plugin::VolumeBinding => self.cluster.storage.filter_binding(&self.pod, node),
+            Plugin::VolumeBinding => {
+                self.cluster.storage.filter_binding(&self.pod, node, &self.cluster.settled_claims(&self.pod))
+            }
             Plugin::VolumeZone => self.cluster.storage.filter_zones(&self.pod, node),
             _ => Ok(()),
         })

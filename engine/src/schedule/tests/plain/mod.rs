@@ -77,9 +77,16 @@ impl Cluster {
     pub fn bind(&mut self, key: &Key, node: &Text) {
         let pod = &self.pods[key].pod;
         if self.profile_of(pod).is_some_and(|profile| profile.filters_by(Plugin::VolumeBinding)) {
-            self.storage.reserve(pod, &self.nodes[node]);
+            self.storage.reserve(pod, &self.nodes[node], &self.settled_claims(pod));
         }
         self.edit(key, |pod| (pod.node, pod.status.nominated_node) = (Some(node.clone()), None));
+    }
+
+    fn settled_claims(&self, pod: &Pod) -> Vec<(Text, Labels)> {
+        let is_on_a_node = |pod: &&Pod| {
+            !pod.status.phase.is_finished() && pod.node.as_ref().is_some_and(|it| self.nodes.contains_key(it))
+        };
+        self.storage.settled(pod, self.pods.values().map(|tenant| &tenant.pod).filter(is_on_a_node))
     }
 
     pub fn profile_of(&self, pod: &Pod) -> Option<&Profile> {

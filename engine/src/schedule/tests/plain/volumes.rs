@@ -53,23 +53,37 @@ impl Storage {
         }
     }
 
-    pub fn filter_binding(&self, pod: &Pod, node: &Node) -> Verdict {
+    /// The provisioned claims that no pod holds on their node, each with the labels of the nodes that its volume serves.
+    pub fn settled<'a>(&self, pod: &Pod, pods: impl Iterator<Item = &'a Pod> + Clone) -> Vec<(Text, Labels)> {
+        let is_shared = |mode: &AccessMode| matches!(mode, AccessMode::ReadWriteMany | AccessMode::ReadOnlyMany);
+        let is_free = |claim: &&Claim| {
+            let uses = |user: &Pod| claim_keys(user).any(|key| key == Key::new(&claim.namespace, &claim.name));
+            claim.access_modes.iter().any(is_shared)
+                || !pods.clone().any(|user| uses(user) && user.node == claim.selected_node)
+        };
+        let delayed = self.claims_of(pod).filter(|claim| self.is_delayed(claim));
+        delayed.filter(is_free).filter_map(|claim| Some((claim.name.clone(), claim.provisioned_in.clone()?))).collect()
+    }
+
+    pub fn filter_binding(&self, pod: &Pod, node: &Node, settled: &[(Text, Labels)]) -> Verdict {
         let mut reasons = Vec::new();
-        if !self.bound_volumes(pod).all(|volume| reaches(volume, node)) {
+        let is_inside = |(_, labels): &(Text, Labels)| Selector::from_labels(labels).matches(&node.labels);
+        if !self.bound_volumes(pod).all(|volume| reaches(volume, node)) || !settled.iter().all(is_inside) {
             reasons.push("node(s) didn't match PersistentVolume's node affinity".into());
         }
-        reasons.extend(self.bindings(pod, node).err().map(String::from));
+        reasons.extend(self.bindings(pod, node, settled).err().map(String::from));
         if reasons.is_empty() { Ok(()) } else { Err(Refusal { reasons, resolvable: false }) }
     }
 
     /// Binds each delayed claim to its volume, or pins it to the node.
-    pub fn reserve(&mut self, pod: &Pod, node: &Node) {
-        for (mut claim, volume) in self.bindings(pod, node).unwrap_or_default() {
+    pub fn reserve(&mut self, pod: &Pod, node: &Node, settled: &[(Text, Labels)]) {
+        for (mut claim, volume) in self.bindings(pod, node, settled).unwrap_or_default() {
             if let Some(mut volume) = volume {
                 claim.volume_name = Some(volume.name.clone());
                 (volume.claim, volume.available) = (Some((claim.namespace.clone(), claim.name.clone())), false);
                 self.put(Object::PersistentVolume(volume.into()));
-            } else {
+            } else if claim.provisioned_in.is_none() {
+                claim.provisioned_in = self.topology(&claim, node);
                 claim.selected_node = Some(node.name.clone());
             }
             self.put(Object::Claim(claim.into()));
@@ -77,8 +91,14 @@ impl Storage {
     }
 
     /// Each delayed claim with its volume, or with `None` if one is to be provisioned.
-    fn bindings(&self, pod: &Pod, node: &Node) -> Result<Vec<(Claim, Option<PersistentVolume>)>, &'static str> {
+    fn bindings(
+        &self,
+        pod: &Pod,
+        node: &Node,
+        settled: &[(Text, Labels)],
+    ) -> Result<Vec<(Claim, Option<PersistentVolume>)>, &'static str> {
         let mut delayed: Vec<&Claim> = self.claims_of(pod).filter(|claim| self.is_delayed(claim)).collect();
+        delayed.retain(|claim| settled.iter().all(|(name, _)| *name != claim.name));
         if delayed.iter().any(|claim| claim.selected_node.as_ref().is_some_and(|selected| *selected != node.name)) {
             return Err(NO_VOLUME);
         }
@@ -87,12 +107,20 @@ impl Storage {
         for claim in delayed {
             let taken: Vec<&Text> = bindings.iter().filter_map(|(_, volume)| Some(&volume.as_ref()?.name)).collect();
             let volume = self.volume_for(claim, node, &taken).filter(|_| claim.selected_node.is_none()).cloned();
-            if volume.is_none() {
+            if volume.is_none() && claim.provisioned_in.is_none() {
                 self.provision(claim, node)?;
             }
             bindings.push((claim.clone(), volume));
         }
         Ok(bindings)
+    }
+
+    /// The node's values of the keys that its driver names, or else its zone.
+    fn topology(&self, claim: &Claim, node: &Node) -> Option<Labels> {
+        let provisioner = &self.class_of(claim)?.provisioner;
+        let driver = self.csi_nodes.get(&node.name).and_then(|it| it.drivers.iter().find(|it| it.name == *provisioner));
+        let keys = driver.map_or(vec![names::ZONE], |driver| driver.topology_keys.clone());
+        keys.into_iter().map(|key| Some((key.clone(), node.labels.get(&key)?.clone()))).collect()
     }
 
     fn volume_for(&self, claim: &Claim, node: &Node, taken: &[&Text]) -> Option<&PersistentVolume> {

@@ -1,0 +1,154 @@
+#!/usr/bin/env python3
+"""Measures what docs/performance.md reports, and prints its tables. Run it on a quiet machine."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import inputs
+import race
+import workloads
+
+Rows = Iterator[tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    mib: float
+    #: The `loadSeconds` and `placeSeconds` of a placement.
+    loading: float
+    placing: float
+
+
+@dataclass(frozen=True)
+class Bench:
+    podfit: Path
+    folder: Path
+    runs: int
+
+    def generated(self, name: str, nodes: int = 5000) -> Path:
+        path = self.folder / f"{name}-{nodes}.json"
+        if not path.exists():
+            subprocess.run([self.podfit, "generate", name, f"--nodes={nodes}", "--out", path], check=True)
+        return path
+
+    def once(self, *arguments: str | Path) -> Cost:
+        with tempfile.TemporaryFile(dir=self.folder) as output:
+            started = time.perf_counter()
+            process = subprocess.Popen([self.podfit, *arguments, "-o", "json"], stdout=output)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+            if process.returncode not in (0, 1):
+                raise SystemExit(f"podfit {arguments} failed")
+            output.seek(0)
+            times = dict(re.findall(rb'"(load|place)Seconds": ?([\d.e-]+)', output.read(4096)))
+        return Cost(seconds, usage.ru_maxrss / 1024, float(times.get(b"load", 0)), float(times.get(b"place", 0)))
+
+    def median(self, *arguments: str | Path) -> Cost:
+        return sorted((self.once(*arguments) for _ in range(self.runs)), key=lambda it: it.seconds)[self.runs // 2]
+
+    def race(self) -> Rows:
+        """Pods a second on 5,000 nodes and 150,000 pods."""
+        yield "Workload", "kube-scheduler", "Scoring every node", "podfit", "Whole process", "Ratio", "Peak MiB"
+        for name in workloads.WORKLOADS:
+            path = self.generated(name)
+            peer = statistics.median(race.kube_scheduler_rate(path, 2000, percentage=0) for _ in range(self.runs))
+            thorough = race.kube_scheduler_rate(path, 300, percentage=100)
+            engine, whole = race.podfit_rates(str(self.podfit), path)
+            figures = peer, thorough, engine, whole, engine / peer, self.once("place", path).mib
+            yield f"`{name}`", *(f"{figure:,.0f}" for figure in figures)
+
+    def growth(self) -> Rows:
+        """From 5,000 nodes to 50,000, with 30 pods for each."""
+        yield "Workload", "µs a pod", "At 50,000 nodes", "Ratio", "Peak MiB", "Gain from a second thread"
+        for name in workloads.WORKLOADS:
+            small, large = (self.median("place", self.generated(name, nodes)) for nodes in (5000, 50_000))
+            alone = self.median("place", self.generated(name), "--threads=1")
+            each, ratio = (small.placing / 0.15, large.placing / 1.5), large.placing / small.placing / 10
+            gain = alone.seconds / small.seconds
+            yield f"`{name}`", *(f"{it:.2f}" for it in (*each, ratio)), f"{large.mib:,.0f}", f"{gain:.2f}"
+
+    def million(self) -> Rows:
+        """1,000,000 nodes, once."""
+        path = self.folder / "million.json"
+        subprocess.run(
+            [self.podfit, "generate", "spread", "--nodes=1000000", "--pods=1000000", "--out", path], check=True
+        )
+        cost = self.once("place", path)
+        yield "Input", "Loading, s", "Placing, s", "Whole process, s", "Peak MiB"
+        yield (
+            "`spread`, 1,000,000 pods",
+            *(f"{it:.1f}" for it in (cost.loading, cost.placing, cost.seconds)),
+            f"{cost.mib:,.0f}",
+        )
+
+    def cliffs(self) -> Rows:
+        """The whole process on 5,000 nodes, beside `mixed`."""
+        yield "Input", "Times `mixed`", "Peak MiB"
+        mixed, cluster = self.median("place", self.generated("mixed")), inputs.nodes()
+        nodes = inputs.write(self.folder / "nodes.json", cluster)
+        for make in inputs.CLIFFS:
+            cost = self.median("place", nodes, inputs.write(self.folder / f"{make.__name__}.json", make(cluster)))
+            yield str(make.__doc__), f"{cost.seconds / mixed.seconds:.1f}", f"{cost.mib:,.0f}"
+
+    def dump(self) -> Rows:
+        """Loading a dump, beside a serde_json pass that keeps nothing and does not even read the file."""
+        path = inputs.write_dump(self.folder / "dump.json")
+        bare = [subprocess.check_output([self.podfit.with_name("bare-json"), path]) for _ in range(self.runs)]
+        floor = statistics.median(map(float, bare))
+        yield "GB", "Threads", "Whole process, s", "Times the bare pass", "Peak MiB"
+        for threads in ("1", "2"):
+            cost, size = self.median("place", path, "--threads", threads), path.stat().st_size / 1e9
+            yield f"{size:.2f}", threads, f"{cost.seconds:.2f}", f"{cost.seconds / floor:.1f}", f"{cost.mib:,.0f}"
+
+    def planning(self) -> Rows:
+        """The whole process on `mixed`, which each question places first, beside `place`."""
+        mixed, catalog = self.generated("mixed"), inputs.catalog(self.folder / "catalog.csv")
+        copy = self.folder / "copy.json"
+        copy.write_text(json.dumps(workloads.deployment(-1, 10, workloads.pod_spec(500, 1024))))
+        questions: list[list[str | Path]] = [
+            ["survive", "--by", workloads.ZONE],
+            ["survive", "--by", workloads.HOST],
+            ["headroom", "--of", copy],
+            ["audit"],
+            ["shrink"],
+            ["grow", "--scale", "2", "--catalog", catalog],
+        ]
+        yield "Question", "Seconds", "Times `place`"
+        place = self.median("place", mixed).seconds
+        for question in questions:
+            seconds, words = self.median(*question, mixed).seconds, (getattr(it, "name", it) for it in question)
+            yield f"`{' '.join(map(str, words))}`", f"{seconds:.2f}", f"{seconds / place:.1f}"
+
+
+def main() -> None:
+    parts = ["race", "growth", "million", "cliffs", "dump", "planning"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("podfit", type=Path, help="the binary, built for release")
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--runs", type=int, default=3, help="each figure is the median of so many")
+    parser.add_argument("--keep", type=Path, help="a folder to leave the inputs in")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments.podfit.resolve(), arguments.keep or Path(folder), arguments.runs)
+        for part in (getattr(bench, name) for name in arguments.parts):
+            print(f"\n{part.__doc__}\n")
+            for index, row in enumerate(part()):
+                print(f"| {' | '.join(row)} |", flush=True)
+                if index == 0:
+                    print("|---" + "|--:" * (len(row) - 1) + "|")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+//! Each stated limit is refused by name.
+
+use serde_json::json;
+
+use crate::objects::*;
+use crate::support::*;
+
+fn refused(text: impl Into<Vec<u8>>, words: &str) {
+    piped(&format!("place {SHOP}/nodes.yaml -"), text).assert_refused(&[words]);
+}
+
+#[test]
+fn too_many_nodes_or_pods() {
+    refused(stream(&[deployment("web", 20_000_001, 1)]), "limit of 20,000,000 pods");
+    refused(stream(&[deployment("a", 15_000_000, 1), deployment("b", 15_000_000, 1)]), "limit of 20,000,000 pods");
+    podfit(&format!("place {SHOP} --scale 1e9")).assert_refused(&["limit of 20,000,000 pods"]);
+    podfit("generate uniform --nodes 1000001").assert_refused(&["limit of 1,000,000 nodes"]);
+    piped("place --node-table -", "name,count,cpu,memory\nn,1000001,4,16Gi\n").assert_refused(&["limit of 1,000,000"]);
+}
+
+#[test]
+fn too_large_or_deep_an_object() {
+    let large = "x".repeat(17 << 20);
+    refused(stream(&[pod("web", 1).with("metadata/annotations/note", large.as_str())]), "limit of 16 MiB");
+    refused(format!("kind: Pod\nmetadata:\n  annotations:\n    note: {large}\n  name: web\n"), "limit of 16 MiB");
+    let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    refused(format!("{{\"kind\": \"Pod\", \"spec\": {deep}}}"), "limit of 128 levels");
+    refused(format!("kind: Pod\nspec: {deep}"), "limit of 128 levels");
+}
+
+#[test]
+fn amounts_past_64_bits() {
+    let asking = |name, memory| pod(name, 1).with_spec("containers/0/resources/requests", json!({"memory": memory}));
+    refused(stream(&[asking("web", "1e30")]), "64 bits");
+    refused(stream(&["a", "b"].map(|name| asking(name, "7Ei").with_spec("nodeName", "general-a1"))), "64 bits");
+}
+
+#[test]
+fn bombs() {
+    let levels = (1..12).map(|level| format!("l{level}: &l{level} [{}]\n", format!("*l{},", level - 1).repeat(9)));
+    refused(format!("kind: Pod\nl0: &l0 [lol]\n{}", String::from_iter(levels)), "limit for YAML aliases");
+    refused(gzipped(&vec![b' '; 4 << 20]).repeat(2000), "limit for gzip");
+}

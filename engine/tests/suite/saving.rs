@@ -1,0 +1,65 @@
+//! `--save`, and the files that earlier releases saved.
+
+use podfit::{Cluster, PlaceOptions, Source};
+use serde_json::json;
+
+use crate::objects::*;
+use crate::support::*;
+
+fn text_of(cluster: &Cluster) -> Vec<u8> {
+    let mut text = Vec::new();
+    cluster.write(&mut text).unwrap();
+    text
+}
+
+#[test]
+fn every_recorded_case_reads_back_the_same_before_and_after_it_is_placed() {
+    let is_case = |name: &str| !name.contains(".expected.") && !name.ends_with(".md");
+    for case in files_under("datasets/cases").into_iter().filter(|path| is_case(&path.to_string_lossy())) {
+        let given = Cluster::load([&case]).unwrap();
+        for cluster in [given.place(&PlaceOptions::default()).unwrap().cluster(), given] {
+            let copy = Cluster::load([Source::bytes("saved", text_of(&cluster))]).unwrap();
+            let [own, copied] = [&cluster, &copy].map(|it| json_of(&it.place(&PlaceOptions::default()).unwrap()));
+            for table in ["pods", "nodes", "quotas"] {
+                assert!(own[table] == copied[table], "{table} of {}", case.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn what_the_first_release_saved_still_opens() {
+    let saved = "engine/tests/fixtures/saved-0.1.0.json";
+    let plan = answer(&format!("place {saved}"));
+    assert_eq!(lines(rows(&plan["pods"]), "name preexisting"), ["cache-3 true", "recommender-2 true"]);
+    assert_eq!(plan["warnings"], json!([]));
+    let fresh = answer(&format!("place {SHOP} datasets/examples/zonal-database"));
+    assert_eq!(plan["nodes"], fresh["nodes"]);
+
+    let drain = answer(&format!("simulate {saved} --do 'drain node-a1 --ignore-daemonsets'"));
+    assert_eq!(having(&drain["events"], "type", "Drained").count(), 1);
+}
+
+#[test]
+fn secrets_and_environment_values_are_never_repeated() {
+    let (scratch, secret) = (Scratch::new(), "hunter2");
+    let leaky = deployment("web", 2, 100)
+        .with_spec("containers/0/env", json!([{"name": "PASSWORD", "value": secret}]))
+        .with_spec("containers/0/args", json!([secret]))
+        .with("metadata/annotations/note", secret);
+    let stored = json!({"kind": "Secret", "metadata": {"name": "db"}, "stringData": {"password": secret}});
+    let run =
+        piped(&format!("place - -o json --save {}", scratch.path("saved")), stream(&[node("a", 4), leaky, stored]));
+    assert_eq!(run.code, 0);
+
+    let broken = [
+        format!("kind: Secret\nstringData:\n  password: {secret}: [\n"),
+        format!("{{\"kind\": \"Secret\", \"data\": {{\"password\": {secret}}}}}"),
+        format!("kind: Secret\nstringData:\n  password: *{secret}\n"),
+        format!("kind: Pod\nmetadata: {{name: a}}\nspec:\n  containers: PASSWORD={secret}\n"),
+    ];
+    let errors = broken.map(|text| piped("place -", text).stderr);
+    for text in errors.iter().chain([&run.stdout, &run.stderr, &read(scratch.path("saved"))]) {
+        assert!(!text.contains(secret), "{text}");
+    }
+}

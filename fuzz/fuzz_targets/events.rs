@@ -1,0 +1,13 @@
+//! A script of events, played on the shop.
+
+#![no_main]
+
+use podfit_fuzz::{placed_shop, render};
+
+libfuzzer_sys::fuzz_target!(|script: &str| {
+    // These two would open whatever path the fuzzer spells, quoted or not.
+    let bare = script.replace(['\'', '"', '\\'], "");
+    if !bare.contains("apply") && !bare.contains("usage") {
+        render(placed_shop().simulate([script], &Default::default()));
+    }
+});

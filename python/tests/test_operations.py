@@ -1,0 +1,52 @@
+"""Each question gives the command's answer, and draws."""
+
+import re
+from collections.abc import Callable
+
+import matplotlib.pyplot
+import pytest
+from conftest import SHOP, Command
+
+import podfit
+
+ZONE = "topology.kubernetes.io/zone"
+CATALOG, SEARCH = "datasets/examples/catalog.csv", "datasets/examples/search.yaml"
+NODES, PODS = "datasets/examples/tables/nodes.csv", "datasets/examples/tables/pods.csv"
+
+QUESTIONS: dict[str, Callable[[podfit.Cluster], podfit.Result]] = {
+    "place --seed 3 --scale 1.5": lambda shop: shop.scale(1.5).place(seed=3),
+    "explain --pod shop/web-3": lambda shop: shop.explain("shop/web-3"),
+    "simulate --do fail_general-a1 --startup 20s": lambda shop: shop.simulate("fail general-a1", startup=20),
+    f"survive --by {ZONE} --as remove": lambda shop: shop.survive(by=ZONE, as_="remove"),
+    f"headroom --of {SEARCH}": lambda shop: shop.headroom(SEARCH),
+    f"grow --catalog {CATALOG} --reserve 50%": lambda shop: shop.grow(CATALOG, reserve=0.5),
+    "shrink --pack": lambda shop: shop.shrink(pack=True),
+    "audit --fail-on error": lambda shop: shop.audit(fail_on="error"),
+    f"replay --node-table {NODES} --pod-table {PODS}": lambda shop: shop.apply(nodes=NODES, pods=PODS).replay(),
+}
+
+
+def camel_case(row):
+    return {re.sub("_(.)", lambda letter: letter[1].upper(), name): value for name, value in row.items()}
+
+
+@pytest.mark.parametrize("line", QUESTIONS, ids=lambda line: line.split()[0])
+def test_python_and_the_command_agree(line: str, shop: podfit.Cluster, command: Command) -> None:
+    result, printed = QUESTIONS[line](shop), command(*(word.replace("_", " ") for word in line.split()), SHOP)
+    assert result.ok == printed["ok"]
+    for name, value in camel_case(result.summary).items():
+        assert name.endswith("Seconds") or printed["summary"][name] == value
+    for name in result.tables:
+        assert [camel_case(row) for row in getattr(result, name)] == printed[name]
+        assert len(result.table(name).to_polars()) == len(printed[name])
+    figure = result.plot()
+    figure.canvas.draw()
+    assert any(axes.has_data() for axes in figure.axes)
+    matplotlib.pyplot.close(figure)
+
+
+def test_suggested_sizes_go_back_in_as_a_table() -> None:
+    cluster = podfit.load("datasets/examples/memory-pressure")
+    suggestions = cluster.audit(usage="datasets/examples/memory-pressure/usage.csv").suggestions
+    pods = cluster.with_requests(suggestions.to_polars()).place().pods
+    assert pods["memory"][pods["name"].index("db-0")] == 3360 << 20
