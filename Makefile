@@ -25,10 +25,10 @@ format: $(VENV)/ready
 	$(BIN)/ruff format .
 
 test-rust:
-	cargo test --locked --workspace --no-fail-fast
+	cargo test --locked --workspace --exclude podfit-benches --no-fail-fast
 
 test-cases:
-	cargo build --locked --workspace
+	cargo build --locked --workspace --exclude podfit-benches
 	$(PYTHON) benches/oracle/check.py $(CARGO_TARGET_DIR)/debug/podfit datasets/cases
 
 test-python: $(VENV)/ready

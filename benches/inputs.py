@@ -10,7 +10,8 @@ from textwrap import indent
 from typing import Any
 
 import workloads
-from workloads import HOST, REQUIRED, ZONE, deployment, pod_spec, term
+from generate import HOST, REQUIRED, ZONE
+from workloads import deployment, pod_spec, term
 
 Object = dict[str, Any]
 Maker = Callable[[list[Object]], Iterator[Object]]

@@ -10,8 +10,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import podfit
 import polars  # noqa: F401 - imported here so that no run is charged for it
+
+import podfit
 
 ONE_MORE_POD = {
     "apiVersion": "v1",

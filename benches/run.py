@@ -18,6 +18,7 @@ from pathlib import Path
 import inputs
 import race
 import workloads
+from generate import HOST, ZONE
 
 Rows = Iterator[tuple[str, ...]]
 
@@ -118,8 +119,8 @@ class Bench:
         copy = self.folder / "copy.json"
         copy.write_text(json.dumps(workloads.deployment(-1, 10, workloads.pod_spec(500, 1024))))
         questions: list[list[str | Path]] = [
-            ["survive", "--by", workloads.ZONE],
-            ["survive", "--by", workloads.HOST],
+            ["survive", "--by", ZONE],
+            ["survive", "--by", HOST],
             ["headroom", "--of", copy],
             ["audit"],
             ["shrink"],

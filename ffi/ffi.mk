@@ -7,7 +7,7 @@ OBJCOPY ?= objcopy
 VALGRIND ?= valgrind --quiet --error-exitcode=1 --leak-check=full
 CARGO_TARGET_DIR ?= target
 # The tests use the dev profile, whose artifacts the Rust tests have built already.
-FFI_CARGO ?= cargo build --locked --workspace
+FFI_CARGO ?= cargo build --locked --workspace --exclude podfit-benches
 
 CBINDGEN_VERSION := 0.29.2
 CBINDGEN ?= $(CARGO_TARGET_DIR)/tools/bin/cbindgen
@@ -73,7 +73,7 @@ ffi-churn: ffi-release ## Compare a handle with a fresh one after a million rand
 ffi-bench: ffi-release ## Time calls from C, beside kube-scheduler if KUBE_BIN is set
 	cargo build --locked --release -p podfit
 	$(ffi_cc) ffi/benches/calls.c ffi/tests/support.c $(call ffi_link,$(ffi_release)) -o $(ffi_release)/calls
-	PYTHONPATH=benches/oracle $(PYTHON) ffi/benches/run.py $(ffi_release)/calls $(CARGO_TARGET_DIR)/release/podfit
+	PYTHONPATH=benches/oracle $(PYTHON) ffi/benches/calls.py $(ffi_release)/calls $(CARGO_TARGET_DIR)/release/podfit
 
 ffi-scheduler: ffi-debug ## Run the Go scheduler against a real API server; needs KUBE_BIN and Go
 	cd ffi/examples/scheduler && export PATH="$$PATH:$(KUBE_BIN)" CC="$(CC)" CGO_ENABLED=1 GOPROXY=off \

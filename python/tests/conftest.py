@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import podfit
 import pytest
+
+import podfit
 
 ROOT = Path(__file__).parents[2]
 SHOP = "datasets/examples/shop"

@@ -4,10 +4,11 @@ import pickle
 import signal
 from pathlib import Path
 
-import podfit
 import polars
 import pytest
 from conftest import SHOP, node, pod
+
+import podfit
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

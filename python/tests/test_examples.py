@@ -4,10 +4,11 @@ import doctest
 from pathlib import Path
 
 import nbformat
-import podfit
 import pytest
 from conftest import ROOT
 from nbclient import NotebookClient
+
+import podfit
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "python/notebooks").glob("*.ipynb")), ids=lambda path: path.stem)

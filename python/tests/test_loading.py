@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas
-import podfit
 import polars
 import pyarrow
 import pytest
 import yaml
 from conftest import SHOP, node, pod
 from kubernetes import client
+
+import podfit
 
 
 def decisions(cluster: podfit.Cluster) -> list[dict[str, Any]]:

@@ -9,8 +9,9 @@ from typing import Any
 
 import distributed
 import numpy
-import podfit
 from conftest import pod
+
+import podfit
 
 GRID = {"cpu": ["1", "lots", "64"], "seed": range(2)}
 EXPECTED = [29, 29, None, None, 28, 28]

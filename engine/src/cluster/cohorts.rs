@@ -89,7 +89,7 @@ impl Cohorts {
     }
 
     /// Returns the pod's cohort and its position there.
-    #[inline]
+    #[inline(always)]
     pub(super) fn join(&mut self, pod: PodId, template: &Arc<PodTemplate>, terminating: bool) -> (u32, u32) {
         if !self.slab.get(self.last_joined).is_some_and(|cohort| cohort.takes(template, terminating)) {
             self.last_joined = self.open(template, terminating);
@@ -99,7 +99,7 @@ impl Cohorts {
         (self.last_joined, members.len() as u32 - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn seat(&mut self, cohort: u32, position: u32, node: NodeId) {
         self.slab[cohort].members[position as usize].1 = node;
     }

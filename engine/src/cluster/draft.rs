@@ -10,7 +10,7 @@ use super::pods::{NameHash, Record};
 use super::{Demand, NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Error, Result};
 use crate::model::{
-    Container, Key, Node, Object, Pod, PodRules, PodSpec, PodTemplate, Text, Workload, WorkloadKey, limits,
+    Container, Key, Node, Object, Pod, PodName, PodRules, PodSpec, PodTemplate, Text, Workload, WorkloadKey, limits,
 };
 
 /// A cluster being changed. It stores objects as they are given, and never expands, admits or places.
@@ -161,11 +161,26 @@ impl Draft {
     }
 
     /// Adds a pod under a name that [`Snapshot::vacancy`] has just found to be free.
-    #[inline(always)]
     pub fn add_pod(&mut self, Vacancy(hash): Vacancy, pod: Pod) -> Result<PodId> {
         self.check_limits(&pod, None)?;
         let sequence = self.snapshot.pods.new_sequence();
         Ok(self.insert_pod(hash, pod, sequence))
+    }
+
+    /// The same for copies of a pending pod that has no claims. `added` hears of each id and sequence number.
+    pub fn add_replicas(
+        &mut self,
+        like: &Pod,
+        names: impl ExactSizeIterator<Item = (PodName, Vacancy)>,
+        mut added: impl FnMut(PodId, u64),
+    ) -> Result<()> {
+        limits::PODS.check(self.pod_count() + names.len())?;
+        let mut undo = (!self.marks.is_empty()).then_some(&mut self.undo);
+        self.snapshot.pods.insert_replicas(like, names.map(|(name, Vacancy(hash))| (name, hash)), |id, sequence| {
+            undo.iter_mut().for_each(|undo| undo.push(Undo::AddPod(id)));
+            added(id, sequence);
+        });
+        Ok(())
     }
 
     /// Prepares for about so many more pods.
@@ -211,11 +226,8 @@ impl Draft {
             let name = self.node(node).name.clone();
             return self.update_pod(id, |pod| pod.node = Some(name));
         }
-        let name = self.occupy(id, node).clone();
-        let nominated = self.snapshot.pods.edit(id, |pod| {
-            pod.node = Some(name);
-            pod.status.nominated_node.take()
-        });
+        let nominated = self.snapshot.pods.settle(id, self.snapshot.nodes.slot(node).name.clone());
+        self.occupy(id, node);
         self.remember(|| Undo::Bind { pod: id, nominated });
     }
 
@@ -240,7 +252,7 @@ impl Draft {
         Err(Error::limit(message).in_object(format_args!("Pod {}", pod.key())))
     }
 
-    #[inline(always)]
+    #[inline]
     fn insert_pod(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
         let node = occupied_by(&pod).map(|name| self.snapshot.nodes.open(name));
         let id = self.snapshot.pods.insert(hash, pod, sequence);
@@ -258,14 +270,13 @@ impl Draft {
         record
     }
 
-    /// Returns the node's name.
     #[inline]
-    fn occupy(&mut self, id: PodId, node: NodeId) -> &Text {
+    fn occupy(&mut self, id: PodId, node: NodeId) {
         let Snapshot { pods, nodes, .. } = &mut self.snapshot;
         pods.seat(id, node);
         let pod = &pods.record(id).pod;
         self.journal.note_move(node, &pod.template, pod.status.terminating, 1);
-        nodes.admit(node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes())
+        nodes.admit(node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes());
     }
 
     fn vacate(&mut self, id: PodId) {

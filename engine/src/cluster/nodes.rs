@@ -17,6 +17,8 @@ pub struct Slot {
     pub stamp: u64,
     /// In rising order, so that a rollback restores it exactly.
     pub pods: Vec<PodId>,
+    /// No lower than the last of `pods`, which it spares reading.
+    highest_pod: PodId,
     pub usage: Usage,
 }
 
@@ -80,7 +82,14 @@ impl Nodes {
     /// The slot of that name, made if there is none.
     pub fn open(&mut self, name: &Text) -> NodeId {
         self.find(name).unwrap_or_else(|| {
-            let slot = Slot { name: name.clone(), node: None, stamp: 0, pods: Vec::new(), usage: Usage::default() };
+            let slot = Slot {
+                name: name.clone(),
+                node: None,
+                stamp: 0,
+                pods: Vec::new(),
+                highest_pod: PodId(0),
+                usage: Usage::default(),
+            };
             let id = self.slots.insert(slot);
             self.by_name.insert(hash_of(name.as_str()), id);
             NodeId(id)
@@ -108,17 +117,16 @@ impl Nodes {
         old
     }
 
-    /// Returns the node's name.
     #[inline]
-    pub fn admit(&mut self, id: NodeId, pod: PodId, demand: &Demand, volumes: usize) -> &Text {
+    pub fn admit(&mut self, id: NodeId, pod: PodId, demand: &Demand, volumes: usize) {
         let slot = &mut self.slots[id.0];
-        match slot.pods.last() {
-            Some(last) if *last > pod => slot.pods.insert(slot.pods.partition_point(|held| *held < pod), pod),
-            _ => slot.pods.push(pod),
+        match slot.highest_pod > pod {
+            true => slot.pods.insert(slot.pods.partition_point(|held| *held < pod), pod),
+            false => slot.pods.push(pod),
         }
+        slot.highest_pod = slot.highest_pod.max(pod);
         slot.usage.shift(demand, 1);
         slot.usage.volumes += volumes;
-        &slot.name
     }
 
     pub fn release(&mut self, id: NodeId, pod: PodId, demand: &Demand, volumes: usize) {

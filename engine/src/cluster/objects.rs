@@ -126,7 +126,8 @@ impl<T: Stored> Store<T> {
         Some(object)
     }
 
-    fn find(&self, identity: Identity<'_>) -> Option<u32> {
+    /// An object's position among the others.
+    pub fn find(&self, identity: Identity<'_>) -> Option<u32> {
         if self.len() == 0 {
             return None;
         }

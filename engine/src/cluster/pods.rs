@@ -1,5 +1,6 @@
 //! Pods, and the indexes that find them.
 
+use smallvec::SmallVec;
 use triomphe::Arc;
 
 use super::cohorts::Cohorts;
@@ -7,7 +8,7 @@ use super::postings::Postings;
 use super::shared::{NameIndex, Slab, hash_of, unshared};
 use super::{NodeId, PodId};
 use crate::kernels::Bits;
-use crate::model::{Pod, VolumeSource};
+use crate::model::{Pod, PodName, Text, VolumeSource};
 
 #[derive(Clone)]
 pub struct Record {
@@ -97,7 +98,7 @@ impl Pods {
     }
 
     /// Stores a pod, which occupies no node until it is seated.
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
         let id = PodId(self.records.next_id());
         let (cohort, position) = self.cohorts.join(id, &pod.template, pod.status.terminating);
@@ -108,6 +109,38 @@ impl Pods {
         }
         self.records.insert(Record { pod, sequence, node: NodeId::NONE, cohort, position });
         id
+    }
+
+    /// The same for copies of a pending pod that has no claims and no nomination.
+    pub fn insert_replicas(
+        &mut self,
+        like: &Pod,
+        names: impl Iterator<Item = (PodName, NameHash)>,
+        mut added: impl FnMut(PodId, u64),
+    ) {
+        let mut stored = SmallVec::<[_; 64]>::new();
+        for (name, hash) in names {
+            let (id, sequence) = (PodId(self.records.next_id()), self.new_sequence());
+            let (cohort, position) = self.cohorts.join(id, &like.template, false);
+            let pod = Pod { status: like.status.clone(), ..Pod::new(name, like.template.clone()) };
+            self.records.insert(Record { pod, sequence, node: NodeId::NONE, cohort, position });
+            stored.push((id, hash));
+            added(id, sequence);
+        }
+        for (id, hash) in stored {
+            self.by_name.insert(hash.0, id.0);
+            self.set_pending(id, true, false);
+        }
+    }
+
+    /// Gives a pending pod the name of its node, and returns its nomination.
+    #[inline(always)]
+    pub fn settle(&mut self, id: PodId, node: Text) -> Option<Text> {
+        let pod = &mut self.records[id.0].pod;
+        pod.node = Some(node);
+        let nominated = pod.status.nominated_node.take();
+        self.set_pending(id, false, nominated.is_some());
+        nominated
     }
 
     /// Removes a pod that occupies no node.

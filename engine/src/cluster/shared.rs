@@ -53,7 +53,7 @@ impl<T: Clone> Slab<T> {
         self.free.last().copied().unwrap_or(self.end)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, value: T) -> u32 {
         let id = self.next_id();
         if id < self.end {
@@ -78,7 +78,7 @@ impl<T: Clone> Slab<T> {
         Arc::make_mut(&mut self.chunks).push(Arc::new([const { None }; CHUNK]));
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&mut self, id: u32) -> &mut Option<T> {
         &mut unshared(&mut unshared(&mut self.chunks)[id as usize / CHUNK])[id as usize % CHUNK]
     }

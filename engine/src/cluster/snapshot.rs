@@ -248,6 +248,11 @@ impl Snapshot {
         Workload::store(&self.objects).get((namespace, name, Some(kind)))
     }
 
+    /// Its position in [`Self::workloads`].
+    pub fn workload_position(&self, key: &WorkloadKey) -> Option<u32> {
+        Workload::store(&self.objects).find((&key.namespace, &key.name, Some(key.kind)))
+    }
+
     pub fn workloads(&self) -> impl Iterator<Item = &Arc<Workload>> + Clone {
         self.all()
     }

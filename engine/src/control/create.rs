@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use super::live::Control;
+use super::live::{Control, Track};
 use super::owners::is_stateful;
 use super::queue::Waiting;
 use super::record::{PodRecord, Standing, Status};
-use crate::admission::{Mode, Rejection};
+use crate::admission::Mode;
 use crate::cluster::{PodId, Vacancy};
 use crate::error::Result;
 use crate::model::*;
 use crate::rules::volumes;
+
+/// Replicas are named and stored so many at a time, which lets the cache misses of the name index overlap.
+const BATCH: usize = 64;
 
 impl Control {
     /// Admits a pending pod of the input, unless the API server has it already, and queues it.
@@ -100,28 +103,47 @@ impl Control {
         template: &Arc<PodTemplate>,
         count: u32,
     ) -> Result<()> {
-        self.state.waiting.reserve(count as usize);
-        let (stem, mut digits) = (arcstr::format!("{}-", self.state.tracks[track].key.name), itoa::Buffer::new());
-        let admitted = self.admission.template(&self.placer, template, Mode::New);
-        for made in 0..count {
-            if made % 65_536 == 65_535 {
-                self.runtime.progress("creating pods", made as usize, count as usize)?;
+        let admitted = self.admission.template(&self.placer, template, Mode::New).ok();
+        let is_plain = workload.node_name.is_none() && template.spec.outside_volumes() == 0;
+        let like =
+            admitted.filter(|_| is_plain && count > 1).map(|template| self.newborn(workload, Pod::new("", template)));
+        let mut names = Vec::with_capacity(BATCH.min(count as usize));
+        for made in (0..count as usize).step_by(BATCH) {
+            if made % (BATCH << 10) == BATCH << 9 {
+                self.runtime.progress("creating pods", made, count as usize)?;
             }
-            let (name, vacancy) = loop {
-                let number = &mut self.state.tracks[track].next_name;
-                let mut name = PodName::new(&stem);
-                name.push_str(digits.format(*number));
-                *number += 1;
-                if let Some(vacancy) = self.vacancy(&template.namespace, &name) {
-                    break (name, vacancy);
-                }
-            };
-            let pod = Pod::ready(name, admitted.as_ref().unwrap_or(template).clone());
-            match admitted.as_ref().map_err(Rejection::clone).and_then(|it| self.admission.charge(&self.placer, it)) {
-                Ok(()) => _ = self.add(workload, vacancy, pod, None)?,
-                Err(rejection) => self.reject(track, pod, &rejection, Standing::default()),
+            self.name_replicas(track, &template.namespace, BATCH.min(count as usize - made), &mut names);
+            if let Some(like) = &like {
+                self.create_alike(like, &mut names)?;
+            }
+            for (name, _) in names.drain(..) {
+                self.create(track, workload, Pod::ready(name, template.clone()), None)?;
             }
         }
+        Ok(())
+    }
+
+    fn name_replicas(&mut self, track: usize, namespace: &Text, count: usize, names: &mut Vec<(PodName, Vacancy)>) {
+        let Track { key, next_name, .. } = &self.state.tracks[track];
+        let (mut stem, mut number, mut digits) = (PodName::new(&key.name), *next_name, itoa::Buffer::new());
+        stem.push('-');
+        while names.len() < count {
+            let mut name = stem.clone();
+            name.push_str(digits.format(number));
+            number += 1;
+            names.extend(self.vacancy(namespace, &name).map(|vacancy| (name, vacancy)));
+        }
+        self.state.tracks[track].next_name = number;
+    }
+
+    /// Takes from `names` as many as the quotas allow, and queues a copy of an admitted pod under each.
+    fn create_alike(&mut self, like: &Pod, names: &mut Vec<(PodName, Vacancy)>) -> Result<()> {
+        let charged =
+            (0..names.len()).take_while(|_| self.admission.charge(&self.placer, &like.template).is_ok()).count();
+        let waiting = &mut self.state.waiting;
+        self.placer
+            .add_replicas(like, names.drain(..charged), |id, sequence| waiting.push(Waiting::new(id, sequence)))?;
+        self.state.is_stirred = true;
         Ok(())
     }
 
@@ -152,35 +174,24 @@ impl Control {
             self.admission.charge(&self.placer, &pod.template)
         });
         if let Err(rejection) = verdict {
-            self.reject(track, pod, &rejection, standing);
+            let message = rejection.message(&pod.name);
+            self.refuse(track, pod, Status::Rejected, message, standing);
             return Ok(None);
         }
-        self.add(workload, vacancy, pod, after).map(Some)
-    }
-
-    /// Stores a workload's pod that has been admitted, and queues it unless its template names a node.
-    #[inline(always)]
-    fn add(
-        &mut self,
-        workload: &Workload,
-        vacancy: Vacancy,
-        mut pod: Pod,
-        after: Option<(PodId, Standing)>,
-    ) -> Result<PodId> {
-        (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
-        (pod.node, pod.status.lifetime) = (workload.node_name.clone(), workload.lifetime.clone());
-        let (sequence, id) = (self.placer.next_sequence(), self.placer.add_pod(vacancy, pod)?);
-        let standing = after.map_or_else(Standing::default, |(_, standing)| standing);
+        let (sequence, pod) = (self.placer.next_sequence(), self.newborn(workload, pod));
+        let id = self.placer.add_pod(vacancy, pod)?;
         match workload.node_name {
             Some(_) => self.note_placed(id, sequence, standing),
             None => self.enqueue(id, sequence, standing, after.map(|(id, _)| id)),
         }
-        Ok(id)
+        Ok(Some(id))
     }
 
-    fn reject(&mut self, track: usize, pod: Pod, rejection: &Rejection, standing: Standing) {
-        let message = rejection.message(&pod.name);
-        self.refuse(track, pod, Status::Rejected, message, standing);
+    /// A workload's pod as it is once admitted.
+    fn newborn(&self, workload: &Workload, mut pod: Pod) -> Pod {
+        (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
+        (pod.node, pod.status.lifetime) = (workload.node_name.clone(), workload.lifetime.clone());
+        pod
     }
 
     /// Notes a pod that a workload wants and cannot create.
@@ -217,12 +228,12 @@ impl Control {
         self.enqueue(id, self.placer.sequence(id), Standing::default(), None);
     }
 
-    #[inline(always)]
+    #[inline]
     fn enqueue(&mut self, id: PodId, sequence: u64, standing: Standing, after: Option<PodId>) {
         if !self.placer.pod(id).spec().volumes.is_empty() {
             self.prepare_volumes(&self.placer.pod(id).clone());
         }
-        self.state.waiting.push(Waiting { id, sequence, after, standing, outcome: None, is_announced: false });
+        self.state.waiting.push(Waiting { after, standing, ..Waiting::new(id, sequence) });
         self.state.is_stirred = true;
     }
 

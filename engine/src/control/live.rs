@@ -181,7 +181,9 @@ impl Control {
         for pod in std::mem::take(&mut self.state.copies) {
             self.create_copy(pod)?;
         }
-        std::mem::take(&mut self.state.due).into_iter().try_for_each(|track| self.reconcile(track))
+        let mut due = Vec::from_iter(std::mem::take(&mut self.state.due));
+        due.sort_by_cached_key(|track| self.placer.workload_position(&self.state.tracks[*track].key));
+        due.into_iter().try_for_each(|track| self.reconcile(track))
     }
 
     fn take_in(&mut self) -> Result<()> {

@@ -24,6 +24,13 @@ pub(super) struct Waiting {
     pub is_announced: bool,
 }
 
+impl Waiting {
+    #[inline]
+    pub fn new(id: PodId, sequence: u64) -> Self {
+        Self { id, sequence, after: None, standing: Standing::default(), outcome: None, is_announced: false }
+    }
+}
+
 pub fn skip_message(skip: Skip, pod: &Pod) -> Text {
     match skip {
         Skip::Gated => arcstr::literal!("Scheduling is blocked due to non-empty scheduling gates"),

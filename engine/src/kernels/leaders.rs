@@ -14,6 +14,12 @@ pub fn maxima_len(rows: usize) -> usize {
     rows.div_ceil(BLOCK).next_multiple_of(32)
 }
 
+/// The same as [`Bits::count`](super::Bits::count), with the processor's own instruction for it.
+#[inline]
+pub fn count(isa: Isa, rows: &[u64]) -> usize {
+    twins!(isa, count(rows))
+}
+
 /// Writes the maximum of each block of `rows`. No score may be `u16::MAX`.
 #[inline]
 pub fn block_maxima(isa: Isa, scores: &[u16], rows: &[u64], maxima: &mut [u16]) {
@@ -40,6 +46,11 @@ mod scalar {
     fn members(rows: &[u64], block: usize) -> impl Iterator<Item = usize> {
         let words = rows.iter().enumerate().skip(block * WORDS).take(WORDS);
         words.flat_map(|(index, word)| ones(*word).map(move |bit| index * 64 + bit))
+    }
+
+    #[inline(always)]
+    pub fn count(rows: &[u64]) -> usize {
+        rows.iter().map(|word| word.count_ones() as usize).sum()
     }
 
     fn measure(scores: &[u16], rows: &[u64], block: usize) -> u16 {
@@ -80,6 +91,11 @@ mod vector {
     fn equal<S: Simd>(simd: S, scores: &[u16; 64], score: u16) -> u64 {
         let low = u16x32::from_slice(simd, &scores[..32]).simd_eq(score).to_bitmask();
         low | u16x32::from_slice(simd, &scores[32..]).simd_eq(score).to_bitmask() << 32
+    }
+
+    #[inline(always)]
+    pub fn count<S: Simd>(_: S, rows: &[u64]) -> usize {
+        super::scalar::count(rows)
     }
 
     /// Of the rows of some words.

@@ -11,7 +11,7 @@ mod tests;
 
 pub use bits::{Bits, ones};
 use fearless_simd::Level;
-pub use leaders::{BLOCK, block_maxima, leader, maxima_len, rows_scoring};
+pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
 pub use normalize::{UNRANKED, affinity_scores, skew_scores};
 pub use resources::{Ask, Room, bound_scores, rows_below};
 

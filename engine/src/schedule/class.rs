@@ -9,7 +9,7 @@ use super::column::Column;
 use super::cycle::Cycle;
 use super::ranking::Spot;
 use crate::cluster::View;
-use crate::kernels::{self, BLOCK, Bits};
+use crate::kernels::{self, BLOCK, Bits, Isa};
 
 /// The class and own score of each row that is in a listed class.
 pub type Listing = HashMap<u32, (u32, i64)>;
@@ -51,8 +51,8 @@ enum Members {
 }
 
 impl Class {
-    pub fn dense(id: usize, spot: Spot, rows: Bits) -> Self {
-        let (size, members) = (rows.count(), Members::Dense { rows, maxima: Vec::new() });
+    pub fn dense(isa: Isa, id: usize, spot: Spot, rows: Bits) -> Self {
+        let (size, members) = (kernels::count(isa, rows.words()), Members::Dense { rows, maxima: Vec::new() });
         Self { spot, size, id: id as u32, members, lead: Lead::Unknown }
     }
 

@@ -40,7 +40,7 @@ impl Field {
         self.by_spot.clear();
         self.classes.clear();
 
-        let listed = if self.column.scores.is_empty() { rows.iter().collect() } else { self.group(cycle, rows) };
+        let listed = if self.column.scores.is_empty() { rows.iter().collect() } else { self.group(view, cycle, rows) };
         self.dense = self.classes.len();
         for row in listed {
             let score = self.column.settle(view, cycle, row);
@@ -49,12 +49,14 @@ impl Field {
     }
 
     /// Makes a dense class of each large set of `rows` that has one spot, and returns the others.
-    fn group(&mut self, cycle: &Cycle, rows: Bits) -> Vec<usize> {
+    fn group(&mut self, view: View, cycle: &Cycle, rows: Bits) -> Vec<usize> {
         let mut groups = Groups::new(rows);
         groups.split(cycle.sieve.levels.iter().map(|(_, rows)| rows));
         cycle.neighbours.refine(&mut groups);
         let (sets, apart) = groups.finish();
-        self.classes.extend(sets.enumerate().map(|(id, (first, rows))| Class::dense(id, Spot::of(cycle, first), rows)));
+        self.classes.extend(
+            sets.enumerate().map(|(id, (first, rows))| Class::dense(view.isa, id, Spot::of(cycle, first), rows)),
+        );
         apart
     }
 

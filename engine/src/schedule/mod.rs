@@ -86,7 +86,7 @@ impl Placer {
     #[inline]
     pub fn assume(&mut self, id: PodId, node: NodeId) {
         let pod = self.pod(id);
-        if !pod.spec().volumes.is_empty()
+        if pod.spec().outside_volumes() > 0
             && let Some(profile) = self.scheduler_config().profile_or_first(&pod.rules().scheduler_name)
             && profile.filters_by(Plugin::VolumeBinding)
             && let Ok(Some(volumes)) = VolumeNeeds::of(self, profile, pod)
@@ -192,7 +192,15 @@ fn choose(
     pod: &Pod,
     seed: Option<u64>,
 ) -> Option<NodeId> {
-    let mut attempt = Attempt::new(caches.session((&mut *journal, snapshot), &pod.template), pod, seed);
+    let session = caches.session((&mut *journal, snapshot), &pod.template);
+    // Most pods have nothing that an attempt adds to their field.
+    let is_plain = seed.is_none() && queue::is_replica_of(pod, &pod.template) && snapshot.nominated().is_empty();
+    if is_plain && !session.run.cycle.sieve.is_unscorable {
+        let (cycle, field) = session.run.field(session.view, None);
+        field.filter(cycle);
+        return field.best(session.view, cycle).map(|(row, _)| session.view.table.id(row));
+    }
+    let mut attempt = Attempt::new(session, pod, seed);
     let Some(pinned) = &pod.pinned_to else { return attempt.choose().map(|row| attempt.view.table.id(row)) };
     // A DaemonSet's pods share one compiled template, unless naming a node would do more than rule out the others.
     let cycle = attempt.cycle();

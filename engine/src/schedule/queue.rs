@@ -215,9 +215,9 @@ impl Queue<'_> {
 
 /// Whether a pod's fate depends on nothing but this template.
 #[inline]
-fn is_replica_of(pod: &Pod, template: &Arc<PodTemplate>) -> bool {
+pub(super) fn is_replica_of(pod: &Pod, template: &Arc<PodTemplate>) -> bool {
     Arc::ptr_eq(&pod.template, template)
         && pod.pinned_to.is_none()
         && pod.status.nominated_node.is_none()
-        && template.spec.volumes.is_empty()
+        && template.spec.outside_volumes() == 0
 }

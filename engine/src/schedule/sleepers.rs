@@ -36,7 +36,7 @@ impl Sleepers {
         let spread = spread.filter(|constraint| constraint.hard).map(|constraint| (own, constraint.selector));
         // Another pod may bind a shared claim, or leave only one node, which then needs no scoring.
         let is_malformed = rules.node_affinity.preferred.iter().any(|it| !it.term.is_well_formed());
-        let anyone = (is_malformed || !pod.spec().volumes.is_empty()).then(|| (None, Some(Selector::default())));
+        let anyone = (is_malformed || pod.spec().outside_volumes() > 0).then(|| (None, Some(Selector::default())));
         let watches =
             wanted.chain(spread).chain(anyone).filter_map(|(scope, selector)| Some((scope.cloned(), selector?)));
 

@@ -1,6 +1,6 @@
 //! podfit beside recordings of the real controllers, kubectl and kube-scheduler's start-up.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -67,9 +67,10 @@ fn rollouts_stall_at_the_same_point() {
 #[test]
 fn a_taint_evicts_the_same_pods_at_the_same_times() {
     let (answer, expected) = replayed("taint-tiers");
-    let (replacements, recorded) = (lines(having(&answer["events"], "type", "Placed"), "name"), &expected["deleted"]);
-    let mut evicted = Vec::from_iter(having(&answer["events"], "type", "Evicted"));
-    evicted.retain(|event| !replacements.iter().any(|name| event["name"] == **name));
+    // The recording has the first pod of each name. Its replacement goes back to the node, and round again.
+    let (mut seen, recorded) = (BTreeSet::new(), &expected["deleted"]);
+    let evicted =
+        Vec::from_iter(having(&answer["events"], "type", "Evicted").filter(|it| seen.insert(it["name"].as_str())));
     assert_eq!(evicted.len(), recorded.as_object().unwrap().len());
     for event in evicted {
         let lag = recorded[event["name"].as_str().unwrap()].as_f64().unwrap() - event["time"].as_f64().unwrap();

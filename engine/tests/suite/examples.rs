@@ -43,7 +43,10 @@ fn each_web_replica_has_a_cache_beside_it() {
 #[test]
 fn a_databases_replicas_move_one_at_a_time_and_within_their_zones() {
     let answer = played("zonal-database");
-    assert_eq!(timeline(&answer, &["Placed"]), ["30 Placed db-0 node-a2", "60 Placed db-1 node-b2", "90 Placed db-2 node-c2"]);
+    assert_eq!(
+        timeline(&answer, &["Placed"]),
+        ["30 Placed db-0 node-a2", "60 Placed db-1 node-b2", "90 Placed db-2 node-c2"]
+    );
     assert_eq!(readiness(&answer), ["db 3 2 3"]);
 }
 

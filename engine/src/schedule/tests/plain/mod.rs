@@ -98,7 +98,8 @@ impl Cluster {
         let empty = |node| Host { node, tenants: Vec::new(), nominees: Vec::new() };
         let mut hosts: Vec<Host> = self.nodes.values().map(|node| empty(&**node)).collect();
         for tenant in self.pods.values().filter(|tenant| !tenant.pod.status.phase.is_finished()) {
-            let Some(name) = tenant.pod.node.as_ref().or(tenant.pod.status.nominated_node.as_ref()) else { continue };
+            let nominated = tenant.pod.status.nominated_node.as_ref().filter(|_| tenant.pod.is_pending());
+            let Some(name) = tenant.pod.node.as_ref().or(nominated) else { continue };
             let Ok(row) = hosts.binary_search_by(|host| host.node.name.cmp(name)) else { continue };
             let host = &mut hosts[row];
             if tenant.pod.node.is_some() { &mut host.tenants } else { &mut host.nominees }.push(tenant);

@@ -1,0 +1,31 @@
+#!/usr/bin/env python3
+"""Draws the README's two pictures: the race in docs/performance.md, and the shop's placement."""
+
+import re
+from pathlib import Path
+
+from matplotlib import pyplot
+
+import podfit
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def draw_race() -> None:
+    rows = re.findall(r"^\| `(\w+)`((?: \| [\d,]+){6}) \|$", (DOCS / "performance.md").read_text(), re.MULTILINE)
+    rates = {name: [int(cell.replace(",", "")) for cell in cells.split(" | ")[1:]] for name, cells in rows}
+    figure, axes = pyplot.subplots(figsize=(9, 3.2), layout="constrained")
+    for offset, column, label, colour in ((-0.2, 2, "podfit", "#4477AA"), (0.2, 0, "kube-scheduler", "#BBBBBB")):
+        places, widths = [row + offset for row in range(len(rates))], [cells[column] for cells in rates.values()]
+        axes.bar_label(axes.barh(places, widths, 0.4, color=colour, label=label), fmt="{:,.0f}", padding=3, fontsize=9)
+    axes.set(xscale="log", xlim=(10, 1e7), xlabel="pods a second on 5,000 nodes (log scale)")
+    axes.set_yticks(range(len(rates)), list(rates))
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    figure.savefig(DOCS / "race.png", dpi=90)
+
+
+if __name__ == "__main__":
+    draw_race()
+    podfit.load(DOCS.parent / "datasets/examples/shop").place().plot().savefig(DOCS / "shop.png", dpi=80)
