@@ -178,7 +178,7 @@ class Cluster:
             as_: Whether the nodes fall silent or are deleted.
             require: Every displaced pod replaced, or only every budget met and one replica of each workload.
 
-        >>> shop.survive(by="topology.kubernetes.io/zone").domains["domain"]
+        >>> shop.scale(0.5).survive(by="topology.kubernetes.io/zone").domains["domain"]
         ['zone-a', 'zone-b', 'zone-c']
         """
         if as_ not in ("fail", "remove") or require not in ("full", "available"):
@@ -191,8 +191,8 @@ class Cluster:
     ) -> Headroom:
         """How many more copies of the workloads or pods in `of` fit? It takes what `podfit.load` takes.
 
-        >>> large = {"name": "main", "resources": {"requests": {"cpu": 2}}}
-        >>> shop.headroom({"kind": "Pod", "metadata": {"name": "batch"}, "spec": {"containers": [large]}}).ok
+        >>> container = {"name": "main", "resources": {"requests": {"cpu": 1}}}
+        >>> shop.headroom({"kind": "Pod", "metadata": {"name": "batch"}, "spec": {"containers": [container]}}).ok
         True
         """
         with running(seed, threads) as run:

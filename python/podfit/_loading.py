@@ -55,8 +55,8 @@ def from_tables(nodes: Rows | None = None, pods: Rows | None = None, *, namespac
 def generate(name: str, *, nodes: int = 5000, pods: int | None = None, seed: int = 0) -> Cluster:
     """Makes the benchmark cluster `uniform`, `spread`, `affinity`, `mixed` or `distinct`, with 30 pods for each node.
 
-    >>> podfit.generate("spread", nodes=10).place().summary["placed"]
-    300
+    >>> podfit.generate("uniform", nodes=100).place().summary["placed"]
+    3000
     """
     with running(seed) as run:
         return Cluster()._changed(_native.Cluster.generate(run, name, nodes, pods, seed))

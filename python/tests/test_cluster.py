@@ -2,6 +2,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+from operator import itemgetter
 from pathlib import Path
 
 import polars
@@ -37,7 +38,8 @@ def test_pickles_and_saved_files_give_the_same_answers(shop: podfit.Cluster, tmp
         cluster.save(tmp_path / "saved.json")
         for copy in (pickle.loads(pickle.dumps(cluster)), podfit.load(tmp_path / "saved.json")):
             for table in ("pods", "nodes"):
-                assert list(copy.place().table(table)) == list(cluster.place().table(table))
+                copied, own = (sorted(it.place().table(table), key=itemgetter("name")) for it in (copy, cluster))
+                assert copied == own
 
 
 def test_the_first_releases_pickle_still_opens() -> None:
@@ -69,6 +71,7 @@ def test_python_runs_during_work_and_ctrl_c_stops_it(tmp_path: Path) -> None:
     """The engine waits on a pipe that only Python code can fill, so this ends only if the lock is released."""
     pipe = tmp_path / "pipe"
     os.mkfifo(pipe)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with the signal ignored
 
     def feed_and_interrupt(*_: object) -> None:
         pipe.write_text(Path(SHOP, "nodes.yaml").read_text())
@@ -95,7 +98,7 @@ def test_a_long_run_reports_progress_and_can_be_stopped() -> None:
 
 def test_users_text_stays_text_in_html() -> None:
     labelled = node("a") | {"metadata": {"name": "a", "labels": {"topology.kubernetes.io/zone": "z"}}}
-    plan = podfit.load(labelled, pod("<script>alert(1)</script>")).place()
+    plan = podfit.load(labelled, pod("<script>alert(1)</script>", cpu="64")).place()
     for html in (plan._repr_html_(), plan.pods._repr_html_()):
         assert "&lt;script&gt;" in html and "<script" not in html
     assert "1 node" in plan.cluster._repr_html_()

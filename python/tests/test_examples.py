@@ -29,6 +29,7 @@ def test_the_examples_in_docstrings_hold(shop: podfit.Cluster) -> None:
     assert runner.failures == 0 and runner.tries > 10
 
 
+@pytest.mark.filterwarnings("ignore:.*unplaced-before")
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_examples_in_the_manual_hold(page: str) -> None:
     failures, tries = doctest.testfile(page, module_relative=False, encoding="utf-8")

@@ -83,7 +83,7 @@ def test_data_frames_give_the_result_of_the_same_csv(library: str, tmp_path: Pat
         "name,replicas,cpu,memory,node_selector\nweb,3,500m,1Gi,\ndb,,1,2Gi,topology.kubernetes.io/zone=x\n"
     )
     expected = decisions(podfit.from_tables(tmp_path / "nodes.csv", tmp_path / "pods.csv"))
-    assert (len(expected), expected[-1]["node"]) == (4, "a")
+    assert (len(expected), {row["name"]: row["node"] for row in expected}["db"]) == (4, "a")
     frame: Any = FRAMES[library]
     assert decisions(podfit.from_tables(frame(NODES), frame(PODS))) == expected
 

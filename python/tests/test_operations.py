@@ -30,6 +30,7 @@ def camel_case(row):
     return {re.sub("_(.)", lambda letter: letter[1].upper(), name): value for name, value in row.items()}
 
 
+@pytest.mark.filterwarnings("ignore:.*unplaced-before")
 @pytest.mark.parametrize("line", QUESTIONS, ids=lambda line: line.split()[0])
 def test_python_and_the_command_agree(line: str, shop: podfit.Cluster, command: Command) -> None:
     result, printed = QUESTIONS[line](shop), command(*(word.replace("_", " ") for word in line.split()), SHOP)

@@ -109,6 +109,11 @@ impl Admission {
         verdict
     }
 
+    /// The template of a pod that is written as already on a node.
+    pub fn running(&mut self, snapshot: &Snapshot, source: &Arc<PodTemplate>) -> Arc<PodTemplate> {
+        self.template(snapshot, source, Mode::Running).expect("nothing refuses a running pod")
+    }
+
     /// Charges one pod of an admitted template to its namespace's quotas, before the pod enters the cluster.
     pub fn charge(&mut self, snapshot: &Snapshot, template: &Arc<PodTemplate>) -> Result<(), Rejection> {
         self.ledger(snapshot, &template.namespace).map_or(Ok(()), |ledger| ledger.charge_pod(template))

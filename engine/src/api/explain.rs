@@ -24,7 +24,7 @@ impl Cluster {
             None => Key { namespace: names::DEFAULT_NAMESPACE, name: pod.into() },
         };
         let options = PlaceOptions { explain: Some(key.clone()), ..PlaceOptions::default() };
-        let placement = control::place(&self.world, &options, &self.runtime)?;
+        let placement = control::place(self.world.clone(), &options, &self.runtime)?;
         Ok(self.finish(report::explain::report(self.explained(placement, &key)?)))
     }
 

@@ -22,10 +22,15 @@ impl Cluster {
     /// The report has the tables `pods`, `nodes`, `workloads` and `quotas`. It is not ok if a pod is left unplaced or is
     /// preempted, or if a rollout stalls.
     pub fn place(&self, options: &PlaceOptions) -> Result<Report> {
+        self.clone().into_placed(options)
+    }
+
+    /// As [`place`](Self::place), without keeping the cluster as it was, which saves memory.
+    pub(crate) fn into_placed(mut self, options: &PlaceOptions) -> Result<Report> {
         self.world.require_nodes()?;
         let started = Instant::now();
         let options = control::PlaceOptions { strict: options.strict, ..Default::default() };
-        let placement = control::place(&self.world, &options, &self.runtime)?;
+        let placement = control::place(std::mem::take(&mut self.world), &options, &self.runtime)?;
         let timings = Timings { placing: self.timings.placing + started.elapsed(), ..self.timings };
         Ok(self.finish(report::place::report(placement, timings)))
     }

@@ -68,7 +68,7 @@ impl Cluster {
     pub fn survive(&self, by: &str, options: &SurviveOptions) -> Result<Report> {
         self.world.require_nodes()?;
         let test = Test { by: by.into(), removes: options.remove, is_lenient: options.available };
-        let mut placement = control::place(&self.world, &Default::default(), &self.runtime)?;
+        let mut placement = control::place(self.world.clone(), &Default::default(), &self.runtime)?;
         let unplaced = placement.pods.iter().filter(|record| record.fails).count();
         if unplaced > 0 {
             placement.world.warnings.raise("unplaced-before", "", || {

@@ -25,6 +25,6 @@ pub struct Place {
 
 impl Place {
     pub fn run(self, session: &Session) -> Result<Answer> {
-        Ok(self.input.load(session)?.place(&PlaceOptions::default().strict(self.strict))?.into())
+        Ok(self.input.load(session)?.into_placed(&PlaceOptions::default().strict(self.strict))?.into())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::world::Agenda;
 use super::{owners, partial, revision, with_allocatable};
-use crate::admission::{self, Admission, Mode};
+use crate::admission::{self, Admission};
 use crate::cluster::Draft;
 use crate::error::{Result, Warnings};
 use crate::model::*;
@@ -125,8 +125,7 @@ fn apply_pod(draft: &mut Draft, admission: &mut Admission, mut pod: Pod) -> Resu
             Arc::make_mut(&mut pod.template).owner = pod.template.owner.clone().or(earlier.template.owner.clone());
         }
         if pod.node.is_some() || pod.status.exists {
-            pod.template =
-                admission.template(draft, &pod.template, Mode::Running).expect("nothing refuses a running pod");
+            pod.template = admission.running(draft, &pod.template);
             pod.status.exists = true;
         }
     }

@@ -118,21 +118,26 @@ pub(super) struct Track {
 
 impl Control {
     pub fn new(world: &World, runtime: &Runtime) -> Self {
-        let mut warnings = world.warnings.clone();
+        Self::owning(world.clone(), runtime)
+    }
+
+    /// What nobody else shares with `world` is changed in place, and not copied first.
+    pub fn owning(world: World, runtime: &Runtime) -> Self {
+        let mut warnings = world.warnings;
         if let Some(node) = world.snapshot.absent_node() {
             warnings.raise("missing-node", "", || {
                 format!("pods run on node {node}, which the input lacks, so they take no room")
             });
         }
         Self {
-            placer: Placer::new(world.snapshot.clone(), runtime),
+            first_sequence: world.snapshot.next_sequence(),
+            placer: Placer::new(world.snapshot, runtime),
             policy: Policy::default(),
             warnings,
             runtime: runtime.clone(),
             cronjobs: world.cronjobs,
-            first_sequence: world.snapshot.next_sequence(),
             admission: Admission::new(),
-            state: State { agenda: world.agenda.clone(), has_intake: true, ..State::default() },
+            state: State { agenda: world.agenda, has_intake: true, ..State::default() },
             saved: Vec::new(),
             log: Vec::new(),
             watch: None,

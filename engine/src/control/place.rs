@@ -26,8 +26,8 @@ pub struct Placement {
     pub explanation: Option<Explanation>,
 }
 
-pub fn place(world: &World, options: &PlaceOptions, runtime: &Runtime) -> Result<Placement> {
-    let mut control = Control::new(world, runtime);
+pub fn place(world: World, options: &PlaceOptions, runtime: &Runtime) -> Result<Placement> {
+    let mut control = Control::owning(world, runtime);
     control.policy = Policy { strict: options.strict, replaces_victims: false, ..Policy::default() };
     control.watch = options.explain.clone();
     control.settle()?;

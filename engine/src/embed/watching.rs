@@ -70,6 +70,11 @@ impl LiveCluster {
     }
 
     fn put_pod(&mut self, mut pod: Pod) -> Result<()> {
+        if pod.node.is_some() && !pod.status.exists {
+            // Written by hand, so it lacks what an API server fills in.
+            pod.template = Admission::new().running(&self.placer, &pod.template);
+            pod.status.exists = true;
+        }
         let held = self.placer.find_pod(pod.namespace(), &pod.name);
         let assumed = held.filter(|id| self.placer.pod(*id).status.assumed);
         if let Some(id) = assumed.filter(|_| pod.node.is_none()) {

@@ -28,7 +28,8 @@ pub fn load(
 ) -> Result<Vec<Object>> {
     let files = sources.iter().map(Source::files).collect::<Result<Vec<_>>>()?.concat();
     let total = files.iter().map(Source::size).sum::<Option<usize>>().unwrap_or(0);
-    let mut chunks = Chunks { files: files.iter(), open: None, consumed: Rc::default(), chunk_bytes };
+    let mut chunks =
+        Chunks { files: files.iter(), open: None, consumed: Rc::default(), chunk_bytes, empty: Vec::new() };
     let batch_bytes = runtime.thread_count() * CHUNKS_PER_THREAD * chunk_bytes;
     let pool = Arc::new(Pool::default());
     let decode = |interner: &mut Interner, job: &Job| {
@@ -48,6 +49,7 @@ pub fn load(
     }
     loaded.extend(decoded)?;
     warnings.merge(&loaded.warnings);
+    chunks.empty.iter().for_each(|file| warnings.raise("empty-file", file, || format!("{file} is empty")));
     Ok(loaded.objects)
 }
 
@@ -74,6 +76,8 @@ struct Chunks<'a> {
     open: Option<(Arc<str>, Splitter)>,
     consumed: Rc<Cell<usize>>,
     chunk_bytes: usize,
+    /// The files that had no bytes.
+    empty: Vec<Arc<str>>,
 }
 
 impl Chunks<'_> {
@@ -101,7 +105,11 @@ impl Chunks<'_> {
             self.open = None;
             let Some(file) = self.files.next() else { return Ok(None) };
             let reader = file.open(&self.consumed).map_err(|cause| Error::io(file.name(), &cause))?;
-            self.open = Some((file.name().into(), Splitter::new(reader, self.chunk_bytes)));
+            let (name, mut splitter) = (Arc::<str>::from(file.name()), Splitter::new(reader, self.chunk_bytes));
+            match splitter.next().map_err(|error| error.in_file(&name))? {
+                Some(chunk) => return Ok(Some((self.open.insert((name, splitter)).0.clone(), chunk))),
+                None => self.empty.push(name),
+            }
         }
     }
 }

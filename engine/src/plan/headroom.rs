@@ -21,7 +21,7 @@ pub struct Headroom {
 }
 
 pub fn headroom(world: &World, objects: Vec<Object>, runtime: &Runtime) -> Result<Headroom> {
-    let placed = control::place(world, &Default::default(), runtime)?.world;
+    let placed = control::place(world.clone(), &Default::default(), runtime)?.world;
     let (workloads, others) = split(&placed, objects)?;
     let mut control = Control::new(&placed.apply(others)?, runtime);
     control.policy.preempts = false;

@@ -39,7 +39,7 @@ struct Shrink<'a> {
 }
 
 pub fn shrink(world: &World, test: Option<&Test>, packs: bool, runtime: &Runtime) -> Result<Shrinkage> {
-    let placement = control::place(world, &Default::default(), runtime)?;
+    let placement = control::place(world.clone(), &Default::default(), runtime)?;
     let unplaced = placement.pods.iter().filter(|record| record.fails).count();
     let shrink = Shrink { given: world, placed: placement.world, test, packs, unplaced, runtime };
     let snapshot = &shrink.placed.snapshot;

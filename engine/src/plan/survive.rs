@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::input::likely;
 use crate::model::{Pod, Text, WorkloadDetails};
 use crate::runtime::Runtime;
+use crate::schedule::Placer;
 use crate::simulate::{Settings, Simulation, Time, Zones};
 
 /// How the nodes are lost, and what must hold afterwards.
@@ -120,6 +121,13 @@ fn assess(
     victims: Vec<Pod>,
 ) -> Result<Loss> {
     let unplaced = control.unplaced()?;
+    let causes: BTreeMap<_, _> = unplaced
+        .iter()
+        .rev()
+        .map(|record| (Family::of(&control.placer, record.pod(&control.placer)), record))
+        .collect();
+    let causes: BTreeMap<_, _> =
+        causes.into_iter().filter_map(|(family, record)| Some((family, Cause::of(control, test, record)?))).collect();
     let after: &Snapshot = &control.placer;
     let is_lost = |pod: &Pod| {
         pod.node
@@ -135,8 +143,6 @@ fn assess(
     {
         families.entry(Family::of(before, pod)).or_insert((0, pod)).0 += 1;
     }
-    let causes: BTreeMap<_, _> =
-        unplaced.iter().rev().map(|record| (Family::of(after, record.pod(after)), record)).collect();
 
     let casualty = |(family, (displaced, example)): (Family, (usize, &Pod))| {
         let [earlier, later] =
@@ -148,9 +154,7 @@ fn assess(
         let final_ready = later.iter().filter(|pod| is_ready(pod)).count() as u32;
         let broken = test.is_lenient.then(|| broken_budget(before, after, example)).flatten();
         let ok = if test.is_lenient { broken.is_none() && (stranded == 0 || final_ready > 0) } else { stranded == 0 };
-        let why = || {
-            why_stranded(after, &family, later.iter().find(|pod| is_lost(pod)).copied(), causes.get(&family).copied())
-        };
+        let why = || why_stranded(after, &family, later.iter().find(|pod| is_lost(pod)).copied(), causes.get(&family));
         let reason = Vec::from_iter(broken.into_iter().chain((stranded > 0).then(why))).join("; ");
         let desired = family.workload(before).map_or(had as u32, |workload| desired_replicas(before, workload));
         Casualty {
@@ -176,6 +180,35 @@ fn assess(
     })
 }
 
+/// Why a replacement has no node.
+struct Cause {
+    status: Status,
+    message: Text,
+}
+
+impl Cause {
+    fn of(control: &mut Control, test: &Test, record: &PodRecord) -> Option<Self> {
+        let (pod, mut message) = (record.pod(&control.placer).clone(), record.message.clone()?);
+        if record.status == Status::Unschedulable && !test.removes && is_trapped(&mut control.placer, pod) {
+            message = arcstr::format!(
+                "{message} The lost nodes still count as an empty domain of its topology spread: set nodeTaintsPolicy: Honor."
+            );
+        }
+        Some(Self { status: record.status, message })
+    }
+}
+
+/// Whether dead nodes that count as an empty domain would keep the pod out, however much room there was.
+fn is_trapped(placer: &mut Placer, mut pod: Pod) -> bool {
+    if pod.rules().spread.iter().all(|constraint| !constraint.hard || constraint.honor_taints) {
+        return false;
+    }
+    Arc::make_mut(&mut pod.template).spec.containers = Arc::default();
+    let is_barred = placer.choose(&pod).is_none();
+    Arc::make_mut(&mut pod.template).spec.rules_mut().spread.iter_mut().for_each(|it| it.honor_taints = true);
+    is_barred && placer.choose(&pod).is_some()
+}
+
 /// A budget over such pods that the loss leaves short.
 fn broken_budget(before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<Text> {
     after.budgets_selecting(pod.namespace(), pod.labels()).find_map(|budget| {
@@ -187,21 +220,11 @@ fn broken_budget(before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<Text>
 }
 
 /// `lingering` is a pod of the family that is still on a lost node, and `unplaced` its first replacement that failed.
-fn why_stranded(after: &Snapshot, family: &Family, lingering: Option<&Pod>, unplaced: Option<&PodRecord>) -> Text {
+fn why_stranded(after: &Snapshot, family: &Family, lingering: Option<&Pod>, unplaced: Option<&Cause>) -> Text {
     let has_failed =
         family.workload(after).is_some_and(|it| matches!(&it.details, WorkloadDetails::Job(job) if job.finished));
-    let unplaced = unplaced.filter(|record| record.status != Status::Skipped || lingering.is_none());
-    match (unplaced.and_then(|record| Some((record.pod(after), record.message.as_ref()?))), lingering) {
-        (Some((pod, message)), _) => {
-            let ignores_taints =
-                pod.rules().spread.iter().any(|constraint| constraint.hard && !constraint.honor_taints);
-            if lingering.is_some() && ignores_taints && message.contains("topology spread constraints") {
-                return arcstr::format!(
-                    "{message} The lost nodes still count as an empty domain of its topology spread: set nodeTaintsPolicy: Honor."
-                );
-            }
-            message.clone()
-        }
+    match (unplaced.filter(|cause| cause.status != Status::Skipped || lingering.is_none()), lingering) {
+        (Some(cause), _) => cause.message.clone(),
         _ if family.kind == "Pod" => literal!("it is a bare pod, which nothing replaces"),
         _ if has_failed => literal!("the Job has passed its backoffLimit, and has failed"),
         (_, Some(pod)) if pod.status.terminating => {

@@ -47,6 +47,7 @@ fn unreadable_input_is_refused() {
     piped("place -", &gzipped(whole.as_bytes())[..40]).assert_refused(&["gzip"]);
     piped("place -", "kind: Pod\nmetadata:\n  name: {{ .Values.name }}\n").assert_refused(&[":3", "helm template"]);
     piped("place -", [0xff, 0x00, 0x9f]).assert_refused(&["standard input"]);
+    piped("place -", "kind:\u{a0}Pod\nmetadata: {}\n").assert_refused(&["no-break spaces"]);
     podfit("place no/such.yaml").assert_refused(&["no/such.yaml"]);
     podfit(&format!("place {SHOP}/shop.yaml")).assert_refused(&["no nodes"]);
 }
@@ -117,5 +118,7 @@ fn what_bears_on_placement_and_is_passed_over_is_a_warning() {
         let run = placing(object);
         assert!(run.code == 0 && run.stderr.contains(words), "{words}: {run:?}");
     }
+    assert!(podfit(&format!("place {SHOP} -")).stderr.contains("standard input is empty [empty-file]"));
+    assert!(piped(&format!("audit {SHOP} --usage -"), "pod,memory\nweb-0,1Gi\n").stderr.contains("[unmatched-usage]"));
     assert_eq!(placing(object("ConfigMap", "settings", json!({}))).stderr, "");
 }

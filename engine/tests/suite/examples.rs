@@ -66,6 +66,7 @@ fn a_dead_zone_strands_the_spread_that_ignores_taints() {
     let catalog = format!("--catalog {EXAMPLES}/catalog.csv");
     let growth = answer(&format!("grow {EXAMPLES}/zone-outage --scale 8 {catalog} --survive {ZONE}"));
     assert_eq!(lines(rows(&growth["unfixable"]), "workload"), ["web"]);
+    assert!(growth["unfixable"][0]["message"].as_str().unwrap().contains("nodeTaintsPolicy: Honor"));
 }
 
 #[test]

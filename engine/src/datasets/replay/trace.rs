@@ -19,7 +19,7 @@ pub struct Trace {
 impl Trace {
     pub fn of(world: &World, runtime: &Runtime) -> Result<Self> {
         let (untimed, timed) = without_timed(world)?;
-        let placed = control::place(&untimed, &PlaceOptions::default(), runtime)?;
+        let placed = control::place(untimed, &PlaceOptions::default(), runtime)?;
         let snapshot = &placed.world.snapshot;
         // Those that were refused outright. The others are met again below, as pending pods.
         let refused = placed.pods.iter().filter(|record| record.id().is_none());

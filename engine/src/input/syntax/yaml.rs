@@ -41,6 +41,9 @@ fn syntax_error(source: Excerpt, start: usize, error: &ScanError) -> Error {
     let error = match () {
         () if cause.contains("recursion limit") => super::too_deep(),
         () if text.contains("{{") => unrendered(),
+        () if source.text.contains('\u{a0}') => {
+            Error::input(format!("invalid YAML: {cause}; the file has no-break spaces, as text from a web page may"))
+        }
         () => Error::input(format!("invalid YAML: {cause}")),
     };
     error.at_line(line)

@@ -65,7 +65,8 @@ struct Auditor<'a> {
 
 /// Places what is pending, and looks at the result.
 pub fn audit(world: &World, scope: &Scope, usage: Option<(Usage, Sizing)>, runtime: &Runtime) -> Result<Audit> {
-    let placed = control::place(world, &Default::default(), runtime)?.world;
+    let mut placed = control::place(world.clone(), &Default::default(), runtime)?.world;
+    usage.iter().for_each(|(usage, _)| usage.check_pods(&placed.snapshot, &mut placed.warnings));
     let snapshot = &placed.snapshot;
     let mut subjects = subjects(snapshot);
     if let Some(name) = scope.workloads.iter().find(|name| !subjects.iter().any(|it| is_called(&it.family, name))) {

@@ -29,6 +29,18 @@ struct Class {
     solitary: usize,
 }
 
+impl Class {
+    /// Together with every other class that has no place beyond this one's.
+    fn with_rivals(&self, classes: &[Self]) -> Self {
+        let is_confined = |other: &&Self| other.usable.iter().zip(&self.usable).all(|(theirs, ours)| theirs <= ours);
+        let mut sizes = BTreeMap::new();
+        for (size, count) in classes.iter().filter(is_confined).flat_map(|other| &other.sizes) {
+            *sizes.entry(size.clone()).or_default() += count;
+        }
+        Self { usable: self.usable.clone(), sizes, solitary: self.solitary }
+    }
+}
+
 impl Problem<'_> {
     pub(super) fn needs(&self, answer: &Trial) -> Result<Needs<'_>> {
         let snapshot = &answer.world.snapshot;
@@ -115,7 +127,6 @@ impl Problem<'_> {
         }
         classes.sort_by_key(|class| Reverse(class.sizes.values().sum::<usize>()));
         classes.truncate(if classes.len() > 1 { MOST_CLASSES } else { 0 });
-        classes.push(whole);
-        Ok(classes)
+        Ok(classes.iter().map(|class| class.with_rivals(&classes)).chain([whole]).collect())
     }
 }

@@ -18,9 +18,9 @@ use super::clock::{Time, Timer, next_beat, seconds};
 use super::pods::Cause;
 use crate::admission::{Qos, qos};
 use crate::cluster::{NodeId, PodId};
-use crate::control::Family;
+
 use crate::error::Result;
-use crate::model::{Effect, Pod, Taint, Text, VolumeSource, WorkloadKind, names, quantity_of};
+use crate::model::{Effect, Pod, Taint, Text, VolumeSource, names, quantity_of};
 
 const PERIOD: Time = Time::from_secs(10);
 pub const PRESSURE: &str = "NodePressure";
@@ -63,31 +63,10 @@ impl Simulation<'_> {
         readings.iter().for_each(|reading| self.kubelets.meters.set(reading));
         let mut nodes = std::collections::BTreeSet::new();
         for Reading { user, .. } in &readings {
-            let placer = &self.control.placer;
-            let (namespace, name, pods) = match user {
-                User::Node(name) => {
-                    nodes.insert(name.clone());
-                    continue;
-                }
-                User::Pod(namespace, name) => (namespace, name, Vec::from_iter(placer.find_pod(namespace, name))),
-                User::Workload(namespace, name) => {
-                    let family = |kind: WorkloadKind| Family {
-                        namespace: namespace.clone(),
-                        name: name.clone(),
-                        kind: kind.name(),
-                    };
-                    (
-                        namespace,
-                        name,
-                        WorkloadKind::ALL.into_iter().flat_map(|kind| family(kind).pods(placer)).collect(),
-                    )
-                }
-            };
-            if pods.is_empty() {
-                self.control.warnings.raise("unmatched-usage", name, || {
-                    format!("the usage table names {namespace}/{name}, which has no pod at that time")
-                });
+            if let User::Node(name) = user {
+                nodes.insert(name.clone());
             }
+            let pods = user.pods(&self.control.placer, &mut self.control.warnings);
             for id in pods.into_iter().filter(|id| !self.is_cut_off(*id)).collect::<Vec<_>>() {
                 self.kubelets.restarted.remove(&self.control.placer.sequence(id));
                 if let Some(node) = self.control.placer.pod(id).node.clone() {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 
-use crate::cluster::Snapshot;
-use crate::control::owner_of;
+use crate::cluster::{PodId, Snapshot};
+use crate::control::{Family, owner_of};
 use crate::error::{Error, Result, Warnings};
 use crate::input::table::{Seconds, Table, TableSource};
-use crate::model::{Container, ContainerRole, Pod, Quantity, Text, amount_of};
+use crate::model::{Container, ContainerRole, Pod, Quantity, Text, WorkloadKind, amount_of};
 use crate::simulate::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +38,27 @@ pub enum User {
     Node(Text),
     Pod(Text, Text),
     Workload(Text, Text),
+}
+
+impl User {
+    /// A pod or a workload that has none gets a warning.
+    pub fn pods(&self, snapshot: &Snapshot, warnings: &mut Warnings) -> Vec<PodId> {
+        let (namespace, name, pods) = match self {
+            Self::Node(_) => return Vec::new(),
+            Self::Pod(namespace, name) => (namespace, name, Vec::from_iter(snapshot.find_pod(namespace, name))),
+            Self::Workload(namespace, name) => {
+                let family =
+                    |kind: WorkloadKind| Family { namespace: namespace.clone(), name: name.clone(), kind: kind.name() };
+                (namespace, name, WorkloadKind::ALL.into_iter().flat_map(|kind| family(kind).pods(snapshot)).collect())
+            }
+        };
+        if pods.is_empty() {
+            warnings.raise("unmatched-usage", name, || {
+                format!("the usage table names {namespace}/{name}, which has no pod then")
+            });
+        }
+        pods
+    }
 }
 
 /// One row.
@@ -94,6 +115,9 @@ impl Usage {
             let time = row.get(time)?.map_or(Time::ZERO, Seconds::duration);
             readings.push(Reading { time, user, container: row.get(container)?, amounts, line: row.line() });
         }
+        if readings.is_empty() {
+            return Err(Error::input("the usage table has no rows").in_file(table.name()));
+        }
         table.check(warnings);
         Ok(Self { file: table.name().to_owned(), readings })
     }
@@ -106,6 +130,12 @@ impl Usage {
                 .in_field("node")),
             _ => Ok(()),
         })
+    }
+
+    /// Warns of each row that names no pod of the cluster.
+    pub fn check_pods(&self, snapshot: &Snapshot, warnings: &mut Warnings) {
+        let mut seen = AHashSet::new();
+        self.readings.iter().filter(|it| seen.insert(&it.user)).for_each(|it| _ = it.user.pods(snapshot, warnings));
     }
 
     pub fn by_time(self) -> BTreeMap<Time, Vec<Reading>> {
