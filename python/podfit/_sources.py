@@ -103,7 +103,7 @@ def rows(name: str, table: Rows | None) -> str | tuple[str, object] | None:
     if not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(f"{name}: expected a path or a data frame, not {type(table).__name__}")
     try:
-        return f"<{name}>", _with_one_type_a_column(table).__arrow_c_stream__()
+        return f"<{name}>", _without_null_types(_with_one_type_a_column(table)).__arrow_c_stream__()
     except (TypeError, ValueError, OverflowError) as cause:
         raise InputError(f"<{name}>: {cause}", f"<{name}>") from cause
 
@@ -116,3 +116,19 @@ def _with_one_type_a_column(table: Any) -> Any:
     scalars = {str, int, float}
     kinds = {name: set(map(type, column.dropna())) for name, column in table.items() if column.dtype == object}
     return table.astype({name: "string" for name, held in kinds.items() if str in held and held <= scalars})
+
+
+def _without_null_types(table: Any) -> Any:
+    """polars exports its Null type with a buffer, which the Arrow specification and its Rust library do not allow."""
+    polars = sys.modules.get("polars")
+    if polars is None or not isinstance(table, polars.DataFrame):
+        return table
+
+    def typed(kind: Any) -> Any:
+        if isinstance(kind, polars.Struct):
+            return polars.Struct({field.name: typed(field.dtype) for field in kind.fields})
+        if isinstance(kind, polars.List):
+            return polars.List(typed(kind.inner))
+        return polars.String if kind == polars.Null else kind
+
+    return table.cast({name: typed(kind) for name, kind in table.schema.items()})

@@ -88,6 +88,12 @@ def test_data_frames_give_the_result_of_the_same_csv(library: str, tmp_path: Pat
     assert decisions(podfit.from_tables(frame(NODES), frame(PODS))) == expected
 
 
+@pytest.mark.parametrize("frame", [pandas.DataFrame, polars.DataFrame, pyarrow.table])
+def test_columns_that_hold_nothing_may_have_no_type(frame: Any) -> None:
+    nodes = frame(NODES | {"taints": [[], []], "labels": [{"disk": None}, None], "zone": [None, None]})
+    assert podfit.from_tables(nodes).nodes["name"] == ["a", "b"]
+
+
 def test_errors_say_where(tmp_path: Path) -> None:
     file = tmp_path / "bad.yaml"
     file.write_text(yaml.safe_dump_all([node("a"), pod("web", cpu="lots")]))

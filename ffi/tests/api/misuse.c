@@ -92,7 +92,7 @@ static void bad_text(void) {
     }
     REFUSED(PODFIT_BAD_ARGUMENT, podfit_place(cluster, web, text(""), NULL, &out.node));
     REFUSED(PODFIT_BAD_ARGUMENT, podfit_place(cluster, web, text("default/web"), NULL, &out.node));
-    REFUSED(PODFIT_BAD_ARGUMENT, podfit_unbind(cluster, text("web")));
+    REFUSED(PODFIT_BAD_ARGUMENT, podfit_unbind(cluster, text("a/b/c")));
     REFUSED(PODFIT_BAD_ARGUMENT, podfit_put(cluster, (podfit_str){"{}", (size_t)-1}));
 }
 
