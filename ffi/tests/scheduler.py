@@ -115,7 +115,7 @@ class Operator:
                 binding = {"metadata": {"name": name}, "target": {"name": "none"}}
                 self.api.call("POST", f"{address(pod(name, 0))}/binding?dryRun=All", binding)
             except Refused as refusal:
-                return "denied" in str(refusal)
+                return "ValidatingAdmissionPolicy" in str(refusal)
             return False
 
         wait_for(is_denied, "the policy")

@@ -105,8 +105,11 @@ impl Control {
     ) -> Result<()> {
         let admitted = self.admission.template(&self.placer, template, Mode::New).ok();
         let is_plain = workload.node_name.is_none() && template.spec.outside_volumes() == 0;
-        let like =
-            admitted.filter(|_| is_plain && count > 1).map(|template| self.newborn(workload, Pod::new("", template)));
+        let shared = &mut self.state.tracks[track].template;
+        if *shared != admitted {
+            *shared = admitted;
+        }
+        let like = shared.clone().filter(|_| is_plain).map(|template| self.newborn(workload, Pod::new("", template)));
         let mut names = Vec::with_capacity(BATCH.min(count as usize));
         for made in (0..count as usize).step_by(BATCH) {
             if made % (BATCH << 10) == BATCH << 9 {
@@ -225,6 +228,7 @@ impl Control {
     /// Takes a pod off its node, to be placed again under the same name.
     pub fn requeue(&mut self, id: PodId) {
         self.placer.unbind(id);
+        self.stir();
         self.enqueue(id, self.placer.sequence(id), Standing::default(), None);
     }
 

@@ -15,7 +15,7 @@ use crate::cluster::{NodeId, PodId};
 use crate::error::{Result, Warnings};
 use crate::model::*;
 use crate::runtime::Runtime;
-use crate::schedule::{Explanation, Placer};
+use crate::schedule::{Explanation, Placer, Sleepers};
 
 #[derive(Clone, Copy)]
 pub struct Policy {
@@ -74,6 +74,8 @@ pub(super) struct State {
     pub waiting: Vec<Waiting>,
     /// Something has changed that may let a waiting pod in.
     pub is_stirred: bool,
+    /// The templates that fitted nowhere, and that nothing since could have helped.
+    pub sleepers: Sleepers,
     /// How often the queue has run.
     pub rounds: usize,
     /// The names of pods that have gone, which new ones avoid so that results are unambiguous.
@@ -102,6 +104,8 @@ pub(super) struct Track {
     pub changed: bool,
     /// The number that its next pod's name starts from.
     pub next_name: u32,
+    /// The template of its latest replicas, which later ones share if theirs is equal.
+    pub template: Option<Arc<PodTemplate>>,
     /// The pods that it could not create when it last tried.
     pub refused: Vec<PodRecord>,
     /// It has had outdated pods.
@@ -235,11 +239,13 @@ impl Control {
     pub(super) fn track(&mut self, key: &WorkloadKey) -> usize {
         let State { tracks, track_of, .. } = &mut self.state;
         *track_of.entry(key.clone()).or_insert_with(|| {
-            let (changed, next_name, refused, rolls, stall, listens, is_announced, is_held) = Default::default();
+            let (changed, next_name, template, refused, rolls, stall, listens, is_announced, is_held) =
+                Default::default();
             tracks.push(Track {
                 key: key.clone(),
                 changed,
                 next_name,
+                template,
                 refused,
                 rolls,
                 stall,
@@ -289,7 +295,8 @@ impl Control {
         // Classes, LimitRanges and quotas may have changed.
         self.warnings.merge(std::mem::take(&mut self.admission).warnings());
         self.state.due.extend(std::mem::take(&mut self.state.over_quota).into_values().flatten());
-        (self.state.has_intake, self.state.is_stirred) = (true, true);
+        self.state.has_intake = true;
+        self.stir();
         Ok(())
     }
 
@@ -320,11 +327,17 @@ impl Control {
     pub fn put_node(&mut self, node: Arc<Node>) -> Result<NodeId> {
         let node = with_allocatable(&self.placer, node);
         let earlier = self.placer.find_node(&node.name).map(|id| self.placer.node(id));
+        let is_only_tainted = earlier.is_some_and(|earlier| node.only_adds_taints_to(earlier));
         let daemons = self.placer.daemon_sets();
         let stirred =
             daemons.filter(|it| earlier.is_none_or(|earlier| super::controllers::is_stirred(it, earlier, &node)));
         stirred.map(|it| it.key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.wake(key));
-        self.state.is_stirred = true;
+        if is_only_tainted {
+            self.state.is_stirred = true;
+            self.state.sleepers.wake_for_taint();
+        } else {
+            self.stir();
+        }
         self.placer.put_node(node)
     }
 
@@ -334,7 +347,7 @@ impl Control {
         let meant = self.pending().filter(|id| self.placer.pod(*id).pinned_to == name);
         let pods = self.placer.pods_on(node).iter().copied().chain(meant).collect();
         self.placer.remove_node(node);
-        self.state.is_stirred = true;
+        self.stir();
         pods
     }
 
@@ -363,6 +376,7 @@ impl Control {
             self.placer.update_pod(id, |pod| pod.status.terminating = true);
             self.touch_budgets(&pod.template);
             self.state.is_stirred = true;
+            self.state.sleepers.wake_for(&pod);
         } else {
             self.remove(id);
         }
@@ -409,7 +423,7 @@ impl Control {
         self.drop_ephemeral_claims(pod);
         self.state.warming.remove(&id);
         self.state.retired.insert((pod.namespace().clone(), pod.name.clone()));
-        self.state.is_stirred = true;
+        self.stir();
     }
 
     fn release(&mut self, pod: &Pod) {

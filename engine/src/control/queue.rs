@@ -65,7 +65,9 @@ impl Control {
         let entry = |it: &Waiting| Entry { pod: it.id, after: it.after.and_then(|id| positions.get(&id).copied()) };
         let entries: Vec<_> = waiting.iter().map(entry).collect();
         let watch = self.watch.as_ref().and_then(|key| self.placer.find_pod(&key.namespace, &key.name));
-        let schedule = self.placer.schedule(&entries, &Queueing { preempt: self.policy.preempts, watch })?;
+        let (queueing, mut sleepers) =
+            (Queueing { preempt: self.policy.preempts, watch }, std::mem::take(&mut self.state.sleepers));
+        let schedule = self.placer.schedule_again(&entries, &queueing, &mut sleepers)?;
         self.explanation = schedule.explanation.or(self.explanation.take());
 
         if !schedule.victims.is_empty() {
@@ -82,7 +84,7 @@ impl Control {
             }
             !is_placed
         });
-        self.state.waiting = waiting;
+        (self.state.waiting, self.state.sleepers) = (waiting, sleepers);
         Ok(())
     }
 
@@ -107,12 +109,20 @@ impl Control {
     pub(super) fn note_placed(&mut self, id: PodId, sequence: u64, standing: Standing) {
         self.placer.set_ready(id, !self.policy.timed);
         self.log.push(PodRecord::present(id, sequence, Status::Placed, None, standing));
+        self.state.sleepers.wake_for(self.placer.pod(id));
         let template = &self.placer.pod(id).template;
         if self.state.last_placed.as_ref().is_none_or(|last| !std::sync::Arc::ptr_eq(last, template)) {
             let template = self.state.last_placed.insert(template.clone()).clone();
+
             self.touch_budgets(&template);
             self.tell_listener(id);
         }
+    }
+
+    /// After a change that may let any waiting pod in.
+    pub(super) fn stir(&mut self) {
+        self.state.is_stirred = true;
+        self.state.sleepers.wake_all();
     }
 
     /// Binds a pending pod where the caller has chosen, unfiltered.

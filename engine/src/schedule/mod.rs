@@ -25,6 +25,7 @@ use caches::Caches;
 pub use explain::{Explanation, NodeVerdict};
 pub use preemption::Preemption;
 pub use queue::{Entry, Outcome, Queueing, Skip, Victim};
+pub use sleepers::Sleepers;
 
 use crate::cluster::{Draft, Journal, NodeId, PodId, Snapshot, View};
 use crate::kernels::Bits;

@@ -65,32 +65,40 @@ struct Queue<'a> {
     entries: &'a [Entry],
     queueing: Queueing,
     schedule: Schedule,
-    sleepers: Sleepers,
+    sleepers: &'a mut Sleepers,
     /// By entry, the positions that wait for it to be placed.
     followers: HashMap<u32, Vec<u32>>,
     /// The rules that were met last, and why their pods are not tried.
     skipping: Option<(Arc<PodRules>, Option<Skip>)>,
-    /// The template that failed last, while nothing has changed since.
-    hopeless: Option<Arc<PodTemplate>>,
 }
 
 impl Placer {
     /// Places pending pods as kube-scheduler's queue would. If it is interrupted, those placed so far stay.
     pub fn schedule(&mut self, entries: &[Entry], queueing: &Queueing) -> Result<Schedule> {
+        self.schedule_again(entries, queueing, &mut Sleepers::default())
+    }
+
+    /// The same, without trying pods like those that an earlier run left asleep.
+    pub fn schedule_again(
+        &mut self,
+        entries: &[Entry],
+        queueing: &Queueing,
+        sleepers: &mut Sleepers,
+    ) -> Result<Schedule> {
         let mut order: Vec<_> =
             entries.iter().zip(0_u32..).map(|(it, index)| (Reverse(self.pod(it.pod).priority()), index)).collect();
-        order.sort_unstable();
+        order.sort_by_key(|(priority, _)| *priority);
         if entries.len() > 1 {
             let (view, sieves) = self.caches.sieves(self.draft.journal());
-            let rules = order.iter().map(|(_, index)| &view.snapshot.pod(entries[*index as usize].pod).spec().rules);
+            let pods = order.iter().map(|(_, index)| view.snapshot.pod(entries[*index as usize].pod));
+            let rules = pods.filter(|pod| sleepers.group_of(pod).is_none()).map(|pod| &pod.spec().rules);
             sieves.prepare(view, &self.runtime, rules);
         }
 
         let schedule =
             Schedule { outcomes: vec![Outcome::Skipped(Skip::Predecessor); entries.len()], ..Default::default() };
-        let (sleepers, followers, skipping, hopeless) = Default::default();
-        let mut queue =
-            Queue { placer: self, entries, queueing: *queueing, schedule, sleepers, followers, skipping, hopeless };
+        let (followers, skipping) = Default::default();
+        let mut queue = Queue { placer: self, entries, queueing: *queueing, schedule, sleepers, followers, skipping };
         let mut next = 0;
         for step in 0.. {
             if step % 1024 == 1023 {
@@ -109,6 +117,7 @@ impl Placer {
             queue.take_turn(position, order[position as usize].1);
             next = position + 1;
         }
+        queue.sleepers.end_run();
         Ok(queue.schedule)
     }
 
@@ -138,20 +147,16 @@ impl Queue<'_> {
         }
         self.schedule.outcomes[index as usize] = if let Some(skip) = self.skip(id) {
             Outcome::Skipped(skip)
-        } else if self.hopeless.as_ref().is_some_and(|template| is_replica_of(self.placer.pod(id), template)) {
-            self.sleepers.add_alike(position);
+        } else if self.sleepers.join(position, self.placer.pod(id)) {
             Outcome::Unschedulable
         } else if let Some(node) = self.attempt(id) {
-            self.hopeless = None;
             self.sleepers.wake_for(self.placer.pod(id));
             if !self.followers.is_empty() {
                 self.sleepers.awake.extend(self.followers.remove(&index).into_iter().flatten());
             }
             Outcome::Placed(node)
         } else {
-            let pod = self.placer.pod(id);
-            self.sleepers.add(self.placer, position, pod);
-            self.hopeless = is_replica_of(pod, &pod.template).then(|| pod.template.clone());
+            self.sleepers.add(self.placer, position, self.placer.pod(id));
             Outcome::Unschedulable
         };
     }

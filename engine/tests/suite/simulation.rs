@@ -52,6 +52,32 @@ fn pods_that_go_back_to_where_they_cannot_stay_do_not_stop_the_clock() {
 }
 
 #[test]
+fn a_waiting_pod_is_placed_in_the_second_that_something_helps_it() {
+    // Node b has no room, and so is an empty domain that holds a spread back.
+    let placed = |workloads: &[Value], event| {
+        let objects = [&[node("a", 8), node("b", 1)], workloads].concat();
+        timeline(&run(&objects, &["@5 label a stir=yes", "@7 taint a soft:PreferNoSchedule", event]), &["Placed"])
+    };
+    let (web, rule) = (spread(deployment("web", 2, 1500)), "topologySpreadConstraints/0");
+    let honouring = web.clone().with_spec(&format!("{rule}/nodeTaintsPolicy"), "Honor");
+    assert_eq!(placed(&[honouring], "@10 taint b closed:NoSchedule"), ["10 Placed web-1 a"]);
+
+    let both = json!({"matchExpressions": [{"key": "app", "operator": "In", "values": ["old", "web"]}]});
+    let rivals = [deployment("old", 1, 1500), web.with_spec(&format!("{rule}/labelSelector"), both)];
+    assert_eq!(placed(&rivals, "@10 scale deploy/old --replicas 0"), ["10 Placed web-0 a"]);
+
+    let term = json!([{"topologyKey": HOST, "labelSelector": selector("db")}]);
+    let follower = deployment("web", 1, 1500)
+        .with_spec("affinity/podAffinity/requiredDuringSchedulingIgnoredDuringExecution", term);
+    for db in [deployment("db", 0, 1500), deployment("db", 0, 1500).with_spec("nodeName", "a")] {
+        assert_eq!(
+            placed(&[follower.clone(), db], "@10 scale deploy/db --replicas 1"),
+            ["10 Placed db-0 a", "10 Placed web-0 a"]
+        );
+    }
+}
+
+#[test]
 fn each_controller_answers_a_failed_node_in_its_own_way() {
     let job = workload("Job", "job", 1, 100).with_spec("restartPolicy", "Never");
     let workloads = [deployment("web", 1, 100), workload("StatefulSet", "db", 1, 100), job, pod("bare", 100)];
