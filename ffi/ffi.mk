@@ -9,6 +9,11 @@ CARGO_TARGET_DIR ?= target
 # The tests use the dev profile, whose artifacts the Rust tests have built already.
 FFI_CARGO ?= cargo build --locked --workspace --exclude podfit-benches
 
+# The recordings that the Go scheduler must repeat. Each starts an API server of its own.
+CASES ?= $(addprefix datasets/cases/,rules/guide-zone-spread.yaml rules/affinity-symmetry.yaml \
+	rules/config-most-allocated.yaml preemption/preemption-pdb-victims.yaml policy/volumes-local-delayed.yaml \
+	random/seed-1.json.gz)
+
 CBINDGEN_VERSION := 0.29.2
 CBINDGEN ?= $(CARGO_TARGET_DIR)/tools/bin/cbindgen
 

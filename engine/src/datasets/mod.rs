@@ -5,7 +5,9 @@ mod generate;
 mod random;
 pub mod replay;
 
-pub use generate::{GenerateOptions, benchmark_names, generate};
+#[cfg(feature = "cli")]
+pub use generate::benchmark_names;
+pub use generate::{GenerateOptions, generate};
 
 use crate::error::{Result, Warnings};
 use crate::input::table::{self, Table, TableSource};

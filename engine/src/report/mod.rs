@@ -25,6 +25,7 @@ use std::sync::{Arc, LazyLock};
 pub(crate) use file::StagedFile;
 pub(crate) use page::{Page, SHOWN, amount, cores, counted, grouped, in_units, percent};
 pub use render::Format;
+#[cfg(feature = "cli")]
 pub(crate) use render::terminal::printable;
 pub(crate) use render::{Rendering, Sink};
 use table::Shared;

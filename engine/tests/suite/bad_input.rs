@@ -33,6 +33,7 @@ fn invalid_objects_are_refused() {
         (object("ResourceQuota", "team", json!({"hard": {"pods": -1}})), "ResourceQuota default/team: spec.hard"),
         (budget("web", "minAvailable", 1).with("spec/maxUnavailable", 1), "PodDisruptionBudget default/web: spec"),
         (budget("web", "minAvailable", "150%"), "spec.minAvailable"),
+        (node("b", 1).with("status/allocatable/cpu", " -1"), "status.allocatable.cpu"),
         (priority_class("top", 2_000_000_000), "PriorityClass top: value"),
         (node("b", 1).with("spec/taints", json!([{"key": "a", "effect": "Never"}])), "spec.taints[0].effect"),
         (json!({"metadata": {"name": "web"}}), "kind"),

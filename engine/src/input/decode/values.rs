@@ -49,7 +49,8 @@ impl Decoder<'_> {
     }
 
     pub(super) fn amounts(&mut self, map: Value) -> ResourceList {
-        for (_, value) in map.entries().filter(|(_, value)| value.scalar().is_some_and(|text| text.starts_with('-'))) {
+        let is_negative = |text: &str| text.trim_start().starts_with('-');
+        for (_, value) in map.entries().filter(|(_, value)| value.scalar().is_some_and(is_negative)) {
             value.expected("a quantity that is not negative");
         }
         self.resources(map)
