@@ -69,7 +69,7 @@ fuzz:
 KUBE := $(HOME)/.cache/kube
 export KUBE_BIN ?= $(KUBE)/bin
 
-BENCH ?= race growth million cliffs dump planning
+BENCH ?= race growth threads million cliffs dump planning
 
 .PHONY: kubernetes bench bench-python
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,8 @@ import inputs
 import race
 import workloads
 from generate import HOST, ZONE
+
+MEASURE = Path(__file__).with_name("measure.py")
 
 Rows = Iterator[tuple[str, ...]]
 
@@ -45,16 +46,11 @@ class Bench:
         return path
 
     def once(self, *arguments: str | Path) -> Cost:
-        with tempfile.TemporaryFile(dir=self.folder) as output:
-            started = time.perf_counter()
-            process = subprocess.Popen([self.podfit, *arguments, "-o", "json"], stdout=output)
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-            if process.returncode not in (0, 1):
-                raise SystemExit(f"podfit {arguments} failed")
-            output.seek(0)
+        with tempfile.NamedTemporaryFile(dir=self.folder) as output:
+            command = [sys.executable, MEASURE, output.name, self.podfit, *arguments, "-o", "json"]
+            seconds, mib = map(float, subprocess.check_output([str(word) for word in command]).split())
             times = dict(re.findall(rb'"(load|place)Seconds": ?([\d.e-]+)', output.read(4096)))
-        return Cost(seconds, usage.ru_maxrss / 1024, float(times.get(b"load", 0)), float(times.get(b"place", 0)))
+        return Cost(seconds, mib, float(times.get(b"load", 0)), float(times.get(b"place", 0)))
 
     def median(self, *arguments: str | Path) -> Cost:
         return sorted((self.once(*arguments) for _ in range(self.runs)), key=lambda it: it.seconds)[self.runs // 2]
@@ -72,13 +68,19 @@ class Bench:
 
     def growth(self) -> Rows:
         """From 5,000 nodes to 50,000, with 30 pods for each."""
-        yield "Workload", "µs a pod", "At 50,000 nodes", "Ratio", "Peak MiB", "Gain from a second thread"
+        yield "Workload", "µs a pod", "At 50,000 nodes", "Ratio", "Peak MiB"
         for name in workloads.WORKLOADS:
             small, large = (self.median("place", self.generated(name, nodes)) for nodes in (5000, 50_000))
-            alone = self.median("place", self.generated(name), "--threads=1")
             each, ratio = (small.placing / 0.15, large.placing / 1.5), large.placing / small.placing / 10
-            gain = alone.seconds / small.seconds
-            yield f"`{name}`", *(f"{it:.2f}" for it in (*each, ratio)), f"{large.mib:,.0f}", f"{gain:.2f}"
+            yield f"`{name}`", *(f"{it:.2f}" for it in (*each, ratio)), f"{large.mib:,.0f}"
+
+    def threads(self) -> Rows:
+        """The whole process on one thread over that on two, taken in turns."""
+        yield "Workload", "Gain from a second thread"
+        for name in workloads.WORKLOADS:
+            path = self.generated(name)
+            pairs = [[self.once("place", path, f"--threads={it}") for it in (1, 2)] for _ in range(3 * self.runs)]
+            yield f"`{name}`", f"{statistics.median(one.seconds / two.seconds for one, two in pairs):.2f}"
 
     def million(self) -> Rows:
         """1,000,000 nodes, once."""
@@ -134,7 +136,7 @@ class Bench:
 
 
 def main() -> None:
-    parts = ["race", "growth", "million", "cliffs", "dump", "planning"]
+    parts = ["race", "growth", "threads", "million", "cliffs", "dump", "planning"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("podfit", type=Path, help="the binary, built for release")
     parser.add_argument("parts", nargs="+", choices=parts)
