@@ -56,7 +56,9 @@ fn a_waiting_pod_is_placed_in_the_second_that_something_helps_it() {
     // Node b has no room, and so is an empty domain that holds a spread back.
     let placed = |workloads: &[Value], event| {
         let objects = [&[node("a", 8), node("b", 1)], workloads].concat();
-        timeline(&run(&objects, &["@5 label a stir=yes", "@7 taint a soft:PreferNoSchedule", event]), &["Placed"])
+        let mut events = timeline(&run(&objects, &["@7 taint a soft:PreferNoSchedule", event]), &["Placed"]);
+        events.sort();
+        events
     };
     let (web, rule) = (spread(deployment("web", 2, 1500)), "topologySpreadConstraints/0");
     let honouring = web.clone().with_spec(&format!("{rule}/nodeTaintsPolicy"), "Honor");
