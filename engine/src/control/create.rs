@@ -183,6 +183,8 @@ impl Control {
         }
         let (sequence, pod) = (self.placer.next_sequence(), self.newborn(workload, pod));
         let id = self.placer.add_pod(vacancy, pod)?;
+        // Even a pod that names its node may be what another's affinity waits for.
+        self.state.is_stirred = true;
         match workload.node_name {
             Some(_) => self.note_placed(id, sequence, standing),
             None => self.enqueue(id, sequence, standing, after.map(|(id, _)| id)),
