@@ -93,19 +93,3 @@ pub fn drawn_to(workload: Value, node: &str) -> Value {
     let preferred = json!([{"weight": 100, "preference": term}]);
     workload.with_spec("affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution", preferred)
 }
-
-/// Seeded draws, by SplitMix64.
-pub struct Dice(pub u64);
-
-impl Dice {
-    pub fn between(&mut self, least: u64, most: u64) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        least + (mixed ^ mixed >> 31) % (most - least + 1)
-    }
-
-    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
-        choices[self.between(0, choices.len() as u64 - 1) as usize].clone()
-    }
-}

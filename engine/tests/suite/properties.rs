@@ -1,9 +1,14 @@
 //! What must hold of every timeline and every plan, on seeded random clusters.
 
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use podfit::{Cluster, GrowOptions, HeadroomOptions, PlaceOptions, ShrinkOptions, SimulateOptions, TableSource};
+use proptest::array::{uniform, uniform3, uniform4};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Value, json};
 
 use crate::objects::*;
@@ -12,105 +17,107 @@ use crate::support::*;
 
 const NODES: [&str; 7] = ["a1", "a2", "a3", "b1", "b2", "c1", "c2"];
 
-fn random_nodes(dice: &mut Dice) -> Vec<Value> {
-    NODES.map(|name| node(name, dice.pick(&[2, 4, 8]))).into()
+fn nodes() -> impl Strategy<Value = Vec<Value>> {
+    let named = |cores: [u64; 7]| NODES.iter().zip(cores).map(|(name, cores)| node(name, cores)).collect();
+    uniform(select(&[2, 4, 8][..])).prop_map(named)
 }
 
-fn random_workloads(dice: &mut Dice, stem: &str, count: u64) -> Vec<Value> {
-    let one = |index| {
-        let (kind, name) = (dice.pick(&["Deployment", "Deployment", "StatefulSet"]), format!("{stem}{index}"));
-        let plain = workload(kind, &name, dice.between(1, 4), 100 * dice.between(1, 15));
-        match dice.between(0, 4) {
-            0 => apart(plain, HOST),
-            1 => spread(plain),
+fn workloads(stem: &'static str, count: impl Into<prop::collection::SizeRange>) -> impl Strategy<Value = Vec<Value>> {
+    let one = move |(index, (kind, replicas, tenths, rule)): (usize, (&str, u64, u64, u8))| {
+        let plain = workload(kind, &format!("{stem}{index}"), replicas, 100 * tenths);
+        match rule {
+            3 => apart(plain, HOST),
+            4 => spread(plain),
             _ => plain,
         }
     };
-    (0..count).map(one).collect()
+    let kinds = select(&["Deployment", "Deployment", "StatefulSet"][..]);
+    vec((kinds, 1..=4_u64, 1..=15_u64, 0..=4_u8), count)
+        .prop_map(move |all| all.into_iter().enumerate().map(one).collect())
 }
 
 fn fits(objects: &[Value]) -> bool {
     cluster(objects).place(&PlaceOptions::default()).is_ok_and(|plan| plan.ok())
 }
 
-fn random_event(dice: &mut Dice) -> String {
-    let (time, node) = (dice.between(0, 900), dice.pick(&NODES));
-    match dice.between(0, 7) {
-        0 => format!("@{time} taint {node} spot:NoExecute{}", dice.pick(&["", "-"])),
-        1 => format!("@{time} drain {node} --ignore-daemonsets"),
-        2 => format!("@{time} scale deployment/urgent --replicas {}", dice.between(0, 9)),
-        _ => format!("@{time} {} {node}", dice.pick(&["cordon", "uncordon", "fail", "fail", "recover", "remove"])),
-    }
+fn event() -> impl Strategy<Value = String> {
+    let actions = prop_oneof![
+        1 => "taint NODE spot:NoExecute-?",
+        1 => "drain NODE --ignore-daemonsets",
+        1 => "scale deployment/urgent --replicas [0-9]",
+        5 => "(cordon|uncordon|fail|fail|recover|remove) NODE",
+    ];
+    (0..=900, actions, select(&NODES[..]))
+        .prop_map(|(time, action, node)| format!("@{time} {}", action.replace("NODE", node)))
 }
 
 #[test]
 fn no_pod_is_lost_or_counted_twice_and_time_never_runs_backwards() {
-    let mut evictions = 0;
-    for seed in 0..300 {
-        let dice = &mut Dice(seed);
-        let urgent = deployment("urgent", 1, 1500).with_spec("priorityClassName", "high");
-        let fixed = vec![priority_class("high", 9), daemon_set("agent", 50), urgent, budget("w0", "maxUnavailable", 1)];
-        let objects = [random_nodes(dice), fixed, random_workloads(dice, "w", 5)].concat();
-        let events = Vec::from_iter((0..6).map(|_| random_event(dice)));
-        let options = SimulateOptions::default().startup(Duration::from_secs(dice.pick(&[0, 20])));
-        let start = json_of(&cluster(&objects).place(&PlaceOptions::default()).unwrap());
-        let answer = json_of(&cluster(&objects).simulate(&events, &options).unwrap());
+    let evictions = Cell::new(0);
+    check(
+        300,
+        (nodes(), workloads("w", 5), vec(event(), 6), select(&[0, 20][..])),
+        |(nodes, workloads, events, startup)| {
+            let urgent = deployment("urgent", 1, 1500).with_spec("priorityClassName", "high");
+            let fixed =
+                vec![priority_class("high", 9), daemon_set("agent", 50), urgent, budget("w0", "maxUnavailable", 1)];
+            let objects = [nodes, fixed, workloads].concat();
+            let options = SimulateOptions::default().startup(Duration::from_secs(startup));
+            let start = json_of(&cluster(&objects).place(&PlaceOptions::default()).unwrap());
+            let answer = json_of(&cluster(&objects).simulate(&events, &options).unwrap());
 
-        // Each event, played over the first placement, must make sense, and together they must give the last.
-        let placed = |pods| BTreeSet::from_iter(lines(having(pods, "status", "Placed"), "name node"));
-        let mut running = placed(&start["pods"]);
-        for event in rows(&answer["events"]).iter().filter(|event| !event["node"].is_null()) {
-            let seat = lines([event], "name node").remove(0);
-            let is_sound = match event["type"].as_str().unwrap() {
-                "Placed" => running.insert(seat),
-                "Evicted" | "Removed" => running.remove(&seat),
-                // A pod that is terminating already may be preempted too.
-                "Preempted" => (running.remove(&seat), true).1,
-                _ => true,
-            };
-            assert!(is_sound, "seed {seed}: {event}");
-        }
-        assert_eq!(running, placed(&answer["pods"]), "seed {seed}");
-        assert!(rows(&answer["events"]).is_sorted_by_key(|event| event["time"].as_f64()), "seed {seed}");
-        for workload in having(&answer["workloads"], "kind", "Deployment") {
-            let own = having(&answer["pods"], "workload", workload["name"].as_str().unwrap());
-            let own: Vec<_> = own.filter(|pod| pod["status"] != "Terminating").collect();
-            let counts = [own.len(), own.iter().filter(|pod| pod["ready"] == true).count()];
-            assert_eq!(json!(counts), json!([workload["desired"], workload["finalReady"]]), "seed {seed}: {workload}");
-        }
-        evictions += answer["summary"]["evicted"].as_u64().unwrap();
-    }
-    assert!(evictions > 1000);
+            // Each event, played over the first placement, must make sense, and together they must give the last.
+            let placed = |pods| BTreeSet::from_iter(lines(having(pods, "status", "Placed"), "name node"));
+            let mut running = placed(&start["pods"]);
+            for event in rows(&answer["events"]).iter().filter(|event| !event["node"].is_null()) {
+                let seat = lines([event], "name node").remove(0);
+                let is_sound = match event["type"].as_str().unwrap() {
+                    "Placed" => running.insert(seat),
+                    "Evicted" | "Removed" => running.remove(&seat),
+                    // A pod that is terminating already may be preempted too.
+                    "Preempted" => (running.remove(&seat), true).1,
+                    _ => true,
+                };
+                assert!(is_sound, "{event}");
+            }
+            assert_eq!(running, placed(&answer["pods"]));
+            assert!(rows(&answer["events"]).is_sorted_by_key(|event| event["time"].as_f64()));
+            for workload in having(&answer["workloads"], "kind", "Deployment") {
+                let own = having(&answer["pods"], "workload", workload["name"].as_str().unwrap());
+                let own: Vec<_> = own.filter(|pod| pod["status"] != "Terminating").collect();
+                let counts = [own.len(), own.iter().filter(|pod| pod["ready"] == true).count()];
+                assert_eq!(json!(counts), json!([workload["desired"], workload["finalReady"]]), "{workload}");
+            }
+            evictions.update(|sum| sum + answer["summary"]["evicted"].as_u64().unwrap());
+        },
+    );
+    assert!(evictions.get() > 1000);
 }
 
 #[test]
 fn no_drain_breaks_a_budget() {
-    let mut waits = 0;
-    for seed in 0..200 {
-        let dice = &mut Dice(seed);
-        let least = BTreeMap::from_iter((0..4).map(|index| (format!("w{index}"), dice.between(0, 3))));
+    let waits = Cell::new(0);
+    let drain = (0..=60, select(&NODES[..])).prop_map(|(time, node)| format!("@{time} drain {node}"));
+    let cases = (nodes(), workloads("w", 4), uniform4(0..=3_u64), uniform4(drain), 0..=40_u64);
+    check(200, cases, |(nodes, workloads, least, events, startup)| {
+        let least = BTreeMap::from_iter((0..4).map(|index| (format!("w{index}"), least[index])));
         let budgets = least.iter().map(|(app, least)| budget(app, "minAvailable", *least)).collect();
-        let objects = [random_nodes(dice), random_workloads(dice, "w", 4), budgets].concat();
-        let events = [0; 4].map(|_| format!("@{} drain {}", dice.between(0, 60), dice.pick(&NODES)));
-        let options = SimulateOptions::default().startup(Duration::from_secs(dice.between(0, 40)));
+        let objects = [nodes, workloads, budgets].concat();
+        let options = SimulateOptions::default().startup(Duration::from_secs(startup));
         let answer = simulated(&objects, &events.each_ref().map(String::as_str), options);
         for workload in rows(&answer["workloads"]) {
             let floor = workload["initialReady"].as_u64().min(Some(least[workload["name"].as_str().unwrap()]));
-            assert!(workload["lowestReady"].as_u64() >= floor, "seed {seed}: {workload}");
+            assert!(workload["lowestReady"].as_u64() >= floor, "{workload}");
         }
-        waits += having(&answer["events"], "type", "DrainBlocked").count();
-    }
-    assert!(waits > 100);
+        waits.update(|sum| sum + having(&answer["events"], "type", "DrainBlocked").count());
+    });
+    assert!(waits.get() > 100);
 }
 
 #[test]
 fn place_confirms_the_headroom_and_refuses_one_more_copy() {
-    for seed in 0..60 {
-        let dice = &mut Dice(seed);
-        let base = cluster(&[random_nodes(dice), random_workloads(dice, "w", 2)].concat());
-        let parts = dice.between(1, 2);
-        let (base, copy) =
-            (base.place(&PlaceOptions::default()).unwrap().cluster(), random_workloads(dice, "copy", parts));
+    check(60, (nodes(), workloads("w", 2), workloads("copy", 1..=2)), |(nodes, workloads, copy)| {
+        let base = cluster(&[nodes, workloads].concat()).place(&PlaceOptions::default()).unwrap().cluster();
         let copies =
             base.headroom([source(&copy)], &HeadroomOptions::default()).unwrap().get("copies").unwrap().as_i64();
         let fits = |copies: i64| {
@@ -119,30 +126,28 @@ fn place_confirms_the_headroom_and_refuses_one_more_copy() {
             let more = base.apply([source(&Vec::from_iter(copy.iter().map(times)))]).unwrap();
             more.place(&PlaceOptions::default()).unwrap().ok()
         };
-        assert!(fits(copies.unwrap()) && !fits(copies.unwrap() + 1), "seed {seed}: {copies:?}");
-    }
+        assert!(fits(copies.unwrap()) && !fits(copies.unwrap() + 1), "{copies:?}");
+    });
 }
 
 #[test]
 fn place_and_simulate_confirm_what_shrink_removes() {
-    let mut removed = 0;
-    for seed in 0..60 {
-        let dice = &mut Dice(seed);
-        let (nodes, rest) =
-            (random_nodes(dice), [random_workloads(dice, "w", 4), vec![budget("w0", "maxUnavailable", 1)]].concat());
+    let removed = Cell::new(0);
+    check(60, (nodes(), workloads("w", 4)), |(nodes, workloads)| {
+        let rest = [workloads, vec![budget("w0", "maxUnavailable", 1)]].concat();
         let whole = [&nodes[..], &rest].concat();
         let gone = lines(rows(&json_of(&cluster(&whole).shrink(&ShrinkOptions::default()).unwrap())["remove"]), "node");
         if fits(&whole) {
             let kept = nodes.into_iter().filter(|node| !gone.iter().any(|name| node["metadata"]["name"] == **name));
-            assert!(fits(&Vec::from_iter(kept.chain(rest))), "seed {seed}");
+            assert!(fits(&Vec::from_iter(kept.chain(rest))));
             let steps =
                 gone.iter().zip(0..).map(|(node, hour)| format!("@{hour}h drain {node}\n@{hour}h30m remove {node}"));
             let timeline = cluster(&whole).simulate(steps, &SimulateOptions::default()).unwrap();
-            assert!(timeline.ok(), "seed {seed}: {timeline}");
-            removed += gone.len();
+            assert!(timeline.ok(), "{timeline}");
+            removed.update(|sum| sum + gone.len());
         }
-    }
-    assert!(removed > 60);
+    });
+    assert!(removed.get() > 60);
 }
 
 /// A type of node in its one zone, with its cores and price.
@@ -170,27 +175,41 @@ fn bought(offers: &[Offer; 3], counts: &[u64; 3]) -> Vec<Value> {
 /// Prints the gaps with `--nocapture`.
 #[test]
 fn grow_is_confirmed_by_place_and_is_near_the_exhaustive_optimum() {
-    let (scratch, mut gaps) = (Scratch::new(), Vec::new());
-    for seed in 0..100 {
-        let dice = &mut Dice(seed);
-        let offers = [("a-small", 2), ("b-medium", 4), ("c-large", 8)]
-            .map(|(kind, cores)| (kind, cores, cores * dice.between(8, 12)));
+    let (scratch, gaps) = (Scratch::new(), RefCell::new(Vec::new()));
+    check(100, (uniform3(8..=12_u64), workloads("w", 5)), |([a, b, c], workloads)| {
+        let offers = [("a-small", 2, 2 * a), ("b-medium", 4, 4 * b), ("c-large", 8, 8 * c)];
         let listed =
             offers.map(|(kind, cores, price)| format!("{kind},{cores},{}Gi,{price},{}\n", 4 * cores, &kind[..1]));
         let catalog = scratch.file("catalog.csv", format!("type,cpu,memory,price,zones\n{}", listed.concat()));
-        let objects = [vec![daemon_set("agent", 100)], random_workloads(dice, "w", 5)].concat();
+        let objects = [vec![daemon_set("agent", 100)], workloads].concat();
         let growth = Cluster::grow(&cluster(&objects), &GrowOptions::default().catalog(TableSource::from(catalog)));
         let answer = json_of(&growth.unwrap());
 
         let counts =
             offers.map(|(kind, ..)| having(&answer["add"], "type", kind).map(|it| it["count"].as_u64().unwrap()).sum());
-        assert!(fits(&[bought(&offers, &counts), objects.clone()].concat()), "seed {seed}");
+        assert!(fits(&[bought(&offers, &counts), objects.clone()].concat()));
         let [cost, bound] = ["cost", "lowerBound"].map(|name| answer["summary"][name].as_f64().unwrap());
         let best = optimum(&offers, &objects, cost as u64) as f64;
-        assert!(bound <= best, "seed {seed}: the bound {bound} is above {best}");
-        gaps.push(cost / best - 1.0);
-    }
+        assert!(bound <= best, "the bound {bound} is above {best}");
+        gaps.borrow_mut().push(cost / best - 1.0);
+    });
+    let gaps = gaps.into_inner();
     let (mean, worst) = (gaps.iter().sum::<f64>() / gaps.len() as f64, gaps.iter().copied().fold(0.0, f64::max));
     println!("grow is {:.2}% above the optimum on average, and {:.2}% at worst", 100.0 * mean, 100.0 * worst);
     assert!(mean < 0.02);
+}
+
+#[test]
+fn a_duration_is_the_sum_of_its_parts_in_any_order() {
+    let units = select(&[("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0)][..]);
+    check(2000, vec((r"[0-9]{1,3}(\.[0-9]{0,3})?|\.[0-9]{1,3}", units), 1..=4), |parts| {
+        let text: String = parts.iter().map(|(number, (unit, _))| format!("{number}{unit}")).collect();
+        let seconds: f64 = parts.iter().map(|(number, (_, unit))| number.parse::<f64>().unwrap() * unit).sum();
+        assert_eq!(podfit::parse_duration(&text).unwrap(), Duration::from_micros((seconds * 1e6).round() as u64));
+    });
+    for text in
+        ["", "h", ".s", "1h30", "1.2.3s", "1 2s", "1+2s", "1h-1m", "-1h", "1M", "inf", "nan", "99999999999999999999d"]
+    {
+        assert!(podfit::parse_duration(text).is_err(), "{text}");
+    }
 }

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use podfit::{Cluster, Format, Report, Source};
+use proptest::prelude::{ProptestConfig, Strategy};
+use proptest::test_runner::RngSeed;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -106,6 +108,13 @@ pub fn lines<'a>(table: impl IntoIterator<Item = &'a Value>, columns: &str) -> V
 /// The rows that have `value` in `column`.
 pub fn having<'a>(table: &'a Value, column: &'a str, value: &'a str) -> impl Iterator<Item = &'a Value> {
     rows(table).iter().filter(move |row| row[column] == value)
+}
+
+/// Runs `test` on `count` cases, which are the same each time unless `PROPTEST_RNG_SEED` is set.
+pub fn check<S: Strategy>(count: u32, cases: S, test: impl Fn(S::Value)) {
+    let rng_seed = RngSeed::Fixed(0);
+    let config = ProptestConfig { rng_seed, failure_persistence: None, ..ProptestConfig::with_cases(count) };
+    proptest::proptest!(config, |(case in cases)| test(case));
 }
 
 /// A folder that goes with the test.

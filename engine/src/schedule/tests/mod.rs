@@ -1,26 +1,30 @@
 //! The placer against a plain scheduler, on generated clusters, at each vector level and thread count.
 //!
-//! A failure names its seed. `PODFIT_SEEDS=17` repeats that one, and `PODFIT_SEEDS=0..5000` searches further.
+//! A failure is shrunk to few features and nodes. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` search further.
 
 mod generate;
 mod plain;
 mod questions;
 mod twins;
 
-use std::ops::{Range, RangeInclusive};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::cell::RefCell;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use generate::Feature::{self, *};
 use generate::{Dice, Generator};
 use plain::{Fate, Run};
+use proptest::prelude::{ProptestConfig, Strategy, any};
+use proptest::strategy::Union;
+use proptest::test_runner::RngSeed;
+use proptest::{option, proptest, sample};
 use twins::Twins;
 
 use crate::model::*;
 
 /// The clusters that one test is run on.
 struct Trials {
-    count: u64,
+    count: u32,
     nodes: RangeInclusive<usize>,
     /// Apps that are there from the start.
     running: RangeInclusive<usize>,
@@ -40,35 +44,27 @@ struct Tally {
 
 impl Trials {
     fn run(self, trial: impl Fn(&Generator, &mut Twins) -> Run) -> Tally {
-        let (mut tally, mut failed) = (Tally::default(), Vec::new());
-        for seed in chosen_seeds().unwrap_or(0..self.count) {
-            let dice = Dice::new(seed, self.always, self.never);
-            let (nodes, running) = (dice.within(self.nodes.clone()), dice.within(self.running.clone()));
-            let generator = Generator::new(dice, nodes);
-            let draw = (seed % 4 == 3).then_some(seed);
-            match catch_unwind(AssertUnwindSafe(|| {
-                trial(&generator, &mut Twins::new(generator.cluster(running), draw))
-            })) {
-                Ok(Run { fates, victims }) => {
-                    tally.placed += fates.iter().filter(|fate| matches!(fate, Fate::Placed(_))).count();
-                    tally.refused += fates.iter().filter(|fate| matches!(fate, Fate::Unschedulable(_))).count();
-                    tally.victims += victims.len();
-                }
-                Err(_) => {
-                    eprintln!("that was seed {seed}: {nodes} nodes, {draw:?} for ties, {:?}", generator.features);
-                    failed.push(seed);
-                }
-            }
-        }
-        assert!(failed.is_empty(), "these seeds fail: {failed:?}");
-        tally
+        let (tally, rng_seed) = (RefCell::new(Tally::default()), RngSeed::Fixed(0));
+        let config = ProptestConfig { rng_seed, failure_persistence: None, ..ProptestConfig::with_cases(self.count) };
+        let clusters = (self.features(), self.nodes, self.running, any::<u128>().no_shrink());
+        proptest!(config, |((features, nodes, running, seed) in clusters, ties in option::weighted(0.25, 0..1000_u64))| {
+            let generator = Generator::new(Dice::new(seed, features), nodes);
+            let Run { fates, victims } = trial(&generator, &mut Twins::new(generator.cluster(running), ties));
+            let mut tally = tally.borrow_mut();
+            tally.placed += fates.iter().filter(|fate| matches!(fate, Fate::Placed(_))).count();
+            tally.refused += fates.iter().filter(|fate| matches!(fate, Fate::Unschedulable(_))).count();
+            tally.victims += victims.len();
+        });
+        tally.into_inner()
     }
-}
 
-fn chosen_seeds() -> Option<Range<u64>> {
-    let text = std::env::var("PODFIT_SEEDS").ok()?;
-    let number = |text: &str| text.parse::<u64>().expect("PODFIT_SEEDS is N or N..M");
-    Some(text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to)))
+    /// Some clusters get few features, which keeps the engine on its fastest paths, and some get nearly all.
+    fn features(&self) -> impl Strategy<Value = Vec<Feature>> + use<> {
+        let optional = Vec::from_iter(Feature::ALL.iter().copied().filter(|it| !self.never.contains(it)));
+        let (always, count) = (self.always, optional.len());
+        let share = |(least, most)| sample::subsequence(optional.clone(), count * least / 100..=count * most / 100);
+        Union::new([(0, 16), (0, 40), (0, 80), (60, 100)].map(share)).prop_map(move |drawn| [always, &drawn].concat())
+    }
 }
 
 /// Schedules new apps.

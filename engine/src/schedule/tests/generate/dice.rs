@@ -1,80 +1,21 @@
-//! Seeded draws (SplitMix64), and the features that one generated cluster may use.
+//! Draws that depend on what was drawn before, which a strategy cannot state ahead.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
-macro_rules! features {
-    ($($(#[$doc:meta])* $name:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq)]
-        pub enum Feature {
-            $($(#[$doc])* $name,)*
-        }
+use proptest::prelude::RngExt;
+use proptest::test_runner::{RngAlgorithm, TestRng};
 
-        impl Feature {
-            pub const ALL: &[Self] = &[$(Self::$name,)*];
-        }
-    };
-}
+use super::features::Feature;
 
-features! {
-    Taints,
-    SoftTaints,
-    NodeSelectors,
-    NodePreferences,
-    /// Pods that name their nodes, as a DaemonSet's do.
-    NamedNodes,
-    /// Nodes without a zone, a rack or a hostname, and nodes that share a hostname.
-    MissingLabels,
-    Images,
-    /// Nodes that differ a little in size, so that few of them tie.
-    UnevenNodes,
-    /// Sizes that 32 bits and a float's mantissa cannot hold, and nodes that lack cpu or memory.
-    ExtremeNodes,
-    Ports,
-    OtherResources,
-    /// Several containers, unstated requests, overhead and pod-level requests.
-    Containers,
-    /// Replicas that each ask for another amount.
-    OwnRequests,
-    /// Replicas that each have a label of their own, as a StatefulSet's do.
-    OwnLabels,
-    /// Controllers and Services, which bring the default spread.
-    Owners,
-    HardSpread,
-    SoftSpread,
-    Affinity,
-    AntiAffinity,
-    SoftAffinity,
-    /// Hard rules that select the pods of other workloads, so that a later pod can let an earlier one in.
-    Dependencies,
-    Namespaces,
-    Terminating,
-    Priorities,
-    Nominations,
-    Budgets,
-    Claims,
-    Disks,
-    /// Scheduling gates, other schedulers, and replicas that wait for their predecessor.
-    Waiting,
-    Profiles,
-    /// Weights whose sums overflow 16 and 32 bits.
-    WideWeights,
-}
-
-#[derive(Debug)]
 pub struct Dice {
-    state: Cell<u64>,
-    pub features: Vec<Feature>,
+    rng: RefCell<TestRng>,
+    features: Vec<Feature>,
 }
 
 impl Dice {
-    /// Some seeds get few features, which keeps the engine on its fastest paths, and some get nearly all.
-    pub fn new(seed: u64, always: &[Feature], never: &[Feature]) -> Self {
-        let mut dice = Self { state: seed.into(), features: Vec::new() };
-        let share = dice.pick(&[8, 20, 40, 80]);
-        let is_used = |feature: &Feature| (dice.chance(share) || always.contains(feature)) && !never.contains(feature);
-        dice.features = Feature::ALL.iter().copied().filter(is_used).collect();
-        dice
+    pub fn new(seed: u128, features: Vec<Feature>) -> Self {
+        Self { rng: TestRng::from_seed(RngAlgorithm::XorShift, &seed.to_le_bytes()).into(), features }
     }
 
     pub fn has(&self, feature: Feature) -> bool {
@@ -91,14 +32,11 @@ impl Dice {
     }
 
     pub fn below(&self, limit: usize) -> usize {
-        self.state.set(self.state.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
-        let stir = |word: u64, shift: u32, factor: u64| (word ^ (word >> shift)).wrapping_mul(factor);
-        let word = stir(stir(self.state.get(), 30, 0xbf58_476d_1ce4_e5b9), 27, 0x94d0_49bb_1331_11eb);
-        ((word ^ (word >> 31)) % limit as u64) as usize
+        self.rng.borrow_mut().random_range(0..limit)
     }
 
     pub fn within(&self, range: RangeInclusive<usize>) -> usize {
-        range.start() + self.below(range.end() - range.start() + 1)
+        self.rng.borrow_mut().random_range(range)
     }
 
     pub fn pick<T: Clone>(&self, items: &[T]) -> T {

@@ -1,6 +1,7 @@
 //! Random clusters whose few names and values make rules meet often.
 
 mod dice;
+mod features;
 mod nodes;
 mod pods;
 mod policies;
@@ -10,7 +11,8 @@ mod terms;
 use std::cell::Cell;
 use std::ops::Deref;
 
-pub use dice::{Dice, Feature};
+pub use dice::Dice;
+pub use features::Feature;
 pub use pods::App;
 
 use crate::model::*;
