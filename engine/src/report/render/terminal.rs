@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::report::page::{Block, Page};
+use comfy_table::{CellAlignment, Table, presets};
 
-/// One long cell may push its own row out, but does not widen the others past this.
-const WIDEST: usize = 72;
+use crate::report::page::{Block, Page};
 
 pub(crate) fn render(page: &Page) -> String {
     let mut text = String::new();
@@ -42,15 +41,12 @@ pub(super) fn is_numeric(rows: &[Vec<String>], column: usize) -> bool {
 }
 
 fn push_grid(text: &mut String, header: &[String], rows: &[Vec<String>]) {
-    let header: Vec<_> = header.iter().map(|name| printable(name).to_uppercase()).collect();
-    let lines = || std::iter::once(&header).chain(rows);
-    let width = |column: usize| lines().map(|line| printable(&line[column]).chars().count()).max().unwrap_or(0);
-    let layout: Vec<_> =
-        (0..header.len()).map(|column| (width(column).min(WIDEST), is_numeric(rows, column))).collect();
-    for line in lines() {
-        let cells = line.iter().zip(&layout).map(|(cell, &(width, numeric))| {
-            if numeric { format!("{:>width$}  ", printable(cell)) } else { format!("{:<width$}  ", printable(cell)) }
-        });
-        text.extend([cells.collect::<String>().trim_end(), "\n"]);
+    let mut grid = Table::new();
+    grid.load_style(presets::NOTHING).set_header(header.iter().map(|name| printable(name).to_uppercase()));
+    grid.add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
+    for column in grid.column_iter_mut() {
+        let alignment = if is_numeric(rows, column.index) { CellAlignment::Right } else { CellAlignment::Left };
+        column.set_padding((0, 2)).set_cell_alignment(alignment);
     }
+    grid.lines().for_each(|line| text.extend([line.trim_end(), "\n"]));
 }

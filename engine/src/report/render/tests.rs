@@ -60,6 +60,13 @@ fn users_text_stays_text() {
 }
 
 #[test]
+fn columns_line_up_by_their_width_on_screen() {
+    let table = names(&Arc::new(vec!["節点", "plain"])).to_string();
+    let starts = ["POD_NAME  OFFSET  SHARE", "節点          -6       ", "plain         -5    0.5"];
+    assert!(table.lines().zip(starts).filter(|(line, start)| line.starts_with(start)).count() == 3, "{table}");
+}
+
+#[test]
 fn parquet_reads_back() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("pods.parquet");
