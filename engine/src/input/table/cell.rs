@@ -2,8 +2,11 @@
 
 use std::borrow::Cow;
 use std::str::FromStr;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use fundu::TimeUnit::{Day, Hour, MilliSecond, Minute, Second};
+use fundu::{CustomDurationParser, CustomTimeUnit};
 use serde_json::Value;
 
 use super::{Cells, Column, Table, number};
@@ -116,16 +119,16 @@ impl FromStr for Seconds {
     }
 }
 
-fn duration(mut text: &str) -> Option<f64> {
-    const UNITS: [(&str, f64); 5] = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0)];
-    let mut seconds = None;
-    while !text.is_empty() {
-        let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-        let (rest, unit) = UNITS.iter().find_map(|(name, unit)| Some((rest.strip_prefix(name)?, unit)))?;
-        *seconds.get_or_insert(0.0) += number.parse::<f64>().ok()? * unit;
-        text = rest;
-    }
-    seconds
+fn duration(text: &str) -> Option<f64> {
+    static PARSER: LazyLock<CustomDurationParser> = LazyLock::new(|| {
+        let units = [(MilliSecond, &["ms"]), (Second, &["s"]), (Minute, &["m"]), (Hour, &["h"]), (Day, &["d"])];
+        let units = units.map(|(unit, names)| CustomTimeUnit::with_default(unit, names));
+        let parser = CustomDurationParser::builder().time_units(&units).parse_multiple(None);
+        parser.outer_delimiter(|_| false).disable_exponent().build()
+    });
+    // The parser would take the 30 of `1h30` for seconds.
+    let parsed = PARSER.parse(text).ok().filter(|_| text.ends_with(char::is_alphabetic))?;
+    Some(Duration::try_from(parsed).ok()?.as_secs_f64())
 }
 
 /// A cell may also hold a date, which counts from 1970.
