@@ -3,7 +3,7 @@
 //! A linear program chooses among loads, and its dual prices suggest better loads until none is found. The whole part
 //! of its solution is bought, and what is left is solved again. The cost follows the kinds of item, not their number.
 
-use super::simplex::{Program, TOLERANCE};
+use super::linear::{Program, TOLERANCE};
 use super::{Amounts, Bin, Item, holds, relative_prices, take, times};
 
 /// The most times that loads are generated for one program.
@@ -94,29 +94,31 @@ impl Rest<'_> {
         let scarce: Vec<usize> =
             self.in_stock().filter(|bin| self.bins[*bin].family == *bin && self.stock[*bin] < pieces).collect();
         let limits = scarce.iter().map(|bin| -(self.stock[*bin] as f64));
-        let rows: Vec<f64> = self.wanted.iter().map(|count| *count as f64).chain(limits).collect();
+        let mut program = Program::new(self.wanted.iter().map(|count| *count as f64).chain(limits));
         let entries = |load: &Load| -> Vec<(usize, f64)> {
             let limit =
                 scarce.binary_search(&self.bins[load.bin].family).ok().map(|index| (self.items.len() + index, -1.0));
             load.items.iter().map(|(item, count)| (*item, *count as f64)).chain(limit).collect()
         };
 
-        let (mut program, mut loads) = (Program::new(&rows), Vec::new());
+        let (mut loads, mut shares, mut cost) = (Vec::new(), Vec::new(), f64::MAX);
         let mut fresh: Vec<Load> = known.iter().filter_map(|load| self.still_wanted(load)).collect();
         fresh.extend((0..self.items.len()).filter_map(|item| self.plain_load(item)));
         for _ in 0..ROUNDS {
-            let before = program.cost();
             fresh.iter().for_each(|load| program.add(self.prices[load.bin], entries(load)));
             loads.append(&mut fresh);
-            program.solve();
-            fresh.extend(self.in_stock().map(|bin| self.best_load(bin, program.prices())));
-            fresh.retain(|load| program.gain(self.prices[load.bin], &entries(load)) > self.prices[load.bin] * 1e-4);
-            let progress = before - program.cost();
-            if fresh.is_empty() || (TOLERANCE..before * 1e-6).contains(&progress) {
+            let Some(optimum) = program.solve() else { break };
+            let worth =
+                |load: &Load| entries(load).iter().map(|(row, count)| optimum.prices[*row] * count).sum::<f64>();
+            fresh.extend(self.in_stock().map(|bin| self.best_load(bin, &optimum.prices)));
+            fresh.retain(|load| worth(load) > self.prices[load.bin] * (1.0 + 1e-4));
+            let has_stalled = (TOLERANCE..cost * 1e-6).contains(&(cost - optimum.cost));
+            (shares, cost) = (optimum.columns, optimum.cost);
+            if fresh.is_empty() || has_stalled {
                 break;
             }
         }
-        program.solution().into_iter().map(|(column, share)| (loads[column].clone(), share)).collect()
+        shares.into_iter().map(|(column, share)| (loads[column].clone(), share)).collect()
     }
 
     fn in_stock(&self) -> impl Iterator<Item = usize> {

@@ -4,8 +4,8 @@
 
 mod cover;
 mod exact;
+mod linear;
 mod needs;
-mod simplex;
 
 use smallvec::SmallVec;
 

@@ -1,6 +1,6 @@
 //! Linear conditions that every purchase must meet, and the least that meeting them can cost.
 
-use super::simplex::Program;
+use super::linear::{Optimum, Program};
 use super::{Bin, relative_prices};
 
 /// Listing purchases gives up after this many steps, or this many purchases.
@@ -63,7 +63,7 @@ impl<'a> Needs<'a> {
     /// The cheapest purchase if bins could be bought in part, rounded up.
     pub fn rounded_up(&self) -> Vec<usize> {
         let mut counts = vec![0; self.bins.len()];
-        for (bin, share) in self.solved().solution() {
+        for (bin, share) in self.solved().into_iter().flat_map(|optimum| optimum.columns) {
             counts[bin] = ((share - 1e-6).ceil() as usize).min(self.bins[bin].limit);
         }
         counts
@@ -75,8 +75,8 @@ impl<'a> Needs<'a> {
     /// worth more than they cost could save. So the bound holds even if the program was solved inexactly.
     pub fn least_cost(&self) -> f64 {
         let dearest = self.bins.iter().map(|bin| bin.price).fold(0.0, f64::max);
-        let program = self.solved();
-        let priced = || self.rows.iter().zip(program.prices()).map(|(need, price)| (need, price.max(0.0) * dearest));
+        let Some(Optimum { prices, .. }) = self.solved() else { return 0.0 };
+        let priced = || self.rows.iter().zip(&prices).map(|(need, price)| (need, price.max(0.0) * dearest));
         let worth = |bin: usize| priced().map(|(need, price)| need.supply[bin] * price).sum::<f64>();
         let (scarce, plentiful): (Vec<usize>, Vec<usize>) = (0..self.bins.len()).partition(|bin| self.is_scarce(*bin));
         let scale = plentiful.iter().map(|bin| self.bins[*bin].price / worth(*bin)).fold(1.0, f64::min);
@@ -111,17 +111,16 @@ impl<'a> Needs<'a> {
         self.bins[bin].limit < usize::MAX
     }
 
-    fn solved(&self) -> Program {
+    fn solved(&self) -> Option<Optimum> {
         let scarce: Vec<usize> =
             (0..self.bins.len()).filter(|bin| self.is_scarce(*bin) && self.bins[*bin].family == *bin).collect();
         let limits = scarce.iter().map(|bin| -(self.bins[*bin].limit as f64));
-        let mut program = Program::new(&self.rows.iter().map(|need| need.wanted).chain(limits).collect::<Vec<_>>());
+        let mut program = Program::new(self.rows.iter().map(|need| need.wanted).chain(limits));
         for (bin, price) in relative_prices(self.bins).into_iter().enumerate() {
             let limit = scarce.binary_search(&self.bins[bin].family).ok().map(|index| (self.rows.len() + index, -1.0));
-            program.add(price, self.rows.iter().map(|need| need.supply[bin]).enumerate().chain(limit).collect());
+            program.add(price, self.rows.iter().map(|need| need.supply[bin]).enumerate().chain(limit));
         }
-        program.solve();
-        program
+        program.solve()
     }
 
     /// Every cost is a multiple of the prices' greatest common divisor, if they have one in millionths.
