@@ -4,6 +4,7 @@ mod audit;
 mod capacity;
 mod datasets;
 mod explain;
+mod live;
 mod place;
 mod reshape;
 mod simulate;

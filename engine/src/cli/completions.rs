@@ -1,9 +1,9 @@
 //! `podfit completions`.
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
-use super::{Answer, Arguments};
+use super::Answer;
 
 /// Print a script that completes podfit's arguments in a shell
 #[derive(Args)]
@@ -17,10 +17,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Answer {
+    pub fn run(self, mut command: Command) -> Answer {
         // The generator panics if a write fails, so it writes to memory.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "podfit", &mut script);
+        clap_complete::generate(self.shell, &mut command, "podfit", &mut script);
         Answer::Text(Box::new(move |out| out.write_all(&script)))
     }
 }

@@ -1,12 +1,14 @@
 //! The arguments that say which cluster a question is about.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 
 use super::Session;
 use crate::api::{Cluster, LoadOptions};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Args)]
 pub struct Input {
@@ -51,6 +53,13 @@ fn scale(text: &str) -> Result<Scale, &'static str> {
     } else {
         text.parse().map(Scale::By).map_err(|_| "expected a number such as 1.5, or hpa-max")
     }
+}
+
+/// Parses one of a few words, which help and completions list.
+pub fn words<T: FromStr<Err = Error> + Clone + Send + Sync + 'static>(
+    words: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words).try_map(|word| word.parse::<T>())
 }
 
 impl Input {

@@ -12,18 +12,14 @@ mod session;
 mod simulate;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::Path;
-use std::str::FromStr;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use input::Input;
+use input::{Input, words};
 use output::{Answer, Output};
-use session::Session;
+use session::{Session, complain};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::report::printable;
+use crate::error::{ErrorKind, Result};
 
 /// What would Kubernetes do with these nodes and these pods? kube-scheduler's decisions, with no cluster.
 #[derive(Parser)]
@@ -78,7 +74,7 @@ impl Command {
             Self::Audit(command) => command.run(session),
             Self::Generate(command) => command.run(session),
             Self::Replay(command) => command.run(session),
-            Self::Completions(command) => Ok(command.run()),
+            Self::Completions(command) => Ok(command.run(Arguments::command())),
         }
     }
 }
@@ -118,19 +114,6 @@ fn parse(arguments: Vec<OsString>) -> Result<Arguments, clap::Error> {
     let program = arguments.first().and_then(|program| Path::new(program).file_stem());
     let name = if program.is_some_and(|name| name == "kubectl-podfit") { "kubectl podfit" } else { "podfit" };
     Arguments::from_arg_matches(&Arguments::command().bin_name(name).try_get_matches_from(arguments)?)
-}
-
-/// Parses one of a few words, which help and completions list.
-fn words<T: FromStr<Err = Error> + Clone + Send + Sync + 'static>(
-    words: &'static [&'static str],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(words).try_map(|word| word.parse::<T>())
-}
-
-/// Says something on stderr. If that is closed there is nobody to tell, and the exit status still holds.
-fn complain(level: &str, message: &str) {
-    let lines: Vec<_> = message.lines().map(printable).collect();
-    let _ = writeln!(io::stderr(), "{level}: {}", lines.join("\n  "));
 }
 
 #[cfg(test)]

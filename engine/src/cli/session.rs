@@ -1,6 +1,6 @@
 //! What surrounds one run of the command: its seed and threads, the progress bar, and Ctrl-C.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::flag;
 
 use crate::error::{Error, Result};
+use crate::report::printable;
 use crate::runtime::{Monitor, Runtime};
 
 /// Work that ends sooner than this shows no bar.
@@ -65,6 +66,12 @@ impl Session {
         stop.store(true, Relaxed);
         written
     }
+}
+
+/// Says something on stderr. If that is closed there is nobody to tell, and the exit status still holds.
+pub fn complain(level: &str, message: &str) {
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    let _ = writeln!(io::stderr(), "{level}: {}", lines.join("\n  "));
 }
 
 struct Watcher {

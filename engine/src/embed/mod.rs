@@ -4,20 +4,22 @@
 
 mod deciding;
 mod error;
+mod node_id;
 mod placing;
 mod watching;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use ahash::AHashMap;
 pub use deciding::{Choices, NO_SCORE, Preemption};
 pub use error::{Error, Result};
-use placing::Reservations;
+pub use node_id::NodeId;
 
-use crate::cluster::{self, PodId};
+use crate::cluster::{self, PodId, Snapshot};
 use crate::error::{Warning, Warnings};
 use crate::input::Interner;
-use crate::model::{Pod, names};
+use crate::model::{Claim, Pod, names};
 use crate::options::options;
 use crate::runtime::Runtime;
 use crate::schedule::Placer;
@@ -32,39 +34,22 @@ options! {
     }
 }
 
-/// Names one node until it is deleted, and never another. Its low bits are the node's slot in bitmaps and columns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[repr(transparent)]
-pub struct NodeId(u64);
-
-impl NodeId {
-    /// How many of the low bits are the slot.
-    pub const SLOT_BITS: u32 = 20;
-
-    /// Its position in bitmaps and columns.
-    pub fn slot(self) -> usize {
-        (self.0 & ((1 << Self::SLOT_BITS) - 1)) as usize
-    }
-}
-
-impl From<u64> for NodeId {
-    fn from(id: u64) -> Self {
-        Self(id)
-    }
-}
-
-impl From<NodeId> for u64 {
-    fn from(id: NodeId) -> Self {
-        id.0
-    }
-}
-
 /// A pod that is ready for any number of calls, on the cluster that compiled it and on that cluster's clones.
 #[derive(Clone, Debug)]
 pub struct CompiledPod {
     pod: Pod,
     lineage: u64,
 }
+
+/// What binding a pod did to one of its claims.
+#[derive(Clone)]
+struct Reservation {
+    before: Arc<Claim>,
+    after: Arc<Claim>,
+}
+
+/// Those of the pods that were bound here and are not yet confirmed.
+type Reservations = Arc<AHashMap<PodId, Vec<Reservation>>>;
 
 /// A copy of a cluster that its owner keeps up to date, and asks where pods should go.
 ///
@@ -122,10 +107,23 @@ impl std::fmt::Debug for LiveCluster {
 impl LiveCluster {
     /// An empty cluster.
     pub fn new(options: &LiveOptions) -> Self {
+        Self::holding(Snapshot::default(), Warnings::default(), options)
+    }
+
+    pub(crate) fn holding(snapshot: Snapshot, warnings: Warnings, options: &LiveOptions) -> Self {
         let runtime = Runtime { seed: options.seed, threads: options.threads, monitor: None };
-        let (reservations, saved, warnings, interner): (Arc<_>, _, _, _) = Default::default();
-        let placer = Placer::new(Default::default(), &runtime);
+        let (reservations, saved, interner): (Arc<_>, _, _) = Default::default();
+        let placer = Placer::new(snapshot, &runtime);
         Self { placer, runtime, lineage: unique(), layout: unique(), reservations, saved, warnings, interner }
+    }
+
+    pub(crate) fn parts(&self) -> (Snapshot, Warnings, Runtime) {
+        (self.placer.snapshot(), self.warnings.clone(), self.runtime.clone())
+    }
+
+    /// The `NAMESPACE/NAME` of each pod that waits for a node, in the order that they came.
+    pub fn pending(&self) -> Vec<String> {
+        self.placer.pending().into_iter().map(|id| self.placer.pod(id).key().to_string()).collect()
     }
 
     /// What it has met that bears on placement and is not modelled.
@@ -176,7 +174,7 @@ impl LiveCluster {
 
     #[inline]
     fn public(&self, id: cluster::NodeId) -> NodeId {
-        NodeId(self.placer.node_stamp(id) << NodeId::SLOT_BITS | id.index() as u64)
+        NodeId::from(self.placer.node_stamp(id) << NodeId::SLOT_BITS | id.index() as u64)
     }
 
     fn private(&self, node: NodeId) -> Result<cluster::NodeId> {

@@ -2,22 +2,10 @@
 
 use std::sync::Arc;
 
-use ahash::AHashMap;
-
-use super::{Choices, CompiledPod, Error, LiveCluster, NodeId, Result, check_name};
+use super::{Choices, CompiledPod, Error, LiveCluster, NodeId, Reservation, Result, check_name};
 use crate::cluster::{self, PodId};
 use crate::model::{Claim, PersistentVolume, Pod};
 use crate::rules::volumes::claim_name;
-
-/// What binding a pod did to one of its claims.
-#[derive(Clone)]
-pub struct Reservation {
-    before: Arc<Claim>,
-    after: Arc<Claim>,
-}
-
-/// Those of the pods that were bound here and are not yet confirmed.
-pub type Reservations = Arc<AHashMap<PodId, Vec<Reservation>>>;
 
 impl LiveCluster {
     /// Binds a replica called `name` to the best node, in place of any waiting pod of that name. It never preempts.

@@ -1,7 +1,13 @@
-//! Timestamps as Kubernetes writes them.
+//! Timestamps and durations as Kubernetes writes them.
+
+use std::str::FromStr;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use arrow_array::temporal_conversions::timestamp_s_to_datetime;
 use arrow_cast::parse::string_to_datetime;
+use fundu::TimeUnit::{Day, Hour, MilliSecond, Minute, Second};
+use fundu::{CustomDurationParser, CustomTimeUnit};
 
 use crate::model::Timestamp;
 
@@ -12,4 +18,40 @@ pub fn parse(text: &str) -> Option<Timestamp> {
 
 pub fn format(time: Timestamp) -> Option<String> {
     timestamp_s_to_datetime(time).map(|time| format!("{time:?}Z"))
+}
+
+/// A time or a duration that is not negative: a number of seconds, or as Go writes it, such as `1h30m`.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Seconds(pub f64);
+
+impl Seconds {
+    /// To the microsecond, which is all that a float holds of a date.
+    pub fn duration(self) -> Duration {
+        Duration::from_micros((self.0 * 1e6).round() as u64)
+    }
+}
+
+impl FromStr for Seconds {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse().ok().or_else(|| duration(text)) {
+            Some(..0.0) => Err("must not be negative".into()),
+            // Adding zero turns -0 into 0.
+            Some(seconds @ ..=1e12) => Ok(Self(seconds + 0.0)),
+            _ => Err("expected up to 1e12 seconds, or a duration such as 90s or 1h30m".into()),
+        }
+    }
+}
+
+fn duration(text: &str) -> Option<f64> {
+    static PARSER: LazyLock<CustomDurationParser> = LazyLock::new(|| {
+        let units = [(MilliSecond, &["ms"]), (Second, &["s"]), (Minute, &["m"]), (Hour, &["h"]), (Day, &["d"])];
+        let units = units.map(|(unit, names)| CustomTimeUnit::with_default(unit, names));
+        let parser = CustomDurationParser::builder().time_units(&units).parse_multiple(None);
+        parser.outer_delimiter(|_| false).disable_exponent().build()
+    });
+    // The parser would take the 30 of `1h30` for seconds.
+    let parsed = PARSER.parse(text).ok().filter(|_| text.ends_with(char::is_alphabetic))?;
+    Some(Duration::try_from(parsed).ok()?.as_secs_f64())
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Page, Report, Table, counted, grouped, in_units};
 use crate::model::Quantity;
-use crate::plan::audit::{Audit, Rule, Severity, Suggestion};
+use crate::plan::audit::{Audit, AuditRule, Severity, Suggestion};
 
 /// How many findings of one rule a person is shown.
 const SHOWN_OF_A_RULE: usize = 5;
@@ -126,9 +126,10 @@ fn write(audit: &Audit, page: &mut Page) {
 
 fn metrics(audit: &Audit) -> String {
     let mut text = String::new();
-    let count = |rule: &Rule| audit.findings.iter().filter(|finding| finding.rule == *rule).count() as f64;
-    let findings =
-        Rule::ALL.iter().map(|rule| (vec![("rule", rule.name()), ("severity", rule.severity().name())], count(rule)));
+    let count = |rule: &AuditRule| audit.findings.iter().filter(|finding| finding.rule == *rule).count() as f64;
+    let findings = AuditRule::ALL
+        .iter()
+        .map(|rule| (vec![("rule", rule.name()), ("severity", rule.severity().name())], count(rule)));
     gauge(&mut text, "podfit_findings", "Findings of each audit rule.", findings);
 
     let labelled = audit.skews.iter().map(|it| {

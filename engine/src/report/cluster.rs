@@ -10,7 +10,7 @@ use crate::cluster::{NodeId, PodId, Snapshot};
 use crate::control::{World, desired_replicas, is_top_level, ready_replicas};
 use crate::model::{Node, Pod, Quantity, Text, names};
 
-struct NodeRow {
+struct NodeUse {
     node: Arc<Node>,
     /// Pods, cpu and memory.
     usual: [Use; 3],
@@ -25,7 +25,7 @@ struct Use {
 
 const USUAL: [&str; 3] = ["pods", "cpu", "memory"];
 
-impl NodeRow {
+impl NodeUse {
     fn new(snapshot: &Snapshot, id: NodeId, node: &Arc<Node>, others: &[Text]) -> Self {
         let of =
             |name: &str| Use { requested: snapshot.requested(id, name), allocatable: snapshot.allocatable(id, name) };
@@ -44,7 +44,7 @@ fn other_resources(snapshot: &Snapshot) -> Vec<Text> {
 
 pub(crate) fn nodes(snapshot: &Snapshot) -> Table {
     let others = other_resources(snapshot);
-    Table::of(snapshot.nodes().map(|(id, node)| NodeRow::new(snapshot, id, node, &others)).collect())
+    Table::of(snapshot.nodes().map(|(id, node)| NodeUse::new(snapshot, id, node, &others)).collect())
         .text("name", |row| &row.node.name)
         .optional_text("zone", |row| Some(row.node.zone()?))
         .optional_text("pool", |row| Some(names::POOL_LABELS.iter().find_map(|key| row.node.labels.get(key))?))

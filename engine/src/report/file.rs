@@ -8,9 +8,11 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
-use super::Sink;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
+
+/// Where bytes go. The Parquet writer wants one that can change threads.
+pub(crate) type Sink<'a> = dyn Write + Send + 'a;
 
 /// A file that is complete under a temporary name. Dropping it leaves its destination as it was.
 #[must_use = "the file is discarded unless it is committed"]

@@ -18,16 +18,14 @@ mod table;
 mod value;
 
 use std::fmt;
-use std::io::Write;
-use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-pub(crate) use file::StagedFile;
+pub(crate) use file::{Sink, StagedFile};
 pub(crate) use page::{Page, SHOWN, amount, cores, counted, grouped, in_units, percent};
 pub use render::Format;
+pub(crate) use render::Rendering;
 #[cfg(feature = "cli")]
 pub(crate) use render::terminal::printable;
-pub(crate) use render::{Rendering, Sink};
 use table::Shared;
 pub use table::Table;
 pub use value::Value;
@@ -134,22 +132,7 @@ impl Report {
 
     /// The table of that name. The error lists those that there are.
     pub fn table(&self, name: &str) -> Result<&Table> {
-        self.named_table(name).map(NamedTable::get)
-    }
-
-    /// The short answer as an HTML fragment, with every name escaped.
-    pub fn to_html(&self) -> String {
-        self.page().to_html()
-    }
-
-    /// Writes the report, or with `table` only that table.
-    pub fn write(&self, mut out: impl Write + Send, format: Format, table: Option<&str>) -> Result<()> {
-        self.rendering(format, table)?(&mut out).map_err(|cause| Error::io("output", &cause))
-    }
-
-    /// As [`write`](Self::write), to a file that is replaced whole or not at all, and gzipped if it ends in `.gz`.
-    pub fn write_file(&self, path: impl AsRef<Path>, format: Format, table: Option<&str>) -> Result<()> {
-        StagedFile::write(path.as_ref(), &self.runtime, self.rendering(format, table)?)?.commit()
+        self.named_table(name).map(|named| &*named.table)
     }
 
     fn named_table(&self, name: &str) -> Result<&NamedTable> {
@@ -163,18 +146,6 @@ impl Report {
         let mut page = Page::default();
         (self.page)(&mut page);
         page
-    }
-}
-
-impl NamedTable {
-    fn get(&self) -> &Table {
-        &self.table
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.page().fmt(f)
     }
 }
 

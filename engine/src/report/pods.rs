@@ -18,7 +18,7 @@ pub(super) trait PodList: Shared {
 
 /// A pod's position, and what is worked out once for a run of replicas.
 #[derive(Clone)]
-pub(super) struct PodRow {
+pub(super) struct ListedPod {
     index: u32,
     priority: i32,
     qos: Qos,
@@ -35,7 +35,7 @@ struct Rest {
     other_requests: Vec<(Text, i64)>,
 }
 
-impl PodRow {
+impl ListedPod {
     pub fn index(&self) -> usize {
         self.index as usize
     }
@@ -63,7 +63,7 @@ impl PodRow {
 /// Which pod it is, then the caller's own `outcome` columns, then what the pod asks for.
 pub(super) fn table<L: PodList>(
     list: &Arc<L>,
-    outcome: impl FnOnce(TableBuilder<PodRow>) -> TableBuilder<PodRow>,
+    outcome: impl FnOnce(TableBuilder<ListedPod>) -> TableBuilder<ListedPod>,
 ) -> Table {
     let named = Table::of(rows(&**list))
         .text_in("namespace", list.clone(), |list, row| Some(list.pod(row.index()).namespace()))
@@ -82,15 +82,15 @@ pub(super) fn table<L: PodList>(
         .finish()
 }
 
-fn rows(list: &impl PodList) -> Vec<PodRow> {
-    let mut rows: Vec<PodRow> = Vec::with_capacity(list.len());
+fn rows(list: &impl PodList) -> Vec<ListedPod> {
+    let mut rows: Vec<ListedPod> = Vec::with_capacity(list.len());
     for index in 0..list.len() {
         let pod = list.pod(index);
         let row = match rows.last() {
             Some(last) if Arc::ptr_eq(&list.pod(index - 1).template, &pod.template) => last.clone(),
-            last => PodRow::new(list.snapshot(), pod, last),
+            last => ListedPod::new(list.snapshot(), pod, last),
         };
-        rows.push(PodRow { index: index as u32, ..row });
+        rows.push(ListedPod { index: index as u32, ..row });
     }
     rows
 }

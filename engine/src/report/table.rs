@@ -4,6 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+use serde::de::value::MapDeserializer;
+
 use super::value::{Value, Whole};
 use crate::control::Family;
 use crate::error::{Error, Result};
@@ -12,19 +15,19 @@ use crate::error::{Error, Result};
 #[derive(Clone)]
 pub struct Table {
     len: usize,
-    columns: Arc<[Column]>,
+    columns: Arc<[Series]>,
 }
 
-pub(super) struct Column {
+pub(super) struct Series {
     /// In `snake_case`.
     pub name: Cow<'static, str>,
-    pub kind: Kind,
-    cells: Box<dyn Cells>,
+    pub kind: ValueType,
+    cells: Box<dyn ReadCell>,
 }
 
 /// Which variant of [`Value`] a column holds, besides `Null`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum ValueType {
     Flag,
     Integer,
     Float,
@@ -33,7 +36,7 @@ pub(super) enum Kind {
     Map,
 }
 
-impl Kind {
+impl ValueType {
     fn of(value: &Value<'_>) -> Option<Self> {
         match value {
             Value::Null => None,
@@ -56,11 +59,11 @@ impl Kind {
     }
 }
 
-impl Column {
+impl Series {
     fn holding(name: String, mut cells: Vec<Value<'static>>) -> Self {
-        let kind = cells.iter().filter_map(Kind::of).reduce(Kind::common).unwrap_or(Kind::Text);
-        for cell in cells.iter_mut().filter(|cell| Kind::of(cell).is_some_and(|own| own != kind)) {
-            *cell = if kind == Kind::Float { cell.as_f64().into() } else { cell.to_string().into() };
+        let kind = cells.iter().filter_map(ValueType::of).reduce(ValueType::common).unwrap_or(ValueType::Text);
+        for cell in cells.iter_mut().filter(|cell| ValueType::of(cell).is_some_and(|own| own != kind)) {
+            *cell = if kind == ValueType::Float { cell.as_f64().into() } else { cell.to_string().into() };
         }
         Self { name: name.into(), kind, cells: Box::new(cells) }
     }
@@ -79,7 +82,7 @@ impl Table {
         if let Some((name, cells)) = columns.iter().find(|(_, cells)| cells.len() != len) {
             return Err(Error::usage(format!("has {} cells, and the first column {len}", cells.len())).in_field(name));
         }
-        Ok(Self { len, columns: columns.into_iter().map(|(name, cells)| Column::holding(name, cells)).collect() })
+        Ok(Self { len, columns: columns.into_iter().map(|(name, cells)| Series::holding(name, cells)).collect() })
     }
 
     /// Starts a table with a row for each of `rows`.
@@ -121,7 +124,17 @@ impl Table {
         self.columns.iter().find(|held| held.name == column).filter(|_| row < self.len).map(|held| held.get(row))
     }
 
-    pub(super) fn columns(&self) -> &[Column] {
+    /// Each row as a struct whose fields are named after columns: one from [`rows`](crate::rows), or your own.
+    pub fn rows<T: DeserializeOwned>(&self) -> Result<Vec<T>> {
+        let read = |row| {
+            let cells = self.columns.iter().map(|column| (&*column.name, serde_json::json!(column.get(row))));
+            T::deserialize(MapDeserializer::new(cells))
+        };
+        let rows: serde_json::Result<_> = (0..self.len).map(read).collect();
+        rows.map_err(|cause| Error::usage(format!("the rows are no {}: {cause}", std::any::type_name::<T>())))
+    }
+
+    pub(super) fn columns(&self) -> &[Series] {
         &self.columns
     }
 }
@@ -136,7 +149,7 @@ impl fmt::Debug for Table {
 /// Names a table's columns, each with the function that reads it from a row.
 pub(crate) struct TableBuilder<R> {
     rows: Rows<R>,
-    columns: Vec<Column>,
+    columns: Vec<Series>,
 }
 
 /// What a column's function must be, for a table to be sent between threads.
@@ -145,11 +158,11 @@ impl<T: Send + Sync + 'static> Shared for T {}
 
 impl<R: 'static> TableBuilder<R> {
     pub fn text(self, name: &'static str, read: impl Fn(&R) -> &str + Shared) -> Self {
-        self.column(name, Kind::Text, (), move |(), row| read(row).into())
+        self.column(name, ValueType::Text, (), move |(), row| read(row).into())
     }
 
     pub fn optional_text(self, name: &'static str, read: impl Fn(&R) -> Option<&str> + Shared) -> Self {
-        self.column(name, Kind::Text, (), move |(), row| read(row).into())
+        self.column(name, ValueType::Text, (), move |(), row| read(row).into())
     }
 
     /// The columns `namespace`, `name` and `kind`.
@@ -166,32 +179,32 @@ impl<R: 'static> TableBuilder<R> {
         context: C,
         read: impl for<'a> Fn(&'a C, &'a R) -> Option<&'a str> + Shared,
     ) -> Self {
-        self.column(name, Kind::Text, context, move |context, row| read(context, row).into())
+        self.column(name, ValueType::Text, context, move |context, row| read(context, row).into())
     }
 
     /// Text that has to be made for each row, as a `String` or an `Option` of one.
     pub fn formatted<T: Into<Option<String>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
-        self.column(name, Kind::Text, (), move |(), row| read(row).into().into())
+        self.column(name, ValueType::Text, (), move |(), row| read(row).into().into())
     }
 
     pub fn integer<T: Whole>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
-        self.column(name, Kind::Integer, (), move |(), row| read(row).whole().into())
+        self.column(name, ValueType::Integer, (), move |(), row| read(row).whole().into())
     }
 
     pub fn float<T: Into<Option<f64>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
-        self.column(name, Kind::Float, (), move |(), row| read(row).into().into())
+        self.column(name, ValueType::Float, (), move |(), row| read(row).into().into())
     }
 
     pub fn flag<T: Into<Option<bool>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
-        self.column(name, Kind::Flag, (), move |(), row| read(row).into().into())
+        self.column(name, ValueType::Flag, (), move |(), row| read(row).into().into())
     }
 
     pub fn list(self, name: &'static str, read: impl Fn(&R) -> Vec<Cow<'_, str>> + Shared) -> Self {
-        self.column(name, Kind::List, (), move |(), row| Value::List(read(row)))
+        self.column(name, ValueType::List, (), move |(), row| Value::List(read(row)))
     }
 
     pub fn map(self, name: &'static str, read: impl Fn(&R) -> Vec<(Cow<'_, str>, i64)> + Shared) -> Self {
-        self.column(name, Kind::Map, (), move |(), row| Value::Map(read(row)))
+        self.column(name, ValueType::Map, (), move |(), row| Value::Map(read(row)))
     }
 
     pub fn finish(self) -> Table {
@@ -201,11 +214,11 @@ impl<R: 'static> TableBuilder<R> {
     fn column<C: Shared>(
         mut self,
         name: &'static str,
-        kind: Kind,
+        kind: ValueType,
         context: C,
         read: impl for<'a> Fn(&'a C, &'a R) -> Value<'a> + Shared,
     ) -> Self {
-        self.columns.push(Column {
+        self.columns.push(Series {
             name: name.into(),
             kind,
             cells: Box::new(Reader { rows: self.rows.clone(), context, read }),
@@ -227,11 +240,11 @@ impl<O, R> AsRef<[R]> for Within<O, R> {
     }
 }
 
-trait Cells: Send + Sync {
+trait ReadCell: Send + Sync {
     fn get(&self, row: usize) -> Value<'_>;
 }
 
-impl Cells for Vec<Value<'static>> {
+impl ReadCell for Vec<Value<'static>> {
     fn get(&self, row: usize) -> Value<'_> {
         self[row].clone()
     }
@@ -243,7 +256,7 @@ struct Reader<R, C, F> {
     read: F,
 }
 
-impl<R, C: Shared, F: for<'a> Fn(&'a C, &'a R) -> Value<'a> + Shared> Cells for Reader<R, C, F> {
+impl<R, C: Shared, F: for<'a> Fn(&'a C, &'a R) -> Value<'a> + Shared> ReadCell for Reader<R, C, F> {
     fn get(&self, row: usize) -> Value<'_> {
         (self.read)(&self.context, &(*self.rows).as_ref()[row])
     }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use serde::{Serialize, Serializer};
+
 /// One cell of a [`Table`](crate::Table), or one entry of a report's summary.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -58,6 +60,21 @@ impl fmt::Display for Value<'_> {
             Self::Map(entries) => entries.iter().enumerate().try_for_each(|(index, (key, number))| {
                 write!(f, "{}{key}={number}", if index == 0 { "" } else { "," })
             }),
+        }
+    }
+}
+
+/// As JSON holds it.
+impl Serialize for Value<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Null => serializer.serialize_none(),
+            Self::Flag(flag) => flag.serialize(serializer),
+            Self::Integer(number) => number.serialize(serializer),
+            Self::Float(number) => number.serialize(serializer),
+            Self::Text(text) => text.serialize(serializer),
+            Self::List(items) => items.serialize(serializer),
+            Self::Map(entries) => serializer.collect_map(entries.iter().map(|(name, number)| (name, number))),
         }
     }
 }

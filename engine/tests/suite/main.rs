@@ -2,10 +2,12 @@
 
 mod audit;
 mod bad_input;
+mod circles;
 mod controllers;
 mod examples;
 mod files;
 mod fixes;
+mod large_shrink;
 mod limits;
 mod manual;
 mod objects;

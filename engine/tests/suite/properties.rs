@@ -200,6 +200,29 @@ fn grow_is_confirmed_by_place_and_is_near_the_exhaustive_optimum() {
 }
 
 #[test]
+fn the_lower_bound_is_never_above_the_cost_and_often_meets_it() {
+    let (scratch, met) = (Scratch::new(), Cell::new(0));
+    // Scarce types leave pods out, and the cluster's own nodes and a reserve each change what must be bought.
+    let offers = uniform3((1..=999_u64, select(&["", "", "1", "2"][..])));
+    let cases = (offers, nodes(), 0..=2_usize, workloads("w", 5), select(&[0.0, 0.3][..]), any::<bool>());
+    check(60, cases, |(offers, nodes, own, workloads, reserve, pack)| {
+        let row = |(cores, (cents, most)): (u64, (u64, &str))| {
+            format!("t{cores},{cores},{}Gi,{},{most},a b\n", 4 * cores, cents as f64 / 100.0)
+        };
+        let listed = String::from_iter([1, 2, 4].into_iter().zip(offers).map(row));
+        let catalog =
+            TableSource::from(scratch.file("catalog.csv", format!("type,cpu,memory,price,max,zones\n{listed}")));
+        let objects = [&nodes[..own], &[daemon_set("agent", 100)], &workloads].concat();
+        let growth =
+            cluster(&objects).grow(&GrowOptions::default().catalog(catalog).reserve(reserve).pack(pack)).unwrap();
+        let [cost, bound] = ["cost", "lower_bound"].map(|name| growth.get(name).unwrap().as_f64().unwrap());
+        assert!(bound <= cost, "{growth}");
+        met.update(|count| count + usize::from(bound == cost && cost > 0.0));
+    });
+    assert!(met.get() >= 5, "{met:?}");
+}
+
+#[test]
 fn a_duration_is_the_sum_of_its_parts_in_any_order() {
     let units = select(&[("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0)][..]);
     check(2000, vec((r"[0-9]{1,3}(\.[0-9]{0,3})?|\.[0-9]{1,3}", units), 1..=4), |parts| {

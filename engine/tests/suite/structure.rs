@@ -1,5 +1,6 @@
 //! The shape of the code.
 
+use crate::circles::Sources;
 use crate::support::*;
 
 /// The order that `docs/architecture.md` gives.
@@ -21,4 +22,45 @@ fn a_module_uses_only_those_above_it() {
             assert!(!code.unwrap_or_default().contains(&format!("crate::{later}")), "{} uses {later}", file.display());
         }
     }
+}
+
+/// Modules whose files are not yet held to it.
+const CIRCULAR: &[&str] = &[
+    "admission",
+    "cluster",
+    "control",
+    "datasets",
+    "input::decode",
+    "input::encode",
+    "model",
+    "rules",
+    "schedule",
+    "simulate",
+];
+
+#[test]
+fn no_files_use_one_another_in_a_circle() {
+    let sources = Sources::of_engine();
+    let mut uses = sources.circular_uses();
+    uses.retain(|(user, _)| !CIRCULAR.iter().any(|module| format!("{user}::").starts_with(&format!("{module}::"))));
+    assert!(
+        uses.is_empty(),
+        "\n{}",
+        String::from_iter(uses.iter().map(|(user, used)| format!("{user} uses {used}\n")))
+    );
+}
+
+#[test]
+fn a_circle_is_seen_through_re_exports_and_globs() {
+    let circles = |last: &str| {
+        let files = [
+            ("a", "mod b;\nmod c;\npub use b::B;\npub use c::*;"),
+            ("a::b", "use super::{\n    C as Renamed,\n};\npub struct B(Renamed);"),
+            ("a::c", last),
+        ];
+        Sources::new(files.map(|(module, text)| (module.to_owned(), text))).circular_uses().len()
+    };
+    assert_eq!(circles("use super::*;\npub struct C; // B"), 0);
+    assert_eq!(circles("use super::*;\npub struct C(B);"), 2);
+    assert_eq!(circles("pub struct C(super::b::B);"), 2);
 }

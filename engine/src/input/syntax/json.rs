@@ -1,6 +1,6 @@
 //! JSON to a tape. It keeps numbers as they are written and copies no string that has no escape.
 
-use super::tape::{Excerpt, Kind, Tape, Token};
+use super::tape::{Excerpt, Tape, Token, TokenKind, too_deep};
 use crate::error::{Error, Result};
 use crate::model::limits;
 
@@ -33,9 +33,9 @@ impl Parser<'_> {
 
     fn collection<const MAP: bool>(&mut self, start: usize, depth: usize) -> Result<usize> {
         if depth > limits::NESTING {
-            return Err(super::too_deep().at_line(self.source.line_at(start)));
+            return Err(too_deep().at_line(self.source.line_at(start)));
         }
-        let (kind, closer) = if MAP { (Kind::Map, b'}') } else { (Kind::List, b']') };
+        let (kind, closer) = if MAP { (TokenKind::Map, b'}') } else { (TokenKind::List, b']') };
         let index = self.tape.open(kind, start);
         let mut at = self.skip_space(start + 1);
         if self.bytes.get(at) != Some(&closer) {
@@ -113,7 +113,7 @@ impl Parser<'_> {
         if self.bytes.get(end) != Some(&b'"') {
             return self.escaped_string(quote);
         }
-        self.tape.tokens.push(Token::new(Kind::Verbatim, quote, quote + 1, end - quote - 1));
+        self.tape.tokens.push(Token::new(TokenKind::Verbatim, quote, quote + 1, end - quote - 1));
         Ok(end + 1)
     }
 
@@ -124,7 +124,12 @@ impl Parser<'_> {
             self.tape.rewritten.push_str(&self.source.text[at..end]);
             match self.bytes.get(end) {
                 Some(b'"') => {
-                    self.tape.tokens.push(Token::new(Kind::Rewritten, quote, mark, self.tape.rewritten.len() - mark));
+                    self.tape.tokens.push(Token::new(
+                        TokenKind::Rewritten,
+                        quote,
+                        mark,
+                        self.tape.rewritten.len() - mark,
+                    ));
                     return Ok(end + 1);
                 }
                 Some(b'\\') => {
@@ -164,10 +169,10 @@ impl Parser<'_> {
         let rest = &self.bytes[at..];
         let len = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
         let kind = match &rest[..len] {
-            b"null" => Kind::Null,
-            b"true" | b"false" => Kind::Verbatim,
-            digits @ [_, ..] if digits.iter().all(u8::is_ascii_digit) => Kind::Verbatim,
-            [b'-' | b'0'..=b'9', ..] if self.source.text[at..at + len].parse::<f64>().is_ok() => Kind::Verbatim,
+            b"null" => TokenKind::Null,
+            b"true" | b"false" => TokenKind::Verbatim,
+            digits @ [_, ..] if digits.iter().all(u8::is_ascii_digit) => TokenKind::Verbatim,
+            [b'-' | b'0'..=b'9', ..] if self.source.text[at..at + len].parse::<f64>().is_ok() => TokenKind::Verbatim,
             _ => return Err(self.expected(if at + len == self.bytes.len() { at + len } else { at }, "a value")),
         };
         self.tape.tokens.push(Token::new(kind, at, at, len));

@@ -6,10 +6,9 @@ mod value;
 mod yaml;
 
 use crate::error::{Error, Result};
-use crate::model::limits;
 use tape::Tape;
-pub use tape::{Document, Excerpt, line_breaks};
-pub use value::Value;
+pub use tape::{Excerpt, line_breaks, too_large};
+pub use value::{Document, Value};
 
 /// Calls `visit` with each document of `text`, which holds JSON values, then perhaps YAML documents.
 pub fn each_document(text: Excerpt, mut visit: impl FnMut(&Document) -> Result<()>) -> Result<()> {
@@ -53,12 +52,4 @@ pub fn json_start(bytes: &[u8], offset: usize) -> Option<usize> {
     let (first, inside) = rest.split_first()?;
     let is_json = matches!((first, inside.trim_ascii_start().first()), (b'{', Some(b'"') | None) | (b'[', _));
     is_json.then_some(bytes.len() - rest.len())
-}
-
-pub fn too_large() -> Error {
-    Error::limit(format!("past the limit of {} MiB for one object", limits::OBJECT_BYTES >> 20))
-}
-
-fn too_deep() -> Error {
-    Error::limit(format!("past the limit of {} levels of nesting", limits::NESTING))
 }

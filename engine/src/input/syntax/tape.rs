@@ -1,9 +1,7 @@
 //! A parsed document as one flat list of tokens that point into its text.
 
-use std::cell::{Cell, OnceCell};
-
-use super::Value;
 use crate::error::{Error, Result};
+use crate::model::limits;
 
 /// Part of a file.
 #[derive(Clone, Copy)]
@@ -31,7 +29,7 @@ pub fn line_breaks(bytes: &[u8]) -> u64 {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum TokenKind {
     Null,
     /// A scalar whose text stands in the source. Strings, numbers and booleans differ only in how they are asked for.
     Verbatim,
@@ -45,7 +43,7 @@ pub(super) enum Kind {
 
 #[derive(Clone, Copy)]
 pub(super) struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     /// Where it starts in the source.
     pub at: u32,
     /// Where a scalar's text starts, or where a collection ends in the source.
@@ -55,13 +53,13 @@ pub(super) struct Token {
 }
 
 impl Token {
-    pub fn new(kind: Kind, at: usize, mark: usize, len: usize) -> Self {
+    pub fn new(kind: TokenKind, at: usize, mark: usize, len: usize) -> Self {
         Self { kind, at: at as u32, mark: mark as u32, len: len as u32 }
     }
 
     /// The number of tokens from this one to its next sibling.
     pub fn extent(self) -> usize {
-        if matches!(self.kind, Kind::Map | Kind::List) { 1 + self.len as usize } else { 1 }
+        if matches!(self.kind, TokenKind::Map | TokenKind::List) { 1 + self.len as usize } else { 1 }
     }
 }
 
@@ -80,7 +78,7 @@ impl Tape {
     }
 
     /// Starts a collection and returns its index.
-    pub(super) fn open(&mut self, kind: Kind, at: usize) -> usize {
+    pub(super) fn open(&mut self, kind: TokenKind, at: usize) -> usize {
         self.tokens.push(Token::new(kind, at, at, 0));
         self.tokens.len() - 1
     }
@@ -96,39 +94,17 @@ impl Tape {
     pub(super) fn text<'a>(&'a self, source: &'a str, token: Token) -> &'a str {
         let range = token.mark as usize..token.mark as usize + token.len as usize;
         match token.kind {
-            Kind::Verbatim => &source[range],
-            Kind::Rewritten => &self.rewritten[range],
+            TokenKind::Verbatim => &source[range],
+            TokenKind::Rewritten => &self.rewritten[range],
             _ => "",
         }
     }
 }
 
-/// One document, and the first fault found in it.
-///
-/// A [`Value`] of the wrong type records a fault here and reads as absent. Decoders therefore run straight through,
-/// and their caller asks for the [`verdict`](Self::verdict) before it keeps anything.
-pub struct Document<'a> {
-    pub(super) source: Excerpt<'a>,
-    pub(super) tape: &'a Tape,
-    /// The token from which field paths start.
-    pub(super) origin: Cell<usize>,
-    pub(super) fault: OnceCell<Error>,
+pub fn too_large() -> Error {
+    Error::limit(format!("past the limit of {} MiB for one object", limits::OBJECT_BYTES >> 20))
 }
 
-impl<'a> Document<'a> {
-    pub(super) fn new(source: Excerpt<'a>, tape: &'a Tape) -> Self {
-        Self { source, tape, origin: Cell::new(0), fault: OnceCell::new() }
-    }
-
-    pub fn root(&self) -> Value<'_> {
-        Value::at(self, 0)
-    }
-
-    pub fn has_anchors(&self) -> bool {
-        self.tape.has_anchors
-    }
-
-    pub fn verdict(&self) -> Result<()> {
-        self.fault.get().cloned().map_or(Ok(()), Err)
-    }
+pub(super) fn too_deep() -> Error {
+    Error::limit(format!("past the limit of {} levels of nesting", limits::NESTING))
 }

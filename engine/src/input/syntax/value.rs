@@ -1,11 +1,41 @@
 //! Typed, located access to the parts of a document.
 
+use std::cell::{Cell, OnceCell};
 use std::fmt::{self, Display, Write};
 
-use super::Document;
-use super::tape::{Kind, Token};
+use super::tape::{Excerpt, Tape, Token, TokenKind};
 use crate::error::{Error, Result};
 use crate::model::{Quantity, QuantityError};
+
+/// One document, and the first fault found in it.
+///
+/// A [`Value`] of the wrong type records a fault here and reads as absent. Decoders therefore run straight through,
+/// and their caller asks for the [`verdict`](Self::verdict) before it keeps anything.
+pub struct Document<'a> {
+    source: Excerpt<'a>,
+    tape: &'a Tape,
+    /// The token from which field paths start.
+    origin: Cell<usize>,
+    fault: OnceCell<Error>,
+}
+
+impl<'a> Document<'a> {
+    pub(super) fn new(source: Excerpt<'a>, tape: &'a Tape) -> Self {
+        Self { source, tape, origin: Cell::new(0), fault: OnceCell::new() }
+    }
+
+    pub fn root(&self) -> Value<'_> {
+        Value::at(self, 0)
+    }
+
+    pub fn has_anchors(&self) -> bool {
+        self.tape.has_anchors
+    }
+
+    pub fn verdict(&self) -> Result<()> {
+        self.fault.get().cloned().map_or(Ok(()), Err)
+    }
+}
 
 /// A part of a document, or the lack of one. Null is the same as absent.
 #[derive(Clone, Copy)]
@@ -17,7 +47,7 @@ pub struct Value<'a> {
 }
 
 impl<'a> Value<'a> {
-    pub(super) fn at(document: &'a Document<'a>, index: usize) -> Self {
+    fn at(document: &'a Document<'a>, index: usize) -> Self {
         Self { document, index, missing: None }
     }
 
@@ -25,8 +55,8 @@ impl<'a> Value<'a> {
         self.document.tape.tokens[self.index]
     }
 
-    fn kind(self) -> Kind {
-        if self.missing.is_some() { Kind::Null } else { self.token().kind }
+    fn kind(self) -> TokenKind {
+        if self.missing.is_some() { TokenKind::Null } else { self.token().kind }
     }
 
     fn raw_text(self) -> &'a str {
@@ -34,15 +64,15 @@ impl<'a> Value<'a> {
     }
 
     pub fn is_present(self) -> bool {
-        self.kind() != Kind::Null
+        self.kind() != TokenKind::Null
     }
 
     pub fn is_map(self) -> bool {
-        self.kind() == Kind::Map
+        self.kind() == TokenKind::Map
     }
 
     pub fn is_list(self) -> bool {
-        self.kind() == Kind::List
+        self.kind() == TokenKind::List
     }
 
     pub fn present(self) -> Option<Self> {
@@ -63,13 +93,13 @@ impl<'a> Value<'a> {
 
     /// The tokens inside a collection. Charts often write `{}` for an empty list and `[]` for an empty map.
     #[inline]
-    fn inside(self, kind: Kind) -> std::ops::Range<usize> {
+    fn inside(self, kind: TokenKind) -> std::ops::Range<usize> {
         let token = self.token();
         match self.kind() {
             found if found == kind => return self.index + 1..self.index + token.extent(),
-            Kind::Null => {}
+            TokenKind::Null => {}
             _ if token.len == 0 => {}
-            _ => self.mistyped(if kind == Kind::Map { "a map" } else { "a list" }),
+            _ => self.mistyped(if kind == TokenKind::Map { "a map" } else { "a list" }),
         }
         0..0
     }
@@ -78,7 +108,7 @@ impl<'a> Value<'a> {
     pub fn get(self, key: &'static str) -> Self {
         let mut found = Self { missing: self.missing.or(Some(key)), ..self };
         let (tape, source) = (self.document.tape, self.document.source.text);
-        let mut rest = self.inside(Kind::Map);
+        let mut rest = self.inside(TokenKind::Map);
         while rest.start < rest.end {
             let name = tape.tokens[rest.start];
             if name.len as usize == key.len() && tape.text(source, name) == key {
@@ -91,7 +121,7 @@ impl<'a> Value<'a> {
 
     /// A map's fields in order, null ones too.
     pub fn fields(self) -> impl Iterator<Item = (&'a str, Self)> + Clone {
-        let mut rest = self.inside(Kind::Map);
+        let mut rest = self.inside(TokenKind::Map);
         std::iter::from_fn(move || {
             let key = Self::at(self.document, rest.next()?);
             let value = Self::at(self.document, rest.start);
@@ -111,7 +141,7 @@ impl<'a> Value<'a> {
     }
 
     fn slots(self) -> impl Iterator<Item = Self> + Clone {
-        let mut rest = self.inside(Kind::List);
+        let mut rest = self.inside(TokenKind::List);
         std::iter::from_fn(move || {
             let item = Self::at(self.document, rest.next()?);
             rest.start = item.index + item.token().extent();
@@ -121,7 +151,7 @@ impl<'a> Value<'a> {
 
     /// The text of a scalar, without complaint if it is something else.
     pub fn scalar(self) -> Option<&'a str> {
-        matches!(self.kind(), Kind::Verbatim | Kind::Rewritten).then(|| self.raw_text())
+        matches!(self.kind(), TokenKind::Verbatim | TokenKind::Rewritten).then(|| self.raw_text())
     }
 
     fn parsed<T>(self, what: impl Display, parse: impl FnOnce(&'a str) -> Option<T>) -> Option<T> {
@@ -198,10 +228,10 @@ impl<'a> Value<'a> {
     /// The value as JSON, with every scalar as a string.
     pub fn to_json(self) -> serde_json::Value {
         match self.kind() {
-            Kind::Null => serde_json::Value::Null,
-            Kind::Map => self.fields().map(|(key, value)| (key, value.to_json())).collect(),
-            Kind::List => self.slots().map(Self::to_json).collect(),
-            Kind::Verbatim | Kind::Rewritten => self.raw_text().into(),
+            TokenKind::Null => serde_json::Value::Null,
+            TokenKind::Map => self.fields().map(|(key, value)| (key, value.to_json())).collect(),
+            TokenKind::List => self.slots().map(Self::to_json).collect(),
+            TokenKind::Verbatim | TokenKind::Rewritten => self.raw_text().into(),
         }
     }
 
@@ -243,9 +273,9 @@ impl<'a> Value<'a> {
     pub fn shown(self) -> String {
         const LONGEST: usize = 64;
         match (self.kind(), self.raw_text()) {
-            (Kind::Null, _) => "nothing".into(),
-            (Kind::Map, _) => "a map".into(),
-            (Kind::List, _) => "a list".into(),
+            (TokenKind::Null, _) => "nothing".into(),
+            (TokenKind::Map, _) => "a map".into(),
+            (TokenKind::List, _) => "a list".into(),
             (_, text) if text.len() > LONGEST => format!("{:?}…", &text[..text.floor_char_boundary(LONGEST)]),
             (_, text) => format!("{text:?}"),
         }

@@ -3,7 +3,8 @@
 use ahash::{AHashMap, AHashSet};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError};
 
-use super::tape::{Document, Excerpt, Kind, Tape, Token};
+use super::tape::{Excerpt, Tape, Token, TokenKind, too_deep, too_large};
+use super::value::Document;
 use crate::error::{Error, Result};
 use crate::model::limits;
 
@@ -39,7 +40,7 @@ fn syntax_error(source: Excerpt, start: usize, error: &ScanError) -> Error {
     let text = source.text.lines().nth((line - source.first_line) as usize).unwrap_or_default();
     let cause = error.info();
     let error = match () {
-        () if cause.contains("recursion limit") => super::too_deep(),
+        () if cause.contains("recursion limit") => too_deep(),
         () if text.contains("{{") => unrendered(),
         () if source.text.contains('\u{a0}') => {
             Error::input(format!("invalid YAML: {cause}; the file has no-break spaces, as text from a web page may"))
@@ -90,7 +91,7 @@ impl<'a> Builder<'a> {
 
     fn add(&mut self, event: Event, at: usize) -> Result<()> {
         if at.saturating_sub(self.object_start) > limits::OBJECT_BYTES && !self.open.is_empty() {
-            return Err(super::too_large().at_line(self.source.line_at(self.object_start)));
+            return Err(too_large().at_line(self.source.line_at(self.object_start)));
         }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -99,8 +100,8 @@ impl<'a> Builder<'a> {
                 self.scalar(&value, is_plain, at);
                 self.finish(self.tape.tokens.len() - 1, anchor_id, 0, at)
             }
-            Event::MappingStart { anchor_id, .. } => self.begin(Kind::Map, anchor_id, at),
-            Event::SequenceStart { anchor_id, .. } => self.begin(Kind::List, anchor_id, at),
+            Event::MappingStart { anchor_id, .. } => self.begin(TokenKind::Map, anchor_id, at),
+            Event::SequenceStart { anchor_id, .. } => self.begin(TokenKind::List, anchor_id, at),
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.end(at),
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, at),
             _ => Ok(()),
@@ -109,24 +110,24 @@ impl<'a> Builder<'a> {
 
     fn scalar(&mut self, value: &str, is_plain: bool, at: usize) {
         let kind = match value {
-            "" | "~" | "null" | "Null" | "NULL" if is_plain => Kind::Null,
-            _ => Kind::Rewritten,
+            "" | "~" | "null" | "Null" | "NULL" if is_plain => TokenKind::Null,
+            _ => TokenKind::Rewritten,
         };
         if let Some(parent) = self.open.last_mut() {
-            let is_key = self.tape.tokens[parent.index].kind == Kind::Map && parent.children.is_multiple_of(2);
+            let is_key = self.tape.tokens[parent.index].kind == TokenKind::Map && parent.children.is_multiple_of(2);
             parent.has_merge |= is_key && is_plain && value == "<<";
         }
         self.tape.tokens.push(Token::new(kind, at, self.tape.rewritten.len(), value.len()));
         self.tape.rewritten.push_str(value);
     }
 
-    fn begin(&mut self, kind: Kind, anchor: usize, at: usize) -> Result<()> {
+    fn begin(&mut self, kind: TokenKind, anchor: usize, at: usize) -> Result<()> {
         if self.open.len() >= limits::NESTING {
-            return Err(super::too_deep());
+            return Err(too_deep());
         }
         let tokens = &self.tape.tokens;
         let is_item = match self.open.as_slice() {
-            [root] => tokens[root.index].kind == Kind::List,
+            [root] => tokens[root.index].kind == TokenKind::List,
             [_, parent] => self.tape.text("", tokens[parent.index - 1]) == "items",
             _ => false,
         };
@@ -151,7 +152,7 @@ impl<'a> Builder<'a> {
         let anchored = self.anchors.get(&anchor).ok_or_else(|| Error::input("invalid YAML: an alias to itself"))?;
         let (index, height, bytes) = (self.tape.tokens.len(), anchored.height, anchored.bytes);
         if self.open.len() + height > limits::NESTING {
-            return Err(super::too_deep());
+            return Err(too_deep());
         }
         self.charge(bytes, at)?;
         self.tape.tokens.extend(&self.anchors[&anchor].tokens);
@@ -179,7 +180,7 @@ impl<'a> Builder<'a> {
             self.tape.has_anchors = true;
         }
         let Some(parent) = self.open.last_mut() else { return Ok(()) };
-        if height > 0 && self.tape.tokens[parent.index].kind == Kind::Map && parent.children.is_multiple_of(2) {
+        if height > 0 && self.tape.tokens[parent.index].kind == TokenKind::Map && parent.children.is_multiple_of(2) {
             // `{{ .Values.name }}` is a map whose key is a map.
             return Err(unrendered());
         }
@@ -197,8 +198,8 @@ impl<'a> Builder<'a> {
         let mut seen: AHashSet<&str> = own.iter().map(|field| key(field)).collect();
         tokens.extend(own.into_iter().flatten());
         for merge in merges {
-            for map in runs(&merge[if merge[1].kind == Kind::List { 2 } else { 1 }..], 0) {
-                if !matches!(map[0].kind, Kind::Map | Kind::Null) {
+            for map in runs(&merge[if merge[1].kind == TokenKind::List { 2 } else { 1 }..], 0) {
+                if !matches!(map[0].kind, TokenKind::Map | TokenKind::Null) {
                     let error = Error::input("invalid YAML: `<<` takes a map or a list of maps");
                     return Err(error.at_line(self.source.line_at(merge[0].at as usize)));
                 }

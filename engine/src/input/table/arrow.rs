@@ -9,7 +9,8 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use serde_json::Value;
 
-use super::{Table, too_many_rows};
+use super::cell::Cells;
+use super::rows::{Table, too_many_rows};
 use crate::error::{Error, Result};
 use crate::model::limits;
 
@@ -55,7 +56,7 @@ fn empty_table(name: &str, schema: &Schema, known: &[&'static str]) -> Result<Ta
 
 /// `arrays` has one array for each of the table's columns.
 fn append(table: &mut Table, arrays: &[ArrayRef], rows_before: usize) -> Result<()> {
-    let convert = |(array, cells): (&ArrayRef, &super::Cells)| {
+    let convert = |(array, cells): (&ArrayRef, &Cells)| {
         let unreadable = |cause| Error::input(format!("cannot read values of type {}: {cause}", array.data_type()));
         texts(array).map_err(|cause| unreadable(cause).in_field(&cells.name))
     };

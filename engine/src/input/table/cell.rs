@@ -1,33 +1,55 @@
 //! The values that a cell can hold.
 
 use std::borrow::Cow;
-use std::str::FromStr;
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::sync::OnceLock;
 
-use fundu::TimeUnit::{Day, Hour, MilliSecond, Minute, Second};
-use fundu::{CustomDurationParser, CustomTimeUnit};
 use serde_json::Value;
 
-use super::{Cells, Column, Table, number};
+use super::number;
 use crate::input::shorthand::{check_label, taint_parts};
+use crate::input::time::Seconds;
 use crate::model::{Labels, Quantity, QuantityError, Taint, Text, Toleration, TolerationOperator};
+
+/// The text of one column.
+#[derive(Debug, Default)]
+pub struct Cells {
+    pub name: Text,
+    /// Where it stands among the headings.
+    pub position: usize,
+    pub text: String,
+    pub ends: Vec<u32>,
+    has_decimal_commas: OnceLock<bool>,
+}
+
+impl Cells {
+    pub fn new(name: Text, position: usize) -> Self {
+        Self { name, position, ..Self::default() }
+    }
+
+    pub fn get(&self, row: usize) -> &str {
+        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.text[start as usize..self.ends[row] as usize]
+    }
+
+    fn has_decimal_commas(&self) -> bool {
+        *self
+            .has_decimal_commas
+            .get_or_init(|| (0..self.ends.len()).any(|row| number::has_decimal_comma(self.get(row))))
+    }
+}
 
 /// A cell that is not empty.
 #[derive(Clone, Copy)]
 pub struct Cell<'a> {
-    text: &'a str,
-    table: &'a Table,
-    column: Column,
+    pub(super) text: &'a str,
+    pub(super) column: &'a Cells,
+    pub(super) table: &'a [Cells],
 }
 
 impl<'a> Cell<'a> {
-    pub(super) fn new(text: &'a str, table: &'a Table, column: Column) -> Self {
-        Self { text, table, column }
-    }
-
     fn number(self) -> Result<Cow<'a, str>, String> {
-        number::plain(self.text, &self)
+        let table_has_commas = || self.table.iter().any(Cells::has_decimal_commas);
+        number::plain(self.text, || self.column.has_decimal_commas(), table_has_commas)
     }
 
     /// The items of a JSON list, or of a list with commas, semicolons, bars or spaces between them.
@@ -41,16 +63,6 @@ impl<'a> Cell<'a> {
         let words = self.text.split(|mark: char| mark.is_whitespace() || matches!(mark, ',' | ';' | '|'));
         // kubectl prints <none> for an empty list.
         Ok(words.filter(|word| !matches!(*word, "" | "<none>")).map(Value::from).collect())
-    }
-}
-
-impl number::Convention for Cell<'_> {
-    fn column_has_decimal_commas(&self) -> bool {
-        self.table.columns[self.column.0].has_decimal_commas()
-    }
-
-    fn table_has_decimal_commas(&self) -> bool {
-        self.table.columns.iter().any(Cells::has_decimal_commas)
     }
 }
 
@@ -94,42 +106,6 @@ macro_rules! integers_from_cells {
 }
 
 integers_from_cells!(u32, i32, i64);
-
-/// A time or a duration that is not negative: a number of seconds, or as Go writes it, such as `1h30m`.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Seconds(pub f64);
-
-impl Seconds {
-    /// To the microsecond, which is all that a float holds of a date.
-    pub fn duration(self) -> Duration {
-        Duration::from_micros((self.0 * 1e6).round() as u64)
-    }
-}
-
-impl FromStr for Seconds {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.parse().ok().or_else(|| duration(text)) {
-            Some(..0.0) => Err("must not be negative".into()),
-            // Adding zero turns -0 into 0.
-            Some(seconds @ ..=1e12) => Ok(Self(seconds + 0.0)),
-            _ => Err("expected up to 1e12 seconds, or a duration such as 90s or 1h30m".into()),
-        }
-    }
-}
-
-fn duration(text: &str) -> Option<f64> {
-    static PARSER: LazyLock<CustomDurationParser> = LazyLock::new(|| {
-        let units = [(MilliSecond, &["ms"]), (Second, &["s"]), (Minute, &["m"]), (Hour, &["h"]), (Day, &["d"])];
-        let units = units.map(|(unit, names)| CustomTimeUnit::with_default(unit, names));
-        let parser = CustomDurationParser::builder().time_units(&units).parse_multiple(None);
-        parser.outer_delimiter(|_| false).disable_exponent().build()
-    });
-    // The parser would take the 30 of `1h30` for seconds.
-    let parsed = PARSER.parse(text).ok().filter(|_| text.ends_with(char::is_alphabetic))?;
-    Some(Duration::try_from(parsed).ok()?.as_secs_f64())
-}
 
 /// A cell may also hold a date, which counts from 1970.
 impl FromCell for Seconds {

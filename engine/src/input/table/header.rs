@@ -1,6 +1,7 @@
 //! What a heading names.
 
-use super::quoted;
+use std::fmt;
+
 use crate::model::{Text, is_extended, is_label_key, names};
 
 /// The most columns that are read from one table.
@@ -63,4 +64,12 @@ pub fn listed(headings: &[String]) -> String {
         0 => "no columns".to_owned(),
         count => shown.join(", ") + if count < headings.len() { ", …" } else { "" },
     }
+}
+
+/// The start of a user's text, in quotes and with control characters escaped.
+pub fn quoted(text: &str) -> impl fmt::Display {
+    fmt::from_fn(move |f| match text.char_indices().nth(60) {
+        Some((end, _)) => write!(f, "{:?}…", &text[..end]),
+        None => write!(f, "{text:?}"),
+    })
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
-use super::{Column, Row, Table, TableSource, quoted};
+use super::header::quoted;
+use super::{Column, Row, Table, TableSource};
 use crate::error::{Error, Result, Warnings};
 use crate::model::{Labels, Node, Notation, Object, Quantity, Text, is_label_value, limits, names};
 
@@ -18,7 +19,7 @@ pub fn nodes(source: &TableSource, warnings: &mut Warnings) -> Result<Vec<Object
 
 /// One node for each row, or with a `count` that many, named `NAME-0`, `NAME-1` and so on.
 pub fn nodes_of(table: &Table, warnings: &mut Warnings) -> Result<Vec<Object>> {
-    let columns = Columns::of(table)?;
+    let columns = NodeColumns::of(table)?;
     let total = table.total(columns.count, limits::NODES)?;
     let (mut objects, mut lines) = (Vec::with_capacity(total), AHashMap::with_capacity(total));
     for row in table.rows() {
@@ -37,7 +38,7 @@ pub fn nodes_of(table: &Table, warnings: &mut Warnings) -> Result<Vec<Object>> {
     Ok(objects)
 }
 
-struct Columns {
+struct NodeColumns {
     name: Column,
     sizes: [Column; 2],
     resources: Vec<(Text, Column)>,
@@ -48,7 +49,7 @@ struct Columns {
     taints: Option<Column>,
 }
 
-impl Columns {
+impl NodeColumns {
     fn of(table: &Table) -> Result<Self> {
         Ok(Self {
             name: table.require("name")?,

@@ -4,15 +4,15 @@ use std::borrow::Cow;
 
 const SPACES: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
 
-/// Whether a column and its table are seen to use decimal commas. Asked only about `1,234` and `1.234`.
-pub trait Convention {
-    fn column_has_decimal_commas(&self) -> bool;
-    fn table_has_decimal_commas(&self) -> bool;
-}
-
 /// Rewrites the number at the start of `text` with a decimal point and no digit groups, and keeps its unit.
 /// What is not a number in any convention stays as it is, for the parser to refuse.
-pub fn plain<'a>(text: &'a str, convention: &impl Convention) -> Result<Cow<'a, str>, String> {
+///
+/// Only for `1,234` and `1.234` does it ask whether the column and its table are seen to use decimal commas.
+pub fn plain(
+    text: &str,
+    column_has_commas: impl Fn() -> bool,
+    table_has_commas: impl Fn() -> bool,
+) -> Result<Cow<'_, str>, String> {
     let (sign, number, unit) = split(text);
     if number.len() + sign.len() + unit.len() == text.len() && number.bytes().all(|byte| byte.is_ascii_digit()) {
         return Ok(text.into());
@@ -22,8 +22,8 @@ pub fn plain<'a>(text: &'a str, convention: &impl Convention) -> Result<Cow<'a, 
         [None, None] => return Ok(text.into()),
         [Some(only), None] | [None, Some(only)] => only,
         [Some(point), Some(comma)] if point == comma => point,
-        [Some(point), Some(_)] if number.contains('.') && !convention.table_has_decimal_commas() => point,
-        [Some(_), Some(comma)] if number.contains(',') && convention.column_has_decimal_commas() => comma,
+        [Some(point), Some(_)] if number.contains('.') && !table_has_commas() => point,
+        [Some(_), Some(comma)] if number.contains(',') && column_has_commas() => comma,
         [Some(point), Some(comma)] => {
             return Err(format!("could mean {point} or {comma}; write no thousands separators, and one decimal mark"));
         }

@@ -9,7 +9,8 @@ use arcstr::literal;
 use serde_json::{Value, json};
 use smallvec::SmallVec;
 
-use super::{Column, Row, Seconds, Table, TableSource, quoted};
+use super::header::quoted;
+use super::{Column, Row, Seconds, Table, TableSource};
 use crate::error::{Error, Result, Warnings};
 use crate::input::{self, Source};
 use crate::model::*;
@@ -49,9 +50,9 @@ pub fn pods(source: &TableSource, default_namespace: Option<&str>, warnings: &mu
 
 /// A pod for each row, or a Deployment for one with `replicas`, and a PriorityClass for each priority.
 pub fn pods_of(table: &Table, default_namespace: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Object>> {
-    let columns = Columns::of(table, default_namespace.map_or(names::DEFAULT_NAMESPACE, Text::from))?;
+    let columns = PodColumns::of(table, default_namespace.map_or(names::DEFAULT_NAMESPACE, Text::from))?;
     table.total(columns.replicas, limits::PODS)?;
-    let (mut objects, mut shared) = (Vec::with_capacity(table.rows().len()), Shared::default());
+    let (mut objects, mut shared) = (Vec::with_capacity(table.rows().len()), SharedParts::default());
     let mut lines = AHashMap::with_capacity(table.rows().len());
     for row in table.rows() {
         let (name, namespace) = (row.filled(columns.name)?, columns.namespace(row));
@@ -92,7 +93,7 @@ fn priority_class(value: i32) -> PriorityClass {
     PriorityClass { name, value, global_default: false, preemption_policy: PreemptionPolicy::default() }
 }
 
-struct Columns {
+struct PodColumns {
     name: Column,
     sizes: [Column; 2],
     resources: Vec<(Text, Column)>,
@@ -110,7 +111,7 @@ struct Columns {
     departure: Option<Column>,
 }
 
-impl Columns {
+impl PodColumns {
     fn of(table: &Table, default_namespace: Text) -> Result<Self> {
         Ok(Self {
             name: table.require("name")?,
@@ -198,7 +199,7 @@ type Texts<'a> = SmallVec<[&'a str; 4]>;
 
 /// Rows that are written alike share their parts, which saves memory and lets the engine do their work once.
 #[derive(Default)]
-struct Shared<'a> {
+struct SharedParts<'a> {
     namespaces: AHashMap<&'a str, Text>,
     labels: AHashMap<&'a str, Labels>,
     containers: AHashMap<Texts<'a>, Arc<[Container]>>,
@@ -210,8 +211,8 @@ struct Shared<'a> {
 /// The cells of a namespace and labels, of sizes, and of rules.
 type TemplateCells<'a> = ([&'a str; 2], Texts<'a>, [&'a str; 5]);
 
-impl<'a> Shared<'a> {
-    fn template(&mut self, columns: &'a Columns, row: Row<'a>, warnings: &mut Warnings) -> Result<Arc<PodTemplate>> {
+impl<'a> SharedParts<'a> {
+    fn template(&mut self, columns: &'a PodColumns, row: Row<'a>, warnings: &mut Warnings) -> Result<Arc<PodTemplate>> {
         let (namespace, labels) = (columns.namespace(row), row.text(columns.labels));
         let sizes: Texts = columns.resources.iter().map(|(_, column)| row.text(*column)).collect();
         let rules = [columns.priority, columns.node_selector, columns.tolerations, columns.affinity, columns.spread]

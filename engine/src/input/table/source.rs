@@ -8,10 +8,12 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::SchemaRef;
 
-use super::{MAX_BYTES, Table, arrow, delimited, too_many_rows};
+use super::rows::{MAX_BYTES, Table, too_many_rows};
+use super::{arrow, delimited};
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::input::source::{decoded, read_error};
+use crate::input::syntax::line_breaks;
 use crate::model::limits;
 
 /// A table to read: CSV (gzipped or not) or Parquet from a path or a [`Source`], or Arrow record batches.
@@ -40,14 +42,14 @@ impl TableSource {
         Ok(Self(Origin::Batches { name, schema, batches: batches.into() }))
     }
 
-    pub(super) fn name(&self) -> String {
+    fn name(&self) -> String {
         match &self.0 {
             Origin::File(source) => source.name(),
             Origin::Batches { name, .. } => name.clone(),
         }
     }
 
-    pub(super) fn read(&self, known: &[&'static str]) -> Result<Table> {
+    fn read(&self, known: &[&'static str]) -> Result<Table> {
         let name = self.name();
         let bytes = match &self.0 {
             Origin::File(source) => contents(source)?,
@@ -58,6 +60,13 @@ impl TableSource {
             Some(b"PK\x03\x04") => Err(Error::input("is a workbook or a zip file; save the table as CSV")),
             _ => delimited::read(&name, &text(bytes)?, known),
         }
+    }
+}
+
+impl Table {
+    /// Reads the columns called `known`, and those named after a resource.
+    pub fn open(source: &TableSource, known: &[&'static str]) -> Result<Self> {
+        source.read(known).map_err(|error| error.in_file(source.name()))
     }
 }
 
@@ -78,8 +87,7 @@ fn text(bytes: Vec<u8>) -> Result<String> {
     decoded(bytes.as_slice()).read_to_end(&mut utf8).map_err(read_error)?;
     String::from_utf8(utf8).map_err(|error| {
         let sound = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = 1 + memchr::memchr_iter(b'\n', sound).count();
-        Error::input("is not UTF-8 text; save it as CSV UTF-8").at_line(line as u64)
+        Error::input("is not UTF-8 text; save it as CSV UTF-8").at_line(1 + line_breaks(sound))
     })
 }
 

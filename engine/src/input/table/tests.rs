@@ -7,7 +7,7 @@ use arrow_array::*;
 use arrow_schema::{DataType, Field};
 
 use super::*;
-use crate::ErrorKind;
+use crate::error::{Error, ErrorKind, Result, Warnings};
 use crate::input::Source;
 use crate::model::{Object, Pod};
 

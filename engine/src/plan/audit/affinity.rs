@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 
-use super::{Auditor, Rule, Subject};
+use super::{AuditRule, Auditor, Subject};
 use crate::control::{Mobility, desired_replicas, mobility};
 use crate::model::*;
 
@@ -34,7 +34,7 @@ impl Auditor<'_> {
             let [nodes, labelled, _] = self.domains(domains, pod, key);
             if labelled < nodes {
                 self.report(
-                    Rule::MissingTopologyKey,
+                    AuditRule::MissingTopologyKey,
                     family,
                     format!("{} of the {nodes} nodes that it may use lack the topology key {key}", nodes - labelled),
                 );
@@ -42,7 +42,7 @@ impl Auditor<'_> {
         }
         self.check_selectors(subject, domains);
         self.check_replicas(subject, domains);
-        if self.wants(Rule::AffinityViolated) {
+        if self.wants(AuditRule::AffinityViolated) {
             self.check_running(subject);
         }
     }
@@ -73,7 +73,7 @@ impl Auditor<'_> {
             && !snapshot.nodes().any(|(_, node)| rules.selects_node(node))
         {
             self.report(
-                Rule::SelectorMatchesNothing,
+                AuditRule::SelectorMatchesNothing,
                 &subject.family,
                 "its node selector and node affinity match no node".into(),
             );
@@ -96,7 +96,7 @@ impl Auditor<'_> {
             if !selector.as_ref().is_some_and(matches) {
                 let written = selector.as_ref().map_or("is missing, so it".into(), |it| format!("({it})"));
                 self.report(
-                    Rule::SelectorMatchesNothing,
+                    AuditRule::SelectorMatchesNothing,
                     &subject.family,
                     format!("the selector of its {what} {written} matches no pod"),
                 );
@@ -121,7 +121,7 @@ impl Auditor<'_> {
             let (key, [nodes, labelled, count]) = (&term.topology_key, self.domains(domains, pod, &term.topology_key));
             if labelled == nodes && replicas > count {
                 self.report(
-                    Rule::TooFewDomains,
+                    AuditRule::TooFewDomains,
                     family,
                     format!("its anti-affinity needs a {key} for each of {replicas} replicas, and there are {count}"),
                 );
@@ -131,7 +131,7 @@ impl Auditor<'_> {
                 && !term.match_label_keys.contains(&names::POD_TEMPLATE_HASH)
             {
                 self.report(
-                    Rule::RolloutLacksDomain,
+                    AuditRule::RolloutLacksDomain,
                     family,
                     format!("its anti-affinity fills every {key}, so a rollout that must surge first would stall"),
                 );
@@ -143,11 +143,11 @@ impl Auditor<'_> {
             return;
         };
         if nodes.clone().all(|node| node.name == first.name) && snapshot.node_count() > 1 {
-            self.report(Rule::SingleDomain, family, format!("all its replicas are on the node {}", first.name));
+            self.report(AuditRule::SingleDomain, family, format!("all its replicas are on the node {}", first.name));
         } else if let Some(zone) = first.zone().filter(|zone| nodes.clone().all(|node| node.zone() == Some(zone)))
             && snapshot.nodes().any(|(_, node)| node.zone().is_some_and(|other| other != zone))
         {
-            self.report(Rule::SingleDomain, family, format!("all its replicas are in the zone {zone}"));
+            self.report(AuditRule::SingleDomain, family, format!("all its replicas are in the zone {zone}"));
         }
     }
 
@@ -183,7 +183,7 @@ impl Auditor<'_> {
             let others = if broken.len() > 1 { format!(", as do {} more", broken.len() - 1) } else { String::new() };
             let node = pod.node.as_deref().unwrap_or_default();
             self.report(
-                Rule::AffinityViolated,
+                AuditRule::AffinityViolated,
                 &subject.family,
                 format!("pod {} breaks its required {what} on {node}{others}", pod.name),
             );

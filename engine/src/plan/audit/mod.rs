@@ -1,6 +1,8 @@
 //! What is skewed, stranded or risky now?
 
 mod affinity;
+mod auditor;
+mod findings;
 mod resources;
 mod rule;
 mod sizes;
@@ -9,59 +11,18 @@ mod tolerations;
 
 use std::collections::BTreeMap;
 
-pub use resources::NodeResource;
-pub use rule::{Rule, Severity};
-pub use sizes::{Exposure, Sizing, Suggestion};
-pub use spread::Skew;
+pub use auditor::Scope;
+use auditor::{Auditor, Subject};
+pub use findings::*;
+pub use rule::{AuditRule, Severity};
+pub use sizes::Sizing;
 
 use crate::cluster::{PodId, Snapshot};
 use crate::control::{self, Family, World};
 use crate::error::{Error, Result};
-use crate::model::{Pod, Text};
 use crate::runtime::Runtime;
 use crate::schedule::Placer;
 use crate::simulate::Usage;
-
-/// Which findings are wanted. An empty list stands for all.
-#[derive(Default)]
-pub struct Scope {
-    /// Each a name, or a namespace and a name.
-    pub workloads: Vec<String>,
-    pub rules: Vec<Rule>,
-}
-
-pub struct Finding {
-    pub rule: Rule,
-    /// A workload, or any other object. The namespace is empty for a node.
-    pub subject: Family,
-    pub message: String,
-}
-
-#[derive(Default)]
-pub struct Audit {
-    pub world: World,
-    /// The most severe first.
-    pub findings: Vec<Finding>,
-    pub skews: Vec<Skew>,
-    pub resources: Vec<NodeResource>,
-    pub exposures: Vec<Exposure>,
-    pub suggestions: Vec<Suggestion>,
-}
-
-/// A workload or a bare pod, with its active pods.
-struct Subject<'a> {
-    family: Family,
-    pods: Vec<PodId>,
-    /// The newest of them, whose rules stand for all.
-    example: &'a Pod,
-}
-
-struct Auditor<'a> {
-    snapshot: &'a Snapshot,
-    placer: Placer,
-    scope: &'a Scope,
-    audit: Audit,
-}
 
 /// Places what is pending, and looks at the result.
 pub fn audit(world: &World, scope: &Scope, usage: Option<(Usage, Sizing)>, runtime: &Runtime) -> Result<Audit> {
@@ -118,23 +79,4 @@ fn subjects(snapshot: &Snapshot) -> Vec<Subject<'_>> {
 fn is_called(family: &Family, written: &str) -> bool {
     let (prefix, name) = written.split_once('/').unwrap_or((&family.namespace, written));
     family.name == name && (family.namespace == prefix || family.kind.eq_ignore_ascii_case(prefix))
-}
-
-impl Auditor<'_> {
-    fn wants(&self, rule: Rule) -> bool {
-        self.scope.rules.is_empty() || self.scope.rules.contains(&rule)
-    }
-
-    fn report(&mut self, rule: Rule, subject: &Family, message: String) {
-        if self.wants(rule) {
-            self.audit.findings.push(Finding { rule, subject: subject.clone(), message });
-        }
-    }
-
-    /// Of something that is no workload, and so is left out when only some workloads are asked about.
-    fn report_on(&mut self, rule: Rule, (kind, namespace, name): (&str, &Text, &Text), message: String) {
-        if self.scope.workloads.is_empty() {
-            self.report(rule, &Family { namespace: namespace.clone(), name: name.clone(), kind: kind.into() }, message);
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! Requests, limits and quotas.
 
-use super::{Auditor, Rule, Subject};
+use super::{AuditRule, Auditor, NodeResource, Subject};
 use crate::admission::{Qos, qos, quota_usage};
 use crate::cluster::NodeId;
 use crate::model::{Text, names, quantity_of};
@@ -12,16 +12,6 @@ const EXHAUSTED: f64 = 0.05;
 /// A stranded share that is worth a finding.
 const MUCH_STRANDED: f64 = 0.25;
 
-/// In the scheduler's units.
-pub struct NodeResource {
-    pub node: Text,
-    pub resource: Text,
-    pub allocatable: i64,
-    pub requested: i64,
-    /// What is free, but of no use because another resource has run out.
-    pub stranded: i64,
-}
-
 impl NodeResource {
     fn free_share(&self) -> f64 {
         1.0 - self.requested as f64 / self.allocatable.max(1) as f64
@@ -32,7 +22,7 @@ impl Auditor<'_> {
     pub(super) fn check_quality(&mut self, subject: &Subject) {
         if qos(subject.example.spec()) == Qos::BestEffort {
             self.report(
-                Rule::BestEffort,
+                AuditRule::BestEffort,
                 &subject.family,
                 "its pods are BestEffort: they request nothing, and go first under pressure".into(),
             );
@@ -57,7 +47,7 @@ impl Auditor<'_> {
             if let Some(low) = rows[..2].iter().find(|row| row.free_share() < LEAST_RESERVE - 1e-9) {
                 let free = (100.0 * low.free_share()).max(0.0).floor();
                 self.report_on(
-                    Rule::LowReserve,
+                    AuditRule::LowReserve,
                     subject,
                     format!("only {free}% of its {} is in reserve", low.resource),
                 );
@@ -73,7 +63,7 @@ impl Auditor<'_> {
                     {
                         let amount = quantity_of(&row.resource, row.stranded);
                         self.report_on(
-                            Rule::StrandedResources,
+                            AuditRule::StrandedResources,
                             subject,
                             format!("{amount} of its {} is stranded, because its {spent} has run out", row.resource),
                         );
@@ -93,7 +83,7 @@ impl Auditor<'_> {
         if total > allocatable && allocatable > 0.0 {
             let share = (100.0 * total / allocatable).ceil();
             self.report_on(
-                Rule::MemoryOvercommit,
+                AuditRule::MemoryOvercommit,
                 subject,
                 format!("its pods' memory limits are overcommitted, at {share}% of what it has"),
             );
@@ -104,7 +94,7 @@ impl Auditor<'_> {
         for line in quota_usage(self.snapshot) {
             if !line.hard.is_zero() && line.used.milli() as f64 >= QUOTA_SPENT * line.hard.milli() as f64 {
                 let message = format!("the quota has {} of {} {} used", line.used, line.hard, line.resource);
-                self.report_on(Rule::QuotaNearlySpent, ("ResourceQuota", &line.namespace, &line.name), message);
+                self.report_on(AuditRule::QuotaNearlySpent, ("ResourceQuota", &line.namespace, &line.name), message);
             }
         }
     }

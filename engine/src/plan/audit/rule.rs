@@ -38,9 +38,9 @@ impl FromStr for Severity {
 macro_rules! rules {
     ($($rule:ident = $name:literal, $severity:ident;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Rule { $($rule),* }
+        pub enum AuditRule { $($rule),* }
 
-        impl Rule {
+        impl AuditRule {
             pub const ALL: &[Self] = &[$(Self::$rule),*];
 
             pub fn name(self) -> &'static str {
@@ -75,7 +75,7 @@ rules! {
     EvictedFirst = "evicted-first", Info;
 }
 
-impl FromStr for Rule {
+impl FromStr for AuditRule {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {

@@ -1,8 +1,8 @@
 //! What observed use says: who would be evicted first, and what to request.
 
-use super::{Auditor, Rule, Subject};
+use super::{AuditRule, Auditor, Exposure, Subject, Suggestion};
 use crate::control::Family;
-use crate::model::{Pod, Quantity, Text, quantity_of};
+use crate::model::quantity_of;
 use crate::simulate::{Resource, Usage, eviction_order};
 
 #[derive(Clone, Copy)]
@@ -10,22 +10,6 @@ pub struct Sizing {
     /// A request is this many times the highest use, and a limit this many times the request.
     pub request_factor: f64,
     pub limit_factor: f64,
-}
-
-/// A pod's place in the order in which its node would evict under memory pressure.
-pub struct Exposure {
-    pub pod: Pod,
-    /// From 1.
-    pub rank: usize,
-    pub usage: i64,
-    pub request: i64,
-}
-
-pub struct Suggestion {
-    pub family: Family,
-    pub container: Text,
-    /// The request and the limit, for cpu and for memory, where there was a reading.
-    pub sizes: [Option<[Quantity; 2]>; 2],
 }
 
 impl Auditor<'_> {
@@ -47,7 +31,7 @@ impl Auditor<'_> {
                 if rank == 1 {
                     let node = &snapshot.node(node).name;
                     self.report(
-                        Rule::EvictedFirst,
+                        AuditRule::EvictedFirst,
                         &family,
                         format!("pod {} would be evicted first from {node}: {}", pod.name, place.why),
                     );

@@ -2,17 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Auditor, Rule, Subject};
+use super::{AuditRule, Auditor, Skew, Subject};
 use crate::control::{Family, budget_health};
 use crate::model::{Budget, SpreadConstraint, names};
 use crate::rules::Balance;
-
-/// One spread constraint of one workload, as it stands.
-pub struct Skew {
-    pub family: Family,
-    pub constraint: SpreadConstraint,
-    pub balance: Balance,
-}
 
 impl Auditor<'_> {
     pub(super) fn check_spread(&mut self, subject: &Subject) {
@@ -39,7 +32,7 @@ impl Auditor<'_> {
                 Vec::from_iter(balance.counts.iter().map(|(domain, count)| format!("{domain}={count}"))).join(", ");
             let counts = if counts.is_empty() { counts } else { format!(" ({counts})") };
             self.report(
-                Rule::Skew,
+                AuditRule::Skew,
                 &subject.family,
                 format!("the skew over {key} is {}, above its maxSkew of {most}{counts}", balance.skew),
             );
@@ -56,7 +49,7 @@ impl Auditor<'_> {
                 "a lost zone still counts as an empty one without nodeTaintsPolicy: Honor"
             };
             self.report(
-                Rule::SpreadStrands,
+                AuditRule::SpreadStrands,
                 &subject.family,
                 format!("in a zone outage its hard spread would leave replacements Pending: {cause}"),
             );
@@ -84,7 +77,7 @@ impl Auditor<'_> {
                 .map(|selector| snapshot.pods_matching(&budget.namespace, selector))
                 .unwrap_or_default();
             let Some(pod) = pods.first().map(|id| snapshot.pod(*id)) else {
-                self.report(Rule::SelectorMatchesNothing, &subject, "its selector matches no pod".into());
+                self.report(AuditRule::SelectorMatchesNothing, &subject, "its selector matches no pod".into());
                 continue;
             };
             let (health, rival) = (
@@ -105,7 +98,7 @@ impl Auditor<'_> {
                 ),
                 None => continue,
             };
-            self.report(Rule::BudgetBlocksDrain, &subject, why);
+            self.report(AuditRule::BudgetBlocksDrain, &subject, why);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Auditor, Rule, Subject};
+use super::{AuditRule, Auditor, Subject};
 use crate::cluster::Snapshot;
 use crate::control::{Mobility, mobility};
 use crate::model::{Effect, Taint, Text};
@@ -28,7 +28,7 @@ impl Auditor<'_> {
         let is_everywhere = matches!(mobility(subject.example), Mobility::Daemon | Mobility::Mirror);
         if !is_everywhere && rules.tolerations.iter().any(|toleration| toleration.key.is_empty()) {
             self.report(
-                Rule::WildcardToleration,
+                AuditRule::WildcardToleration,
                 family,
                 "a toleration without a key lets it onto dedicated and failing nodes alike".into(),
             );
@@ -41,7 +41,7 @@ impl Auditor<'_> {
                 let part =
                     if toleration.effect.is_some_and(|effect| effect != nearest.effect) { "effect" } else { "value" };
                 self.report(
-                    Rule::TolerationMismatch,
+                    AuditRule::TolerationMismatch,
                     family,
                     format!("its toleration has the key of the taint {nearest}, but another {part}"),
                 );
@@ -55,7 +55,7 @@ impl Auditor<'_> {
                     .all(|(name, _)| !crate::model::is_extended(name))
             {
                 self.report(
-                    Rule::TolerationWithoutAffinity,
+                    AuditRule::TolerationWithoutAffinity,
                     family,
                     format!("it tolerates {taint}, but no node selector or affinity draws it to those nodes"),
                 );

@@ -14,7 +14,7 @@ use crate::cluster::Draft;
 use crate::control::Status;
 use crate::error::Result;
 use crate::model::Pod;
-use crate::plan::packing::{Amounts, Need, Needs, take, times};
+use crate::plan::packing::{Constraint, Constraints, Size, take, times};
 use crate::schedule::Placer;
 
 /// The most sets of node rules, and the most sizes in each, that get conditions of their own.
@@ -24,7 +24,7 @@ const MOST_SIZES: usize = 8;
 /// Pods, and the places that any of them may use: first the offers, then the nodes that are there already.
 struct Class {
     usable: Vec<bool>,
-    sizes: BTreeMap<Amounts, usize>,
+    sizes: BTreeMap<Size, usize>,
     /// The most replicas of one template that each need a node of their own.
     solitary: usize,
 }
@@ -42,7 +42,7 @@ impl Class {
 }
 
 impl Problem<'_> {
-    pub(super) fn needs(&self, answer: &Trial) -> Result<Needs<'_>> {
+    pub(super) fn constraints(&self, answer: &Trial) -> Result<Constraints<'_>> {
         let snapshot = &answer.world.snapshot;
         let placed =
             answer.pods.iter().filter(|record| record.status == Status::Placed).map(|record| record.pod(snapshot));
@@ -50,7 +50,7 @@ impl Problem<'_> {
 
         // The room that the cluster's own nodes have without these pods.
         let own = || self.world.snapshot.nodes().map(|(_, node)| node);
-        let free = |id| self.resources.iter().map(|name| snapshot.usage(id).free(name)).collect::<Amounts>();
+        let free = |id| self.resources.iter().map(|name| snapshot.usage(id).free(name)).collect::<Size>();
         let mut rooms: AHashMap<_, _> =
             own().filter_map(|node| Some((&node.name, free(snapshot.find_node(&node.name)?)))).collect();
         for pod in &pods {
@@ -60,19 +60,19 @@ impl Problem<'_> {
                 .into_iter()
                 .for_each(|room| take(room, &self.size_of(pod.spec()), -1));
         }
-        let rooms: Vec<Amounts> =
+        let rooms: Vec<Size> =
             self.bins.iter().map(|bin| bin.room.clone()).chain(own().map(|node| rooms[&node.name].clone())).collect();
 
-        let mut needs = Vec::new();
+        let mut constraints = Vec::new();
         for class in self.classes(&pods)? {
-            let mut require = |wanted: f64, worth: &dyn Fn(&Amounts) -> f64| {
+            let mut require = |wanted: f64, worth: &dyn Fn(&Size) -> f64| {
                 let mut supply: Vec<_> = rooms
                     .iter()
                     .zip(&class.usable)
                     .map(|(room, is_usable)| if *is_usable { worth(room) } else { 0.0 })
                     .collect();
                 let held: f64 = supply.drain(self.bins.len()..).sum();
-                needs.push(Need { supply, wanted: wanted - held });
+                constraints.push(Constraint { supply, wanted: wanted - held });
             };
             for at in 0..self.resources.len() {
                 require(class.sizes.iter().map(|(size, count)| size[at] as f64 * *count as f64).sum(), &|room| {
@@ -93,9 +93,9 @@ impl Problem<'_> {
         }) {
             let supply = self.reserve_supply(at);
             let bought: f64 = supply.iter().zip(&answer.purchase).map(|(supply, count)| supply * *count as f64).sum();
-            needs.push(Need { supply, wanted: bought + answer.deficit[at] });
+            constraints.push(Constraint { supply, wanted: bought + answer.deficit[at] });
         }
-        Ok(Needs::new(&self.bins, needs))
+        Ok(Constraints::new(&self.bins, constraints))
     }
 
     /// The largest groups of pods that have the same node rules, and all pods together.

@@ -10,7 +10,7 @@ use crate::cluster::{NodeId, Snapshot};
 use crate::error::Result;
 use crate::model::{Pod, PodRules, PodSpec, PodTemplate, Request, names};
 use crate::plan::catalog::Purchase;
-use crate::plan::packing::{Amounts, Item, holds};
+use crate::plan::packing::{Item, Size, holds};
 use crate::schedule::Placer;
 
 /// The linear program slows with the square of this, so beyond it sizes are rounded up until they coincide.
@@ -26,7 +26,7 @@ pub struct Probe {
 pub type Kind = (Item, Vec<usize>);
 
 impl Problem<'_> {
-    pub(super) fn size_of(&self, spec: &PodSpec) -> Amounts {
+    pub(super) fn size_of(&self, spec: &PodSpec) -> Size {
         let request = Request::of(spec);
         self.resources.iter().map(|name| if *name == names::PODS { 1 } else { request.get(name) }).collect()
     }
@@ -92,7 +92,7 @@ fn merged(runs: &[Kind], coarseness: u32) -> Vec<Kind> {
     };
     let mut kinds = BTreeMap::<_, (Item, Vec<usize>, usize)>::new();
     for (item, members) in runs {
-        let key = (item.size.iter().map(rounded).collect::<Amounts>(), &item.allowed, item.per_bin);
+        let key = (item.size.iter().map(rounded).collect::<Size>(), &item.allowed, item.per_bin);
         let (kind, all, longest) = kinds.entry(key).or_insert_with(|| (item.clone(), Vec::new(), 0));
         kind.size.iter_mut().zip(&item.size).for_each(|(most, size)| *most = (*most).max(*size));
         all.extend(members);

@@ -43,7 +43,7 @@ struct Problem<'a> {
     world: &'a World,
     catalog: &'a Catalog,
     goal: &'a Goal,
-    /// What each position in an `Amounts` is of.
+    /// What each position in a `Size` is of.
     resources: Vec<Text>,
     /// One for each offer, with the room that its DaemonSets leave.
     bins: Vec<Bin>,
@@ -58,9 +58,10 @@ pub fn grow(world: &World, catalog: Catalog, goal: &Goal, runtime: &Runtime) -> 
     }
     let problem = Problem::new(world, &catalog, goal, runtime)?;
     let first = problem.first_answer()?;
-    let needs = problem.needs(&first)?;
-    let best = problem.improve(first, &needs)?;
-    let lower_bound = needs.least_cost().min(catalog.cost(&best.purchase));
+    let constraints = problem.constraints(&first)?;
+    let best = problem.improve(first, &constraints)?;
+    // Where some pods stay out, the best answer may hold others than the first did.
+    let lower_bound = problem.constraints(&best)?.least_cost();
     let unfixable = best.unfixable(goal);
     Ok(Growth {
         lacks_reserve: best.lacks_reserve(),

@@ -10,7 +10,7 @@ use crate::control::Control;
 use crate::error::Result;
 use crate::model::Text;
 use crate::plan::catalog::Purchase;
-use crate::plan::packing::{Amounts, Bin, Item, fill_exactly};
+use crate::plan::packing::{Bin, Item, Size, fill_exactly};
 use crate::plan::packing_config;
 
 /// Up to so many pods, a purchase is packed by exhaustive search first.
@@ -71,7 +71,7 @@ impl Packer<'_> {
         let (placer, bins) = (&self.control.placer, &self.problem.bins);
         let largest: Vec<_> =
             (0..self.problem.resources.len()).map(|at| bins.iter().map(|bin| bin.room[at]).fold(1, i64::max)).collect();
-        let bulk = |size: Amounts| {
+        let bulk = |size: Size| {
             size.iter().zip(&largest).map(|(size, room)| *size as f64 / *room as f64).sum::<f64>().to_bits()
         };
         let is_free = |id: &PodId| placer.pod(*id).pinned_to.is_none() && placer.skip(placer.pod(*id)).is_none();
@@ -149,7 +149,7 @@ impl Packer<'_> {
         self.add_the_rest(stock)?;
         let (problem, placer) = (self.problem, &mut self.control.placer);
         let nodes: Vec<_> = placer.nodes().map(|(id, _)| id).collect();
-        let rooms: Vec<Amounts> = nodes
+        let rooms: Vec<Size> = nodes
             .iter()
             .map(|id| problem.resources.iter().map(|name| placer.usage(*id).free(name)).collect())
             .collect();

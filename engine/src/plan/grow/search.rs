@@ -7,7 +7,7 @@ use super::trial::Trial;
 use crate::error::Result;
 use crate::model::limits;
 use crate::plan::catalog::Purchase;
-use crate::plan::packing::Needs;
+use crate::plan::packing::Constraints;
 
 const MOST_ROUNDS: usize = 60;
 /// Rounds in a row that may bring no pod in before the rest are taken to be beyond help.
@@ -47,12 +47,12 @@ impl Problem<'_> {
     }
 
     /// The cheapest purchase that can be found which does as well as `first`.
-    pub(super) fn improve(&self, first: Trial, needs: &Needs) -> Result<Trial> {
+    pub(super) fn improve(&self, first: Trial, constraints: &Constraints) -> Result<Trial> {
         let snapshot = &first.world.snapshot;
         let weight =
             (snapshot.pod_count() + snapshot.node_count() + 200) * if self.goal.survive.is_some() { 4 } else { 1 };
         let budget = (EFFORT / weight).clamp(TRIALS.0, TRIALS.1);
-        let mut search = Search { problem: self, needs, tried: AHashSet::new(), budget, best: first };
+        let mut search = Search { problem: self, constraints, tried: AHashSet::new(), budget, best: first };
         search.trim()?;
         if !search.go_through_the_list()? {
             search.try_single_types()?;
@@ -64,7 +64,7 @@ impl Problem<'_> {
 
 struct Search<'a> {
     problem: &'a Problem<'a>,
-    needs: &'a Needs<'a>,
+    constraints: &'a Constraints<'a>,
     tried: AHashSet<Purchase>,
     budget: usize,
     best: Trial,
@@ -78,7 +78,7 @@ impl Search<'_> {
     /// Keeps the purchase if it is cheaper and does as well, and says whether it did.
     fn attempt(&mut self, purchase: Purchase) -> Result<bool> {
         let rank = |purchase: &Purchase| (self.problem.catalog.cost(purchase), purchase.iter().sum::<usize>());
-        let is_promising = rank(&purchase) < rank(&self.best.purchase) && self.needs.are_met_by(&purchase);
+        let is_promising = rank(&purchase) < rank(&self.best.purchase) && self.constraints.are_met_by(&purchase);
         if !is_promising || self.tried.len() >= self.budget || !self.tried.insert(purchase.clone()) {
             return Ok(false);
         }
@@ -115,15 +115,15 @@ impl Search<'_> {
     /// Tries every cheaper purchase that might do, cheapest first. Says whether that has settled the matter.
     fn go_through_the_list(&mut self) -> Result<bool> {
         let catalog = self.problem.catalog;
-        let (list, is_whole) = match self.needs.cheaper_than(self.cost()) {
+        let (list, is_whole) = match self.constraints.cheaper_than(self.cost()) {
             Some(list) => (list, true),
-            None => (self.needs.by_family().cheaper_than(self.cost()).unwrap_or_default(), false),
+            None => (self.constraints.by_family().cheaper_than(self.cost()).unwrap_or_default(), false),
         };
         // When they cannot all be tried, those with the most to spare are the likeliest.
         let (mut list, left) = (list, (self.budget - self.tried.len()) * 3 / 4);
         let is_cut = list.len() > left;
         if is_cut {
-            list.sort_by(|a, b| self.needs.margin(&b.1).total_cmp(&self.needs.margin(&a.1)));
+            list.sort_by(|a, b| self.constraints.margin(&b.1).total_cmp(&self.constraints.margin(&a.1)));
             list.truncate(left);
             list.sort_by(|a, b| a.0.total_cmp(&b.0));
         }

@@ -8,7 +8,7 @@ use crate::control::{Control, PodRecord, Status, World};
 use crate::error::Result;
 use crate::model::{Object, Pod, Text};
 use crate::plan::catalog::Purchase;
-use crate::plan::packing::{Bin, Item, Load, Need, Needs, cover};
+use crate::plan::packing::{Bin, Constraint, Constraints, Item, Load, cover};
 use crate::plan::survive::{Loss, after_loss, survive};
 
 /// A round buys for the loss of this many domains, the worst first.
@@ -140,8 +140,10 @@ impl Problem<'_> {
         }
         if purchase == trial.purchase && trial.lacks_reserve() {
             let bins = self.bins_left(&purchase);
-            let needs =
-                Needs::new(&bins, [0, 1].map(|at| Need { supply: self.reserve_supply(at), wanted: trial.deficit[at] }));
+            let needs = Constraints::new(
+                &bins,
+                [0, 1].map(|at| Constraint { supply: self.reserve_supply(at), wanted: trial.deficit[at] }),
+            );
             purchase = self.catalog.sum(&purchase, needs.rounded_up());
         }
         Ok(purchase)

@@ -4,7 +4,7 @@
 //! of its solution is bought, and what is left is solved again. The cost follows the kinds of item, not their number.
 
 use super::linear::{Program, TOLERANCE};
-use super::{Amounts, Bin, Item, holds, relative_prices, take, times};
+use super::{Bin, Item, Size, holds, relative_prices, take, times};
 
 /// The most times that loads are generated for one program.
 const ROUNDS: usize = 40;
@@ -20,7 +20,7 @@ pub struct Load {
 impl Load {
     /// Whether a bin of kind `index` could take the same items.
     pub fn suits(&self, index: usize, bin: &Bin, items: &[Item]) -> bool {
-        let mut total = Amounts::from_elem(0, bin.room.len());
+        let mut total = Size::from_elem(0, bin.room.len());
         self.items.iter().for_each(|(item, count)| take(&mut total, &items[*item].size, -(*count as i64)));
         holds(&bin.room, &total) && self.items.iter().all(|(item, _)| items[*item].allowed[index])
     }
@@ -28,7 +28,7 @@ impl Load {
 
 /// Loads, and how many bins of each, that hold as many of the items as the limits allow at a low price.
 pub fn cover(bins: &[Bin], items: &[Item]) -> Vec<(Load, usize)> {
-    let mut rest = Rest {
+    let mut rest = Remainder {
         bins,
         items,
         prices: relative_prices(bins),
@@ -60,7 +60,7 @@ fn rounded(shares: &[(Load, f64)]) -> Vec<(&Load, usize)> {
 }
 
 /// What is still to be packed, and the bins that are left for it.
-struct Rest<'a> {
+struct Remainder<'a> {
     bins: &'a [Bin],
     items: &'a [Item],
     prices: Vec<f64>,
@@ -69,7 +69,7 @@ struct Rest<'a> {
     stock: Vec<usize>,
 }
 
-impl Rest<'_> {
+impl Remainder<'_> {
     fn buy(&mut self, load: &Load, mut copies: usize, bought: &mut Vec<(Load, usize)>) {
         while let Some(load) = self.still_wanted(load).filter(|_| copies > 0) {
             let whole = load.items.iter().map(|(item, count)| self.wanted[*item] / count);

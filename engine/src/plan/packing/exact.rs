@@ -1,27 +1,27 @@
 //! Packing a few items into given bins by backtracking, for the tight cases that greedy rules miss.
 
-use super::{Amounts, Item, holds, take, times};
+use super::{Item, Size, holds, take, times};
 
-/// The search gives up after this many placements.
+/// It gives up after this many placements.
 const STEPS: usize = 30_000;
 
 /// The bin of every piece, item after item, if a way to pack them all is found. Large items should come first.
-pub fn fill_exactly(rooms: &[Amounts], items: &[Item]) -> Option<Vec<usize>> {
+pub fn fill_exactly(rooms: &[Size], items: &[Item]) -> Option<Vec<usize>> {
     let pieces = items.iter().enumerate().flat_map(|(index, item)| std::iter::repeat_n(index, item.count)).collect();
-    let mut search = Search { items, pieces, rooms: rooms.to_vec(), chosen: Vec::new(), steps: 0 };
-    search.extend().then_some(search.chosen)
+    let mut backtracking = Backtracking { items, pieces, rooms: rooms.to_vec(), chosen: Vec::new(), steps: 0 };
+    backtracking.extend().then_some(backtracking.chosen)
 }
 
-struct Search<'a> {
+struct Backtracking<'a> {
     items: &'a [Item],
     /// The item that each piece is one of.
     pieces: Vec<usize>,
-    rooms: Vec<Amounts>,
+    rooms: Vec<Size>,
     chosen: Vec<usize>,
     steps: usize,
 }
 
-impl Search<'_> {
+impl Backtracking<'_> {
     fn extend(&mut self) -> bool {
         let Some(&index) = self.pieces.get(self.chosen.len()) else { return true };
         if self.steps >= STEPS || !self.has_room_for_the_rest(index) {

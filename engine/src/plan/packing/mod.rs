@@ -2,25 +2,25 @@
 //!
 //! Nothing here knows a scheduling rule. It proposes, and the engine then places the pods or refuses them.
 
+mod constraints;
 mod cover;
 mod exact;
 mod linear;
-mod needs;
 
 use smallvec::SmallVec;
 
+pub use constraints::{Constraint, Constraints};
 pub use cover::{Load, cover};
 pub use exact::fill_exactly;
-pub use needs::{Need, Needs};
 
 /// An amount of each resource in play.
-pub type Amounts = SmallVec<[i64; 4]>;
+pub type Size = SmallVec<[i64; 4]>;
 
 /// A kind of bin.
 #[derive(Clone, Debug)]
 pub struct Bin {
     pub price: f64,
-    pub room: Amounts,
+    pub room: Size,
     /// The first of the kinds that share one limit, such as a type of node in each of its zones.
     pub family: usize,
     /// How many of the whole family may be used.
@@ -30,7 +30,7 @@ pub struct Bin {
 /// Items that are alike.
 #[derive(Clone, Debug)]
 pub struct Item {
-    pub size: Amounts,
+    pub size: Size,
     pub count: usize,
     /// The most that may share a bin.
     pub per_bin: usize,

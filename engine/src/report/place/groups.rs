@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use ahash::AHashMap;
 
-use super::PodList;
-use crate::control::{Placement, PodRecord, Rollout, WorkloadRecord, owner_of};
+use crate::control::{Placement, PodRecord, Rollout, Status, WorkloadRecord, owner_of};
 use crate::model::{Text, WorkloadKey};
+use crate::report::pods::PodList;
 
 /// One workload's share of a placement, or that of a namespace's pods that have none.
 #[derive(Default)]
@@ -81,4 +81,40 @@ pub(super) fn groups(placement: &Placement) -> Vec<Group> {
         groups[position].pods.push(index as u32);
     }
     groups
+}
+
+/// Pods by status.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counts {
+    pub placed: usize,
+    pub unschedulable: usize,
+    pub rejected: usize,
+    pub skipped: usize,
+    pub preempted: usize,
+    pub removed: usize,
+}
+
+impl Counts {
+    pub fn of<'a>(records: impl IntoIterator<Item = &'a PodRecord>) -> Self {
+        let mut counts = Self::default();
+        for record in records {
+            *match record.status {
+                Status::Placed => &mut counts.placed,
+                Status::Unschedulable => &mut counts.unschedulable,
+                Status::Rejected => &mut counts.rejected,
+                Status::Skipped => &mut counts.skipped,
+                Status::Preempted => &mut counts.preempted,
+                Status::Removed => &mut counts.removed,
+            } += 1;
+        }
+        counts
+    }
+
+    pub fn unplaced(&self) -> usize {
+        self.unschedulable + self.rejected + self.skipped
+    }
+}
+
+pub(super) fn is_unplaced(status: Status) -> bool {
+    matches!(status, Status::Unschedulable | Status::Rejected | Status::Skipped)
 }

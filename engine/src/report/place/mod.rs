@@ -6,12 +6,12 @@ mod page;
 use std::sync::Arc;
 use std::time::Duration;
 
-use groups::{Group, groups};
+use groups::{Counts, Group, groups, is_unplaced};
 
 use super::pods::{self, PodList};
 use super::{Report, Table, cluster};
 use crate::cluster::Snapshot;
-use crate::control::{Placement, Rollout, Status, ready_replicas};
+use crate::control::{Placement, Rollout, ready_replicas};
 use crate::model::{Pod, Text};
 
 /// The time spent on a cluster since its last placement.
@@ -25,7 +25,7 @@ pub(crate) struct Timings {
 
 pub(crate) fn report(placement: Placement, timings: Timings) -> Report {
     let placement = Arc::new(placement);
-    let counts = Counts::of(placement.pods.iter().map(|record| record.status));
+    let counts = Counts::of(&placement.pods);
     let stalled = placement.workloads.iter().filter(|record| matches!(record.rollout, Some(Rollout::Stalled(_))));
     Report::new(placement.world.clone(), placement.ok)
         .entry("nodes", placement.world.snapshot.node_count())
@@ -45,38 +45,6 @@ pub(crate) fn report(placement: Placement, timings: Timings) -> Report {
         .with_table("workloads", &placement, |placement| workloads(placement))
         .with_table("quotas", &placement, |placement| cluster::quotas(&placement.world.snapshot))
         .with_page(&placement, page::write)
-}
-
-/// Pods by status.
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    placed: usize,
-    unschedulable: usize,
-    rejected: usize,
-    skipped: usize,
-    preempted: usize,
-    removed: usize,
-}
-
-impl Counts {
-    fn of(statuses: impl Iterator<Item = Status>) -> Self {
-        let mut counts = Self::default();
-        for status in statuses {
-            *match status {
-                Status::Placed => &mut counts.placed,
-                Status::Unschedulable => &mut counts.unschedulable,
-                Status::Rejected => &mut counts.rejected,
-                Status::Skipped => &mut counts.skipped,
-                Status::Preempted => &mut counts.preempted,
-                Status::Removed => &mut counts.removed,
-            } += 1;
-        }
-        counts
-    }
-
-    fn unplaced(&self) -> usize {
-        self.unschedulable + self.rejected + self.skipped
-    }
 }
 
 impl PodList for Placement {
@@ -105,7 +73,7 @@ fn pods(placement: &Arc<Placement>) -> Table {
     })
 }
 
-struct WorkloadRow {
+struct WorkloadOutcome {
     group: Group,
     counts: Counts,
     ready: Option<u32>,
@@ -117,8 +85,8 @@ fn workloads(placement: &Placement) -> Table {
     let row = |group: Group| {
         let workload = group.key.as_ref().and_then(|key| snapshot.workload(key));
         let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message.clone();
-        WorkloadRow {
-            counts: Counts::of(group.records(placement).map(|record| record.status)),
+        WorkloadOutcome {
+            counts: Counts::of(group.records(placement)),
             ready: workload.map(|workload| ready_replicas(snapshot, workload)),
             message: group.stall().cloned().or_else(failure),
             group,
@@ -137,8 +105,4 @@ fn workloads(placement: &Placement) -> Table {
         .optional_text("rollout", |row| row.group.rollout_name())
         .optional_text("message", |row| row.message.as_deref())
         .finish()
-}
-
-fn is_unplaced(status: Status) -> bool {
-    matches!(status, Status::Unschedulable | Status::Rejected | Status::Skipped)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ahash::{AHashMap, AHashSet};
 
-use super::{Counts, Group, groups, is_unplaced};
+use super::groups::{Counts, Group, groups, is_unplaced};
 use crate::cluster::Snapshot;
 use crate::control::{Placement, PodRecord, Status};
 use crate::plan::fixes::fixes;
@@ -33,7 +33,7 @@ pub(super) fn write(placement: &Placement, page: &mut Page) {
 }
 
 fn verdict(placement: &Placement, groups: &[Group]) -> String {
-    let counts = Counts::of(placement.pods.iter().map(|record| record.status));
+    let counts = Counts::of(&placement.pods);
     let nodes = counted(placement.world.snapshot.node_count(), "node");
     let mut clauses = vec![match (counts.placed, counts.unplaced()) {
         (0, 0) => format!("No pods to place on {nodes}"),
@@ -124,7 +124,7 @@ fn title(group: &Group) -> String {
 
 /// Those with pods that were not placed come first.
 fn show_workloads(placement: &Placement, groups: &[Group], page: &mut Page) {
-    let counted = groups.iter().map(|group| (group, Counts::of(group.records(placement).map(|record| record.status))));
+    let counted = groups.iter().map(|group| (group, Counts::of(group.records(placement))));
     let mut changed: Vec<_> =
         counted.filter(|(_, counts)| counts.placed + counts.unplaced() + counts.removed > 0).collect();
     changed.sort_by_key(|(_, counts)| counts.unplaced() == 0);

@@ -5,16 +5,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::builder::{Int64Builder, ListBuilder, MapBuilder, StringBuilder};
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, RecordBatchReader};
-use arrow_schema::{ArrowError, Field, Schema, SchemaRef};
+use arrow_array::{
+    ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, RecordBatchIterator, RecordBatchReader,
+};
+use arrow_schema::{Field, Schema};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
-use super::Sink;
-use crate::report::table::{Column, Kind};
-use crate::report::{Table, Value};
+use crate::report::table::{Series, ValueType};
+use crate::report::{Sink, Table, Value};
 
 /// Small enough that a batch's text stays far below the 2 GiB that Arrow's offsets reach.
 const BATCH_ROWS: usize = 1 << 16;
@@ -22,48 +23,31 @@ const BATCH_ROWS: usize = 1 << 16;
 impl Table {
     /// The rows as Arrow record batches, each made when it is asked for.
     pub fn to_arrow(&self) -> impl RecordBatchReader + Send + use<> {
-        let field = |column: &Column| Field::new(&*column.name, array(column, 0..0).data_type().clone(), true);
+        let field = |column: &Series| Field::new(&*column.name, array(column, 0..0).data_type().clone(), true);
         let schema = Arc::new(Schema::new(self.columns().iter().map(field).collect::<Vec<_>>()));
-        Batches { table: self.clone(), schema, next_row: 0 }
+        let (table, shared) = (self.clone(), schema.clone());
+        let batch = move |start: usize| {
+            let rows = start..table.len().min(start + BATCH_ROWS);
+            let arrays = table.columns().iter().map(|column| array(column, rows.clone()));
+            RecordBatch::try_new(shared.clone(), arrays.collect())
+        };
+        RecordBatchIterator::new((0..self.len()).step_by(BATCH_ROWS).map(batch), schema)
     }
 }
 
-struct Batches {
-    table: Table,
-    schema: SchemaRef,
-    next_row: usize,
-}
-
-impl Iterator for Batches {
-    type Item = Result<RecordBatch, ArrowError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let rows = self.next_row..self.table.len().min(self.next_row + BATCH_ROWS);
-        self.next_row = rows.end;
-        let arrays = self.table.columns().iter().map(|column| array(column, rows.clone()));
-        (!rows.is_empty()).then(|| RecordBatch::try_new(self.schema.clone(), arrays.collect()))
-    }
-}
-
-impl RecordBatchReader for Batches {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-}
-
-fn array(column: &Column, rows: Range<usize>) -> ArrayRef {
+fn array(column: &Series, rows: Range<usize>) -> ArrayRef {
     let len = rows.len();
     let values = rows.map(|row| column.get(row));
     match column.kind {
-        Kind::Flag => Arc::new(values.map(|value| value.as_bool()).collect::<BooleanArray>()),
-        Kind::Integer => Arc::new(values.map(|value| value.as_i64()).collect::<Int64Array>()),
-        Kind::Float => Arc::new(values.map(|value| value.as_f64()).collect::<Float64Array>()),
-        Kind::Text => {
+        ValueType::Flag => Arc::new(values.map(|value| value.as_bool()).collect::<BooleanArray>()),
+        ValueType::Integer => Arc::new(values.map(|value| value.as_i64()).collect::<Int64Array>()),
+        ValueType::Float => Arc::new(values.map(|value| value.as_f64()).collect::<Float64Array>()),
+        ValueType::Text => {
             let mut texts = StringBuilder::with_capacity(len, len * 8);
             values.for_each(|value| texts.append_option(value.as_str()));
             Arc::new(texts.finish())
         }
-        Kind::List => {
+        ValueType::List => {
             let mut lists = ListBuilder::new(StringBuilder::new());
             for value in values {
                 let items = if let Value::List(items) = value { items } else { Vec::new() };
@@ -71,7 +55,7 @@ fn array(column: &Column, rows: Range<usize>) -> ArrayRef {
             }
             Arc::new(lists.finish())
         }
-        Kind::Map => {
+        ValueType::Map => {
             let mut maps = MapBuilder::new(None, StringBuilder::new(), Int64Builder::new());
             for value in values {
                 for (key, number) in if let Value::Map(entries) = value { entries } else { Vec::new() } {

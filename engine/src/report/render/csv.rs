@@ -3,9 +3,8 @@
 use std::fmt::Write as _;
 use std::io;
 
-use super::Sink;
 use super::terminal::printable;
-use crate::report::{Table, Value};
+use crate::report::{Sink, Table, Value};
 
 /// A spreadsheet runs a cell that starts with one of these.
 const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];

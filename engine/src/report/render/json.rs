@@ -2,8 +2,7 @@
 
 use std::io;
 
-use super::Sink;
-use crate::report::{NamedTable, Report, Table, Value};
+use crate::report::{NamedTable, Report, Sink, Table};
 
 /// Rises when a field changes its meaning or goes away, and not when one is added.
 const SCHEMA_VERSION: u32 = 1;
@@ -18,7 +17,7 @@ pub(super) fn write(report: &Report, tables: &[NamedTable], out: &mut Sink<'_>) 
     );
     joined(&mut json, *b"{}", report.summary(), |json, (name, value)| {
         json.extend(key(name));
-        push_value(json, value);
+        push(json, value);
     });
     json.extend(b",\n  \"warnings\": ");
     joined(&mut json, *b"[]", report.warnings(), |json, warning| {
@@ -27,7 +26,7 @@ pub(super) fn write(report: &Report, tables: &[NamedTable], out: &mut Sink<'_>) 
     for table in tables {
         json.extend(b",\n  ");
         json.extend(key(table.name));
-        write_rows(table.get(), &mut json, out)?;
+        write_rows(&table.table, &mut json, out)?;
     }
     json.extend(b"\n}\n");
     out.write_all(&json)
@@ -40,7 +39,7 @@ fn write_rows(table: &Table, json: &mut Vec<u8>, out: &mut Sink<'_>) -> io::Resu
         json.extend_from_slice(if row == 0 { b"\n    " } else { b",\n    " });
         joined(json, *b"{}", keys.iter().zip(table.columns()), |json, (key, column)| {
             json.extend_from_slice(key);
-            push_value(json, &column.get(row));
+            push(json, &column.get(row));
         });
         if json.len() >= PIECE {
             out.write_all(json)?;
@@ -49,22 +48,6 @@ fn write_rows(table: &Table, json: &mut Vec<u8>, out: &mut Sink<'_>) -> io::Resu
     }
     json.extend_from_slice(if table.is_empty() { b"]" } else { b"\n  ]" });
     Ok(())
-}
-
-fn push_value(json: &mut Vec<u8>, value: &Value<'_>) {
-    match value {
-        Value::Null => json.extend_from_slice(b"null"),
-        Value::Flag(flag) => push(json, flag),
-        Value::Integer(number) => push(json, number),
-        Value::Float(number) => push(json, number),
-        Value::Text(text) => push(json, text),
-        Value::List(items) => push(json, items),
-        Value::Map(entries) => joined(json, *b"{}", entries, |json, (name, number)| {
-            push(json, name);
-            json.push(b':');
-            push(json, number);
-        }),
-    }
 }
 
 fn push(json: &mut Vec<u8>, value: &impl serde::Serialize) {

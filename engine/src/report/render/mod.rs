@@ -13,7 +13,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
 
-use super::{Page, Report, SHOWN, Table};
+use super::{Page, Report, SHOWN, Sink, StagedFile, Table};
 use crate::error::{Error, Result};
 
 /// How a [`Report`] is written.
@@ -60,28 +60,40 @@ impl FromStr for Format {
     }
 }
 
-/// Where bytes go. The Parquet writer wants one that can change threads.
-pub(crate) type Sink<'a> = dyn Write + Send + 'a;
-
 /// What is left to do once a format and a table are known to suit a report.
 pub(crate) type Rendering<'a> = Box<dyn FnOnce(&mut Sink<'_>) -> io::Result<()> + 'a>;
 
 impl Report {
+    /// The short answer as an HTML fragment, with every name escaped.
+    pub fn to_html(&self) -> String {
+        self.page().to_html()
+    }
+
+    /// Writes the report, or with `table` only that table.
+    pub fn write(&self, mut out: impl Write + Send, format: Format, table: Option<&str>) -> Result<()> {
+        self.rendering(format, table)?(&mut out).map_err(|cause| Error::io("output", &cause))
+    }
+
+    /// As [`write`](Self::write), to a file that is replaced whole or not at all, and gzipped if it ends in `.gz`.
+    pub fn write_file(&self, path: impl AsRef<Path>, format: Format, table: Option<&str>) -> Result<()> {
+        StagedFile::write(path.as_ref(), &self.runtime, self.rendering(format, table)?)?.commit()
+    }
+
     /// Checks the choice before any file is touched. A format that holds one table takes the first unless told.
     pub(crate) fn rendering(&self, format: Format, table: Option<&str>) -> Result<Rendering<'_>> {
         let chosen = table.map(|name| self.named_table(name)).transpose()?;
         let one = || chosen.or(self.tables.first()).ok_or_else(|| Error::usage("this result has no table"));
         Ok(match format {
             Format::Table => {
-                let page = chosen.map_or_else(|| self.page(), |table| Page::of_table(table.get(), usize::MAX));
+                let page = chosen.map_or_else(|| self.page(), |table| Page::of_table(&table.table, usize::MAX));
                 Box::new(move |out| out.write_all(page.to_string().as_bytes()))
             }
             Format::Json => {
                 let tables = chosen.map_or(&*self.tables, std::slice::from_ref);
                 Box::new(move |out| json::write(self, tables, out))
             }
-            Format::Csv => single(one()?.get(), csv::write),
-            Format::Parquet => single(one()?.get(), arrow::write_parquet),
+            Format::Csv => single(&one()?.table, csv::write),
+            Format::Parquet => single(&one()?.table, arrow::write_parquet),
             Format::Prometheus => {
                 let metrics = self.metrics.as_ref().ok_or_else(|| Error::usage("only audit writes prometheus"))?;
                 Box::new(move |out| out.write_all(metrics().as_bytes()))
@@ -97,6 +109,12 @@ fn single(table: &Table, write: fn(&Table, &mut Sink<'_>) -> io::Result<()>) -> 
 impl Page {
     pub(crate) fn to_html(&self) -> String {
         html::render(self)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.page().fmt(f)
     }
 }
 

@@ -11,51 +11,57 @@ const SLACK: f64 = 1e-9;
 
 /// The bins that are bought must together supply at least `wanted`.
 #[derive(Clone, Debug)]
-pub struct Need {
+pub struct Constraint {
     /// What one bin of each kind supplies.
     pub supply: Vec<f64>,
     pub wanted: f64,
 }
 
-impl Need {
+impl Constraint {
     fn share_met_by(&self, counts: &[usize]) -> f64 {
         self.supply.iter().zip(counts).map(|(supply, count)| supply * *count as f64).sum::<f64>() / self.wanted
     }
 }
 
-pub struct Needs<'a> {
+pub struct Constraints<'a> {
     bins: &'a [Bin],
     /// Each scaled so that its best bin supplies 1.
-    rows: Vec<Need>,
+    rows: Vec<Constraint>,
 }
 
-impl<'a> Needs<'a> {
-    /// Needs that no bin can help with are left out.
-    pub fn new(bins: &'a [Bin], needs: impl IntoIterator<Item = Need>) -> Self {
-        let scaled = |need: Need| {
-            // Bins are whole, so one that more than meets a need is worth no more than one that just does.
-            let supply = need.supply.iter().map(|supply| supply.min(need.wanted).max(0.0));
+impl<'a> Constraints<'a> {
+    /// Constraints that no bin can help with are left out.
+    pub fn new(bins: &'a [Bin], constraints: impl IntoIterator<Item = Constraint>) -> Self {
+        let scaled = |constraint: Constraint| {
+            // Bins are whole, so one that more than meets a constraint is worth no more than one that just does.
+            let supply = constraint.supply.iter().map(|supply| supply.min(constraint.wanted).max(0.0));
             let best = supply.clone().fold(0.0, f64::max);
-            (best > 0.0).then(|| Need { supply: supply.map(|part| part / best).collect(), wanted: need.wanted / best })
+            (best > 0.0).then(|| Constraint {
+                supply: supply.map(|part| part / best).collect(),
+                wanted: constraint.wanted / best,
+            })
         };
-        Self { bins, rows: needs.into_iter().filter_map(scaled).collect() }
+        Self { bins, rows: constraints.into_iter().filter_map(scaled).collect() }
     }
 
     pub fn are_met_by(&self, counts: &[usize]) -> bool {
         self.margin(counts) >= 1.0 - SLACK
     }
 
-    /// How many times over the purchase meets the need that it meets worst.
+    /// How many times over the purchase meets the constraint that it meets worst.
     pub fn margin(&self, counts: &[usize]) -> f64 {
-        self.rows.iter().map(|need| need.share_met_by(counts)).fold(f64::INFINITY, f64::min)
+        self.rows.iter().map(|constraint| constraint.share_met_by(counts)).fold(f64::INFINITY, f64::min)
     }
 
-    /// The same needs when the first of each family stands for the best of it, and the others supply nothing.
+    /// The same constraints when the first of each family stands for the best of it, and the others supply nothing.
     pub fn by_family(&self) -> Self {
-        let merged = |need: &Need| {
+        let merged = |constraint: &Constraint| {
             let mut supply = vec![0.0_f64; self.bins.len()];
-            self.bins.iter().zip(&need.supply).for_each(|(bin, own)| supply[bin.family] = supply[bin.family].max(*own));
-            Need { supply, wanted: need.wanted }
+            self.bins
+                .iter()
+                .zip(&constraint.supply)
+                .for_each(|(bin, own)| supply[bin.family] = supply[bin.family].max(*own));
+            Constraint { supply, wanted: constraint.wanted }
         };
         Self { bins: self.bins, rows: self.rows.iter().map(merged).collect() }
     }
@@ -69,15 +75,15 @@ impl<'a> Needs<'a> {
         counts
     }
 
-    /// A cost that no purchase which meets the needs is below.
+    /// A cost that no purchase which meets the constraints is below.
     ///
-    /// Any prices for the needs give one: what the needs are worth at those prices, less the most that bins which are
+    /// Any prices for the constraints give one: what they are worth at those prices, less the most that bins which are
     /// worth more than they cost could save. So the bound holds even if the program was solved inexactly.
     pub fn least_cost(&self) -> f64 {
         let dearest = self.bins.iter().map(|bin| bin.price).fold(0.0, f64::max);
         let Some(Optimum { prices, .. }) = self.solved() else { return 0.0 };
-        let priced = || self.rows.iter().zip(&prices).map(|(need, price)| (need, price.max(0.0) * dearest));
-        let worth = |bin: usize| priced().map(|(need, price)| need.supply[bin] * price).sum::<f64>();
+        let priced = || self.rows.iter().zip(&prices).map(|(constraint, price)| (constraint, price.max(0.0) * dearest));
+        let worth = |bin: usize| priced().map(|(constraint, price)| constraint.supply[bin] * price).sum::<f64>();
         let (scarce, plentiful): (Vec<usize>, Vec<usize>) = (0..self.bins.len()).partition(|bin| self.is_scarce(*bin));
         let scale = plentiful.iter().map(|bin| self.bins[*bin].price / worth(*bin)).fold(1.0, f64::min);
         let mut savings = vec![0.0_f64; self.bins.len()];
@@ -85,26 +91,34 @@ impl<'a> Needs<'a> {
             let Bin { price, family, limit, .. } = self.bins[index];
             savings[family] = savings[family].max((worth(index) * scale - price) * limit as f64);
         }
-        let total: f64 = priced().map(|(need, price)| need.wanted * price * scale).sum();
+        let total: f64 = priced().map(|(constraint, price)| constraint.wanted * price * scale).sum();
         self.up_to_a_possible_cost((total - savings.iter().sum::<f64>()).max(0.0))
     }
 
-    /// Every purchase that meets the needs for less than `ceiling`, cheapest first, unless there are too many to list.
+    /// Every purchase that meets them for less than `ceiling`, cheapest first, unless there are too many to list.
     ///
     /// Bins that supply nothing are not bought.
     pub fn cheaper_than(&self, ceiling: f64) -> Option<Vec<(f64, Vec<usize>)>> {
-        let supplies = |bin| self.rows.is_empty() || self.rows.iter().any(|need: &Need| need.supply[bin] > 0.0);
+        let supplies =
+            |bin| self.rows.is_empty() || self.rows.iter().any(|constraint: &Constraint| constraint.supply[bin] > 0.0);
         let is_listed = (0..self.bins.len()).map(supplies).collect();
         let mut rates = vec![vec![f64::INFINITY; self.rows.len()]; self.bins.len() + 1];
         for (index, bin) in self.bins.iter().enumerate().rev() {
-            let best = |(need, later): (&Need, &f64)| later.min(bin.price / need.supply[index]);
+            let best = |(constraint, later): (&Constraint, &f64)| later.min(bin.price / constraint.supply[index]);
             rates[index] = self.rows.iter().zip(&rates[index + 1]).map(best).collect();
         }
-        let mut listing =
-            Listing { needs: self, rates, ceiling, is_listed, counts: Vec::new(), found: Vec::new(), steps: 0 };
-        listing.extend(0.0, self.rows.iter().map(|need| need.wanted * (1.0 - SLACK)).collect())?;
-        listing.found.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Some(listing.found)
+        let mut enumeration = Enumeration {
+            constraints: self,
+            rates,
+            ceiling,
+            is_listed,
+            counts: Vec::new(),
+            found: Vec::new(),
+            steps: 0,
+        };
+        enumeration.extend(0.0, self.rows.iter().map(|constraint| constraint.wanted * (1.0 - SLACK)).collect())?;
+        enumeration.found.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Some(enumeration.found)
     }
 
     fn is_scarce(&self, bin: usize) -> bool {
@@ -115,10 +129,10 @@ impl<'a> Needs<'a> {
         let scarce: Vec<usize> =
             (0..self.bins.len()).filter(|bin| self.is_scarce(*bin) && self.bins[*bin].family == *bin).collect();
         let limits = scarce.iter().map(|bin| -(self.bins[*bin].limit as f64));
-        let mut program = Program::new(self.rows.iter().map(|need| need.wanted).chain(limits));
+        let mut program = Program::new(self.rows.iter().map(|constraint| constraint.wanted).chain(limits));
         for (bin, price) in relative_prices(self.bins).into_iter().enumerate() {
             let limit = scarce.binary_search(&self.bins[bin].family).ok().map(|index| (self.rows.len() + index, -1.0));
-            program.add(price, self.rows.iter().map(|need| need.supply[bin]).enumerate().chain(limit));
+            program.add(price, self.rows.iter().map(|constraint| constraint.supply[bin]).enumerate().chain(limit));
         }
         program.solve()
     }
@@ -142,9 +156,9 @@ impl<'a> Needs<'a> {
 }
 
 /// A depth-first walk over the count of each kind of bin.
-struct Listing<'a> {
-    needs: &'a Needs<'a>,
-    /// For each kind of bin and each need, the lowest price of a unit from that kind or a later one.
+struct Enumeration<'a> {
+    constraints: &'a Constraints<'a>,
+    /// For each kind of bin and each constraint, the lowest price of a unit from that kind or a later one.
     rates: Vec<Vec<f64>>,
     ceiling: f64,
     is_listed: Vec<bool>,
@@ -153,14 +167,14 @@ struct Listing<'a> {
     steps: usize,
 }
 
-impl Listing<'_> {
+impl Enumeration<'_> {
     fn extend(&mut self, mut cost: f64, mut short: Vec<f64>) -> Option<()> {
         let index = self.counts.len();
-        let Some(bin) = self.needs.bins.get(index) else {
+        let Some(bin) = self.constraints.bins.get(index) else {
             self.found.push((cost, self.counts.clone()));
             return (self.found.len() <= LISTED).then_some(());
         };
-        let relatives = self.needs.bins.iter().zip(&self.counts).filter(|(other, _)| other.family == bin.family);
+        let relatives = self.constraints.bins.iter().zip(&self.counts).filter(|(other, _)| other.family == bin.family);
         let left = bin.limit - relatives.map(|(_, count)| count).sum::<usize>();
         for count in 0..=if self.is_listed[index] { left } else { 0 } {
             self.steps += 1 + short.len();
@@ -174,7 +188,10 @@ impl Listing<'_> {
                 self.counts.pop();
             }
             cost += bin.price;
-            short.iter_mut().zip(&self.needs.rows).for_each(|(short, need)| *short -= need.supply[index]);
+            short
+                .iter_mut()
+                .zip(&self.constraints.rows)
+                .for_each(|(short, constraint)| *short -= constraint.supply[index]);
         }
         Some(())
     }
@@ -198,22 +215,22 @@ mod tests {
     #[test]
     fn the_bound_is_a_cost_that_the_prices_can_add_up_to() {
         let bins = bins(&[(0.5, usize::MAX), (1.5, usize::MAX)]);
-        let needs = Needs::new(&bins, [Need { supply: vec![1.0, 4.0], wanted: 9.0 }]);
-        assert_eq!(needs.least_cost(), 3.5);
-        assert_eq!(needs.cheaper_than(4.1), Some(vec![(3.5, vec![1, 2]), (4.0, vec![2, 2]), (4.0, vec![5, 1])]));
+        let constraints = Constraints::new(&bins, [Constraint { supply: vec![1.0, 4.0], wanted: 9.0 }]);
+        assert_eq!(constraints.least_cost(), 3.5);
+        assert_eq!(constraints.cheaper_than(4.1), Some(vec![(3.5, vec![1, 2]), (4.0, vec![2, 2]), (4.0, vec![5, 1])]));
     }
 
     #[test]
     fn the_bound_knows_that_cheap_bins_run_out() {
         let bins = bins(&[(1.0, 2), (10.0, usize::MAX)]);
-        let needs = Needs::new(&bins, [Need { supply: vec![1.0, 1.0], wanted: 5.0 }]);
-        assert_eq!((needs.least_cost(), needs.rounded_up()), (32.0, vec![2, 3]));
+        let constraints = Constraints::new(&bins, [Constraint { supply: vec![1.0, 1.0], wanted: 5.0 }]);
+        assert_eq!((constraints.least_cost(), constraints.rounded_up()), (32.0, vec![2, 3]));
     }
 
     #[test]
     fn listing_ends_when_bins_are_free() {
         let bins = bins(&[(0.0, usize::MAX), (1.0, usize::MAX)]);
-        let needs = Needs::new(&bins, [Need { supply: vec![1.0, 1.0], wanted: 5.0 }]);
-        assert_eq!((needs.least_cost(), needs.cheaper_than(1.0)), (0.0, None));
+        let constraints = Constraints::new(&bins, [Constraint { supply: vec![1.0, 1.0], wanted: 5.0 }]);
+        assert_eq!((constraints.least_cost(), constraints.cheaper_than(1.0)), (0.0, None));
     }
 }

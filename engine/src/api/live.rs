@@ -1,0 +1,32 @@
+//! From a cluster that never changes to one that does, and back.
+
+use super::Cluster;
+use crate::control::{Control, World};
+use crate::embed::{LiveCluster, LiveOptions};
+use crate::error::Result;
+
+impl Cluster {
+    /// A copy that changes in place, with this one's seed and threads.
+    ///
+    /// The controllers take one turn first, so the pods that workloads lack are [pending](LiveCluster::pending) in it.
+    pub fn live(&self) -> Result<LiveCluster> {
+        let mut control = Control::new(&self.world, &self.runtime);
+        control.sync()?;
+        let World { snapshot, mut warnings, .. } = control.world();
+        if let Some(refused) = control.refused().next() {
+            let (pod, why) = (refused.pod(&snapshot).key(), refused.message.as_deref().unwrap_or_default());
+            warnings.raise("pod-not-created", "", || format!("pod {pod} and any like it are left out: {why}"));
+        }
+        let options = LiveOptions { threads: self.runtime.threads, seed: self.runtime.seed };
+        Ok(LiveCluster::holding(snapshot, warnings, &options))
+    }
+}
+
+impl LiveCluster {
+    /// The cluster that a dump of the present state would give, with this one's seed and threads.
+    pub fn freeze(&self) -> Result<Cluster> {
+        let (mut held, mut empty) = (World::default(), Cluster::new());
+        (held.snapshot, empty.world.warnings, empty.runtime) = self.parts();
+        empty.changed(|world| world.apply(held.objects().collect()))
+    }
+}

@@ -1,0 +1,228 @@
+//! A table's rows and columns, with errors that say where.
+
+use super::cell::{Cell, Cells, FromCell};
+use super::header::{self, quoted};
+use crate::error::{Error, Result, Warnings};
+use crate::model::{Quantity, ResourceList, Text, is_bytes, limits};
+
+/// The most text in a CSV file, and in one column of any table.
+pub(super) const MAX_BYTES: usize = 1 << 30;
+
+/// The columns that a reader asked for, without the empty rows.
+#[derive(Debug)]
+pub struct Table {
+    name: String,
+    known: Vec<&'static str>,
+    /// Every heading as written, for messages.
+    headings: Vec<String>,
+    header_line: Option<u64>,
+    pub(super) columns: Vec<Cells>,
+    /// For each row, its line in a CSV file or else its position, from 1.
+    lines: Vec<u64>,
+}
+
+/// A column of one [`Table`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Column(usize);
+
+impl Table {
+    pub(super) fn with_header(
+        name: &str,
+        known: &[&'static str],
+        headings: Vec<String>,
+        line: Option<u64>,
+    ) -> Result<Self> {
+        let mut table = Self {
+            name: name.to_owned(),
+            known: known.to_vec(),
+            headings,
+            header_line: line,
+            columns: Vec::new(),
+            lines: Vec::new(),
+        };
+        for (position, heading) in table.headings.iter().enumerate() {
+            let Some(name) = header::column_name(heading, known) else { continue };
+            if table.columns.iter().any(|cells| cells.name == name) {
+                return Err(table.header_error(&name, "two columns have this name"));
+            }
+            if table.columns.len() == header::MAX_COLUMNS {
+                return Err(Error::limit(format!("past the limit of {} columns", header::MAX_COLUMNS)));
+            }
+            table.columns.push(Cells::new(name, position));
+        }
+        Ok(table)
+    }
+
+    /// Adds a row. `cell` is given the index of each column and its position among the headings.
+    pub(super) fn push<'a>(&mut self, line: u64, cell: impl Fn(usize, usize) -> &'a str) -> Result<()> {
+        if self.lines.len() == limits::PODS.most {
+            return Err(too_many_rows().at_line(line));
+        }
+        for (index, cells) in self.columns.iter_mut().enumerate() {
+            let text = cell(index, cells.position).trim();
+            if text.len() > limits::OBJECT_BYTES || cells.text.len() + text.len() > MAX_BYTES {
+                let error = Error::limit("past the limit of 16 MiB for a cell or 1 GiB for a column");
+                return Err(error.at_line(line).in_field(&cells.name));
+            }
+            cells.text.push_str(text);
+            cells.ends.push(cells.text.len() as u32);
+        }
+        self.lines.push(line);
+        Ok(())
+    }
+
+    /// The table as it would be if opened with only these names.
+    pub fn narrowed(mut self, known: &[&'static str]) -> Self {
+        self.columns.retain(|cells| header::column_name(&cells.name, known).is_some());
+        Self { known: known.to_vec(), ..self }
+    }
+
+    /// The file or data frame, as the caller named it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn column(&self, name: &str) -> Option<Column> {
+        self.columns.iter().position(|cells| cells.name == name).map(Column)
+    }
+
+    pub fn require(&self, name: &str) -> Result<Column> {
+        self.column(name).ok_or_else(|| {
+            let hint = match self.unread_headings().find(|heading| header::resembles(heading, name)) {
+                Some(heading) => format!("rename {} if that is meant, with any unit in its cells", quoted(heading)),
+                None => format!("the header has {}", header::listed(&self.headings)),
+            };
+            self.header_error(name, format!("this column is missing; {hint}"))
+        })
+    }
+
+    /// The columns for cpu, memory, ephemeral storage, huge pages and extended resources.
+    pub fn resources(&self) -> Vec<(Text, Column)> {
+        let columns = self.columns.iter().enumerate().map(|(index, cells)| (cells.name.clone(), Column(index)));
+        columns.filter(|(name, _)| header::resource_name(name).is_some()).collect()
+    }
+
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
+        (0..self.lines.len()).map(|index| Row { table: self, index })
+    }
+
+    /// Fails if two rows have the same text in `column`.
+    pub fn require_distinct(&self, column: Column) -> Result<()> {
+        let mut lines = ahash::AHashMap::with_capacity(self.lines.len());
+        self.rows().try_for_each(|row| match lines.insert(row.filled(column)?, row.line()) {
+            Some(line) => Err(row.error(column, format!("row {line} is also called {}", quoted(row.text(column))))),
+            None => Ok(()),
+        })
+    }
+
+    /// How many things the rows stand for, if each stands for its `count` or else for one.
+    pub fn total(&self, count: Option<Column>, limit: crate::model::limits::Limit) -> Result<usize> {
+        self.rows().try_fold(0, |total, row| match total + row.get::<u32>(count)?.unwrap_or(1) as usize {
+            total if total <= limit.most => Ok(total),
+            _ => Err(row.locate(count.unwrap_or(Column(0)), limit.error())),
+        })
+    }
+
+    /// Warns of columns that seem misnamed, and of numbers that seem to lack their unit.
+    pub fn check(&self, warnings: &mut Warnings) {
+        for heading in self.unread_headings() {
+            let absent = self.known.iter().copied().filter(|name| self.column(name).is_none());
+            if let Some(advice) = header::advice(heading, absent) {
+                warnings.raise("unknown-column", &format!("{}:{heading}", self.name), || {
+                    format!("{}: the column {} is passed over; {advice}", self.name, quoted(heading))
+                });
+            }
+        }
+        self.check_cores(1000, warnings);
+        for (_, column) in self.resources().into_iter().filter(|(name, _)| is_bytes(name)) {
+            self.check_unit(column, warnings, "bytes; write a size as 512Mi or 16Gi", |text, quantity| {
+                (is_bare(text) || text.ends_with('m')) && !quantity.is_zero() && quantity.units() < 4 << 20
+            });
+        }
+    }
+
+    /// Warns if a bare number of cores reaches `implausible`.
+    pub fn check_cores(&self, implausible: i64, warnings: &mut Warnings) {
+        if let Some(cpu) = self.column("cpu") {
+            self.check_unit(cpu, warnings, "cores; write millicores as 500m", |text, quantity| {
+                is_bare(text) && quantity.units() >= implausible
+            });
+        }
+    }
+
+    fn check_unit(&self, column: Column, warnings: &mut Warnings, unit: &str, odd: impl Fn(&str, Quantity) -> bool) {
+        let is_odd = |row: &Row| row.need(column).is_ok_and(|quantity| odd(row.text(column), quantity));
+        if let Some(row) = self.rows().find(is_odd) {
+            warnings.raise("implausible-quantity", &format!("{}:{}", self.name, column.0), || {
+                row.error(column, format!("{} is read as {unit}", quoted(row.text(column)))).to_string()
+            });
+        }
+    }
+
+    fn unread_headings(&self) -> impl Iterator<Item = &str> {
+        self.headings.iter().map(String::as_str).filter(|heading| header::column_name(heading, &self.known).is_none())
+    }
+
+    fn header_error(&self, column: &str, message: impl Into<String>) -> Error {
+        let error = Error::input(message).in_file(&self.name).in_field(column);
+        self.header_line.into_iter().fold(error, Error::at_line)
+    }
+}
+
+/// A row of a [`Table`].
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    pub(super) table: &'a Table,
+    index: usize,
+}
+
+impl<'a> Row<'a> {
+    /// Its line in a CSV file or else its position, from 1.
+    pub fn line(self) -> u64 {
+        self.table.lines[self.index]
+    }
+
+    /// The cell as written, trimmed; empty if the column is absent.
+    pub fn text(self, column: impl Into<Option<Column>>) -> &'a str {
+        column.into().map_or("", |column| self.table.columns[column.0].get(self.index))
+    }
+
+    /// `None` if the cell is empty or the column absent.
+    pub fn get<T: FromCell>(self, column: impl Into<Option<Column>>) -> Result<Option<T>> {
+        column.into().filter(|column| !self.text(*column).is_empty()).map(|column| self.need(column)).transpose()
+    }
+
+    /// An empty cell is an error.
+    pub fn need<T: FromCell>(self, column: Column) -> Result<T> {
+        let text = self.filled(column)?;
+        T::from_cell(Cell { text, column: &self.table.columns[column.0], table: &self.table.columns })
+            .map_err(|why| self.error(column, format!("{}: {why}", quoted(text))))
+    }
+
+    /// The text of a cell that must not be empty.
+    pub fn filled(self, column: Column) -> Result<&'a str> {
+        Some(self.text(column)).filter(|text| !text.is_empty()).ok_or_else(|| self.error(column, "this cell is empty"))
+    }
+
+    /// The filled cells among `columns`, which come from [`Table::resources`].
+    pub fn resources(self, columns: &[(Text, Column)]) -> Result<ResourceList> {
+        let filled = columns.iter().filter(|(_, column)| !self.text(*column).is_empty());
+        filled.map(|(name, column)| Ok((name.clone(), self.need(*column)?))).collect()
+    }
+
+    pub fn error(self, column: Column, message: impl Into<String>) -> Error {
+        self.locate(column, Error::input(message))
+    }
+
+    pub fn locate(self, column: Column, error: Error) -> Error {
+        error.in_file(&self.table.name).at_line(self.line()).in_field(&self.table.columns[column.0].name)
+    }
+}
+
+pub(super) fn too_many_rows() -> Error {
+    Error::limit("past the limit of 20,000,000 rows")
+}
+
+fn is_bare(quantity: &str) -> bool {
+    quantity.ends_with(|last: char| last.is_ascii_digit())
+}

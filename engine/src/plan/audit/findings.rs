@@ -1,0 +1,57 @@
+//! What an audit finds.
+
+use super::AuditRule;
+use crate::control::{Family, World};
+use crate::model::{Pod, Quantity, SpreadConstraint, Text};
+use crate::rules::Balance;
+
+pub struct Finding {
+    pub rule: AuditRule,
+    /// A workload, or any other object. The namespace is empty for a node.
+    pub subject: Family,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub struct Audit {
+    pub world: World,
+    /// The most severe first.
+    pub findings: Vec<Finding>,
+    pub skews: Vec<Skew>,
+    pub resources: Vec<NodeResource>,
+    pub exposures: Vec<Exposure>,
+    pub suggestions: Vec<Suggestion>,
+}
+
+/// One spread constraint of one workload, as it stands.
+pub struct Skew {
+    pub family: Family,
+    pub constraint: SpreadConstraint,
+    pub balance: Balance,
+}
+
+/// In the scheduler's units.
+pub struct NodeResource {
+    pub node: Text,
+    pub resource: Text,
+    pub allocatable: i64,
+    pub requested: i64,
+    /// What is free, but of no use because another resource has run out.
+    pub stranded: i64,
+}
+
+/// A pod's place in the order in which its node would evict under memory pressure.
+pub struct Exposure {
+    pub pod: Pod,
+    /// From 1.
+    pub rank: usize,
+    pub usage: i64,
+    pub request: i64,
+}
+
+pub struct Suggestion {
+    pub family: Family,
+    pub container: Text,
+    /// The request and the limit, for cpu and for memory, where there was a reading.
+    pub sizes: [Option<[Quantity; 2]>; 2],
+}
