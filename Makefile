@@ -1,11 +1,13 @@
-# `make test` sets up and runs every check. It needs Rust, a C and a C++ compiler, valgrind, and Python 3.11 or later.
+# `make test` sets up and runs every check. It needs Rust, a C compiler, and Python 3.11 or later.
+# The C tests also use valgrind, pkg-config and a C++ compiler, where those are installed.
 
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 CARGO_TARGET_DIR ?= target
 
-export PYTHONDONTWRITEBYTECODE := 1
+# Only the modules that are imported get compiled, once, and outside the sources.
+export PYTHONPYCACHEPREFIX := $(abspath $(CARGO_TARGET_DIR))/pycache
 
 .PHONY: test lint format test-rust test-cases test-python clean
 
@@ -40,7 +42,7 @@ test-python: $(VENV)/ready
 
 $(VENV)/ready: requirements-dev.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --requirement $<
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --requirement $<
 	touch $@
 
 clean:

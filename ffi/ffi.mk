@@ -4,7 +4,10 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 PYTHON ?= python3
 OBJCOPY ?= objcopy
-VALGRIND ?= valgrind --quiet --error-exitcode=1 --leak-check=full
+# The tests use each of these three where it is installed, and say what they leave out where it is not.
+VALGRIND ?= $(if $(shell command -v valgrind),valgrind --quiet --error-exitcode=1 --leak-check=full)
+PKG_CONFIG ?= $(shell command -v pkg-config)
+FFI_CXX ?= $(if $(shell command -v $(firstword $(CXX))),$(CXX))
 CARGO_TARGET_DIR ?= target
 # The tests use the dev profile, whose artifacts the Rust tests have built already.
 FFI_CARGO ?= cargo build --locked --workspace --exclude podfit-benches
@@ -42,9 +45,10 @@ endef
 
 # A path as given on the command line, where the shell may have left `~` alone, made absolute.
 ffi_path = $(shell realpath -ms "$(subst ~/,$(HOME)/,$(1))")
-# $(call ffi_pkg,FOLDER): pkg-config for the copy installed there. $(call ffi_link,FOLDER): the flags to use that copy.
-ffi_pkg = PKG_CONFIG_PATH=$(1)/lib/pkgconfig pkg-config podfit
-ffi_link = $$($(call ffi_pkg,$(1)) --cflags --libs) -Wl,-rpath,$(1)/lib
+# $(call ffi_link,FOLDER): the flags to use the copy that is installed there.
+ffi_link = -I$(1)/include -L$(1)/lib -lpodfit -Wl,-rpath,$(1)/lib
+ffi_pkg = PKG_CONFIG_PATH=$(ffi_debug)/lib/pkgconfig $(PKG_CONFIG) podfit
+ffi_gang = $(ffi_debug)/gang | diff -u ffi/tests/gang.txt -
 ffi_cc = $(CC) -std=c99 -O2 -g $(ffi_strict)
 
 .PHONY: install header ffi-test ffi-churn ffi-bench ffi-scheduler ffi-debug ffi-release ffi-release-build
@@ -55,21 +59,35 @@ install: ffi-release-build ## Install libpodfit, podfit.h and podfit.pc under PR
 header: $(CBINDGEN) ## Generate ffi/include/podfit.h
 	$(CBINDGEN) --quiet --config ffi/cbindgen.toml ffi/src/lib.rs --output ffi/include/podfit.h
 
-ffi-test: ffi-debug $(CBINDGEN) ## Test libpodfit as installed, from C and C++, under valgrind
+ffi-test: ffi-debug $(CBINDGEN) ## Test libpodfit as installed
 	$(CBINDGEN) --quiet --config ffi/cbindgen.toml ffi/src/lib.rs | diff -u ffi/include/podfit.h - \
 		|| { echo 'podfit.h is stale: run `make header`'; exit 1; }
 	$(ffi_cc) -fsyntax-only -x c ffi/include/podfit.h
-	$(CXX) -std=c++17 $(ffi_strict) -fsyntax-only -x c++ ffi/include/podfit.h
 	ffi/tests/exports.sh $(ffi_debug)/lib libpodfit.so.$(ffi_abi) $(ffi_symbols)
 	$(ffi_cc) -pthread -DVERSION='"$(ffi_version)"' ffi/tests/api/*.c ffi/tests/support.c \
 		$(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/api
 	$(VALGRIND) $(ffi_debug)/api
-	$(CXX) -std=c++17 $(ffi_strict) -x c++ ffi/examples/gang.c $(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/gang++
-	$(ffi_debug)/gang++ | diff -u ffi/tests/gang.txt -
-	$(ffi_cc) -static ffi/examples/gang.c $$($(call ffi_pkg,$(ffi_debug)) --static --cflags --libs) -o $(ffi_debug)/gang
-	$(ffi_debug)/gang | diff -u ffi/tests/gang.txt -
+	$(ffi_cc) ffi/examples/gang.c $(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/gang && $(ffi_gang)
 	$(ffi_cc) ffi/tests/churn.c ffi/tests/support.c $(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/churn
 	$(ffi_debug)/churn 100000
+ifeq ($(VALGRIND),)
+	@echo 'No valgrind: memory was not checked.'
+endif
+ifeq ($(FFI_CXX),)
+	@echo 'No C++ compiler: podfit.h was not tried from C++.'
+else
+	$(FFI_CXX) -std=c++17 $(ffi_strict) -fsyntax-only -x c++ ffi/include/podfit.h
+	$(FFI_CXX) -std=c++17 $(ffi_strict) -x c++ ffi/examples/gang.c $(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/gang
+	$(ffi_gang)
+endif
+ifeq ($(PKG_CONFIG),)
+	@echo 'No pkg-config: podfit.pc and static linking were not tried.'
+else
+	$(ffi_cc) ffi/examples/gang.c $$($(ffi_pkg) --cflags --libs) -Wl,-rpath,$(ffi_debug)/lib -o $(ffi_debug)/gang
+	$(ffi_gang)
+	$(ffi_cc) -static ffi/examples/gang.c $$($(ffi_pkg) --static --cflags --libs) -o $(ffi_debug)/gang
+	$(ffi_gang)
+endif
 
 ffi-churn: ffi-release ## Compare a handle with a fresh one after a million random changes
 	$(ffi_cc) ffi/tests/churn.c ffi/tests/support.c $(call ffi_link,$(ffi_release)) -o $(ffi_release)/churn
