@@ -56,7 +56,7 @@ impl Cluster {
             until: options.until,
             startup: options.startup,
             ranking: options.eviction_ranking,
-            is_hurried: false,
+            skips_to_end: false,
         };
         let timeline = simulate::simulate(&self.world, events, settings, &self.runtime)?;
         Ok(self.finish(report::simulate::report(timeline).with_warnings(&warnings)))

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::world::Agenda;
-use super::{owners, partial, revision, with_allocatable};
+use super::allocatable::with_allocatable;
+use super::backlog::Backlog;
+use super::{owners, partial, revision};
 use crate::admission::{self, Admission};
 use crate::cluster::Draft;
 use crate::error::{Result, Warnings};
@@ -11,14 +12,14 @@ use crate::model::*;
 
 pub(super) fn apply(
     draft: &mut Draft,
-    agenda: &mut Agenda,
+    backlog: &mut Backlog,
     warnings: &mut Warnings,
     mut objects: Vec<Object>,
 ) -> Result<()> {
     // Classes and configurations bear on nodes and running pods wherever they stand in the input.
     let mut quotas = Vec::new();
     for object in objects.extract_if(.., |it| !matches!(it, Object::Node(_) | Object::Pod(_) | Object::Workload(_))) {
-        apply_policy(draft, agenda, &mut quotas, object)?;
+        apply_policy(draft, backlog, &mut quotas, object)?;
     }
     draft.expect_pods(objects.len());
     let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
@@ -30,22 +31,22 @@ pub(super) fn apply(
             }
             Object::Pod(pod) => {
                 has_live_pods |= pod.status.exists;
-                has_owners |= partial::note_owner(draft, agenda, &pod);
+                has_owners |= partial::note_owner(draft, backlog, &pod);
                 apply_pod(draft, &mut admission, pod)?;
             }
             Object::Workload(workload) => {
                 has_owners |= workload.key.kind == WorkloadKind::Deployment;
-                apply_workload(draft, agenda, workload);
+                apply_workload(draft, backlog, workload);
             }
             _ => unreachable!("the rest went first"),
         }
     }
     warnings.merge(admission.warnings());
     if has_nodes {
-        agenda.add_all(WorkloadKind::DaemonSet, draft);
+        backlog.add_all(WorkloadKind::DaemonSet, draft);
     }
     if has_owners {
-        partial::adopt(draft, agenda);
+        partial::adopt(draft, backlog);
     }
     if has_live_pods || !quotas.is_empty() {
         admission::complete_dump(draft, &quotas, warnings)?;
@@ -54,7 +55,7 @@ pub(super) fn apply(
 }
 
 /// `quotas` collects those that came with a status.
-fn apply_policy(draft: &mut Draft, agenda: &mut Agenda, quotas: &mut Vec<Key>, mut object: Object) -> Result<()> {
+fn apply_policy(draft: &mut Draft, backlog: &mut Backlog, quotas: &mut Vec<Key>, mut object: Object) -> Result<()> {
     match &mut object {
         Object::Quota(quota) => {
             let key = Key::new(&quota.namespace, &quota.name);
@@ -73,14 +74,14 @@ fn apply_policy(draft: &mut Draft, agenda: &mut Agenda, quotas: &mut Vec<Key>, m
                         Budget { always_evicts_unhealthy: budget.always_evicts_unhealthy, ..Budget::clone(earlier) }
                             .into()
                 }
-                None => agenda.budgets.push(key),
+                None => backlog.budgets.push(key),
             }
         }
         Object::Claim(claim) if !claim.exists => match draft.find::<Claim>(&claim.namespace, &claim.name) {
             Some(earlier) if earlier.exists => {
                 *claim = Claim { request: claim.request, ..Claim::clone(earlier) }.into()
             }
-            _ => agenda.claims.push(Key::new(&claim.namespace, &claim.name)),
+            _ => backlog.claims.push(Key::new(&claim.namespace, &claim.name)),
         },
         Object::PersistentVolume(volume) if volume.claim.is_none() => {
             if let Some(earlier) = draft.find::<PersistentVolume>("", &volume.name).filter(|it| it.claim.is_some()) {
@@ -91,7 +92,7 @@ fn apply_policy(draft: &mut Draft, agenda: &mut Agenda, quotas: &mut Vec<Key>, m
         Object::Autoscaler(autoscaler) => {
             let target = WorkloadKind::from_name(&autoscaler.target_kind)
                 .and_then(|kind| draft.find_workload(&autoscaler.namespace, kind, &autoscaler.target_name));
-            target.into_iter().for_each(|workload| _ = agenda.add(&workload.key, draft));
+            target.into_iter().for_each(|workload| _ = backlog.add(&workload.key, draft));
         }
         _ => {}
     }
@@ -132,13 +133,13 @@ fn apply_pod(draft: &mut Draft, admission: &mut Admission, mut pod: Pod) -> Resu
     draft.put_pod(pod).map(drop)
 }
 
-pub(super) fn apply_workload(draft: &mut Draft, agenda: &mut Agenda, mut workload: Arc<Workload>) {
+pub(super) fn apply_workload(draft: &mut Draft, backlog: &mut Backlog, mut workload: Arc<Workload>) {
     let Some(earlier) = draft.workload(&workload.key).cloned() else {
-        agenda.push(&workload.key, draft);
+        backlog.push(&workload.key, draft);
         return draft.store(workload);
     };
-    let goal = agenda.push(&workload.key, draft);
-    let settled = goal.earlier.get_or_insert_with(|| earlier.clone());
+    let entry = backlog.push(&workload.key, draft);
+    let settled = entry.earlier.get_or_insert_with(|| earlier.clone());
     let is_rolled = !revision::same_template(&settled.template, &workload.template);
     if !workload.exists {
         inherit(Arc::make_mut(&mut workload), &earlier);
@@ -154,7 +155,7 @@ pub(super) fn apply_workload(draft: &mut Draft, agenda: &mut Agenda, mut workloa
         }
         _ => {}
     }
-    goal.changed |= is_rolled || owners::replicas_of(draft, &workload) != owners::replicas_of(draft, &earlier);
+    entry.changed |= is_rolled || owners::replicas_of(draft, &workload) != owners::replicas_of(draft, &earlier);
     draft.store(workload);
 }
 

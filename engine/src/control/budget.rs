@@ -1,13 +1,13 @@
 //! PodDisruptionBudgets: the disruption controller's sums, and the Eviction API's answer.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use ahash::AHashMap;
 
-use super::live::Control;
-use super::owners::{controller_of, is_ready, parent, replicas_of};
-use crate::cluster::Snapshot;
+use super::owners::{is_ready, replicas_of, workload_of};
+use crate::cluster::{Draft, Snapshot};
 use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Text, WorkloadKey, WorkloadKind};
 
 /// A budget's status.
@@ -48,7 +48,7 @@ fn scale(snapshot: &Snapshot, pods: &[&Pod]) -> Option<u32> {
         if matches!(owner.workload_kind(), Some(WorkloadKind::DaemonSet | WorkloadKind::Job)) {
             return None;
         }
-        match controller_of(snapshot, pod).map(|controller| parent(snapshot, controller).unwrap_or(controller)) {
+        match workload_of(snapshot, pod) {
             Some(workload) => {
                 wanted.insert(&workload.key, replicas_of(snapshot, workload));
                 last = Some(owner);
@@ -70,16 +70,11 @@ pub struct Denial {
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(Health { desired, healthy, .. }) = self.health else {
-            return f.write_str(
-                "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.",
-            );
+            let why = "which the eviction subresource does not support";
+            return write!(f, "This pod has more than one PodDisruptionBudget, {why}.");
         };
-        write!(
-            f,
-            "Cannot evict pod as it would violate the pod's disruption budget. \
-             The disruption budget {} needs {desired} healthy pods and has {healthy} currently",
-            self.budget
-        )
+        write!(f, "Cannot evict pod as it would violate the pod's disruption budget. ")?;
+        write!(f, "The disruption budget {} needs {desired} healthy pods and has {healthy} currently", self.budget)
     }
 }
 
@@ -100,28 +95,32 @@ pub fn may_evict(snapshot: &Snapshot, pod: &Pod) -> Result<(), Denial> {
     if health.allowed > 0 || (!is_ready(pod) && spares_unhealthy) { Ok(()) } else { Err(denial(Some(health))) }
 }
 
-impl Control {
-    /// Notes that the status of the budgets over such pods may be out of date.
+/// The budgets whose status may be out of date.
+#[derive(Clone, Default)]
+pub(super) struct StaleBudgets {
+    pub keys: BTreeSet<Key>,
+    /// The template that was noted last, to save repeating it for replicas.
+    latest: Option<Arc<PodTemplate>>,
+}
+
+impl StaleBudgets {
+    /// After a change to a pod of this template.
     #[inline]
-    pub fn touch_budgets(&mut self, template: &Arc<PodTemplate>) {
-        if self.placer.count::<Budget>() > 0
-            && !self.state.touched.as_ref().is_some_and(|last| Arc::ptr_eq(last, template))
-        {
-            let budgets = self.placer.budgets_selecting(&template.namespace, &template.labels);
-            self.state.stale_budgets.extend(budgets.map(|budget| Key::new(&budget.namespace, &budget.name)));
-            self.state.touched = Some(template.clone());
+    pub fn note(&mut self, snapshot: &Snapshot, template: &Arc<PodTemplate>) {
+        if snapshot.count::<Budget>() > 0 && !self.latest.as_ref().is_some_and(|last| Arc::ptr_eq(last, template)) {
+            let budgets = snapshot.budgets_selecting(&template.namespace, &template.labels);
+            self.keys.extend(budgets.map(|budget| Key::new(&budget.namespace, &budget.name)));
+            self.latest = Some(template.clone());
         }
     }
 
     /// Brings `disruptionsAllowed`, which preemption reads, up to date.
-    pub(super) fn refresh_budgets(&mut self) {
-        self.state.touched = None;
-        for key in std::mem::take(&mut self.state.stale_budgets) {
-            let Some(budget) = self.placer.get::<Budget>(&key) else { continue };
-            let disruptions_allowed = Some(budget_health(&self.placer, budget).allowed);
+    pub fn refresh(&mut self, draft: &mut Draft) {
+        for key in std::mem::take(self).keys {
+            let Some(budget) = draft.get::<Budget>(&key) else { continue };
+            let disruptions_allowed = Some(budget_health(draft, budget).allowed);
             if budget.disruptions_allowed != disruptions_allowed {
-                let budget = Budget { disruptions_allowed, ..Budget::clone(budget) };
-                self.placer.store(Arc::new(budget));
+                draft.store(Arc::new(Budget { disruptions_allowed, ..Budget::clone(budget) }));
             }
         }
     }

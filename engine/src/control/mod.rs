@@ -1,30 +1,31 @@
 //! What the API server's storage and the workload controllers do: apply objects, keep replicas, roll templates out.
 //!
 //! A [`World`] is a cluster together with the work that its controllers have not done yet. A [`Control`] does that
-//! work in small steps over a live placer, and every operation is a sequence of those steps. [`place`] is the
-//! simplest: it takes them all with no time between.
+//! work in small steps (`manager` syncs the `controllers`, which write through `server`), and every operation is a
+//! sequence of those steps. [`place`] is the simplest: it takes them all with no time between.
 
 mod allocatable;
 mod apply;
+mod backlog;
 mod budget;
 mod controllers;
-mod create;
-mod live;
+mod manager;
 mod owners;
 mod partial;
 mod place;
 mod queue;
 mod record;
 mod revision;
+mod server;
 mod world;
 
 pub(crate) use allocatable::with_allocatable;
 pub(crate) use budget::{budget_health, may_evict};
-
-pub(crate) use live::Control;
+pub(crate) use controllers::desired_replicas;
+pub(crate) use manager::Control;
 pub(crate) use owners::{
-    Family, Mobility, autoscaler_of, controller_of, desired_replicas, is_ready, is_top_level, mobility, owner_of,
-    ready_replicas, replicas_of, workload_of,
+    Family, Mobility, autoscaler_of, controller_of, is_ready, is_top_level, mobility, owner_of, ready_replicas,
+    replicas_of, workload_of,
 };
 pub(crate) use place::{PlaceOptions, Placement, place};
 pub(crate) use queue::skip_message;

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use super::controllers::{daemon_runs_on, job_width};
 use crate::cluster::{PodId, Snapshot};
-use crate::model::{Autoscaler, Owner, Pod, Text, Workload, WorkloadKey, WorkloadKind};
+use crate::model::{Autoscaler, Owner, Pod, PodTemplate, Text, Workload, WorkloadKey, WorkloadKind};
 
 /// What becomes of a pod that has to leave its node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,9 +56,14 @@ pub fn controller_of<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<&'a Arc<Wo
     find(snapshot, pod.namespace(), pod.owner()?)
 }
 
-/// The topmost workload above the pod that the cluster has.
+/// The topmost workload that the cluster has above the pods of this template.
+pub(super) fn workload_above<'a>(snapshot: &'a Snapshot, template: &PodTemplate) -> Option<&'a Arc<Workload>> {
+    let controller = find(snapshot, &template.namespace, template.owner.as_deref()?)?;
+    Some(parent(snapshot, controller).unwrap_or(controller))
+}
+
 pub fn workload_of<'a>(snapshot: &'a Snapshot, pod: &Pod) -> Option<&'a Arc<Workload>> {
-    controller_of(snapshot, pod).map(|controller| parent(snapshot, controller).unwrap_or(controller))
+    workload_above(snapshot, &pod.template)
 }
 
 /// The topmost controller that is named above the pod, even if it is absent or of an unknown kind.
@@ -138,18 +142,6 @@ pub fn pods_of(snapshot: &Snapshot, workload: &Workload) -> Vec<PodId> {
 
 pub fn ready_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
     pods_of(snapshot, workload).into_iter().filter(|id| is_ready(snapshot.pod(*id))).count() as u32
-}
-
-/// How many pods the workload wants at this moment.
-pub fn desired_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
-    match workload.key.kind {
-        WorkloadKind::DaemonSet => snapshot.nodes().filter(|(_, node)| daemon_runs_on(workload, node)).count() as u32,
-        WorkloadKind::Job => job_width(workload),
-        WorkloadKind::CronJob => {
-            children(snapshot, &workload.key).iter().map(|job| job_width(job)).fold(0, u32::saturating_add)
-        }
-        _ => replicas_of(snapshot, workload),
-    }
 }
 
 /// What it states, or else its autoscaler's minimum, or else 1.

@@ -1,33 +1,32 @@
-//! The scheduler's turn, and the pods that it leaves waiting.
+//! The pods that wait for the scheduler.
 
 use ahash::AHashMap;
 
-use super::live::Control;
-use super::owners::workload_of;
-use super::record::{PodRecord, Standing, Status};
-use crate::cluster::{NodeId, PodId};
+use super::record::{Origin, PodRecord, Status};
+use crate::cluster::{PodId, Snapshot};
 use crate::error::Result;
 use crate::model::{Pod, Text};
-use crate::schedule::{Entry, Outcome, Queueing, Skip, Victim};
+use crate::schedule::{Entry, Explanation, Outcome, Placer, Queueing, Skip, Sleepers, Victim};
+
+type Victims = Vec<(Victim, Origin)>;
 
 /// A pending pod that has passed admission.
-#[derive(Clone)]
-pub(super) struct Waiting {
+#[derive(Clone, Copy)]
+pub(super) struct QueuedPod {
     pub id: PodId,
     pub sequence: u64,
     /// A pod that must be placed first. Until then this one would not exist yet.
-    pub after: Option<PodId>,
-    pub standing: Standing,
+    after: Option<PodId>,
+    pub origin: Origin,
     /// Of its last turn.
-    pub outcome: Option<Outcome>,
+    outcome: Option<Outcome>,
     /// `newly_unplaced` has given it.
-    pub is_announced: bool,
+    is_reported: bool,
 }
 
-impl Waiting {
-    #[inline]
-    pub fn new(id: PodId, sequence: u64) -> Self {
-        Self { id, sequence, after: None, standing: Standing::default(), outcome: None, is_announced: false }
+impl QueuedPod {
+    fn is_pending(&self, snapshot: &Snapshot) -> bool {
+        snapshot.holds(self.id, self.sequence) && snapshot.pod(self.id).is_pending()
     }
 }
 
@@ -39,152 +38,96 @@ pub fn skip_message(skip: Skip, pod: &Pod) -> Text {
     }
 }
 
-impl Control {
-    /// Runs the queue, if anything has changed since it last ran.
-    pub fn schedule(&mut self) -> Result<()> {
-        if !std::mem::take(&mut self.state.is_stirred) {
-            return Ok(());
-        }
-        let mut waiting = std::mem::take(&mut self.state.waiting);
-        waiting.retain(|it| self.placer.holds(it.id, it.sequence) && self.placer.pod(it.id).is_pending());
-        self.state.rounds += 1;
-        if waiting.is_empty() {
-            return Ok(());
-        }
-        let lowest = self.placer.lowest_priority();
-        if self.policy.preempts
-            && !self.state.stale_budgets.is_empty()
-            && waiting.iter().any(|it| Some(self.placer.pod(it.id).priority()) > lowest)
-        {
-            self.refresh_budgets();
-        }
-        let mut positions = AHashMap::new();
-        if waiting.iter().any(|it| it.after.is_some()) {
-            positions.extend(waiting.iter().map(|it| it.id).zip(0_u32..));
-        }
-        let entry = |it: &Waiting| Entry { pod: it.id, after: it.after.and_then(|id| positions.get(&id).copied()) };
-        let entries: Vec<_> = waiting.iter().map(entry).collect();
-        let watch = self.watch.as_ref().and_then(|key| self.placer.find_pod(&key.namespace, &key.name));
-        let (queueing, mut sleepers) =
-            (Queueing { preempt: self.policy.preempts, watch }, std::mem::take(&mut self.state.sleepers));
-        let schedule = self.placer.schedule_again(&entries, &queueing, &mut sleepers)?;
-        self.explanation = schedule.explanation.or(self.explanation.take());
+#[derive(Clone, Default)]
+pub(super) struct Queue {
+    pods: Vec<QueuedPod>,
+    /// The templates that fitted nowhere, and that nothing since could have helped.
+    sleepers: Sleepers,
+    /// Something has changed that may let a pod in.
+    pub has_work: bool,
+}
 
-        if !schedule.victims.is_empty() {
-            self.note_victims(schedule.victims, &waiting);
-        }
-        self.state.last_placed = None;
-        self.log.reserve(waiting.len());
-        let mut outcomes = schedule.outcomes.into_iter();
-        waiting.retain_mut(|it| {
-            it.outcome = outcomes.next();
-            let is_placed = matches!(it.outcome, Some(Outcome::Placed(_)));
-            if is_placed && self.placer.holds(it.id, it.sequence) {
-                self.note_placed(it.id, it.sequence, it.standing);
-            }
-            !is_placed
-        });
-        (self.state.waiting, self.state.sleepers) = (waiting, sleepers);
-        Ok(())
-    }
-
-    fn note_victims(&mut self, victims: Vec<Victim>, queue: &[Waiting]) {
-        let standings: AHashMap<_, _> = queue.iter().map(|it| (it.id, it.standing)).collect();
-        let gone: AHashMap<_, _> = victims.iter().map(|victim| (victim.id, victim.pod.clone())).collect();
-        let was_stirred = self.state.is_stirred;
-        for Victim { pod, id, sequence, by } in victims {
-            self.forget(id, &pod);
-            if self.policy.replaces_victims {
-                self.replace(&pod, true);
-            } else if let Some(workload) = workload_of(&self.placer, &pod) {
-                self.state.bereaved.insert(workload.key.clone());
-            }
-            let preemptor = gone.get(&by).unwrap_or_else(|| self.placer.pod(by));
-            self.log.push(PodRecord::preempted(pod, sequence, preemptor, standings[&by]));
-        }
-        self.state.is_stirred = was_stirred;
+impl Queue {
+    pub fn reserve(&mut self, more: usize) {
+        self.pods.reserve(more);
     }
 
     #[inline]
-    pub(super) fn note_placed(&mut self, id: PodId, sequence: u64, standing: Standing) {
-        self.placer.set_ready(id, !self.policy.timed);
-        self.log.push(PodRecord::present(id, sequence, Status::Placed, None, standing));
-        self.state.sleepers.wake_for(self.placer.pod(id));
-        let template = &self.placer.pod(id).template;
-        if self.state.last_placed.as_ref().is_none_or(|last| !std::sync::Arc::ptr_eq(last, template)) {
-            let template = self.state.last_placed.insert(template.clone()).clone();
+    pub fn add(&mut self, id: PodId, sequence: u64, origin: Origin, after: Option<PodId>) {
+        self.pods.push(QueuedPod { id, sequence, after, origin, outcome: None, is_reported: false });
+        self.has_work = true;
+    }
 
-            self.touch_budgets(&template);
-            self.tell_listener(id);
+    /// After a change that may let any pod in.
+    pub fn wake_all(&mut self) {
+        self.has_work = true;
+        self.sleepers.wake_all();
+    }
+
+    /// After a pod has come to a node by another hand, or has started terminating.
+    pub fn wake_for(&mut self, pod: &Pod) {
+        self.has_work = true;
+        self.sleepers.wake_for(pod);
+    }
+
+    pub fn wake_for_taint(&mut self) {
+        self.has_work = true;
+        self.sleepers.wake_for_taint();
+    }
+
+    /// In the order that they came.
+    pub fn pending<'a>(&'a self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a QueuedPod> {
+        self.pods.iter().filter(|it| it.is_pending(snapshot))
+    }
+
+    /// Returns each victim with its preemptor's origin. [`Self::take_placed`] must follow.
+    pub fn run(&mut self, placer: &mut Placer, queueing: Queueing) -> Result<(Victims, Option<Explanation>)> {
+        self.has_work = false;
+        self.pods.retain(|it| it.is_pending(placer));
+        if self.pods.is_empty() {
+            return Ok(Default::default());
         }
+        let mut positions = AHashMap::new();
+        if self.pods.iter().any(|it| it.after.is_some()) {
+            positions.extend(self.pods.iter().map(|it| it.id).zip(0_u32..));
+        }
+        let entry = |it: &QueuedPod| Entry { pod: it.id, after: it.after.and_then(|id| positions.get(&id).copied()) };
+        let entries: Vec<_> = self.pods.iter().map(entry).collect();
+        let schedule = placer.schedule_again(&entries, &queueing, &mut self.sleepers)?;
+        self.pods.iter_mut().zip(schedule.outcomes).for_each(|(it, outcome)| it.outcome = Some(outcome));
+        let preemptors = if schedule.victims.is_empty() { &[][..] } else { &self.pods };
+        let origins: AHashMap<_, _> = preemptors.iter().map(|it| (it.id, it.origin)).collect();
+        let victims = schedule.victims.into_iter().map(|victim| (origins[&victim.by], victim));
+        Ok((victims.map(|(origin, victim)| (victim, origin)).collect(), schedule.explanation))
     }
 
-    /// After a change that may let any waiting pod in.
-    pub(super) fn stir(&mut self) {
-        self.state.is_stirred = true;
-        self.state.sleepers.wake_all();
+    pub fn take_placed(&mut self) -> impl Iterator<Item = QueuedPod> {
+        self.pods.extract_if(.., |it| matches!(it.outcome, Some(Outcome::Placed(_))))
     }
 
-    /// Binds a pending pod where the caller has chosen, unfiltered.
-    pub fn assume(&mut self, id: PodId, node: NodeId) {
-        self.placer.assume(id, node);
-        self.note_placed(id, self.placer.sequence(id), Standing::default());
-    }
-
-    /// The pods that are pending, in the order that they came.
-    pub fn pending(&self) -> impl Iterator<Item = PodId> {
-        self.still_waiting().map(|it| it.id)
-    }
-
-    /// The pods that could not be created.
-    pub fn refused(&self) -> impl Iterator<Item = &PodRecord> {
-        self.state.refused.iter().chain(self.state.tracks.iter().flat_map(|track| &track.refused))
-    }
-
-    /// Every pod that is pending or could not be created, with the reason as things stand.
-    pub fn unplaced(&mut self) -> Result<Vec<PodRecord>> {
-        let mut records = self.describe(self.still_waiting().cloned().collect())?;
-        records.extend(self.refused().cloned());
-        Ok(records)
+    /// Those behind a pod that found no node.
+    pub fn take_followers(&mut self) -> Vec<QueuedPod> {
+        self.pods.extract_if(.., |it| it.outcome == Some(Outcome::Skipped(Skip::Predecessor))).collect()
     }
 
     /// The pods that have failed for the first time since this was last called.
-    pub fn newly_unplaced(&mut self) -> Result<Vec<PodRecord>> {
-        let fresh = self.still_waiting().filter(|it| !it.is_announced && it.outcome.is_some()).cloned().collect();
-        self.state.waiting.iter_mut().for_each(|it| it.is_announced = it.outcome.is_some());
-        let mut records = self.describe(fresh)?;
-        for track in std::mem::take(&mut self.state.reconciled) {
-            let track = &mut self.state.tracks[track];
-            let mut rejected = track.refused.iter().filter(|record| record.status == Status::Rejected).peekable();
-            if !std::mem::replace(&mut track.is_announced, rejected.peek().is_some()) {
-                records.extend(rejected.cloned());
-            }
-        }
-        records.extend(self.state.refused[self.state.announced..].iter().cloned());
-        self.state.announced = self.state.refused.len();
-        Ok(records)
+    pub fn take_unreported(&mut self, snapshot: &Snapshot) -> Vec<QueuedPod> {
+        let fresh = self.pending(snapshot).filter(|it| !it.is_reported && it.outcome.is_some()).copied().collect();
+        self.pods.iter_mut().for_each(|it| it.is_reported = it.outcome.is_some());
+        fresh
     }
+}
 
-    fn still_waiting(&self) -> impl Iterator<Item = &Waiting> {
-        self.state
-            .waiting
-            .iter()
-            .filter(|it| self.placer.holds(it.id, it.sequence) && self.placer.pod(it.id).is_pending())
-    }
-
-    fn describe(&mut self, pods: Vec<Waiting>) -> Result<Vec<PodRecord>> {
-        let tried = pods.iter().filter(|it| !matches!(it.outcome, Some(Outcome::Skipped(_))));
-        let mut messages = self.placer.refusals(tried.map(|it| it.id))?.into_iter();
-        let record = |Waiting { id, sequence, standing, outcome, .. }| match outcome {
-            Some(Outcome::Skipped(skip)) => PodRecord::present(
-                id,
-                sequence,
-                Status::Skipped,
-                Some(skip_message(skip, self.placer.pod(id))),
-                standing,
-            ),
-            _ => PodRecord::present(id, sequence, Status::Unschedulable, messages.next(), standing),
+/// Why each of some pods is pending, as things stand.
+pub(super) fn describe(placer: &mut Placer, pods: Vec<QueuedPod>) -> Result<Vec<PodRecord>> {
+    let tried = pods.iter().filter(|it| !matches!(it.outcome, Some(Outcome::Skipped(_))));
+    let mut messages = placer.refusals(tried.map(|it| it.id))?.into_iter();
+    let record = |QueuedPod { id, sequence, origin, outcome, .. }| {
+        let (status, message) = match outcome {
+            Some(Outcome::Skipped(skip)) => (Status::Skipped, Some(skip_message(skip, placer.pod(id)))),
+            _ => (Status::Unschedulable, messages.next()),
         };
-        Ok(pods.into_iter().map(record).collect())
-    }
+        PodRecord::present(id, sequence, status, message, origin)
+    };
+    Ok(pods.into_iter().map(record).collect())
 }

@@ -48,38 +48,36 @@ enum Subject {
 }
 
 /// Whether a pending pod is news.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Standing {
-    pub preexisting: bool,
-    /// Nothing that befalls it changes the verdict.
-    pub excused: bool,
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Origin {
+    #[default]
+    New,
+    /// It was pending before.
+    Preexisting,
+    /// It was, and nothing that befalls it changes the verdict.
+    Excused,
 }
 
 impl PodRecord {
     /// Of a pod that is in the cluster.
     #[inline]
-    pub(super) fn present(id: PodId, sequence: u64, status: Status, message: Option<Text>, standing: Standing) -> Self {
-        let (fails, preexisting) = (status != Status::Placed && !standing.excused, standing.preexisting);
+    pub(super) fn present(id: PodId, sequence: u64, status: Status, message: Option<Text>, origin: Origin) -> Self {
+        let (fails, preexisting) = (status != Status::Placed && origin != Origin::Excused, origin != Origin::New);
         Self { status, message, preexisting, fails, sequence, subject: Subject::Present(id) }
     }
 
     /// Of a pod that is not.
-    pub(super) fn absent(pod: Pod, sequence: u64, status: Status, message: Text, standing: Standing) -> Self {
-        let (fails, subject) = (status != Status::Removed && !standing.excused, Subject::Absent(Box::new((pod, None))));
-        Self { status, message: Some(message), preexisting: standing.preexisting, fails, sequence, subject }
+    pub(super) fn absent(pod: Pod, sequence: u64, status: Status, message: Text, origin: Origin) -> Self {
+        let (fails, subject) =
+            (status != Status::Removed && origin != Origin::Excused, Subject::Absent(Box::new((pod, None))));
+        Self { status, message: Some(message), preexisting: origin != Origin::New, fails, sequence, subject }
     }
 
-    /// `standing` is the preemptor's.
-    pub(super) fn preempted(pod: Pod, sequence: u64, by: &Pod, standing: Standing) -> Self {
+    /// `origin` is the preemptor's.
+    pub(super) fn preempted(pod: Pod, sequence: u64, by: &Pod, origin: Origin) -> Self {
         let subject = Subject::Absent(Box::new((pod, Some(arcstr::format!("{}", by.key())))));
-        Self {
-            status: Status::Preempted,
-            message: None,
-            preexisting: false,
-            fails: !standing.excused,
-            sequence,
-            subject,
-        }
+        let fails = origin != Origin::Excused;
+        Self { status: Status::Preempted, message: None, preexisting: false, fails, sequence, subject }
     }
 
     /// The pod as it is in `snapshot`, or as it was when it left.

@@ -1,15 +1,13 @@
 //! A cluster, and what its controllers have yet to do.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ahash::AHashMap;
-
+use super::backlog::Backlog;
 use super::{apply, owners};
 use crate::admission;
 use crate::cluster::{Draft, Snapshot};
 use crate::error::{Error, Result, Warnings};
-use crate::model::{Key, Object, SchedulerConfig, Workload, WorkloadKey, WorkloadKind};
+use crate::model::{Key, Object, SchedulerConfig, Workload, WorkloadKind};
 
 /// A value that is cheap to clone. Pods that await admission are in the snapshot, without `status.exists`.
 #[derive(Clone, Default)]
@@ -18,80 +16,16 @@ pub struct World {
     pub warnings: Warnings,
     /// Whether each CronJob counts for one run.
     pub cronjobs: bool,
-    pub(super) agenda: Arc<Agenda>,
-}
-
-/// What was applied and not yet acted on, so that placing costs only as much as has changed.
-#[derive(Clone, Default)]
-pub(super) struct Agenda {
-    goals: AHashMap<WorkloadKey, Goal>,
-    applied: u64,
-    /// Claims that await admission.
-    pub claims: Vec<Key>,
-    /// Budgets that came without a status.
-    pub budgets: Vec<Key>,
-    /// ReplicaSets that own pods, are absent, and belong to no Deployment so far.
-    pub absent_sets: BTreeSet<Key>,
-}
-
-/// A workload that may lack pods, or have too many or the wrong ones.
-#[derive(Clone)]
-pub(super) struct Goal {
-    /// Its place in the input among workloads.
-    order: u64,
-    /// Its place among pods: it follows those with a lower sequence number.
-    pub sequence: u64,
-    /// The version that its pods were made for, if another has replaced it.
-    pub earlier: Option<Arc<Workload>>,
-    pub changed: bool,
-}
-
-impl Agenda {
-    pub fn goal(&self, key: &WorkloadKey) -> Option<&Goal> {
-        self.goals.get(key)
-    }
-
-    /// The workload's goal, which goes behind everything that `snapshot` holds if it is new.
-    pub fn add(&mut self, key: &WorkloadKey, snapshot: &Snapshot) -> &mut Goal {
-        self.applied += 1;
-        let goal = Goal { order: self.applied, sequence: snapshot.next_sequence(), earlier: None, changed: false };
-        self.goals.entry(key.clone()).or_insert(goal)
-    }
-
-    pub fn add_all(&mut self, kind: WorkloadKind, snapshot: &Snapshot) {
-        snapshot
-            .workloads()
-            .filter(|workload| workload.key.kind == kind)
-            .for_each(|it| _ = self.add(&it.key, snapshot));
-    }
-
-    /// As [`Self::add`], but one that is already there also moves to the back.
-    pub fn push(&mut self, key: &WorkloadKey, snapshot: &Snapshot) -> &mut Goal {
-        let order = self.applied + 1;
-        let goal = self.add(key, snapshot);
-        (goal.order, goal.sequence) = (order, snapshot.next_sequence());
-        goal
-    }
-
-    pub fn in_order(&self) -> Vec<(&WorkloadKey, &Goal)> {
-        let mut goals: Vec<_> = self.goals.iter().collect();
-        goals.sort_unstable_by_key(|(_, goal)| goal.order);
-        goals
-    }
-
-    /// What still holds once every goal and claim has been seen to.
-    pub fn cleared(&self) -> Self {
-        Self { absent_sets: self.absent_sets.clone(), ..Self::default() }
-    }
+    pub(super) backlog: Arc<Backlog>,
 }
 
 impl World {
     /// The world after `kubectl apply`, before any controller or scheduler has acted.
     pub fn apply(&self, objects: Vec<Object>) -> Result<Self> {
-        let Self { snapshot, mut warnings, cronjobs, mut agenda } = self.clone();
+        let Self { snapshot, mut warnings, cronjobs, mut backlog } = self.clone();
         let mut draft = Draft::new(snapshot);
-        apply::apply(&mut draft, Arc::make_mut(&mut agenda), &mut warnings, objects)?;
-        Ok(Self { snapshot: draft.into_snapshot(), warnings, cronjobs, agenda })
+        apply::apply(&mut draft, Arc::make_mut(&mut backlog), &mut warnings, objects)?;
+        Ok(Self { snapshot: draft.into_snapshot(), warnings, cronjobs, backlog })
     }
 
     /// The world with objects changed verbatim. No controller notices.
@@ -103,19 +37,13 @@ impl World {
 
     /// The world with some workloads changed, each keeping its place in the input.
     pub fn revise(&self, workloads: Vec<Workload>) -> Self {
-        let (mut draft, mut agenda) = (Draft::new(self.snapshot.clone()), Agenda::clone(&self.agenda));
+        let (mut draft, mut backlog) = (Draft::new(self.snapshot.clone()), Backlog::clone(&self.backlog));
         for workload in workloads {
-            let place = agenda.goal(&workload.key).map(|goal| (goal.order, goal.sequence));
-            let (key, workload) = (workload.key.clone(), Arc::new(workload));
-            apply::apply_workload(&mut draft, &mut agenda, workload);
-            agenda
-                .goals
-                .get_mut(&key)
-                .zip(place)
-                .into_iter()
-                .for_each(|(goal, place)| (goal.order, goal.sequence) = place);
+            let key = workload.key.clone();
+            apply::apply_workload(&mut draft, &mut backlog, Arc::new(workload));
+            self.backlog.get(&key).into_iter().for_each(|earlier| backlog.restore(&key, earlier));
         }
-        Self { snapshot: draft.into_snapshot(), agenda: Arc::new(agenda), ..self.clone() }
+        Self { snapshot: draft.into_snapshot(), backlog: Arc::new(backlog), ..self.clone() }
     }
 
     /// The world with the scheduler's configuration that `other` has.
@@ -131,7 +59,7 @@ impl World {
     /// Counts one run of each CronJob from now on.
     pub fn run_cronjobs(&mut self) {
         self.cronjobs = true;
-        Arc::make_mut(&mut self.agenda).add_all(WorkloadKind::CronJob, &self.snapshot);
+        Arc::make_mut(&mut self.backlog).add_all(WorkloadKind::CronJob, &self.snapshot);
     }
 
     pub fn require_nodes(&self) -> Result<()> {
@@ -145,21 +73,18 @@ impl World {
     pub fn objects(&self) -> impl Iterator<Item = Object> {
         let is_settled = |object: &Object| match object {
             Object::Pod(pod) => !pod.is_pending(),
-            Object::Workload(workload) => self.agenda.goal(&workload.key).is_none(),
+            Object::Workload(workload) => self.backlog.get(&workload.key).is_none(),
             _ => true,
         };
-        self.snapshot
-            .objects()
-            .filter(is_settled)
-            .chain(self.unsettled_objects())
-            .map(|object| self.with_status(object))
+        let settled = self.snapshot.objects().filter(is_settled);
+        settled.chain(self.unsettled_objects()).map(|object| self.with_status(object))
     }
 
     fn unsettled_objects(&self) -> impl Iterator<Item = Object> {
         let mut pods = self.snapshot.pending().into_iter().peekable();
-        let versions = self.agenda.in_order().into_iter().flat_map(|(key, goal)| {
-            let versions = goal.earlier.iter().chain(self.snapshot.workload(key));
-            versions.map(|workload| (goal.sequence, workload.clone()))
+        let versions = self.backlog.in_order().into_iter().flat_map(|(key, entry)| {
+            let versions = entry.earlier.iter().chain(self.snapshot.workload(key));
+            versions.map(|workload| (entry.sequence, workload.clone()))
         });
         let mut workloads = versions.peekable();
         std::iter::from_fn(move || {

@@ -93,7 +93,7 @@ pub fn after_loss(placed: &World, test: &Test, domain: &Text, runtime: &Runtime)
     let nodes = placed.snapshot.nodes().filter(|(_, node)| node.labels.get(&test.by) == Some(domain));
     let mut control = running(placed, runtime);
     lose(&mut control, &Arc::new(Zones::of(&placed.snapshot)), test, &Vec::from_iter(nodes.map(|(id, _)| id)))?;
-    Ok(control.placer.into_snapshot())
+    Ok(control.placer.snapshot())
 }
 
 /// Pods that were pending before the loss are left so.
@@ -106,11 +106,11 @@ fn running(placed: &World, runtime: &Runtime) -> Control {
 
 /// Returns the victims of preemption.
 fn lose(control: &mut Control, zones: &Arc<Zones>, test: &Test, nodes: &[NodeId]) -> Result<Vec<Pod>> {
-    let settings = Settings { until: Time::MAX, startup: Time::ZERO, ranking: Default::default(), is_hurried: true };
+    let settings = Settings { until: Time::MAX, startup: Time::ZERO, ranking: Default::default(), skips_to_end: true };
     let mut simulation = Simulation::new(control, zones.clone(), settings);
     nodes.iter().for_each(|node| if test.removes { simulation.remove(*node) } else { simulation.fail(*node) });
     simulation.run(&Runtime::default())?;
-    Ok(simulation.victims)
+    Ok(simulation.into_victims())
 }
 
 fn assess(

@@ -8,7 +8,7 @@ use super::{Page, Report, Table, counted, grouped};
 use crate::cluster::{PodId, Snapshot};
 use crate::control::{Family, PodRecord, Rollout, desired_replicas, is_ready, is_top_level, ready_replicas};
 use crate::model::{Pod, Text};
-use crate::simulate::{Happening, Kind, Time, Timeline};
+use crate::simulate::{EventType, Record, Time, Timeline};
 
 /// How many lines of the timeline a person is shown.
 const LINES: usize = 40;
@@ -38,7 +38,7 @@ pub(crate) fn report(timeline: Timeline) -> Report {
     let snapshot = &timeline.world.snapshot;
     let (workloads, bound) =
         (workload_rows(&timeline), snapshot.pods().filter(|(_, pod)| pod.node.is_some()).map(|(id, _)| id).collect());
-    let count = |kind: Kind| timeline.history.events.iter().filter(|event| event.kind == kind).count();
+    let count = |kind: EventType| timeline.history.events.iter().filter(|event| event.kind == kind).count();
     let (worse, unplaced) = (
         workloads.iter().filter(|row| row.ends_worse()).count(),
         timeline.unplaced.iter().filter(|it| it.fails).count(),
@@ -47,10 +47,10 @@ pub(crate) fn report(timeline: Timeline) -> Report {
     let report = Report::new(timeline.world.clone(), ok)
         .entry("duration", timeline.end.as_secs_f64())
         .entry("events", timeline.history.events.len())
-        .entry("evicted", count(Kind::Evicted))
-        .entry("preempted", count(Kind::Preempted))
-        .entry("oom_killed", count(Kind::OOMKilled))
-        .entry("placed", count(Kind::Placed))
+        .entry("evicted", count(EventType::Evicted))
+        .entry("preempted", count(EventType::Preempted))
+        .entry("oom_killed", count(EventType::OOMKilled))
+        .entry("placed", count(EventType::Placed))
         .entry("unplaced", timeline.unplaced.len())
         .entry("less_ready", worse)
         .entry("blocked_drains", timeline.blocked_drains);
@@ -158,8 +158,11 @@ fn workloads_table(simulated: &Arc<Simulated>) -> Table {
 /// By workload and cause.
 fn evictions(timeline: &Timeline) -> Vec<((Family, &'static str), usize)> {
     let mut counts = BTreeMap::new();
-    for event in
-        timeline.history.events.iter().filter(|it| matches!(it.kind, Kind::Evicted | Kind::Preempted | Kind::OOMKilled))
+    for event in timeline
+        .history
+        .events
+        .iter()
+        .filter(|it| matches!(it.kind, EventType::Evicted | EventType::Preempted | EventType::OOMKilled))
     {
         event
             .subject
@@ -238,11 +241,11 @@ fn write(simulated: &Simulated, page: &mut Page) {
 }
 
 /// Events of one instant that differ only in their pod or node share a line.
-fn show_events(events: &[Happening], page: &mut Page) {
-    let mut lines = Vec::<(&Happening, usize)>::new();
+fn show_events(events: &[Record], page: &mut Page) {
+    let mut lines = Vec::<(&Record, usize)>::new();
     for event in events {
-        let family = |it: &'_ Happening| it.subject.as_ref().map(|subject| subject.family.clone());
-        let is_like = |it: &Happening| {
+        let family = |it: &'_ Record| it.subject.as_ref().map(|subject| subject.family.clone());
+        let is_like = |it: &Record| {
             it.kind == event.kind
                 && family(it) == family(event)
                 && (it.subject.is_some() || it.message == event.message)
@@ -258,7 +261,7 @@ fn show_events(events: &[Happening], page: &mut Page) {
             None => lines.push((event, 1)),
         }
     }
-    let row = |&(event, count): &(&Happening, usize)| {
+    let row = |&(event, count): &(&Record, usize)| {
         let more = if count > 1 { format!(" +{}", grouped(count - 1)) } else { String::new() };
         let node = event.node.as_ref().map(Text::to_string).unwrap_or_default();
         let (what, node) = match &event.subject {

@@ -2,43 +2,27 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::event::Action;
-use super::pods::Step;
-use super::pressure::Reading;
-use crate::cluster::PodId;
-use crate::model::{Text, WorkloadKey};
-
 /// Since the start.
 pub type Time = std::time::Duration;
 
-pub enum Timer {
-    Act(Box<Action>),
-    /// A node that has been silent since that time is found out.
-    Detect(Text, Time),
-    /// A zone may taint its next node.
-    RateLimit,
-    Drain(usize),
-    Kubelet(Text),
-    Use(Vec<Reading>),
-    /// A controller, below this topmost workload, has backed off for long enough.
-    Resume(WorkloadKey, WorkloadKey),
-    /// For the pod of this id and sequence number, if it is still there.
-    Pod(PodId, u64, Step),
-}
-
-#[derive(Default)]
-pub struct Clock {
+pub struct Clock<T> {
     pub now: Time,
     /// Those of one instant fire in the order that they were set.
-    timers: BTreeMap<Time, VecDeque<Timer>>,
+    timers: BTreeMap<Time, VecDeque<T>>,
 }
 
-impl Clock {
-    pub fn set(&mut self, time: Time, timer: Timer) {
+impl<T> Default for Clock<T> {
+    fn default() -> Self {
+        Self { now: Time::ZERO, timers: BTreeMap::new() }
+    }
+}
+
+impl<T> Clock<T> {
+    pub fn set(&mut self, time: Time, timer: T) {
         self.timers.entry(time.max(self.now)).or_default().push_back(timer);
     }
 
-    pub fn after(&mut self, delay: Time, timer: Timer) {
+    pub fn after(&mut self, delay: Time, timer: T) {
         self.set(self.now.saturating_add(delay), timer);
     }
 
@@ -47,7 +31,7 @@ impl Clock {
         self.timers.keys().next().filter(|time| **time <= until).map(|time| self.now = *time).is_some()
     }
 
-    pub fn due(&mut self) -> Option<Timer> {
+    pub fn due(&mut self) -> Option<T> {
         let mut first = self.timers.first_entry().filter(|entry| *entry.key() == self.now)?;
         let timer = first.get_mut().pop_front();
         if first.get().is_empty() {
@@ -58,9 +42,9 @@ impl Clock {
 }
 
 /// The first time from `now` on that is a whole number of periods after `start`.
-pub fn next_beat(now: Time, start: Time, period: Time) -> Time {
-    let beats = (now - start).as_nanos().div_ceil(period.as_nanos());
-    start + Time::from_nanos_u128(beats * period.as_nanos())
+pub fn next_tick(now: Time, start: Time, period: Time) -> Time {
+    let ticks = (now - start).as_nanos().div_ceil(period.as_nanos());
+    start + Time::from_nanos_u128(ticks * period.as_nanos())
 }
 
 /// Negative seconds are none.

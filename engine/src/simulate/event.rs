@@ -1,7 +1,7 @@
 //! Events, which read like the kubectl commands that they stand for.
 
-use super::Time;
-use super::pressure::Usage;
+use super::clock::Time;
+use super::usage::Usage;
 use crate::cluster::Snapshot;
 use crate::error::{Error, Result, Warnings};
 use crate::input::table::Seconds;
@@ -103,12 +103,8 @@ fn parse(text: &str, namespace: &str, runtime: &Runtime, warnings: &mut Warnings
         let forms = FORMS.map(|(verb, form)| format!("{verb} {form}")).join("\n");
         return Err(refuse(format!("expected an optional time such as @5m, and then one of\n{forms}\n{NODES}")));
     };
-    let misread = |why: String| {
-        refuse(format!(
-            "{why}\nexpected [@TIME] {verb} {form}{}",
-            if form.starts_with("NODES") { format!("\n{NODES}") } else { String::new() }
-        ))
-    };
+    let hint = if form.starts_with("NODES") { format!("\n{NODES}") } else { String::new() };
+    let misread = |why: String| refuse(format!("{why}\nexpected [@TIME] {verb} {form}{hint}"));
     let own = words.value(&["-n", "--namespace"]).map_err(misread)?;
     let namespace = own.as_deref().unwrap_or(namespace);
     let action = match verb.as_str() {
@@ -269,14 +265,11 @@ pub(super) fn check(events: &[Event], snapshot: &Snapshot) -> Result<()> {
         };
         match action {
             Action::On(Nodes::Named(names), _) => {
-                if let Some(name) = names
-                    .iter()
-                    .find(|name| snapshot.find_node(name).is_none() && nodes.iter().all(|node| node.name != **name))
-                {
-                    return refuse(
-                        format!("node {name} ({NODES})"),
-                        likely(name, nodes.iter().map(|node| node.name.as_str())),
-                    );
+                let is_known =
+                    |name: &str| snapshot.find_node(name).is_some() || nodes.iter().any(|it| it.name == name);
+                if let Some(name) = names.iter().find(|name| !is_known(name)) {
+                    let meant = likely(name, nodes.iter().map(|node| node.name.as_str()));
+                    return refuse(format!("node {name} ({NODES})"), meant);
                 }
             }
             Action::On(Nodes::Selected(selector), _) => {
@@ -296,11 +289,9 @@ pub(super) fn check(events: &[Event], snapshot: &Snapshot) -> Result<()> {
                 nodes.extend(
                     objects.iter().filter_map(|it| if let Object::Node(node) = it { Some(node) } else { None }),
                 );
-                workloads.extend(
-                    objects
-                        .iter()
-                        .filter_map(|it| if let Object::Workload(workload) = it { Some(workload) } else { None }),
-                );
+                let applied =
+                    objects.iter().filter_map(|it| if let Object::Workload(it) = it { Some(it) } else { None });
+                workloads.extend(applied);
             }
             Action::Use(usage) => usage.check_nodes(|name| nodes.iter().any(|node| node.name == *name))?,
             Action::Scale(..) => {}

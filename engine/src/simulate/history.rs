@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use ahash::AHashMap;
 
-use super::Time;
+use super::clock::Time;
 use crate::cluster::Snapshot;
-use crate::control::{Family, PodRecord, Status, is_ready};
-use crate::model::{Pod, Text, WorkloadKey};
+use crate::control::{Family, is_ready};
+use crate::model::{Pod, Text};
 
 /// Each variant is spelt as results spell it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "docs/simulation.md has them")]
+pub enum EventType {
     Placed,
     Unschedulable,
     Rejected,
@@ -38,9 +40,9 @@ pub enum Kind {
     NodeRemoved,
 }
 
-pub struct Happening {
+pub struct Record {
     pub time: Time,
-    pub kind: Kind,
+    pub kind: EventType,
     /// `None` for what befalls a node.
     pub subject: Option<Subject>,
     pub node: Option<Text>,
@@ -68,7 +70,7 @@ pub struct Readiness {
 /// The default records nothing.
 #[derive(Default)]
 pub struct History {
-    pub events: Vec<Happening>,
+    pub events: Vec<Record>,
     /// Of the workloads that something has befallen.
     pub readiness: BTreeMap<Family, Readiness>,
     /// The cluster at the start.
@@ -84,49 +86,6 @@ impl History {
             zones.entry(zone.clone()).or_insert(next);
         }
         Self { start: Some(start.clone()), zones, ..Self::default() }
-    }
-
-    pub(super) fn note(
-        &mut self,
-        time: Time,
-        kind: Kind,
-        node: Option<&Text>,
-        reason: &'static str,
-        message: impl FnOnce() -> Text,
-    ) {
-        if self.start.is_some() {
-            self.events.push(Happening { time, kind, subject: None, node: node.cloned(), reason, message: message() });
-        }
-    }
-
-    pub(super) fn note_pod(
-        &mut self,
-        time: Time,
-        (kind, reason): (Kind, &'static str),
-        pod: &Pod,
-        snapshot: &Snapshot,
-        message: Text,
-    ) {
-        if self.start.is_some() {
-            let subject = Some(Subject { name: pod.name.as_str().into(), family: Family::of(snapshot, pod) });
-            self.events.push(Happening { time, kind, subject, node: pod.node.clone(), reason, message });
-        }
-    }
-
-    pub(super) fn note_workload(&mut self, time: Time, kind: Kind, key: &WorkloadKey, message: String) {
-        if self.start.is_some() {
-            let subject = Some(Subject { name: key.name.clone(), family: Family::of_workload(key) });
-            self.events.push(Happening { time, kind, subject, node: None, reason: "", message: message.into() });
-        }
-    }
-
-    pub(super) fn note_unplaced(&mut self, time: Time, record: &PodRecord, snapshot: &Snapshot) {
-        let kind = match record.status {
-            Status::Rejected => Kind::Rejected,
-            Status::Skipped => Kind::Skipped,
-            _ => Kind::Unschedulable,
-        };
-        self.note_pod(time, (kind, ""), record.pod(snapshot), snapshot, record.message.clone().unwrap_or_default());
     }
 
     /// A pod has become ready, if `change` is 1, or has ceased to be.

@@ -6,9 +6,8 @@ use ahash::AHashMap;
 use arcstr::literal;
 use smallvec::SmallVec;
 
-use super::{Progress, REPLACED, owned_template};
+use super::reconciler::{Progress, REPLACED, Reconciler, owned_template};
 use crate::cluster::{NodeId, PodId};
-use crate::control::live::Control;
 use crate::control::revision::{self, Current};
 use crate::error::Result;
 use crate::model::*;
@@ -17,9 +16,8 @@ use crate::model::*;
 fn added_tolerations(rules: &PodRules) -> impl Iterator<Item = Toleration> + Clone + use<> {
     use names::*;
     let unreachable = [NOT_READY, UNREACHABLE].map(|key| Toleration::exists(key, Effect::NoExecute, None));
-    let unfit = [DISK_PRESSURE, MEMORY_PRESSURE, PID_PRESSURE, UNSCHEDULABLE]
-        .into_iter()
-        .chain(rules.host_network.then_some(NETWORK_UNAVAILABLE));
+    let unfit = [DISK_PRESSURE, MEMORY_PRESSURE, PID_PRESSURE, UNSCHEDULABLE];
+    let unfit = unfit.into_iter().chain(rules.host_network.then_some(NETWORK_UNAVAILABLE));
     unreachable.into_iter().chain(unfit.map(|key| Toleration::exists(key, Effect::NoSchedule, None)))
 }
 
@@ -40,7 +38,7 @@ pub fn daemon_runs_on(workload: &Workload, node: &Node) -> bool {
 }
 
 /// Whether a change to a node gives the controller something to do.
-pub fn is_stirred(workload: &Workload, before: &Node, after: &Node) -> bool {
+pub fn is_affected(workload: &Workload, before: &Node, after: &Node) -> bool {
     let (before, after) = (qualifies(workload, before), qualifies(workload, after));
     (after.0 && !before.0) || (before.1 && !after.1)
 }
@@ -72,125 +70,95 @@ struct Handover {
     new: Option<PodId>,
 }
 
-impl Control {
-    pub(super) fn sync_daemon_set(
-        &mut self,
-        track: usize,
-        workload: &Workload,
-        details: &DaemonSetDetails,
-    ) -> Result<Progress> {
-        let (template, current) =
-            (daemon_template(workload), Current::new(details.revision.as_ref(), &workload.template));
-        let mut by_node = AHashMap::<NodeId, SmallVec<[PodId; 2]>>::new();
-        let own = self.placer.pods_of_workload(&workload.key);
-        for id in &own {
-            let pod = self.placer.pod(*id);
-            let node = self.placer.node_of(*id).or_else(|| self.placer.find_node(pod.pinned_to.as_ref()?));
-            let counts = pod.is_active() || (pod.status.terminating && self.policy.timed);
-            node.filter(|_| counts).into_iter().for_each(|node| by_node.entry(node).or_default().push(*id));
+pub fn sync(api: &mut Reconciler, workload: &Workload, details: &DaemonSetDetails) -> Result<Progress> {
+    let (template, current) = (daemon_template(workload), Current::new(details.revision.as_ref(), &workload.template));
+    let mut by_node = AHashMap::<NodeId, SmallVec<[PodId; 2]>>::new();
+    let own = api.placer.pods_of_workload(&workload.key);
+    for id in &own {
+        let pod = api.placer.pod(*id);
+        let node = api.placer.node_of(*id).or_else(|| api.placer.find_node(pod.pinned_to.as_ref()?));
+        let counts = pod.is_active() || (pod.status.terminating && api.policy.timed);
+        node.filter(|_| counts).into_iter().for_each(|node| by_node.entry(node).or_default().push(*id));
+    }
+    let (mut handovers, mut desired, mut unavailable) = (Vec::new(), 0, 0);
+    for node in api.placer.nodes().map(|(id, _)| id).collect::<Vec<_>>() {
+        let (runs, may_stay) = qualifies(workload, api.placer.node(node));
+        let mut pods = by_node.remove(&node).unwrap_or_default();
+        let is_vacant = pods.is_empty();
+        pods.retain(|id| api.placer.pod(*id).is_active());
+        if !may_stay {
+            pods.into_iter().for_each(|id| api.retire(id, literal!("its node no longer qualifies")));
+            continue;
         }
-        let (mut handovers, mut desired, mut unavailable) = (Vec::new(), 0, 0);
-        for node in self.placer.nodes().map(|(id, _)| id).collect::<Vec<_>>() {
-            let (runs, may_stay) = qualifies(workload, self.placer.node(node));
-            let mut pods = by_node.remove(&node).unwrap_or_default();
-            let is_vacant = pods.is_empty();
-            pods.retain(|id| self.placer.pod(*id).is_active());
-            if !may_stay {
-                pods.into_iter().for_each(|id| self.retire(id, literal!("its node no longer qualifies")));
-                continue;
-            }
-            let [old, mut new] = [true, false]
-                .map(|is_old| pods.iter().copied().find(|id| current.outdates(self.placer.pod(*id)) == is_old));
-            if runs && is_vacant {
-                self.check_sidecars(
-                    workload,
-                    own.first().filter(|id| self.placer.get_pod(**id).is_some() && !self.state.tracks[track].changed),
-                );
-                new = self.create_daemon(track, workload, &template, node)?;
-            }
-            desired += u32::from(runs);
-            match old.filter(|_| runs) {
-                Some(old) => handovers.push(Handover { node, old, new }),
-                None => unavailable += u32::from(runs && !new.is_some_and(|id| self.is_available(id))),
-            }
+        let [old, mut new] =
+            [true, false].map(|is_old| pods.iter().copied().find(|id| current.outdates(api.placer.pod(*id)) == is_old));
+        if runs && is_vacant {
+            let live = own.first().filter(|id| api.placer.get_pod(**id).is_some() && !api.state.changed);
+            api.check_sidecars(workload, live);
+            new = create_daemon(api, &template, node)?;
         }
-        match details.rolling {
-            _ if handovers.is_empty() => Ok(if unavailable > 0 && self.state.tracks[track].rolls {
-                Progress::awaiting(false, false)
-            } else {
-                Progress::default()
-            }),
-            Some(rolling) => {
-                let limits = [rolling.max_surge, rolling.max_unavailable].map(|portion| portion.rounded_up(desired));
-                self.hand_over(track, workload, &template, handovers, limits, unavailable)
-            }
-            None => {
-                self.warn_of_on_delete(workload);
-                Ok(Progress::default())
-            }
+        desired += u32::from(runs);
+        match old.filter(|_| runs) {
+            Some(old) => handovers.push(Handover { node, old, new }),
+            None => unavailable += u32::from(runs && !new.is_some_and(|id| api.is_available(id))),
         }
     }
+    match details.rolling {
+        _ if handovers.is_empty() => {
+            Ok(if unavailable > 0 && api.state.rolls { Progress::awaiting(false, false) } else { Progress::default() })
+        }
+        Some(rolling) => {
+            let limits = [rolling.max_surge, rolling.max_unavailable].map(|portion| portion.rounded_up(desired));
+            hand_over(api, &template, handovers, limits, unavailable)
+        }
+        None => {
+            api.warn_of_on_delete(workload);
+            Ok(Progress::default())
+        }
+    }
+}
 
-    /// Replaces as many outdated pods as the surge or, without one, the unavailability allows.
-    fn hand_over(
-        &mut self,
-        track: usize,
-        workload: &Workload,
-        template: &Arc<PodTemplate>,
-        mut handovers: Vec<Handover>,
-        [surge, most_unavailable]: [u32; 2],
-        unavailable: u32,
-    ) -> Result<Progress> {
-        // An old pod that is not available anyway goes first, whatever the limits.
-        handovers.sort_by_key(|it| (it.new.is_none(), self.is_available(it.old)));
-        let (mut busy, limit) = if surge > 0 { (0, surge) } else { (unavailable, most_unavailable.max(1)) };
-        let mut goes_on = false;
-        for Handover { node, old, mut new } in handovers {
-            if new.is_none() && self.is_available(old) && busy >= limit {
-                break;
-            }
-            let leaves_first = surge == 0 || !self.is_available(old);
-            if leaves_first {
-                self.retire(old, REPLACED);
-                goes_on = true;
-            }
-            if new.is_none() && !(leaves_first && self.policy.timed) {
-                new = self.create_daemon(track, workload, template, node)?;
-                // Once the queue has had its first turn, waiting for another for each node would take quadratic time.
-                if let Some(id) =
-                    new.filter(|id| !self.policy.timed && self.state.rounds > 0 && self.placer.pod(*id).is_pending())
-                    && self.placer.skip(self.placer.pod(id)).is_none()
-                    && self.watch.is_none()
-                    && self.placer.place(id).is_some()
-                {
-                    self.note_placed(id, self.placer.sequence(id), Default::default());
-                }
-            }
-            if !new.is_some_and(|id| self.is_available(id)) {
-                busy += 1;
-            } else if !leaves_first {
-                self.retire(old, REPLACED);
-                goes_on = true;
-            }
+/// Replaces as many outdated pods as the surge or, without one, the unavailability allows.
+fn hand_over(
+    api: &mut Reconciler,
+    template: &Arc<PodTemplate>,
+    mut handovers: Vec<Handover>,
+    [surge, most_unavailable]: [u32; 2],
+    unavailable: u32,
+) -> Result<Progress> {
+    // An old pod that is not available anyway goes first, whatever the limits.
+    handovers.sort_by_key(|it| (it.new.is_none(), api.is_available(it.old)));
+    let (mut busy, limit) = if surge > 0 { (0, surge) } else { (unavailable, most_unavailable.max(1)) };
+    let mut goes_on = false;
+    for Handover { node, old, mut new } in handovers {
+        if new.is_none() && api.is_available(old) && busy >= limit {
+            break;
         }
-        Ok(Progress::awaiting(true, goes_on))
+        let leaves_first = surge == 0 || !api.is_available(old);
+        if leaves_first {
+            api.retire(old, REPLACED);
+            goes_on = true;
+        }
+        if new.is_none() && !(leaves_first && api.policy.timed) {
+            new = create_daemon(api, template, node)?;
+        }
+        if !new.is_some_and(|id| api.is_available(id)) {
+            busy += 1;
+        } else if !leaves_first {
+            api.retire(old, REPLACED);
+            goes_on = true;
+        }
     }
+    Ok(Progress::awaiting(true, goes_on))
+}
 
-    fn create_daemon(
-        &mut self,
-        track: usize,
-        workload: &Workload,
-        template: &Arc<PodTemplate>,
-        node: NodeId,
-    ) -> Result<Option<PodId>> {
-        let node = self.placer.node(node).name.clone();
-        let plain = compact_str::format_compact!("{}-{node}", workload.key.name);
-        let numbered = (1_u32..).map(|number| compact_str::format_compact!("{plain}-{number}"));
-        let name = std::iter::once(plain.clone())
-            .chain(numbered)
-            .find(|name| self.placer.find_pod(&template.namespace, name).is_none());
-        let pod =
-            Pod { pinned_to: Some(node), ..Pod::ready(name.expect("there is no end of names"), template.clone()) };
-        self.create(track, workload, pod, None)
-    }
+fn create_daemon(api: &mut Reconciler, template: &Arc<PodTemplate>, node: NodeId) -> Result<Option<PodId>> {
+    let workload = api.workload;
+    let node = api.placer.node(node).name.clone();
+    let plain = compact_str::format_compact!("{}-{node}", workload.key.name);
+    let numbered = (1_u32..).map(|number| compact_str::format_compact!("{plain}-{number}"));
+    let mut names = std::iter::once(plain.clone()).chain(numbered);
+    let name = names.find(|name| api.placer.find_pod(&template.namespace, name).is_none());
+    let pod = Pod { pinned_to: Some(node), ..Pod::ready(name.expect("there is no end of names"), template.clone()) };
+    api.create(workload, pod, None)
 }

@@ -1,9 +1,8 @@
 //! What a kubelet observes, and which of its thresholds that meets.
 
-use super::usage::Resource;
 use crate::model::{KubeletConfig, Node, Signal, Text, Threshold, names};
-use crate::simulate::Time;
-use crate::simulate::clock::seconds;
+use crate::simulate::clock::{Time, seconds};
+use crate::simulate::usage::Resource;
 
 /// As ext4 makes them, for a node that states no `inodes`.
 const BYTES_PER_INODE: i64 = 16 << 10;
@@ -53,14 +52,14 @@ pub struct Breach<'a> {
 
 /// What one kubelet remembers from round to round.
 #[derive(Default)]
-pub struct Watch {
+pub struct Observations {
     /// For each threshold, since when it has been met and whether it is active.
     met: Vec<Option<(Time, bool)>>,
     /// For each condition that holds, when a threshold was last seen to be met; `None` while one still is.
     pub conditions: [Option<Option<Time>>; 3],
 }
 
-impl Watch {
+impl Observations {
     /// One round. `used` gives the pods' use of a resource and the system's. Memory comes first of what is returned.
     pub fn observe<'a>(
         &mut self,
@@ -86,19 +85,15 @@ impl Watch {
                 (since, now - since >= seconds(threshold.grace_seconds))
             });
             is_met[condition_of(threshold.signal)] |= met.is_some();
-            breaches.extend(matches!(met, Some((_, true))).then_some(Breach {
-                threshold,
-                level,
-                available: available.max(0),
-            }));
+            let breach = Breach { threshold, level, available: available.max(0) };
+            breaches.extend(matches!(met, Some((_, true))).then_some(breach));
         }
         for (condition, is_met) in self.conditions.iter_mut().zip(is_met) {
             *condition = match *condition {
                 _ if is_met => Some(None),
                 Some(None) => Some(Some(now)),
-                waning => {
-                    waning.filter(|last| last.is_some_and(|last| now < last + seconds(config.transition_seconds)))
-                }
+                Some(Some(last)) if now < last + seconds(config.transition_seconds) => Some(Some(last)),
+                _ => None,
             };
         }
         breaches.into_iter().min_by_key(|breach| (breach.threshold.signal, breach.threshold.grace_seconds))
@@ -110,8 +105,7 @@ impl Watch {
             Some((since, false)) => Some(*since + seconds(threshold.grace_seconds)),
             _ => None,
         });
-        waiting
-            .chain(self.conditions.iter().flatten().flatten().map(|last| *last + seconds(config.transition_seconds)))
-            .min()
+        let waning = self.conditions.iter().flatten().flatten();
+        waiting.chain(waning.map(|last| *last + seconds(config.transition_seconds))).min()
     }
 }

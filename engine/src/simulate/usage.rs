@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use ahash::{AHashMap, AHashSet};
 
+use super::clock::Time;
 use crate::cluster::{PodId, Snapshot};
 use crate::control::{Family, owner_of};
 use crate::error::{Error, Result, Warnings};
 use crate::input::table::{Seconds, Table, TableSource};
 use crate::model::{Container, ContainerRole, Pod, Quantity, Text, WorkloadKind, amount_of};
-use crate::simulate::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Resource {
@@ -30,7 +30,7 @@ impl Resource {
 }
 
 /// By [`Resource`], in the scheduler's units.
-type Amounts = [Option<i64>; 5];
+type Values = [Option<i64>; 5];
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum User {
@@ -67,7 +67,7 @@ pub struct Reading {
     time: Time,
     pub user: User,
     container: Option<Text>,
-    amounts: Amounts,
+    amounts: Values,
     line: u64,
 }
 
@@ -107,7 +107,7 @@ impl Usage {
                 (.., Some(node)) => User::Node(node),
                 _ => return Err(row.error(key, "the row names no pod, workload or node")),
             };
-            let mut amounts = Amounts::default();
+            let mut amounts = Values::default();
             for (resource, column) in Resource::ALL.into_iter().zip(columns) {
                 amounts[resource as usize] =
                     row.get::<Quantity>(column)?.map(|amount| amount_of(resource.name(), amount));
@@ -154,7 +154,7 @@ impl Usage {
 
 /// The value that holds for each user, as a whole or by container.
 #[derive(Default)]
-pub struct Meters(AHashMap<User, Vec<(Option<Text>, Amounts)>>);
+pub struct Meters(AHashMap<User, Vec<(Option<Text>, Values)>>);
 
 impl Meters {
     pub fn is_empty(&self) -> bool {
@@ -181,11 +181,8 @@ impl Meters {
     pub fn of_pod<'a>(&'a self, snapshot: &Snapshot, pod: &'a Pod) -> Meter<'a> {
         let own = User::Pod(pod.namespace().clone(), pod.name.as_str().into());
         let shared = owner_of(snapshot, pod).map(|owner| User::Workload(pod.namespace().clone(), owner.name.clone()));
-        Meter {
-            pod,
-            parts: [Some(own), shared]
-                .map(|user| user.and_then(|user| self.0.get(&user)).map_or(&[][..], Vec::as_slice)),
-        }
+        let rows = |user: Option<User>| user.and_then(|user| self.0.get(&user)).map_or(&[][..], Vec::as_slice);
+        Meter { pod, parts: [Some(own), shared].map(rows) }
     }
 }
 
@@ -193,7 +190,7 @@ impl Meters {
 #[derive(Clone, Copy)]
 pub struct Meter<'a> {
     pub pod: &'a Pod,
-    parts: [&'a [(Option<Text>, Amounts)]; 2],
+    parts: [&'a [(Option<Text>, Values)]; 2],
 }
 
 impl<'a> Meter<'a> {
@@ -208,26 +205,22 @@ impl<'a> Meter<'a> {
     /// A value for the whole pod is its container's too, if it has only one.
     pub fn of_container(self, container: &Container, resource: Resource) -> Option<i64> {
         let is_alone = self.containers().nth(1).is_none();
-        let rows = self
-            .parts
+        let is_its = |name: &Option<Text>| name.as_ref().map_or(is_alone, |name| *name == container.name);
+        self.parts
             .into_iter()
             .flatten()
-            .filter(|(name, _)| name.as_ref().map_or(is_alone, |name| *name == container.name));
-        rows.into_iter().find_map(|(_, amounts)| amounts[resource as usize])
+            .filter(|(name, _)| is_its(name))
+            .find_map(|(_, amounts)| amounts[resource as usize])
     }
 
     /// Whatever is not listed uses its request.
     pub fn total(self, resource: Resource) -> i64 {
         let mut rows = self.parts.into_iter().flatten().filter(|(_, amounts)| amounts[resource as usize].is_some());
+        let each = |it: &Container| self.of_container(it, resource).unwrap_or(it.requests.amount(resource.name()));
         match rows.next() {
             None => self.request(resource),
             Some((None, amounts)) => amounts[resource as usize].unwrap_or(0),
-            Some(_) => {
-                let each = self
-                    .containers()
-                    .map(|it| self.of_container(it, resource).unwrap_or(it.requests.amount(resource.name())));
-                each.fold(0, i64::saturating_add)
-            }
+            Some(_) => self.containers().map(each).fold(0, i64::saturating_add),
         }
     }
 

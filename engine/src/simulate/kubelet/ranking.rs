@@ -1,13 +1,13 @@
-//! Whom the kubelet evicts first, and whom the kernel kills.
+//! Whom the kubelet evicts first.
 
 use std::str::FromStr;
 
-use super::usage::{Meter, Resource};
-use crate::admission::{Qos, qos};
+use crate::admission::qos;
 use crate::error::{Error, Result};
 use crate::model::{Pod, quantity_of};
+use crate::simulate::usage::{Meter, Resource};
 
-const CRITICAL_PRIORITY: i32 = 2_000_000_000;
+pub const CRITICAL_PRIORITY: i32 = 2_000_000_000;
 
 /// The order in which pods are evicted under node pressure.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,24 +54,20 @@ pub fn eviction_order(pods: &[Meter], resource: Resource, ranking: EvictionRanki
             (EvictionRanking::PriorityFirst, _) => {
                 let (ratio, class) =
                     (if usage == 0 { 0.0 } else { usage as f64 / request as f64 }, qos(meter.pod.spec()));
-                (
-                    [priority.into(), -ratio, f64::from(class as u8)],
-                    format!("priority {priority}, using {used} of {asked} requested, {}", class.name()),
-                )
+                let why = format!("priority {priority}, using {used} of {asked} requested, {}", class.name());
+                ([priority.into(), -ratio, f64::from(class as u8)], why)
             }
             (_, Resource::Pids) => {
                 ([priority.into(), -usage as f64, 0.0], format!("priority {priority}, {usage} processes"))
             }
             (_, Resource::Inodes) => {
                 let excess = usage - meter.request(Resource::Disk);
-                (
-                    [f64::from(usage == 0), priority.into(), -excess as f64],
-                    format!("priority {priority}, {usage} inodes"),
-                )
+                let why = format!("priority {priority}, {usage} inodes");
+                ([f64::from(usage == 0), priority.into(), -excess as f64], why)
             }
             _ => {
-                let standing = if usage > request { "above" } else { "within" };
-                let why = format!("{standing} its request, priority {priority}, using {used} of {asked} requested");
+                let position = if usage > request { "above" } else { "within" };
+                let why = format!("{position} its request, priority {priority}, using {used} of {asked} requested");
                 ([f64::from(usage <= request), priority.into(), (request - usage) as f64], why)
             }
         };
@@ -83,16 +79,4 @@ pub fn eviction_order(pods: &[Meter], resource: Resource, ranking: EvictionRanki
         a.partial_cmp(b).expect("no key is NaN").then_with(|| name(one).cmp(&name(other)))
     });
     ranks.into_iter().map(|(_, rank)| rank).collect()
-}
-
-/// The kernel's badness, in thousandths of the node's memory. QoS class matters here, and not to the kubelet.
-pub fn oom_score(meter: Meter, capacity: i64) -> i64 {
-    let share = |amount: i64| (1000.0 * amount as f64 / capacity as f64) as i64;
-    let adjustment = match qos(meter.pod.spec()) {
-        _ if meter.pod.priority() > CRITICAL_PRIORITY => -997,
-        Qos::Guaranteed => -997,
-        Qos::BestEffort => 1000,
-        Qos::Burstable => (1000 - share(meter.request(Resource::Memory))).clamp(3, 999),
-    };
-    share(meter.total(Resource::Memory)).saturating_add(adjustment)
 }

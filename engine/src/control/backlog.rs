@@ -1,0 +1,78 @@
+//! What has been applied, and awaits the controllers.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
+use crate::cluster::Snapshot;
+use crate::model::{Key, Workload, WorkloadKey, WorkloadKind};
+
+/// What was applied and not yet acted on, so that placing costs only as much as has changed.
+#[derive(Clone, Default)]
+pub(super) struct Backlog {
+    workloads: AHashMap<WorkloadKey, Applied>,
+    applied: u64,
+    /// Claims that await admission.
+    pub claims: Vec<Key>,
+    /// Budgets that came without a status.
+    pub budgets: Vec<Key>,
+    /// ReplicaSets that own pods, are absent, and belong to no Deployment so far.
+    pub absent_sets: BTreeSet<Key>,
+}
+
+/// A workload that may lack pods, or have too many or the wrong ones.
+#[derive(Clone)]
+pub(super) struct Applied {
+    /// Its place in the input among workloads.
+    order: u64,
+    /// Its place among pods: it follows those with a lower sequence number.
+    pub sequence: u64,
+    /// The version that its pods were made for, if another has replaced it.
+    pub earlier: Option<Arc<Workload>>,
+    pub changed: bool,
+}
+
+impl Backlog {
+    pub fn get(&self, key: &WorkloadKey) -> Option<&Applied> {
+        self.workloads.get(key)
+    }
+
+    /// The workload's entry, which goes behind everything that `snapshot` holds if it is new.
+    pub fn add(&mut self, key: &WorkloadKey, snapshot: &Snapshot) -> &mut Applied {
+        self.applied += 1;
+        let entry = Applied { order: self.applied, sequence: snapshot.next_sequence(), earlier: None, changed: false };
+        self.workloads.entry(key.clone()).or_insert(entry)
+    }
+
+    pub fn add_all(&mut self, kind: WorkloadKind, snapshot: &Snapshot) {
+        let workloads = snapshot.workloads().filter(|workload| workload.key.kind == kind);
+        workloads.for_each(|it| _ = self.add(&it.key, snapshot));
+    }
+
+    /// As [`Self::add`], but one that is already there also moves to the back.
+    pub fn push(&mut self, key: &WorkloadKey, snapshot: &Snapshot) -> &mut Applied {
+        let order = self.applied + 1;
+        let entry = self.add(key, snapshot);
+        (entry.order, entry.sequence) = (order, snapshot.next_sequence());
+        entry
+    }
+
+    /// Gives a workload the place in the input that `earlier` had.
+    pub fn restore(&mut self, key: &WorkloadKey, earlier: &Applied) {
+        if let Some(entry) = self.workloads.get_mut(key) {
+            (entry.order, entry.sequence) = (earlier.order, earlier.sequence);
+        }
+    }
+
+    pub fn in_order(&self) -> Vec<(&WorkloadKey, &Applied)> {
+        let mut workloads: Vec<_> = self.workloads.iter().collect();
+        workloads.sort_unstable_by_key(|(_, entry)| entry.order);
+        workloads
+    }
+
+    /// What still holds once every entry and claim has been seen to.
+    pub fn cleared(&self) -> Self {
+        Self { absent_sets: self.absent_sets.clone(), ..Self::default() }
+    }
+}

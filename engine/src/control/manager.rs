@@ -1,0 +1,424 @@
+//! The controller manager: it watches the API server, and syncs the workloads that have something to do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+
+use super::allocatable::with_allocatable;
+use super::backlog::Backlog;
+use super::controllers::{self, Reconciler, SyncState, desired_replicas};
+use super::owners::{Mobility, is_stateful, is_top_level, mobility, workload_above};
+use super::record::{PodRecord, Rollout, Status, WorkloadRecord};
+use super::server::{ApiServer, WatchEvent};
+use super::world::World;
+use super::{apply, queue};
+use crate::cluster::{NodeId, PodId};
+use crate::error::Result;
+use crate::model::*;
+use crate::runtime::Runtime;
+
+/// A control plane: an [`ApiServer`], as which it is changed, and the controllers that follow it.
+pub struct Control {
+    server: ApiServer,
+    runs_cron_jobs: bool,
+    work: WorkQueue,
+    /// As it was when each open transaction began.
+    saved: Vec<WorkQueue>,
+}
+
+#[derive(Clone, Default)]
+struct WorkQueue {
+    backlog: Arc<Backlog>,
+    has_backlog: bool,
+    /// The topmost workloads that have been synced or are about to be, in input order.
+    items: Vec<Item>,
+    index: AHashMap<WorkloadKey, usize>,
+    due: BTreeSet<usize>,
+    /// By namespace, the items that a quota has refused.
+    over_quota: BTreeMap<Text, BTreeSet<usize>>,
+    /// How many items watch their pods.
+    watchers: usize,
+    /// Deleted pods whose controllers the input lacks.
+    orphans: Vec<Pod>,
+    /// Pods without a workload that admission refused.
+    refused: Vec<PodRecord>,
+    /// How many of those `newly_unplaced` has given, and the items that it must look at again.
+    reported: usize,
+    synced: Vec<usize>,
+    /// Workloads whose victims were not replaced.
+    preempted: BTreeSet<WorkloadKey>,
+    skips_used_names: bool,
+}
+
+#[derive(Clone)]
+struct Item {
+    key: WorkloadKey,
+    state: SyncState,
+    /// What it waits for. It has more to do once a pod of its own is placed, ready or gone.
+    unfinished: Option<Text>,
+    /// `newly_unplaced` has told that it is refused.
+    is_reported: bool,
+    /// It makes no pod for now, as a Job that backs off.
+    is_held: bool,
+}
+
+impl WorkQueue {
+    fn item(&mut self, key: &WorkloadKey) -> usize {
+        *self.index.entry(key.clone()).or_insert_with(|| {
+            let (state, unfinished, is_reported, is_held) = Default::default();
+            self.items.push(Item { key: key.clone(), state, unfinished, is_reported, is_held });
+            self.items.len() - 1
+        })
+    }
+}
+
+impl Deref for Control {
+    type Target = ApiServer;
+
+    #[inline]
+    fn deref(&self) -> &ApiServer {
+        &self.server
+    }
+}
+
+impl DerefMut for Control {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut ApiServer {
+        &mut self.server
+    }
+}
+
+impl Control {
+    pub fn new(world: &World, runtime: &Runtime) -> Self {
+        Self::owning(world.clone(), runtime)
+    }
+
+    /// What nobody else shares with `world` is changed in place, and not copied first.
+    pub fn owning(world: World, runtime: &Runtime) -> Self {
+        Self {
+            server: ApiServer::new(world.snapshot, world.warnings, runtime),
+            runs_cron_jobs: world.cronjobs,
+            work: WorkQueue { backlog: world.backlog, has_backlog: true, ..WorkQueue::default() },
+            saved: Vec::new(),
+        }
+    }
+
+    /// The cluster as it stands. Workloads that still lack something stay in its backlog.
+    pub fn world(&mut self) -> World {
+        self.watch_events();
+        let Self { server, work, .. } = self;
+        server.session.budgets.refresh(&mut server.placer);
+        let mut backlog = if work.has_backlog { Backlog::clone(&work.backlog) } else { work.backlog.cleared() };
+        for (index, item) in work.items.iter().enumerate() {
+            if item.unfinished.is_some() || item.is_held || !item.state.refused.is_empty() || work.due.contains(&index)
+            {
+                backlog.add(&item.key, &server.placer);
+            }
+        }
+        work.preempted.iter().for_each(|key| _ = backlog.add(key, &server.placer));
+        let mut warnings = server.warnings.clone();
+        warnings.merge(server.admission.warnings());
+        World { snapshot: self.placer.snapshot(), warnings, cronjobs: self.runs_cron_jobs, backlog: Arc::new(backlog) }
+    }
+
+    /// Lets the controllers and the scheduler take turns until neither has anything to do.
+    pub fn settle(&mut self) -> Result<()> {
+        while self.step()? {}
+        Ok(())
+    }
+
+    /// One turn of each. Says whether there was anything to do.
+    pub fn step(&mut self) -> Result<bool> {
+        self.watch_events();
+        let work = &self.work;
+        let is_busy =
+            work.has_backlog || self.session.queue.has_work || !work.due.is_empty() || !work.orphans.is_empty();
+        if is_busy {
+            self.sync()?;
+            self.schedule()?;
+        }
+        Ok(is_busy)
+    }
+
+    /// The controllers' turn: new pods are admitted in input order, and are then pending.
+    pub fn sync(&mut self) -> Result<()> {
+        self.watch_events();
+        if std::mem::take(&mut self.work.has_backlog) {
+            self.sync_backlog()?;
+        }
+        std::mem::take(&mut self.work.orphans).into_iter().try_for_each(|pod| self.replace_orphan(pod))?;
+        let mut due = Vec::from_iter(std::mem::take(&mut self.work.due));
+        due.sort_by_cached_key(|item| self.placer.workload_position(&self.work.items[*item].key));
+        due.into_iter().try_for_each(|item| self.sync_item(item))
+    }
+
+    fn watch_events(&mut self) {
+        for event in std::mem::take(&mut self.server.session.events) {
+            let key = |template| workload_above(&self.server.placer, template).map(|workload| workload.key.clone());
+            match &event {
+                WatchEvent::Modified(template) if self.work.watchers > 0 => {
+                    let item = self.item_above(template).filter(|item| self.work.items[*item].unfinished.is_some());
+                    self.work.due.extend(item);
+                }
+                WatchEvent::Modified(_) => {}
+                WatchEvent::Deleted { pod, is_gone } => {
+                    let is_vacant = if is_stateful(pod) { *is_gone } else { pod.is_active() };
+                    match key(&pod.template) {
+                        Some(key) => self.wake(&key),
+                        None if is_vacant && mobility(pod) == Mobility::Movable => {
+                            self.work.orphans.push(Pod::clone(pod))
+                        }
+                        None => {}
+                    }
+                }
+                WatchEvent::Preempted(template) => self.work.preempted.extend(key(template)),
+                WatchEvent::QuotaReleased(namespace) => {
+                    self.work.due.extend(self.work.over_quota.remove(namespace).into_iter().flatten())
+                }
+            }
+        }
+    }
+
+    fn item_above(&self, template: &PodTemplate) -> Option<usize> {
+        self.work.index.get(&workload_above(&self.placer, template)?.key).copied()
+    }
+
+    fn sync_backlog(&mut self) -> Result<()> {
+        let cleared = Arc::new(self.work.backlog.cleared());
+        let backlog = std::mem::replace(&mut self.work.backlog, cleared);
+        self.session.budgets.keys.extend(backlog.budgets.iter().cloned());
+        backlog.claims.iter().for_each(|key| self.admit_claim(key));
+
+        let (placer, mut items, mut wanted) = (&mut self.server.placer, Vec::new(), 0);
+        for (key, applied) in backlog.in_order() {
+            let Some(workload) = placer.workload(key).filter(|it| is_top_level(placer, it)) else { continue };
+            wanted += desired_replicas(placer, workload) as usize;
+            limits::PODS.check(wanted).map_err(|error| error.in_object(key))?;
+            let item = self.work.item(key);
+            self.work.items[item].state.changed |= applied.changed;
+            items.push((applied.sequence, item));
+        }
+        let lacking = wanted.saturating_sub(placer.pod_count());
+        placer.expect_pods(lacking);
+        self.session.queue.reserve(lacking);
+        let queued: AHashSet<_> = self.pending().collect();
+        let pods = self.placer.pending().into_iter().filter(|id| !queued.contains(id));
+        let mut pods = Vec::from_iter(pods.map(|id| (id, self.placer.sequence(id)))).into_iter().peekable();
+        for (index, (sequence, item)) in items.iter().enumerate() {
+            while let Some((id, sequence)) = pods.next_if(|(_, own)| own < sequence) {
+                self.queue_input_pod(id, sequence);
+            }
+            if index % 256 == 255 {
+                self.runtime.progress("creating pods", index, items.len())?;
+            }
+            self.sync_item(*item)?;
+        }
+        pods.for_each(|(id, sequence)| self.queue_input_pod(id, sequence));
+        Ok(())
+    }
+
+    #[inline]
+    fn queue_input_pod(&mut self, id: PodId, sequence: u64) {
+        match self.placer.holds(id, sequence).then(|| self.placer.pod(id)) {
+            Some(pod) if pod.status.exists => {
+                let is_changed = self.item_above(&pod.template).is_some_and(|item| self.work.items[item].state.changed);
+                let origin = self.origin_of(id, is_changed);
+                self.enqueue(id, sequence, origin, None);
+            }
+            Some(_) => self.work.refused.extend(self.server.submit(id, sequence).err()),
+            None => {}
+        }
+    }
+
+    fn sync_item(&mut self, index: usize) -> Result<()> {
+        let Self { server, work, .. } = self;
+        work.due.remove(&index);
+        work.synced.extend(server.policy.timed.then_some(index));
+        let Item { key, state, unfinished, is_held, .. } = &mut work.items[index];
+        let workload = server.placer.workload(key).filter(|it| !*is_held && is_top_level(&server.placer, it));
+        let Some(workload) = workload.cloned() else { return Ok(()) };
+        // The names of pods that were refused are tried again.
+        state.next_name -= state.next_name.min(std::mem::take(&mut state.refused).len() as u32);
+        let (runs_cron_jobs, skips_used_names) = (self.runs_cron_jobs, work.skips_used_names);
+        let mut api = Reconciler { server, workload: &workload, state, runs_cron_jobs, skips_used_names };
+        let progress = controllers::sync(&mut api, &workload)?;
+        state.rolls |= progress.rolls;
+        work.watchers = work.watchers + usize::from(progress.unfinished.is_some()) - usize::from(unfinished.is_some());
+        *unfinished = progress.unfinished;
+        work.due.extend(progress.goes_on.then_some(index));
+        if state.refused.iter().any(|record| record.status == Status::Rejected) {
+            work.over_quota.entry(key.namespace.clone()).or_default().insert(index);
+        }
+        self.watch_events();
+        Ok(())
+    }
+
+    fn replace_orphan(&mut self, pod: Pod) -> Result<()> {
+        let stem = pod.owner().map_or(&*pod.name, |owner| &owner.name);
+        let mut numbered = (0_u32..).map(|number| compact_str::format_compact!("{stem}-{number}"));
+        let fresh =
+            (!is_stateful(&pod)).then(|| numbered.find(|name| self.unused_name(pod.namespace(), name).is_some()));
+        let refused = self.create_copy(fresh.flatten().unwrap_or(pod.name.clone()), pod.template)?;
+        self.work.refused.extend(refused);
+        Ok(())
+    }
+
+    /// Lets time pass from now on, in a cluster that has settled. What has happened so far is not told again.
+    pub fn start_clock(&mut self) {
+        self.withdraw_followers();
+        self.take_log();
+        let Self { server, work, .. } = self;
+        server.session.queue.take_unreported(&server.placer);
+        work.due.extend((0..work.items.len()).filter(|item| !work.items[*item].state.refused.is_empty()));
+        server.policy.timed = true;
+    }
+
+    /// Drops the controllers' memory, and leaves pending pods alone from now on, so that a transaction is cheap.
+    pub fn start_afresh(&mut self) {
+        self.forget_session();
+        self.work = WorkQueue { skips_used_names: true, ..WorkQueue::default() };
+    }
+
+    pub(super) fn withdraw_followers(&mut self) {
+        for record in self.server.withdraw_followers() {
+            let item = self.item_above(&record.pod(&self.placer).template);
+            item.map_or(&mut self.work.refused, |item| &mut self.work.items[item].state.refused).push(record);
+        }
+    }
+}
+
+/// Changes. None of them places a pod.
+impl Control {
+    /// `kubectl apply`.
+    pub fn apply(&mut self, objects: Vec<Object>) -> Result<()> {
+        let Self { server, work, .. } = self;
+        apply::apply(&mut server.placer, Arc::make_mut(&mut work.backlog), &mut server.warnings, objects)?;
+        // Classes, LimitRanges and quotas may have changed.
+        server.warnings.merge(std::mem::take(&mut server.admission).warnings());
+        work.due.extend(std::mem::take(&mut work.over_quota).into_values().flatten());
+        work.has_backlog = true;
+        server.session.queue.wake_all();
+        Ok(())
+    }
+
+    pub fn scale(&mut self, key: &WorkloadKey, replicas: u32) -> Result<()> {
+        limits::PODS.check(replicas as usize).map_err(|error| error.in_object(key))?;
+        if let Some(workload) = self.placer.workload(key) {
+            let scaled = Workload { replicas: Some(replicas), ..Workload::clone(workload) };
+            self.placer.store(Arc::new(scaled));
+            self.wake(key);
+        }
+        Ok(())
+    }
+
+    /// Has a topmost workload synced at the next step.
+    pub fn wake(&mut self, key: &WorkloadKey) {
+        let item = self.work.item(key);
+        self.work.due.insert(item);
+    }
+
+    /// Keeps a workload from making pods, or lets it again.
+    pub fn hold(&mut self, key: &WorkloadKey, is_held: bool) {
+        self.wake(key);
+        self.work.items[self.work.index[key]].is_held = is_held;
+    }
+
+    /// Adds or changes a node. DaemonSets follow.
+    pub fn put_node(&mut self, node: Arc<Node>) -> Result<NodeId> {
+        let node = with_allocatable(&self.placer, node);
+        let earlier = self.placer.find_node(&node.name).map(|id| self.placer.node(id));
+        let is_only_tainted = earlier.is_some_and(|earlier| node.only_adds_taints_to(earlier));
+        let affected =
+            self.placer.daemon_sets().filter(|it| earlier.is_none_or(|old| controllers::is_affected(it, old, &node)));
+        affected.map(|it| it.key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.wake(key));
+        let queue = &mut self.session.queue;
+        if is_only_tainted {
+            queue.wake_for_taint()
+        } else {
+            queue.wake_all()
+        }
+        self.placer.put_node(node)
+    }
+}
+
+/// Results.
+impl Control {
+    /// The pods that could not be created.
+    pub fn refused(&self) -> impl Iterator<Item = &PodRecord> {
+        self.work.refused.iter().chain(self.work.items.iter().flat_map(|item| &item.state.refused))
+    }
+
+    /// Every pod that is pending or could not be created, with the reason as things stand.
+    pub fn unplaced(&mut self) -> Result<Vec<PodRecord>> {
+        let pending = self.session.queue.pending(&self.placer).copied().collect();
+        let mut records = queue::describe(&mut self.placer, pending)?;
+        records.extend(self.refused().cloned());
+        Ok(records)
+    }
+
+    /// The pods that have failed for the first time since this was last called.
+    pub fn newly_unplaced(&mut self) -> Result<Vec<PodRecord>> {
+        let Self { server, work, .. } = self;
+        let fresh = server.session.queue.take_unreported(&server.placer);
+        let mut records = queue::describe(&mut server.placer, fresh)?;
+        for item in std::mem::take(&mut work.synced) {
+            let item = &mut work.items[item];
+            let mut rejected = item.state.refused.iter().filter(|record| record.status == Status::Rejected).peekable();
+            if !std::mem::replace(&mut item.is_reported, rejected.peek().is_some()) {
+                records.extend(rejected.cloned());
+            }
+        }
+        records.extend(work.refused[work.reported..].iter().cloned());
+        work.reported = work.refused.len();
+        Ok(records)
+    }
+
+    /// Each workload that was synced, given the pods that are `unplaced`.
+    pub fn workload_records(&self, unplaced: &[PodRecord]) -> Vec<WorkloadRecord> {
+        let mut causes = vec![None; self.work.items.len()];
+        if self.work.items.iter().any(|item| item.unfinished.is_some()) {
+            for record in unplaced.iter().rev() {
+                let item = self.item_above(&record.pod(&self.placer).template);
+                item.into_iter().for_each(|item| causes[item] = Some(record));
+            }
+        }
+        let records = self.work.items.iter().zip(causes).filter_map(|(item, cause)| {
+            let workload = self.placer.workload(&item.key)?;
+            let stall = item.unfinished.as_ref().filter(|_| item.state.rolls).map(|stall| {
+                match cause.and_then(|it| Some((it, it.message.as_ref()?))) {
+                    Some((record, why)) => {
+                        arcstr::format!("pod {} is {}: {why}", record.pod(&self.placer).name, record.status.name())
+                    }
+                    None => stall.clone(),
+                }
+            });
+            Some(WorkloadRecord {
+                key: item.key.clone(),
+                desired: desired_replicas(&self.placer, workload),
+                fails: stall.is_some() && (item.state.changed || !workload.exists || self.policy.strict),
+                rollout: item.state.rolls.then(|| stall.map_or(Rollout::Complete, Rollout::Stalled)),
+            })
+        });
+        records.collect()
+    }
+}
+
+/// Transactions, which nest. Beginning one copies the controllers' state, so they suit scenarios and not single pods.
+impl Control {
+    pub fn begin(&mut self) {
+        self.server.begin();
+        self.saved.push(self.work.clone());
+    }
+
+    pub fn commit(&mut self) {
+        self.server.commit();
+        self.saved.pop();
+    }
+
+    pub fn rollback(&mut self) {
+        self.server.rollback();
+        self.saved.pop().into_iter().for_each(|work| self.work = work);
+    }
+}

@@ -1,0 +1,477 @@
+//! The API server and the scheduler beside it: pods and claims are admitted, bound and deleted, and watchers are told.
+
+use std::sync::Arc;
+
+use ahash::{AHashMap, AHashSet};
+
+use super::budget::StaleBudgets;
+use super::owners::{Mobility, is_ready, mobility};
+use super::queue::{Queue, QueuedPod, skip_message};
+use super::record::{Origin, PodRecord, Status};
+use crate::admission::{Admission, Mode, Rejection};
+use crate::cluster::{NodeId, PodId, Snapshot, Vacancy};
+use crate::error::{Result, Warnings};
+use crate::model::*;
+use crate::rules::volumes;
+use crate::runtime::Runtime;
+use crate::schedule::{Explanation, Placer, Queueing, Skip, Victim};
+
+#[derive(Clone, Copy)]
+pub struct Policy {
+    /// Pods that were pending before count in the verdict too.
+    pub strict: bool,
+    pub preempts: bool,
+    /// A victim's controller makes another pod.
+    pub replaces_victims: bool,
+    /// Time passes: the caller says when a deleted pod is gone, and when a placed one is ready.
+    pub timed: bool,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { strict: false, preempts: true, replaces_victims: true, timed: false }
+    }
+}
+
+/// A pod that must be placed before another is tried.
+pub(super) type Predecessor = Option<(PodId, Origin)>;
+
+/// What the controllers learn from their watch.
+#[derive(Clone)]
+pub(super) enum WatchEvent {
+    /// Pods of this template were placed, or their readiness changed.
+    Modified(Arc<PodTemplate>),
+    /// A pod, as it was, is terminating or gone against its controller's will.
+    Deleted { pod: Box<Pod>, is_gone: bool },
+    /// The same for a victim that is not to be replaced.
+    Preempted(Arc<PodTemplate>),
+    /// A namespace's quotas have more room.
+    QuotaReleased(Text),
+}
+
+pub struct ApiServer {
+    pub placer: Placer,
+    pub policy: Policy,
+    pub warnings: Warnings,
+    pub(super) runtime: Runtime,
+    /// Pods from this sequence number on were made here.
+    first_sequence: u64,
+    pub(super) admission: Admission,
+    pub(super) session: Session,
+    /// The session, the quota usage and the length of the log when each open transaction began.
+    saved: Vec<(Session, Admission, usize)>,
+    /// The pods that were placed, removed or preempted, in order.
+    log: Vec<PodRecord>,
+    /// The pod whose last attempt is to be explained.
+    pub(super) watch: Option<Key>,
+    pub(super) explanation: Option<Explanation>,
+}
+
+/// What a rollback must restore besides the cluster.
+#[derive(Clone, Default)]
+pub(super) struct Session {
+    pub queue: Queue,
+    pub events: Vec<WatchEvent>,
+    pub budgets: StaleBudgets,
+    /// The names of pods that have gone, which new ones avoid so that results are unambiguous.
+    used_names: AHashSet<(Text, PodName)>,
+    /// Pods that are Ready and not yet past `minReadySeconds`.
+    newly_ready: AHashSet<PodId>,
+}
+
+impl ApiServer {
+    pub(super) fn new(snapshot: Snapshot, mut warnings: Warnings, runtime: &Runtime) -> Self {
+        if let Some(node) = snapshot.absent_node() {
+            warnings.raise("missing-node", "", || {
+                format!("pods run on node {node}, which the input lacks, so they take no room")
+            });
+        }
+        Self {
+            first_sequence: snapshot.next_sequence(),
+            placer: Placer::new(snapshot, runtime),
+            policy: Policy::default(),
+            warnings,
+            runtime: runtime.clone(),
+            admission: Admission::new(),
+            session: Session::default(),
+            saved: Vec::new(),
+            log: Vec::new(),
+            watch: None,
+            explanation: None,
+        }
+    }
+
+    /// What happened since this was last called, in order.
+    pub fn take_log(&mut self) -> Vec<PodRecord> {
+        let mut log = std::mem::take(&mut self.log);
+        log.retain(|record| record.is_current(&self.placer));
+        log
+    }
+
+    /// The pods that are pending, in the order that they came.
+    pub fn pending(&self) -> impl Iterator<Item = PodId> {
+        self.session.queue.pending(&self.placer).map(|it| it.id)
+    }
+
+    pub(super) fn is_available(&self, id: PodId) -> bool {
+        is_ready(self.placer.pod(id)) && !self.session.newly_ready.contains(&id)
+    }
+
+    /// `is_changed` if the input has changed the pod's workload.
+    pub(super) fn origin_of(&self, id: PodId, is_changed: bool) -> Origin {
+        match self.placer.sequence(id) >= self.first_sequence || self.placer.pod(id).status.repacked {
+            true => Origin::New,
+            false if is_changed || self.policy.strict => Origin::Preexisting,
+            false => Origin::Excused,
+        }
+    }
+
+    /// Leaves pending pods alone from now on, so that a transaction is cheap.
+    pub(super) fn forget_session(&mut self) {
+        self.session = Session { budgets: std::mem::take(&mut self.session.budgets), ..Session::default() };
+        self.log.clear();
+    }
+
+    pub(super) fn begin(&mut self) {
+        self.placer.begin();
+        self.saved.push((self.session.clone(), self.admission.clone(), self.log.len()));
+    }
+
+    pub(super) fn commit(&mut self) {
+        self.placer.commit();
+        self.saved.pop();
+    }
+
+    pub(super) fn rollback(&mut self) {
+        self.placer.rollback();
+        if let Some((session, admission, logged)) = self.saved.pop() {
+            self.session = session;
+            self.admission.clone_from(&admission);
+            self.log.truncate(logged);
+        }
+    }
+}
+
+/// Creating.
+impl ApiServer {
+    pub(super) fn admit(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>, Rejection> {
+        self.admission.template(&self.placer, template, Mode::New)
+    }
+
+    fn admit_and_charge(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>, Rejection> {
+        self.admit(template).and_then(|template| self.admission.charge(&self.placer, &template).map(|()| template))
+    }
+
+    /// Admits and queues a pod of the input that the API server has not seen.
+    #[inline]
+    pub(super) fn submit(&mut self, id: PodId, sequence: u64) -> Result<(), PodRecord> {
+        match self.admit_and_charge(&self.placer.pod(id).template.clone()) {
+            Ok(template) => self.placer.admit_pod(id, template),
+            Err(rejection) => return Err(rejected(self.placer.remove_pod(id), sequence, &rejection, Origin::New)),
+        }
+        self.enqueue(id, sequence, Origin::New, None);
+        Ok(())
+    }
+
+    /// Admits and queues a controller's pod.
+    pub(super) fn create_pod(&mut self, mut pod: Pod, after: Predecessor) -> Result<Result<PodId, PodRecord>> {
+        let (sequence, origin) = (self.placer.next_sequence(), after.map_or(Origin::New, |(_, origin)| origin));
+        let Some(vacancy) = self.placer.vacancy(pod.namespace(), &pod.name) else {
+            let message = arcstr::format!("pods \"{}\" already exists", pod.name);
+            return Ok(Err(PodRecord::absent(pod, sequence, Status::Rejected, message, origin)));
+        };
+        match self.admit_and_charge(&pod.template) {
+            Ok(template) => pod.template = template,
+            Err(rejection) => return Ok(Err(rejected(pod, sequence, &rejection, origin))),
+        }
+        let id = self.placer.add_pod(vacancy, pod)?;
+        if self.placer.pod(id).node.is_some() {
+            self.session.queue.wake_for(self.placer.pod(id));
+            self.note_placed(id, sequence, origin);
+        } else {
+            self.enqueue(id, sequence, origin, after.map(|(id, _)| id));
+        }
+        Ok(Ok(id))
+    }
+
+    /// Takes from `names` as many as the quotas allow, and queues a copy of an admitted pod under each.
+    pub(super) fn create_alike(&mut self, like: &Pod, names: &mut Vec<(PodName, Vacancy)>) -> Result<()> {
+        let charged =
+            (0..names.len()).take_while(|_| self.admission.charge(&self.placer, &like.template).is_ok()).count();
+        let queue = &mut self.session.queue;
+        self.placer
+            .add_replicas(like, names.drain(..charged), |id, sequence| queue.add(id, sequence, Origin::New, None))
+    }
+
+    /// Stands in for a controller that the input lacks, whose pod was admitted once and would be again.
+    pub(super) fn create_copy(&mut self, name: PodName, template: Arc<PodTemplate>) -> Result<Option<PodRecord>> {
+        let (mut pod, sequence) = (Pod::new(name, template), self.placer.next_sequence());
+        (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
+        if let Err(rejection) = self.admission.charge(&self.placer, &pod.template) {
+            return Ok(Some(rejected(pod, sequence, &rejection, Origin::New)));
+        }
+        if let Some(vacancy) = self.placer.vacancy(pod.namespace(), &pod.name) {
+            let id = self.placer.add_pod(vacancy, pod)?;
+            self.enqueue(id, sequence, Origin::New, None);
+        }
+        Ok(None)
+    }
+
+    /// `None` if a pod has this name, or has had it.
+    #[inline(always)]
+    pub(super) fn unused_name(&self, namespace: &Text, name: &PodName) -> Option<Vacancy> {
+        let used = &self.session.used_names;
+        let vacancy = self.placer.vacancy(namespace, name);
+        vacancy.filter(|_| used.is_empty() || !used.contains(&(namespace.clone(), name.clone())))
+    }
+
+    /// A written claim that is refused never exists, and its pods then say that it is not found.
+    pub(super) fn admit_claim(&mut self, key: &Key) {
+        let Some(claim) = self.placer.get::<Claim>(key).filter(|claim| !claim.exists) else { return };
+        match self.admission.claim(&self.placer, Claim::clone(claim)) {
+            Ok(claim) => self.placer.store(Arc::new(Claim { refused: false, ..claim })),
+            Err(rejection) => {
+                let refused = Claim { refused: true, ..Claim::clone(claim) };
+                self.placer.store(Arc::new(refused));
+                self.warnings.raise("rejected-claim", &key.name, || rejection.message(&key.name).to_string());
+            }
+        }
+    }
+
+    /// Creates a claim, unless there is one of that name. The error is why it was refused.
+    pub(super) fn create_claim(&mut self, claim: Claim) -> Result<(), Text> {
+        if self.placer.find::<Claim>(&claim.namespace, &claim.name).is_none() {
+            let name = claim.name.clone();
+            let claim = self.admission.claim(&self.placer, claim).map_err(|rejection| rejection.message(&name))?;
+            self.placer.store(Arc::new(claim));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn enqueue(&mut self, id: PodId, sequence: u64, origin: Origin, after: Option<PodId>) {
+        if !self.placer.pod(id).spec().volumes.is_empty() {
+            self.prepare_volumes(&self.placer.pod(id).clone());
+        }
+        self.session.queue.add(id, sequence, origin, after);
+    }
+
+    fn prepare_volumes(&mut self, pod: &Pod) {
+        for (name, template) in ephemeral_claims(pod) {
+            let (namespace, owner_pod) = (pod.namespace().clone(), Some(pod.name.as_str().into()));
+            if let Err(why) = self.create_claim(Claim { namespace, name: name.clone(), owner_pod, ..template.clone() })
+            {
+                self.warnings.raise("rejected-claim", &name, || why.to_string());
+            }
+        }
+        volumes::warn(&self.placer, pod, &mut self.warnings);
+    }
+}
+
+/// Binding and readiness.
+impl ApiServer {
+    /// Runs the queue, if anything has changed since it last ran.
+    pub(super) fn schedule(&mut self) -> Result<()> {
+        if !self.session.queue.has_work {
+            return Ok(());
+        }
+        let lowest = self.placer.lowest_priority();
+        if self.policy.preempts
+            && !self.session.budgets.keys.is_empty()
+            && self.pending().any(|id| Some(self.placer.pod(id).priority()) > lowest)
+        {
+            self.session.budgets.refresh(&mut self.placer);
+        }
+        let watch = self.watch.as_ref().and_then(|key| self.placer.find_pod(&key.namespace, &key.name));
+        // The queue knows what it has done, so it is out of reach while that is followed up.
+        let mut queue = std::mem::take(&mut self.session.queue);
+        let (victims, explanation) = queue.run(&mut self.placer, Queueing { preempt: self.policy.preempts, watch })?;
+        self.explanation = explanation.or(self.explanation.take());
+        self.note_victims(victims);
+        for QueuedPod { id, sequence, origin, .. } in queue.take_placed() {
+            if self.placer.holds(id, sequence) {
+                self.note_placed(id, sequence, origin);
+            }
+        }
+        self.session.queue = queue;
+        Ok(())
+    }
+
+    fn note_victims(&mut self, victims: Vec<(Victim, Origin)>) {
+        let gone: AHashMap<_, _> = victims.iter().map(|(victim, _)| (victim.id, victim.pod.clone())).collect();
+        for (Victim { pod, id, sequence, by }, origin) in victims {
+            self.note_gone(id, &pod);
+            match self.policy.replaces_victims {
+                true => self.tell_controller(&pod, true),
+                false => self.session.events.push(WatchEvent::Preempted(pod.template.clone())),
+            }
+            let preemptor = gone.get(&by).unwrap_or_else(|| self.placer.pod(by));
+            self.log.push(PodRecord::preempted(pod, sequence, preemptor, origin));
+        }
+    }
+
+    #[inline]
+    fn note_placed(&mut self, id: PodId, sequence: u64, origin: Origin) {
+        self.placer.set_ready(id, !self.policy.timed);
+        self.log.push(PodRecord::present(id, sequence, Status::Placed, None, origin));
+        self.note_modified(id);
+    }
+
+    #[inline]
+    fn note_modified(&mut self, id: PodId) {
+        let template = &self.placer.pod(id).template;
+        self.session.budgets.note(&self.placer, template);
+        let is_told =
+            matches!(self.session.events.last(), Some(WatchEvent::Modified(last)) if Arc::ptr_eq(last, template));
+        if !is_told && template.owner.is_some() {
+            self.session.events.push(WatchEvent::Modified(template.clone()));
+        }
+    }
+
+    /// Binds a pending pod where the caller has chosen, unfiltered.
+    pub fn assume(&mut self, id: PodId, node: NodeId) {
+        self.placer.assume(id, node);
+        self.session.queue.wake_for(self.placer.pod(id));
+        self.note_placed(id, self.placer.sequence(id), Origin::New);
+    }
+
+    /// Takes a pod off its node, to be placed again under the same name.
+    pub fn requeue(&mut self, id: PodId) {
+        self.placer.unbind(id);
+        self.session.queue.wake_all();
+        self.enqueue(id, self.placer.sequence(id), Origin::New, None);
+    }
+
+    /// `is_available` is false while it is Ready and not yet past `minReadySeconds`.
+    pub fn set_ready(&mut self, id: PodId, is_ready: bool, is_available: bool) {
+        self.placer.set_ready(id, is_ready);
+        let newly_ready = &mut self.session.newly_ready;
+        _ = if is_ready && !is_available { newly_ready.insert(id) } else { newly_ready.remove(&id) };
+        self.note_modified(id);
+    }
+}
+
+/// Deleting.
+impl ApiServer {
+    /// Deletes a node. Returns the pods that were on it or meant for it, which stay until they are purged.
+    pub fn remove_node(&mut self, node: NodeId) -> Vec<PodId> {
+        let name = Some(self.placer.node(node).name.clone());
+        let meant = self.pending().filter(|id| self.placer.pod(*id).pinned_to == name);
+        let pods = self.placer.pods_on(node).iter().copied().chain(meant).collect();
+        self.placer.remove_node(node);
+        self.session.queue.wake_all();
+        pods
+    }
+
+    /// Deletes a pod with no grace period.
+    pub fn purge(&mut self, id: PodId, why: Text) {
+        let (sequence, pod) = (self.placer.sequence(id), self.remove(id));
+        if mobility(&pod) != Mobility::Daemon {
+            self.tell_controller(&pod, true);
+        }
+        if !pod.status.terminating {
+            self.log.push(PodRecord::absent(pod, sequence, Status::Removed, why, Origin::New));
+        }
+    }
+
+    /// Deletes a pod, which its controller replaces. If time passes, it is terminating until [`Self::finish`].
+    pub fn delete(&mut self, id: PodId, why: Text) {
+        let pod = self.placer.pod(id).clone();
+        self.retire(id, why);
+        self.tell_controller(&pod, self.placer.get_pod(id).is_none());
+    }
+
+    /// The same, for a controller that wants no replacement.
+    pub(super) fn retire(&mut self, id: PodId, why: Text) {
+        let (sequence, pod) = (self.placer.sequence(id), self.placer.pod(id).clone());
+        if self.policy.timed && self.placer.node_of(id).is_some() {
+            self.placer.update_pod(id, |pod| pod.status.terminating = true);
+            self.session.budgets.note(&self.placer, &pod.template);
+            self.session.queue.wake_for(&pod);
+        } else {
+            self.remove(id);
+        }
+        self.log.push(PodRecord::absent(pod, sequence, Status::Removed, why, Origin::New));
+    }
+
+    /// A pod has stopped, and is gone.
+    pub fn finish(&mut self, id: PodId) -> Pod {
+        let pod = self.remove(id);
+        self.tell_controller(&pod, true);
+        pod
+    }
+
+    /// A terminating pod has outlasted its grace period, and no longer counts against a quota.
+    pub fn write_off(&mut self, id: PodId) {
+        self.release(&self.placer.pod(id).clone());
+        self.placer.update_pod(id, |pod| pod.status.overdue = true);
+    }
+
+    /// A StatefulSet's pods are queued together, but those behind one that found no node would never have been created.
+    pub(super) fn withdraw_followers(&mut self) -> Vec<PodRecord> {
+        let followers = self.session.queue.take_followers();
+        let withdraw = |QueuedPod { id, sequence, origin, .. }| {
+            let pod = self.placer.remove_pod(id);
+            self.admission.release(&pod);
+            self.delete_ephemeral_claims(&pod);
+            for volume in &pod.spec().volumes {
+                let VolumeSource::Claim(name) = &volume.source else { continue };
+                self.delete_claim_if(pod.namespace(), name, |it| {
+                    it.origin == ClaimOrigin::Generated && it.selected_node.is_none() && it.volume_name.is_none()
+                });
+            }
+            let message = skip_message(Skip::Predecessor, &pod);
+            PodRecord::absent(pod, sequence, Status::Skipped, message, origin)
+        };
+        followers.into_iter().map(withdraw).collect()
+    }
+
+    fn remove(&mut self, id: PodId) -> Pod {
+        let pod = self.placer.remove_pod(id);
+        self.note_gone(id, &pod);
+        pod
+    }
+
+    fn note_gone(&mut self, id: PodId, pod: &Pod) {
+        self.release(pod);
+        self.delete_ephemeral_claims(pod);
+        self.session.budgets.note(&self.placer, &pod.template);
+        self.session.newly_ready.remove(&id);
+        self.session.used_names.insert((pod.namespace().clone(), pod.name.clone()));
+        self.session.queue.wake_all();
+    }
+
+    fn release(&mut self, pod: &Pod) {
+        self.admission.release(pod);
+        self.session.events.push(WatchEvent::QuotaReleased(pod.namespace().clone()));
+    }
+
+    fn tell_controller(&mut self, pod: &Pod, is_gone: bool) {
+        self.session.events.push(WatchEvent::Deleted { pod: Box::new(pod.clone()), is_gone });
+    }
+
+    fn delete_ephemeral_claims(&mut self, pod: &Pod) {
+        for (name, _) in ephemeral_claims(pod) {
+            self.delete_claim_if(pod.namespace(), &name, |claim| claim.owner_pod.as_deref() == Some(&pod.name));
+        }
+    }
+
+    fn delete_claim_if(&mut self, namespace: &Text, name: &Text, goes: impl FnOnce(&Claim) -> bool) {
+        if let Some(claim) = self.placer.find::<Claim>(namespace, name).filter(|claim| goes(claim)).cloned() {
+            self.placer.remove::<Claim>(&Key::new(namespace, name));
+            self.admission.release_claim(&claim);
+        }
+    }
+}
+
+fn rejected(pod: Pod, sequence: u64, rejection: &Rejection, origin: Origin) -> PodRecord {
+    let message = rejection.message(&pod.name);
+    PodRecord::absent(pod, sequence, Status::Rejected, message, origin)
+}
+
+fn ephemeral_claims(pod: &Pod) -> impl Iterator<Item = (Text, &Claim)> {
+    pod.spec().volumes.iter().filter_map(|volume| match &volume.source {
+        VolumeSource::Ephemeral(template) => Some((arcstr::format!("{}-{}", pod.name, volume.name), &**template)),
+        _ => None,
+    })
+}

@@ -1,0 +1,297 @@
+//! The loop that fires timers, and tells each actor what the others have done.
+
+use std::sync::Arc;
+
+use super::back_off::Failures;
+use super::clock::{Clock, Time};
+use super::drain::Drains;
+use super::event::{self, Action, Change, Event, Nodes};
+use super::history::{EventType, History};
+use super::kubelet::{EvictionRanking, Kubelets, PRESSURE};
+use super::node_lifecycle::{NodeLifecycle, Zones};
+use super::taint_eviction::TaintEviction;
+use super::timed::{Deletion, Notice, PodTimer, SHORTEST_LIFE, TimedCluster, Timer};
+use crate::cluster::{NodeId, PodId};
+use crate::control::{Control, PodRecord, Status, WorkloadRecord, World};
+use crate::error::Result;
+use crate::model::{Object, Pod, Quota, Taint};
+use crate::runtime::Runtime;
+
+/// A simulation is cut short after this many placements, and so many more for each pod of the cluster.
+const CHURN: (usize, usize) = (200_000, 20);
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    pub until: Time,
+    /// From a pod's placement to its being Ready.
+    pub startup: Time,
+    pub ranking: EvictionRanking,
+    /// Only the end matters: nothing is recorded, and rate limits delay nothing that they do not forbid.
+    pub skips_to_end: bool,
+}
+
+pub struct Timeline {
+    pub world: World,
+    pub history: History,
+    /// The pods that are pending at the end, or could not be created.
+    pub unplaced: Vec<PodRecord>,
+    pub rollouts: Vec<WorkloadRecord>,
+    /// How many drains never finished.
+    pub blocked_drains: usize,
+    /// The time of the last thing that happened.
+    pub end: Time,
+}
+
+/// Places what is pending, and then lets `events` happen.
+pub fn simulate(world: &World, events: Vec<Event>, settings: Settings, runtime: &Runtime) -> Result<Timeline> {
+    event::check(&events, &world.snapshot)?;
+    let mut control = Control::new(world, runtime);
+    control.settle()?;
+    control.start_clock();
+    let zones = Arc::new(Zones::of(&control.placer));
+    let mut simulation = Simulation::new(&mut control, zones, settings);
+    simulation.cluster.history = History::new(&simulation.cluster.control.placer);
+    simulation.resume();
+    events.into_iter().for_each(|event| simulation.cluster.clock.set(event.time, Timer::Act(Box::new(event.action))));
+    simulation.run(runtime)?;
+
+    let (blocked_drains, history) = (simulation.drains.unfinished(), simulation.cluster.history);
+    let unplaced = control.unplaced()?;
+    let (rollouts, end) = (control.workload_records(&unplaced), history.events.last().map_or(Time::ZERO, |it| it.time));
+    Ok(Timeline { world: control.world(), history, unplaced, rollouts, blocked_drains, end })
+}
+
+pub struct Simulation<'a> {
+    cluster: TimedCluster<'a>,
+    until: Time,
+    taint_eviction: TaintEviction,
+    node_lifecycle: NodeLifecycle,
+    drains: Drains,
+    kubelets: Kubelets,
+    failures: Failures,
+    /// How many pods have been started.
+    started: usize,
+}
+
+impl<'a> Simulation<'a> {
+    /// `control` must have settled, and its clock have been started.
+    pub fn new(control: &'a mut Control, zones: Arc<Zones>, settings: Settings) -> Self {
+        let Settings { until, startup, ranking, skips_to_end } = settings;
+        let failed_nodes = zones.down.iter().map(|name| (name.clone(), None)).collect();
+        let (history, notices, victims, taint_eviction, drains, failures) = Default::default();
+        let clock = Clock::default();
+        let cluster = TimedCluster { control, clock, history, startup, skips_to_end, failed_nodes, notices, victims };
+        let (node_lifecycle, kubelets) = (NodeLifecycle::new(zones), Kubelets::new(ranking));
+        Self { cluster, until, taint_eviction, node_lifecycle, drains, kubelets, failures, started: 0 }
+    }
+
+    pub fn fail(&mut self, node: NodeId) {
+        self.node_lifecycle.fail(&mut self.cluster, node);
+    }
+
+    pub fn remove(&mut self, node: NodeId) {
+        self.node_lifecycle.remove(&mut self.cluster, node);
+    }
+
+    /// Every pod that was preempted.
+    pub fn into_victims(self) -> Vec<Pod> {
+        self.cluster.victims
+    }
+
+    /// Starts the timers that a live cluster would have running.
+    fn resume(&mut self) {
+        let Self { cluster, .. } = self;
+        let leaving = cluster.placer.pods().filter(|(_, pod)| pod.status.terminating).map(|(id, _)| id);
+        Vec::from_iter(leaving).into_iter().for_each(|id| cluster.stop_later(id, None));
+        cluster.notices.extend(cluster.control.placer.nodes().map(|(id, _)| Notice::Retainted(id)));
+        self.notify();
+    }
+
+    pub fn run(&mut self, runtime: &Runtime) -> Result<()> {
+        self.settle()?;
+        while self.cluster.clock.advance(self.until) {
+            runtime.progress("simulating", 0, 0)?;
+            while let Some(timer) = self.cluster.clock.due() {
+                self.fire(timer)?;
+                self.notify();
+            }
+            self.node_lifecycle.review_zones(&mut self.cluster)?;
+            self.notify();
+            self.settle()?;
+            self.drains.review(&mut self.cluster);
+            if self.started > CHURN.0 + CHURN.1 * self.cluster.placer.pod_count() {
+                let (started, seconds) = (self.started, self.cluster.clock.now.as_secs());
+                let why = format!("pods keep being placed where they cannot stay: stopped at {seconds} s");
+                self.cluster
+                    .control
+                    .warnings
+                    .raise("endless-churn", "", || format!("{why}, after {started} placements"));
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        while self.cluster.control.step()? {
+            self.cluster.read_log(None);
+            self.notify();
+        }
+        if !self.cluster.skips_to_end {
+            for record in self.cluster.control.newly_unplaced()? {
+                let kind = match record.status {
+                    Status::Rejected => EventType::Rejected,
+                    Status::Skipped => EventType::Skipped,
+                    _ => EventType::Unschedulable,
+                };
+                let pod = record.pod(&self.cluster.placer).clone();
+                self.cluster.note_pod(kind, "", &pod, record.message.unwrap_or_default());
+            }
+        }
+        Ok(())
+    }
+
+    fn notify(&mut self) {
+        while !self.cluster.notices.is_empty() {
+            for notice in std::mem::take(&mut self.cluster.notices) {
+                match notice {
+                    Notice::Placed(id) => self.start(id),
+                    Notice::Disrupted(pod) => self.failures.back_off(&mut self.cluster, &pod),
+                    Notice::Stopped(id, pod) => self.kubelets.note_stopped(&mut self.cluster, id, &pod),
+                    Notice::Retainted(node) => self.taint_eviction.review_taints(&mut self.cluster, node),
+                }
+            }
+        }
+    }
+
+    fn fire(&mut self, timer: Timer) -> Result<()> {
+        let cluster = &mut self.cluster;
+        match timer {
+            Timer::Act(action) => self.act(*action)?,
+            Timer::Detect(node, since) => self.node_lifecycle.detect(cluster, &node, since)?,
+            Timer::Kubelet(node) => self.kubelets.synchronize(cluster, &node)?,
+            Timer::Drain(index) => self.drains.retry(cluster, index),
+            Timer::Use(readings) => self.kubelets.take_readings(cluster, readings),
+            Timer::Resume(controller, top) => self.failures.end_back_off(cluster, &controller, &top),
+            Timer::RateLimit => self.node_lifecycle.is_due = true,
+            Timer::Pod(id, sequence, timer) if cluster.placer.holds(id, sequence) => self.fire_for_pod(id, timer),
+            Timer::Pod(..) => {}
+        }
+        Ok(())
+    }
+
+    fn fire_for_pod(&mut self, id: PodId, timer: PodTimer) {
+        let placer = &self.cluster.control.placer;
+        let is_running =
+            placer.pod(id).is_active() && placer.node_of(id).is_some() && !self.cluster.is_on_failed_node(id);
+        match timer {
+            PodTimer::Ready if is_running => self.cluster.become_ready(id),
+            PodTimer::Available if is_running => self.cluster.control.set_ready(id, true, true),
+            PodTimer::Ready | PodTimer::Available => {}
+            PodTimer::Deadline => self.taint_eviction.meet_deadline(&mut self.cluster, id),
+            PodTimer::Refusal if is_running => self.refuse_or_start(id),
+            PodTimer::Refusal => {}
+            PodTimer::Stop if self.cluster.is_on_failed_node(id) => {
+                let why = "it stays Terminating, since no kubelet confirms that it has stopped";
+                self.cluster.note_pod(EventType::Stuck, "", &placer.pod(id).clone(), why);
+                if self.cluster.placer.count::<Quota>() > 0 {
+                    self.cluster.control.write_off(id);
+                }
+            }
+            PodTimer::Stop => self.cluster.finish(id),
+            PodTimer::Collect => {
+                self.cluster.control.purge(id, arcstr::literal!("its node was removed"));
+                self.cluster.read_log(Some(Deletion { kind: EventType::Removed, reason: "NodeRemoved", grace: None }));
+            }
+        }
+    }
+
+    fn start(&mut self, id: PodId) {
+        self.started += 1;
+        if self.kubelets.refusal(&self.cluster, id).is_some() {
+            return self.cluster.set_pod_timer(id, SHORTEST_LIFE, PodTimer::Refusal);
+        }
+        match self.cluster.startup {
+            Time::ZERO => self.fire_for_pod(id, PodTimer::Ready),
+            startup => self.cluster.set_pod_timer(id, startup, PodTimer::Ready),
+        }
+        // A replacement that is evicted in its turn goes round for ever, and the end state would never come.
+        if !self.cluster.skips_to_end {
+            self.taint_eviction.review_tolerations(&mut self.cluster, id, SHORTEST_LIFE);
+            self.kubelets.note_started(&mut self.cluster, id);
+        }
+    }
+
+    fn refuse_or_start(&mut self, id: PodId) {
+        match self.kubelets.refusal(&self.cluster, id) {
+            Some(why) => self.cluster.evict(id, Deletion::eviction(PRESSURE, Some(SHORTEST_LIFE)), why),
+            None => self.start(id),
+        }
+    }
+
+    fn act(&mut self, action: Action) -> Result<()> {
+        match action {
+            Action::On(nodes, change) => {
+                let placer = &self.cluster.control.placer;
+                let nodes: Vec<_> = match nodes {
+                    Nodes::Named(names) => names.iter().filter_map(|name| placer.find_node(name)).collect(),
+                    Nodes::Selected(selector) => {
+                        placer.nodes().filter(|(_, it)| selector.matches(&it.labels)).map(|(id, _)| id).collect()
+                    }
+                };
+                nodes.iter().try_for_each(|node| self.change(*node, &change).map(|()| self.notify()))?;
+                match change {
+                    Change::Drain(flags) => self.drains.start(&mut self.cluster, &nodes, flags),
+                    Change::Label(_) | Change::Remove => self.node_lifecycle.recount(&self.cluster.control.placer),
+                    _ => {}
+                }
+            }
+            Action::Scale(key, replicas) => {
+                self.cluster.note_workload(EventType::Scaled, &key, format!("to {replicas} replicas"));
+                self.cluster.control.scale(&key, replicas)?;
+            }
+            Action::Apply(file, objects) => {
+                self.cluster.note(EventType::Applied, "", None, file);
+                let name = |it: &Object| if let Object::Node(node) = it { Some(node.name.clone()) } else { None };
+                let nodes: Vec<_> = objects.iter().filter_map(name).collect();
+                self.cluster.control.apply(objects)?;
+                self.node_lifecycle.recount(&self.cluster.control.placer);
+                let nodes = nodes.iter().filter_map(|name| self.cluster.control.placer.find_node(name));
+                self.cluster.notices.extend(nodes.map(Notice::Retainted));
+            }
+            Action::Use(usage) => {
+                for (time, readings) in usage.by_time() {
+                    self.cluster.clock.after(time, Timer::Use(readings));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, node: NodeId, change: &Change) -> Result<()> {
+        match change {
+            Change::Taint(removed, added) => {
+                let goes = |taint: &Taint| {
+                    removed.iter().any(|(key, effect)| *key == taint.key && effect.is_none_or(|it| it == taint.effect))
+                };
+                self.cluster.retaint(node, goes, added)?
+            }
+            Change::Label(labels) => self.cluster.edit_node(node, |node| {
+                let told = labels.iter().map(|(key, value)| {
+                    node.labels = node.labels.without(key).with(value.clone().map(|value| (key.clone(), value)));
+                    value.as_ref().map_or(format!("{key}-"), |value| format!("{key}={value}"))
+                });
+                (EventType::Labelled, Vec::from_iter(told).join(" "))
+            })?,
+            Change::Cordon(_) | Change::Drain(_) => self.cluster.edit_node(node, |node| {
+                let is_on = !matches!(change, Change::Cordon(false));
+                node.set_cordon(is_on);
+                (if is_on { EventType::Cordoned } else { EventType::Uncordoned }, String::new())
+            })?,
+            Change::Fail => self.fail(node),
+            Change::Recover => self.node_lifecycle.recover(&mut self.cluster, node)?,
+            Change::Remove => self.remove(node),
+        }
+        Ok(())
+    }
+}
