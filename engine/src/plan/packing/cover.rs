@@ -105,18 +105,20 @@ impl Remainder<'_> {
         let mut fresh: Vec<Load> = known.iter().filter_map(|load| self.still_wanted(load)).collect();
         fresh.extend((0..self.items.len()).filter_map(|item| self.plain_load(item)));
         for _ in 0..ROUNDS {
-            fresh.iter().for_each(|load| program.add(self.prices[load.bin], entries(load)));
-            loads.append(&mut fresh);
-            let Some(optimum) = program.solve() else { break };
-            let worth =
-                |load: &Load| entries(load).iter().map(|(row, count)| optimum.prices[*row] * count).sum::<f64>();
-            fresh.extend(self.in_stock().map(|bin| self.best_load(bin, &optimum.prices)));
-            fresh.retain(|load| worth(load) > self.prices[load.bin] * (1.0 + 1e-4));
+            let before = loads.len();
+            loads.extend(fresh.drain(..).filter(|load| program.add(self.prices[load.bin], entries(load))));
+            let Some(optimum) = (loads.len() > before).then(|| program.solve()).flatten() else { break };
             let has_stalled = (TOLERANCE..cost * 1e-6).contains(&(cost - optimum.cost));
             (shares, cost) = (optimum.columns, optimum.cost);
-            if fresh.is_empty() || has_stalled {
+            if has_stalled {
                 break;
             }
+            let gain = |load: &Load| {
+                let worth: f64 = entries(load).iter().map(|(row, count)| optimum.prices[*row] * count).sum();
+                (worth / self.prices[load.bin] * 1e9) as i64
+            };
+            fresh.extend(self.in_stock().map(|bin| self.best_load(bin, &optimum.prices)));
+            fresh.sort_by_cached_key(|load| std::cmp::Reverse(gain(load)));
         }
         shares.into_iter().map(|(column, share)| (loads[column].clone(), share)).collect()
     }

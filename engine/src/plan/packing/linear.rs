@@ -3,7 +3,7 @@
 //! The solver is given the dual, in which a column is a constraint. A row may be left short at a penalty, which there
 //! is a ceiling on its price, so there is always a solution.
 
-use microlp::{ComparisonOp, OptimizationDirection, Problem, Variable};
+use microlp::{ComparisonOp, OptimizationDirection, Problem, Solution, Variable};
 
 /// The cost of leaving one unit of a row uncovered. Callers keep their costs at or below 1.
 const PENALTY: f64 = 1e3;
@@ -12,6 +12,8 @@ pub const TOLERANCE: f64 = 1e-9;
 pub struct Program {
     dual: Problem,
     prices: Vec<Variable>,
+    /// A new column is solved on from here, which is many times faster than starting again.
+    latest: Option<Solution>,
 }
 
 pub struct Optimum {
@@ -27,18 +29,27 @@ impl Program {
     pub fn new(wanted: impl IntoIterator<Item = f64>) -> Self {
         let mut dual = Problem::new(OptimizationDirection::Maximize);
         let price = |wanted| dual.add_var(wanted, (0.0, if wanted > 0.0 { PENALTY } else { f64::INFINITY }));
-        Self { prices: wanted.into_iter().map(price).collect(), dual }
+        Self { prices: wanted.into_iter().map(price).collect(), dual, latest: None }
     }
 
-    /// Adds a column, given as its rows and their coefficients.
-    pub fn add(&mut self, cost: f64, entries: impl IntoIterator<Item = (usize, f64)>) {
-        let worth = entries.into_iter().map(|(row, coefficient)| (self.prices[row], coefficient));
-        self.dual.add_constraint(worth, ComparisonOp::Le, cost);
+    /// Adds a column, given as its rows and their coefficients, and says whether it did. Once the program has been
+    /// solved, it takes only a column that is worth more than it costs.
+    pub fn add(&mut self, cost: f64, entries: impl IntoIterator<Item = (usize, f64)>) -> bool {
+        let terms = Vec::from_iter(entries.into_iter().map(|(row, coefficient)| (self.prices[row], coefficient)));
+        let worth = |at: &Solution| terms.iter().map(|(price, count)| at.var_value(*price) * count).sum::<f64>();
+        let is_taken = self.latest.as_ref().is_none_or(|latest| worth(latest) > cost * (1.0 + 1e-4));
+        if is_taken {
+            self.dual.add_constraint(&terms, ComparisonOp::Le, cost);
+            let extended = self.latest.take().and_then(|it| it.add_constraint(terms, ComparisonOp::Le, cost).ok());
+            self.latest = extended.and_then(|(outcome, _)| outcome.into_solution().ok());
+        }
+        is_taken
     }
 
     /// `None` if the solver fails on the numbers.
-    pub fn solve(&self) -> Option<Optimum> {
-        let solution = self.dual.solve().ok()?.into_solution().ok()?;
+    pub fn solve(&mut self) -> Option<Optimum> {
+        self.latest = self.latest.take().or_else(|| self.dual.solve().ok()?.into_solution().ok());
+        let solution = self.latest.as_ref()?;
         Some(Optimum {
             cost: solution.objective(),
             prices: self.prices.iter().map(|price| solution.var_value(*price)).collect(),
