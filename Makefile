@@ -29,8 +29,9 @@ format: $(VENV)/ready
 test-rust:
 	cargo test --locked --workspace --exclude podfit-benches --no-fail-fast
 
+# Naming the same packages as the tests do gives the same features, so nothing is compiled again.
 test-cases:
-	cargo build --locked --workspace --exclude podfit-benches
+	cargo build --locked --workspace --exclude podfit-benches --bins
 	$(PYTHON) benches/oracle/check.py $(CARGO_TARGET_DIR)/debug/podfit datasets/cases
 
 test-python: $(VENV)/ready
