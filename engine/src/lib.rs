@@ -1,6 +1,7 @@
 //! Batch placement for Kubernetes: the decisions that kube-scheduler would make, with no cluster.
 //!
 //! Start at [`Cluster`]. Each of its operations returns a [`Report`], which has a verdict, tables and a new cluster.
+//! [`objects`] builds its input in code, [`events`] says what befalls it, and [`rows`] reads the tables as structs.
 
 #![forbid(unsafe_code)]
 
@@ -36,3 +37,7 @@ pub use plan::audit::Severity;
 pub use report::{Format, Report, Table, Value};
 pub use runtime::Monitor;
 pub use simulate::EvictionRanking;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

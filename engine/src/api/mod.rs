@@ -3,10 +3,13 @@
 mod audit;
 mod capacity;
 mod datasets;
+pub mod events;
 mod explain;
 mod live;
+pub mod objects;
 mod place;
 mod reshape;
+pub mod rows;
 mod simulate;
 
 use std::fmt;
@@ -34,19 +37,6 @@ use crate::runtime::{Monitor, Runtime};
 ///
 /// A cluster never changes: each operation returns a new one, or a [`Report`] that has one. They share what they have
 /// in common, so a clone is cheap and so is a loop of what-ifs. The seed, threads and monitor are handed on.
-///
-/// ```
-/// use podfit::{Cluster, PlaceOptions};
-///
-/// # std::env::set_current_dir("..").unwrap();
-/// let plan = Cluster::load(["datasets/examples/shop"])?.place(&PlaceOptions::default())?;
-/// assert!(!plan.ok());
-/// for status in plan.table("pods")?.column("status").unwrap() {
-///     println!("{status}");
-/// }
-/// println!("{}", plan.cluster().explain("shop/cache-3")?);
-/// # Ok::<(), podfit::Error>(())
-/// ```
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Cluster {

@@ -4,7 +4,10 @@ use std::fmt;
 
 use super::Text;
 
+/// What a taint does to pods that do not tolerate it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "they are Kubernetes' own")]
 pub enum Effect {
     NoSchedule,
     PreferNoSchedule,

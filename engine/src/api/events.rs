@@ -1,0 +1,116 @@
+//! Events for [`Cluster::simulate`](crate::Cluster::simulate), as values. `docs/simulation.md` says what each does.
+
+use std::time::Duration;
+
+use crate::model::Effect;
+use crate::options::options;
+
+/// The nodes that an event befalls.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Nodes<'a> {
+    /// The node of this name.
+    Named(&'a str),
+    /// Those that a selector such as `zone=a` picks.
+    Selected(&'a str),
+}
+
+options! {
+    /// The flags of `kubectl drain`.
+    pub struct DrainOptions {
+        /// Passes over the pods of DaemonSets, which otherwise stop the drain.
+        ignore_daemonsets: bool,
+        /// Evicts pods that have an `emptyDir` too.
+        delete_emptydir_data: bool,
+        /// Evicts pods that have no controller too.
+        force: bool,
+        /// When to give up. The default is never.
+        timeout: Duration,
+    }
+}
+
+/// One event. It holds the line that the command would be given, so the two cannot come to differ in meaning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Event(String);
+
+impl Event {
+    fn of<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(shlex::Quoter::new().allow_nul(true).join(words).expect("only a nul can be refused"))
+    }
+
+    fn on(verb: &str, nodes: Nodes, rest: &[&str]) -> Self {
+        let nodes = match nodes {
+            Nodes::Named(name) => format!("node/{name}"),
+            Nodes::Selected(selector) => format!("-l={selector}"),
+        };
+        Self::of([&[verb, &nodes], rest].concat())
+    }
+
+    /// The same event, this long after the start.
+    pub fn at(self, time: Duration) -> Self {
+        let untimed = self.0.strip_prefix('@').and_then(|line| line.split_once(' ')).map_or(&*self.0, |(_, rest)| rest);
+        Self(format!("@{} {untimed}", time.as_secs_f64()))
+    }
+
+    /// Adds a taint.
+    pub fn taint(nodes: Nodes, key: &str, value: &str, effect: Effect) -> Self {
+        Self::on("taint", nodes, &[&format!("{key}={value}:{effect:?}")])
+    }
+
+    /// Removes the taints that have this key.
+    pub fn untaint(nodes: Nodes, key: &str) -> Self {
+        Self::on("taint", nodes, &[&format!("{key}-")])
+    }
+
+    /// Sets a label, or with `None` removes it.
+    pub fn label(nodes: Nodes, key: &str, value: Option<&str>) -> Self {
+        Self::on("label", nodes, &[&value.map_or_else(|| format!("{key}-"), |value| format!("{key}={value}"))])
+    }
+
+    /// Cordons the nodes and evicts their pods, one node after another.
+    pub fn drain(nodes: Nodes, options: &DrainOptions) -> Self {
+        let flags = [
+            format!("--ignore-daemonsets={}", options.ignore_daemonsets),
+            format!("--delete-emptydir-data={}", options.delete_emptydir_data),
+            format!("--force={}", options.force),
+            format!("--timeout={}", options.timeout.as_secs_f64()),
+        ];
+        Self::on("drain", nodes, &flags.each_ref().map(String::as_str))
+    }
+
+    /// Sets the replicas of a workload such as `deployment/web`.
+    pub fn scale(namespace: &str, workload: &str, replicas: u32) -> Self {
+        Self::of(["scale", workload, &format!("--replicas={replicas}"), &format!("-n={namespace}")])
+    }
+}
+
+macro_rules! verbs {
+    ($($(#[$about:meta])* $verb:ident,)*) => {
+        impl Event {$(
+            $(#[$about])*
+            pub fn $verb(nodes: Nodes) -> Self {
+                Self::on(stringify!($verb), nodes, &[])
+            }
+        )*}
+    };
+}
+
+verbs! {
+    /// Keeps new pods off the nodes.
+    cordon,
+    /// Lets them on again.
+    uncordon,
+    /// Stops the nodes' heartbeats.
+    fail,
+    /// Starts them again.
+    recover,
+    /// Deletes the nodes.
+    remove,
+}
+
+impl AsRef<str> for Event {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
