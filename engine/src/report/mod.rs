@@ -154,3 +154,16 @@ impl fmt::Debug for Report {
         f.debug_struct("Report").field("ok", &self.ok).field("summary", &self.summary).finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_is_built_only_if_read() {
+        let report = Report::new(World::default(), true)
+            .with_table("read", &Arc::new(()), |_| Table::of(vec![()]).text("name", |()| "one").finish())
+            .with_table("unread", &Arc::new(()), |_| panic!("it was built"));
+        report.write(std::io::sink(), Format::Csv, None).unwrap();
+    }
+}

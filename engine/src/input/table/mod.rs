@@ -12,8 +12,6 @@ mod number;
 mod pods;
 mod rows;
 mod source;
-#[cfg(test)]
-mod tests;
 
 pub use nodes::{NODE_COLUMNS, nodes, nodes_of};
 pub use pods::{POD_COLUMNS, lifetime, pods, pods_of};

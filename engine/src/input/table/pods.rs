@@ -249,3 +249,16 @@ fn remembered<K: Hash + Eq, V: Clone>(
     }
     Ok(memo.entry(key).or_insert(make()?).clone())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_that_are_written_alike_share_their_parts() {
+        let table = Source::bytes("t.csv", *b"name,cpu,memory,priority\na,1,1Gi,\nb,1,1Gi,7\nc,1,1Gi,\n");
+        let read = pods(&table.into(), None, &mut Warnings::default()).unwrap();
+        let [Object::Pod(a), Object::Pod(b), Object::Pod(c), _] = &read[..] else { panic!("{read:?}") };
+        assert!(Arc::ptr_eq(&a.template, &c.template) && Arc::ptr_eq(&a.spec().containers, &b.spec().containers));
+    }
+}

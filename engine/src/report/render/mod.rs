@@ -5,8 +5,6 @@ mod csv;
 mod html;
 mod json;
 pub(super) mod terminal;
-#[cfg(test)]
-mod tests;
 
 use std::fmt;
 use std::io::{self, Write};

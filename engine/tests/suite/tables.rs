@@ -1,15 +1,16 @@
-use std::io::Write;
+//! Tables as people save them, and as data frames hand them over.
+
 use std::sync::Arc;
 
 use arrow_array::builder::{ListBuilder, MapBuilder, StringBuilder};
 use arrow_array::types::Int8Type;
 use arrow_array::*;
 use arrow_schema::{DataType, Field};
+use podfit::rows::{NodeRow, PodRow};
+use podfit::{Cluster, ErrorKind, LoadOptions, Result, Source, TableSource};
 
-use super::*;
-use crate::error::{Error, ErrorKind, Result, Warnings};
-use crate::input::Source;
-use crate::model::{Object, Pod};
+use crate::objects::node;
+use crate::support::*;
 
 const CLEAN: &str = "name,cpu,memory,labels,nvidia.com/gpu\na,0.5,1.5Gi,\"x=1,y=2\",\nb,2,1234567890,,1\n";
 
@@ -17,13 +18,15 @@ fn file(bytes: impl Into<Vec<u8>>) -> TableSource {
     Source::bytes("t.csv", bytes.into()).into()
 }
 
-fn read_nodes(source: &TableSource) -> Result<Vec<Object>> {
-    nodes(source, &mut Warnings::default())
+/// Each node with its labels.
+fn read_nodes(source: &TableSource) -> Result<Vec<(NodeRow, String)>> {
+    let nodes = Cluster::new().apply_with([""; 0], &LoadOptions::default().node_table(source.clone()))?.nodes();
+    let labels = nodes.column("labels").unwrap().map(|labels| labels.to_string());
+    Ok(nodes.rows()?.into_iter().zip(labels).collect())
 }
 
-fn read_pods(source: &TableSource) -> Vec<Pod> {
-    let objects = pods(source, None, &mut Warnings::default()).unwrap();
-    objects.into_iter().filter_map(|object| if let Object::Pod(pod) = object { Some(pod) } else { None }).collect()
+fn read_pods(source: TableSource) -> Result<Cluster> {
+    cluster(&[node("a", 4)]).apply_with([""; 0], &LoadOptions::default().pod_table(source))
 }
 
 fn batch(columns: Vec<(&str, ArrayRef)>) -> RecordBatch {
@@ -42,8 +45,6 @@ fn parquet(batch: &RecordBatch) -> Vec<u8> {
 
 #[test]
 fn files_as_people_save_them_give_the_clean_result() {
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(CLEAN.as_bytes()).unwrap();
     let texts = [
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
@@ -58,7 +59,7 @@ fn files_as_people_save_them_give_the_clean_result() {
     let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let clean = read_nodes(&file(CLEAN)).unwrap();
     assert_eq!(clean.len(), 2);
-    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, gzip.finish().unwrap()]) {
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, gzipped(CLEAN.as_bytes())]) {
         assert_eq!(read_nodes(&file(&*bytes)).as_ref(), Ok(&clean), "{}", String::from_utf8_lossy(&bytes));
     }
 }
@@ -95,23 +96,22 @@ fn errors_name_the_file_row_column_and_cause() {
 
 #[test]
 fn a_column_with_decimal_commas_settles_its_doubtful_cells() {
-    let pods = read_pods(&file("name;cpu;memory\na;1,125;1Gi\nb;0,5;1Gi\n"));
-    assert_eq!(pods[0].spec().containers[0].requests.amount("cpu"), 1125);
+    let pods = read_pods(file("name;cpu;memory\na;1,125;1Gi\nb;0,5;1Gi\n")).unwrap().pods();
+    assert_eq!(pods.rows::<PodRow>().unwrap()[0].cpu, 1.125);
 }
 
 #[test]
 fn counts_past_the_limits_are_refused_before_they_are_expanded() {
     let nodes = read_nodes(&file("name,cpu,memory,count\na,1,1Gi,600000\nb,1,1Gi,600000\n")).unwrap_err();
     assert_eq!((nodes.kind(), nodes.line(), nodes.field()), (ErrorKind::Limit, Some(3), Some("count")));
-    let pods = pods(&file("name,cpu,memory,replicas\na,1,1Gi,20000001\n"), None, &mut Warnings::default());
+    let pods = read_pods(file("name,cpu,memory,replicas\na,1,1Gi,20000001\n"));
     assert_eq!(pods.unwrap_err().kind(), ErrorKind::Limit);
 }
 
 #[test]
 fn doubtful_columns_and_bare_numbers_warn() {
-    let mut warnings = Warnings::default();
-    pods(&file("name,cpu,memory,toleration,gpu,owner\na,500,512,x,1,me\n"), None, &mut warnings).unwrap();
-    let messages: Vec<_> = warnings.iter().map(|warning| warning.message.as_str()).collect();
+    let read = read_pods(file("name,cpu,memory,toleration,gpu,owner\na,500,512,x,1,me\n")).unwrap();
+    let messages: Vec<_> = read.warnings().map(|warning| warning.message.as_str()).collect();
     let expected = ["cpu: \"500\" is read as cores", "mean tolerations?", "nvidia.com/gpu", "\"512\" is read as bytes"];
     assert_eq!(messages.len(), expected.len(), "{messages:?}");
     assert!(messages.iter().zip(expected).all(|(message, part)| message.contains(part)), "{messages:?}");
@@ -170,10 +170,9 @@ fn times_are_seconds_in_any_form() {
         let (name, size) = (text(["a", "b"]), text(["0", "0"]));
         let columns = [("name", name), ("cpu", size.clone()), ("memory", size), ("arrival", arrivals)];
         let source = frame(batch(columns.into_iter().chain([("departure", text(departures))]).collect()));
-        pods(&source, None, &mut Warnings::default())?;
-        let lifetimes = read_pods(&source).into_iter().filter_map(|pod| pod.status.lifetime);
-        let seconds = |time: std::time::Duration| time.as_secs_f64();
-        Ok::<Vec<_>, Error>(lifetimes.map(|life| (seconds(life.arrival), life.departure.map(seconds))).collect())
+        let replay = read_pods(source)?.replay(&Default::default())?;
+        let column = |name| replay.table("pods").unwrap().column(name).unwrap().map(|time| time.as_f64());
+        Ok::<Vec<_>, podfit::Error>(column("arrival").flatten().zip(column("departure")).collect())
     };
     assert_eq!(times(["1h30m", ""]), Ok(vec![(1.5, Some(5400.0)), (60.0, None)]));
     let dates = times(["1970-01-02 00:00:00.25", "1970-01-01T02:00:00+01:00"]);
@@ -182,29 +181,30 @@ fn times_are_seconds_in_any_form() {
         times(["2", "59"]).unwrap_err().to_string(),
         "frame:2: departure: the departure at 59 s is before the arrival at 60 s"
     );
-    assert!(["NaN", "inf", "-1", "1x", "h"].iter().all(|text| text.parse::<Seconds>().is_err()));
 }
 
 #[test]
 fn rules_mean_what_they_do_in_a_manifest() {
     let affinity = "{podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: rack}]}}";
     let spread = "{maxSkew: 2, topologyKey: rack, whenUnsatisfiable: DoNotSchedule}";
+    let tolerations = "[{key: k, value: v, effect: NoExecute}, {key: any, operator: Exists}]";
+    let rules = |cluster: Cluster| {
+        let mut saved = Vec::new();
+        cluster.write(&mut saved).unwrap();
+        let saved: serde_json::Value = serde_json::from_slice(&saved).unwrap();
+        let spec = &having(&saved["items"], "kind", "Pod").next().unwrap()["spec"];
+        ["nodeSelector", "affinity", "topologySpreadConstraints", "tolerations"].map(|field| spec[field].clone())
+    };
     let manifest = format!(
-        "{{apiVersion: v1, kind: Pod, metadata: {{name: a}}, spec: {{containers: [{{name: main}}],
+        "---\n{{apiVersion: v1, kind: Pod, metadata: {{name: a}}, spec: {{containers: [{{name: main}}],
           nodeSelector: {{disk: ssd}}, affinity: {affinity}, topologySpreadConstraints: [{spread}],
-          tolerations: [{{key: k, value: v, effect: NoExecute}}, {{key: any, operator: Exists}}]}}}}"
+          tolerations: {tolerations}}}}}"
     );
-    let manifest = Source::bytes("a.yaml", format!("---\n{manifest}").into_bytes());
-    let read = crate::input::read(&[manifest], None, &Default::default(), &mut Warnings::default()).unwrap();
-    let Object::Pod(expected) = &read[0] else { panic!("not a pod") };
-    let row = |name, tolerations| format!("{name};1;1Gi;disk=ssd;{tolerations};{affinity};{spread}\n");
-    let pods = read_pods(&file(
-        "name;cpu;memory;nodeSelector;tolerations;affinity;Topology Spread Constraints\n".to_owned()
-            + &row("a", "k=v:NoExecute,any")
-            + &row("b", "[{key: k, value: v, effect: NoExecute}, {key: any, operator: Exists}]")
-            + &row("c", "k=v:NoExecute,any"),
-    ));
-    assert!(pods.iter().all(|pod| pod.rules() == expected.rules()));
-    assert!(Arc::ptr_eq(&pods[0].template, &pods[2].template));
-    assert!(Arc::ptr_eq(&pods[0].spec().containers, &pods[1].spec().containers));
+    let expected = rules(Cluster::load([Source::bytes("a.yaml", manifest.into_bytes())]).unwrap());
+    assert!(expected.iter().all(|field| !field.is_null()));
+    for tolerations in ["k=v:NoExecute,any", tolerations] {
+        let header = "name;cpu;memory;nodeSelector;tolerations;affinity;Topology Spread Constraints";
+        let table = file(format!("{header}\na;1;1Gi;disk=ssd;{tolerations};{affinity};{spread}\n"));
+        assert_eq!(rules(read_pods(table).unwrap()), expected);
+    }
 }
