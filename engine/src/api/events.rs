@@ -70,13 +70,9 @@ impl Event {
 
     /// Cordons the nodes and evicts their pods, one node after another.
     pub fn drain(nodes: Nodes, options: &DrainOptions) -> Self {
-        let flags = [
-            format!("--ignore-daemonsets={}", options.ignore_daemonsets),
-            format!("--delete-emptydir-data={}", options.delete_emptydir_data),
-            format!("--force={}", options.force),
-            format!("--timeout={}", options.timeout.as_secs_f64()),
-        ];
-        Self::on("drain", nodes, &flags.each_ref().map(String::as_str))
+        let DrainOptions { ignore_daemonsets: daemons, delete_emptydir_data: data, force, timeout } = options;
+        let flags = format!("--ignore-daemonsets={daemons} --delete-emptydir-data={data} --force={force}");
+        Self(format!("{} {flags} --timeout={}", Self::on("drain", nodes, &[]).0, timeout.as_secs_f64()))
     }
 
     /// Sets the replicas of a workload such as `deployment/web`.
@@ -86,28 +82,16 @@ impl Event {
 }
 
 macro_rules! verbs {
-    ($($(#[$about:meta])* $verb:ident,)*) => {
+    ($($verb:ident),*) => {
         impl Event {$(
-            $(#[$about])*
+            #[doc = concat!("`", stringify!($verb), " NODES`.")]
             pub fn $verb(nodes: Nodes) -> Self {
                 Self::on(stringify!($verb), nodes, &[])
             }
         )*}
     };
 }
-
-verbs! {
-    /// Keeps new pods off the nodes.
-    cordon,
-    /// Lets them on again.
-    uncordon,
-    /// Stops the nodes' heartbeats.
-    fail,
-    /// Starts them again.
-    recover,
-    /// Deletes the nodes.
-    remove,
-}
+verbs!(cordon, uncordon, fail, recover, remove);
 
 impl AsRef<str> for Event {
     fn as_ref(&self) -> &str {

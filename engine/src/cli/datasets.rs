@@ -52,10 +52,7 @@ pub struct Replay {
 
 impl Replay {
     pub fn run(self, session: &Session) -> Result<Answer> {
-        Ok(self
-            .input
-            .load(session)?
-            .replay(&ReplayOptions { keep_duration: self.keep_duration, step: self.step })?
-            .into())
+        let options = ReplayOptions { keep_duration: self.keep_duration, step: self.step };
+        Ok(self.input.load(session)?.replay(&options)?.into())
     }
 }

@@ -128,13 +128,9 @@ mod tests {
             let examples: Vec<_> = help.lines().filter_map(|line| Some(&line[line.find(&start)?..])).collect();
             assert!(!examples.is_empty(), "{start} has no example");
             for example in examples {
-                // Quotes hold one argument, and a redirection, pipe or comment ends the command.
-                let parts = example.split(['>', '|', '#', ')']).next().unwrap().split(['\'', '"']).enumerate();
-                let words = parts.flat_map(|(index, part)| match index % 2 {
-                    0 => part.split_whitespace().collect(),
-                    _ => vec![part],
-                });
-                parse(words.map(OsString::from).collect()).unwrap_or_else(|usage| panic!("{example}: {usage}"));
+                // A redirection, pipe or comment ends the command.
+                let words = shlex::split(example.split(['>', '|', '#', ')']).next().unwrap()).unwrap();
+                parse(words.iter().map(OsString::from).collect()).unwrap_or_else(|usage| panic!("{example}: {usage}"));
             }
         }
     }

@@ -48,20 +48,14 @@ impl ValueType {
             Value::Map(_) => Some(Self::Map),
         }
     }
-
-    /// The kind that can hold both.
-    fn common(self, other: Self) -> Self {
-        match (self, other) {
-            _ if self == other => self,
-            (Self::Integer | Self::Float, Self::Integer | Self::Float) => Self::Float,
-            _ => Self::Text,
-        }
-    }
 }
 
 impl Series {
     fn holding(name: String, mut cells: Vec<Value<'static>>) -> Self {
-        let kind = cells.iter().filter_map(ValueType::of).reduce(ValueType::common).unwrap_or(ValueType::Text);
+        let is_numeric = cells.iter().all(|cell| *cell == Value::Null || cell.as_f64().is_some());
+        let mixed = if is_numeric { ValueType::Float } else { ValueType::Text };
+        let kinds = cells.iter().filter_map(ValueType::of);
+        let kind = kinds.reduce(|one, next| if one == next { one } else { mixed }).unwrap_or(ValueType::Text);
         for cell in cells.iter_mut().filter(|cell| ValueType::of(cell).is_some_and(|own| own != kind)) {
             *cell = if kind == ValueType::Float { cell.as_f64().into() } else { cell.to_string().into() };
         }

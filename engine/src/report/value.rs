@@ -6,7 +6,8 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 /// One cell of a [`Table`](crate::Table), or one entry of a report's summary.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 #[non_exhaustive]
 pub enum Value<'a> {
     /// Nothing to say, such as the node of a pod that has none.
@@ -22,7 +23,7 @@ pub enum Value<'a> {
     /// Several names or messages.
     List(Vec<Cow<'a, str>>),
     /// Numbers by name, such as each plugin's score.
-    Map(Vec<(Cow<'a, str>, i64)>),
+    Map(#[serde(serialize_with = "as_map")] Vec<(Cow<'a, str>, i64)>),
 }
 
 impl Value<'_> {
@@ -64,19 +65,8 @@ impl fmt::Display for Value<'_> {
     }
 }
 
-/// As JSON holds it.
-impl Serialize for Value<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Null => serializer.serialize_none(),
-            Self::Flag(flag) => flag.serialize(serializer),
-            Self::Integer(number) => number.serialize(serializer),
-            Self::Float(number) => number.serialize(serializer),
-            Self::Text(text) => text.serialize(serializer),
-            Self::List(items) => items.serialize(serializer),
-            Self::Map(entries) => serializer.collect_map(entries.iter().map(|(name, number)| (name, number))),
-        }
-    }
+fn as_map<S: Serializer>(entries: &[(Cow<'_, str>, i64)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(entries.iter().map(|(name, number)| (name, number)))
 }
 
 /// A number of any width, or perhaps none, as the cell of an integer column.
@@ -107,29 +97,16 @@ macro_rules! integers {
 }
 integers!(i32, i64, u32, u64, usize);
 
-impl From<bool> for Value<'_> {
-    fn from(flag: bool) -> Self {
-        Self::Flag(flag)
-    }
+macro_rules! variants {
+    ($($variant:ident: $type:ty),*) => {$(
+        impl<'a> From<$type> for Value<'a> {
+            fn from(value: $type) -> Self {
+                Self::$variant(value.into())
+            }
+        }
+    )*};
 }
-
-impl From<f64> for Value<'_> {
-    fn from(number: f64) -> Self {
-        Self::Float(number)
-    }
-}
-
-impl<'a> From<&'a str> for Value<'a> {
-    fn from(text: &'a str) -> Self {
-        Self::Text(text.into())
-    }
-}
-
-impl From<String> for Value<'_> {
-    fn from(text: String) -> Self {
-        Self::Text(text.into())
-    }
-}
+variants!(Flag: bool, Float: f64, Text: &'a str, Text: String);
 
 impl<T: Into<Self>> From<Option<T>> for Value<'_> {
     fn from(value: Option<T>) -> Self {

@@ -17,12 +17,6 @@ pub struct Constraint {
     pub wanted: f64,
 }
 
-impl Constraint {
-    fn share_met_by(&self, counts: &[usize]) -> f64 {
-        self.supply.iter().zip(counts).map(|(supply, count)| supply * *count as f64).sum::<f64>() / self.wanted
-    }
-}
-
 pub struct Constraints<'a> {
     bins: &'a [Bin],
     /// Each scaled so that its best bin supplies 1.
@@ -32,14 +26,11 @@ pub struct Constraints<'a> {
 impl<'a> Constraints<'a> {
     /// Constraints that no bin can help with are left out.
     pub fn new(bins: &'a [Bin], constraints: impl IntoIterator<Item = Constraint>) -> Self {
-        let scaled = |constraint: Constraint| {
+        let scaled = |Constraint { supply, wanted }| {
             // Bins are whole, so one that more than meets a constraint is worth no more than one that just does.
-            let supply = constraint.supply.iter().map(|supply| supply.min(constraint.wanted).max(0.0));
+            let supply = supply.iter().map(|supply| supply.min(wanted).max(0.0));
             let best = supply.clone().fold(0.0, f64::max);
-            (best > 0.0).then(|| Constraint {
-                supply: supply.map(|part| part / best).collect(),
-                wanted: constraint.wanted / best,
-            })
+            (best > 0.0).then(|| Constraint { supply: supply.map(|part| part / best).collect(), wanted: wanted / best })
         };
         Self { bins, rows: constraints.into_iter().filter_map(scaled).collect() }
     }
@@ -50,18 +41,17 @@ impl<'a> Constraints<'a> {
 
     /// How many times over the purchase meets the constraint that it meets worst.
     pub fn margin(&self, counts: &[usize]) -> f64 {
-        self.rows.iter().map(|constraint| constraint.share_met_by(counts)).fold(f64::INFINITY, f64::min)
+        let supplied =
+            |supply: &[f64]| supply.iter().zip(counts).map(|(each, count)| each * *count as f64).sum::<f64>();
+        self.rows.iter().map(|row| supplied(&row.supply) / row.wanted).fold(f64::INFINITY, f64::min)
     }
 
     /// The same constraints when the first of each family stands for the best of it, and the others supply nothing.
     pub fn by_family(&self) -> Self {
-        let merged = |constraint: &Constraint| {
+        let merged = |row: &Constraint| {
             let mut supply = vec![0.0_f64; self.bins.len()];
-            self.bins
-                .iter()
-                .zip(&constraint.supply)
-                .for_each(|(bin, own)| supply[bin.family] = supply[bin.family].max(*own));
-            Constraint { supply, wanted: constraint.wanted }
+            self.bins.iter().zip(&row.supply).for_each(|(bin, own)| supply[bin.family] = supply[bin.family].max(*own));
+            Constraint { supply, wanted: row.wanted }
         };
         Self { bins: self.bins, rows: self.rows.iter().map(merged).collect() }
     }
@@ -99,8 +89,7 @@ impl<'a> Constraints<'a> {
     ///
     /// Bins that supply nothing are not bought.
     pub fn cheaper_than(&self, ceiling: f64) -> Option<Vec<(f64, Vec<usize>)>> {
-        let supplies =
-            |bin| self.rows.is_empty() || self.rows.iter().any(|constraint: &Constraint| constraint.supply[bin] > 0.0);
+        let supplies = |bin: usize| self.rows.is_empty() || self.rows.iter().any(|row| row.supply[bin] > 0.0);
         let is_listed = (0..self.bins.len()).map(supplies).collect();
         let mut rates = vec![vec![f64::INFINITY; self.rows.len()]; self.bins.len() + 1];
         for (index, bin) in self.bins.iter().enumerate().rev() {
@@ -188,10 +177,7 @@ impl Enumeration<'_> {
                 self.counts.pop();
             }
             cost += bin.price;
-            short
-                .iter_mut()
-                .zip(&self.constraints.rows)
-                .for_each(|(short, constraint)| *short -= constraint.supply[index]);
+            short.iter_mut().zip(&self.constraints.rows).for_each(|(short, row)| *short -= row.supply[index]);
         }
         Some(())
     }

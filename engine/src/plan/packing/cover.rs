@@ -170,13 +170,8 @@ mod tests {
     use super::*;
 
     fn bins(kinds: &[(f64, &[i64], usize)]) -> Vec<Bin> {
-        let bin = |(family, &(price, room, limit)): (usize, &(f64, &[i64], usize))| Bin {
-            price,
-            room: room.into(),
-            family,
-            limit,
-        };
-        kinds.iter().enumerate().map(bin).collect()
+        let bin = |(family, (price, room, limit))| Bin { price, room: Size::from_slice(room), family, limit };
+        kinds.iter().copied().enumerate().map(bin).collect()
     }
 
     fn item(size: &[i64], count: usize, kinds_of_bin: usize) -> Item {
