@@ -54,9 +54,5 @@ fn main() {
     twins(criterion, "rows_scoring", |isa| {
         kernels::rows_scoring(isa, &scores, all.words(), &maxima, 198, flags.words_mut());
     });
-
-    let raw = column(37, |raw| raw as f64);
-    twins(criterion, "skew_scores", |isa| kernels::skew_scores(isa, black_box(&mut raw.clone())));
-    twins(criterion, "affinity_scores", |isa| kernels::affinity_scores(isa, black_box(&mut raw.clone())));
     criterion.final_summary();
 }

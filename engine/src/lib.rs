@@ -29,7 +29,6 @@ pub use api::*;
 #[cfg(feature = "cli")]
 pub use cli::run_command;
 pub use datasets::GenerateOptions;
-pub use datasets::replay::ReplayOptions;
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use input::Source;
 pub use input::table::TableSource;
@@ -37,6 +36,7 @@ pub use plan::audit::Severity;
 pub use report::{Format, Report, Table, Value};
 pub use runtime::Monitor;
 pub use simulate::EvictionRanking;
+pub use simulate::replay::ReplayOptions;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]

@@ -1,10 +1,10 @@
 //! Benchmark clusters, and traces played over time.
 
 use super::Cluster;
-use crate::datasets::replay::{self, ReplayOptions};
 use crate::datasets::{self, GenerateOptions};
 use crate::error::Result;
 use crate::report::{self, Report};
+use crate::simulate::replay::{self, ReplayOptions};
 
 impl Cluster {
     /// One of the benchmark clusters: `uniform`, `spread`, `affinity`, `mixed` or `distinct`. Nothing is placed yet.

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::journal::Journal;
+use super::journal::{Change, Journal, Move, NodeChange};
 use super::nodes::new_stamp;
 use super::objects::{Identity, Objects, Receiver, Stored};
 use super::pods::{NameHash, Record};
@@ -49,6 +49,11 @@ impl Draft {
         Self { snapshot, ..Self::default() }
     }
 
+    /// The same with a journal, for a draft that something will follow.
+    pub fn with_journal(snapshot: Snapshot) -> Self {
+        Self { journal: Journal::kept(), ..Self::new(snapshot) }
+    }
+
     /// The cluster as it stands, with the changes of any open transaction.
     pub fn snapshot(&self) -> Snapshot {
         self.snapshot.clone()
@@ -58,10 +63,15 @@ impl Draft {
         self.snapshot
     }
 
-    /// The changes that are not yet cleared, beside the state that they led to.
     #[inline]
-    pub fn journal(&mut self) -> (&mut Journal, &Snapshot) {
-        (&mut self.journal, &self.snapshot)
+    pub fn journal(&self) -> &Journal {
+        &self.journal
+    }
+
+    /// For the reader that must miss nothing to call once it has caught up.
+    #[inline]
+    pub fn trim_journal(&mut self) {
+        self.journal.trim();
     }
 
     /// Adds an object, or replaces the one of the same kind and name.
@@ -76,7 +86,8 @@ impl Draft {
 
     /// Adds or replaces any object but a node or a pod.
     pub fn store<T: Stored>(&mut self, object: Arc<T>) {
-        let old = self.store_mut().put(object.clone());
+        let old = T::store_mut(&mut self.snapshot.objects).put(object.clone());
+        old.iter().chain([&object]).for_each(|version| self.journal.note(|| Change::Object(version.clone())));
         self.remember(|| {
             Undo::SetObject(Box::new(move |draft| match old {
                 Some(old) => draft.store(old),
@@ -100,21 +111,21 @@ impl Draft {
     }
 
     fn discard<T: Stored>(&mut self, identity: Identity<'_>) -> Option<Arc<T>> {
-        let old = self.store_mut::<T>().remove(identity)?;
+        let old = T::store_mut(&mut self.snapshot.objects).remove(identity)?;
+        self.journal.note(|| Change::Object(old.clone()));
         let kept = old.clone();
         self.remember(|| Undo::SetObject(Box::new(move |draft| draft.store(kept))));
         Some(old)
-    }
-
-    fn store_mut<T: Stored>(&mut self) -> &mut super::objects::Store<T> {
-        self.journal.selectors |= T::STEERS_RULES;
-        T::store_mut(&mut self.snapshot.objects)
     }
 }
 
 impl Receiver for Draft {
     fn receive<T: Stored>(&mut self, object: Arc<T>) {
         self.store(object);
+    }
+
+    fn remove<T: Stored>(&mut self, key: &Key) {
+        Draft::remove::<T>(self, key);
     }
 }
 
@@ -139,10 +150,24 @@ impl Draft {
     fn set_node(&mut self, name: &Text, node: Option<Arc<Node>>, stamp: u64) -> NodeId {
         let id = self.snapshot.nodes.open(name);
         let old_stamp = self.node_stamp(id);
-        let old = self.snapshot.nodes.set(id, node, stamp);
-        self.journal.note_node(id, old.as_ref(), self.snapshot.nodes.node(id));
+        if node.is_none() {
+            self.note_all_on(id, -1);
+        }
+        let old = self.snapshot.nodes.set(id, node.clone(), stamp);
+        if old != node {
+            let stamp = if node.is_some() { stamp } else { old_stamp };
+            self.journal.note(|| Change::Node(Arc::new(NodeChange { id, stamp, before: old.clone(), after: node })));
+        }
+        if old.is_none() {
+            self.note_all_on(id, 1);
+        }
         self.remember(|| Undo::SetNode { name: name.clone(), node: old, stamp: old_stamp });
         id
+    }
+
+    fn note_all_on(&mut self, node: NodeId, sign: i8) {
+        let pods = self.snapshot.get_node(node).map_or(&[][..], |_| self.snapshot.pods_on(node));
+        pods.iter().for_each(|pod| note_move(&mut self.journal, &self.snapshot, *pod, node, sign));
     }
 }
 
@@ -202,6 +227,7 @@ impl Draft {
         // Admission leaves names, labels, owners and volumes alone, so only pod terms can change what is indexed.
         if self.marks.is_empty() && template.spec.rules.pod_terms().next().is_none() {
             self.snapshot.pods.edit(id, admit);
+            self.journal.note(|| Change::Pending(id));
         } else {
             self.update_pod(id, admit);
         }
@@ -228,6 +254,9 @@ impl Draft {
         }
         let nominated = self.snapshot.pods.settle(id, self.snapshot.nodes.slot(node).name.clone());
         self.occupy(id, node);
+        if let Some(promised) = nominated.as_ref().and_then(|name| self.find_node(name)).filter(|it| *it != node) {
+            self.journal.note(|| Change::Unnominated(promised));
+        }
         self.remember(|| Undo::Bind { pod: id, nominated });
     }
 
@@ -266,6 +295,12 @@ impl Draft {
     fn take_pod(&mut self, id: PodId) -> Record {
         self.vacate(id);
         let record = self.snapshot.pods.remove(id);
+        if record.pod.is_pending() {
+            self.journal.note(|| Change::Pending(id));
+            if let Some(promised) = record.pod.status.nominated_node.as_ref().and_then(|name| self.find_node(name)) {
+                self.journal.note(|| Change::Unnominated(promised));
+            }
+        }
         self.remember(|| Undo::RemovePod(Box::new(record.clone())));
         record
     }
@@ -275,18 +310,30 @@ impl Draft {
         let Snapshot { pods, nodes, .. } = &mut self.snapshot;
         pods.seat(id, node);
         let pod = &pods.record(id).pod;
-        self.journal.note_move(node, &pod.template, pod.status.terminating, 1);
         nodes.admit(node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes());
+        note_move(&mut self.journal, &self.snapshot, id, node, 1);
     }
 
     fn vacate(&mut self, id: PodId) {
-        let Snapshot { pods, nodes, .. } = &mut self.snapshot;
-        let Record { pod, node, .. } = pods.record(id);
-        if *node != NodeId::NONE {
-            self.journal.note_move(*node, &pod.template, pod.status.terminating, -1);
-            nodes.release(*node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes());
+        let node = self.snapshot.pods.record(id).node;
+        if node != NodeId::NONE {
+            note_move(&mut self.journal, &self.snapshot, id, node, -1);
+            let Snapshot { pods, nodes, .. } = &mut self.snapshot;
+            let pod = &pods.record(id).pod;
+            nodes.release(node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes());
             pods.seat(id, NodeId::NONE);
         }
+    }
+}
+
+/// A pod on a node that is absent is nowhere, as far as the journal tells.
+#[inline(always)]
+fn note_move(journal: &mut Journal, snapshot: &Snapshot, id: PodId, node: NodeId, sign: i8) {
+    let (pod, stamp) = (snapshot.pod(id), snapshot.node_stamp(node));
+    if stamp != 0 {
+        let terminating = pod.status.terminating;
+        journal
+            .note(|| Change::Moved(Move { pod: id, node, stamp, template: pod.template.clone(), terminating, sign }));
     }
 }
 

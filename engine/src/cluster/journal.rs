@@ -1,52 +1,110 @@
-//! What has changed in a draft since its caches last looked.
+//! Every change to a draft, in order. Whatever derives something from the cluster holds a cursor into it.
 
+use std::any::Any;
 use std::sync::Arc;
 
-use super::NodeId;
+use super::{NodeId, PodId};
 use crate::model::{Node, PodTemplate};
 
-/// A pod came to a node, or left it.
+#[derive(Clone)]
+pub enum Change {
+    Moved(Move),
+    /// A pending pod was changed or removed.
+    Pending(PodId),
+    /// A pending pod is no longer promised room on this node.
+    Unnominated(NodeId),
+    Node(Arc<NodeChange>),
+    /// Any other object came or went. One that is replaced does both.
+    Object(Arc<dyn Any + Send + Sync>),
+}
+
+/// A pod came to a node, or left it. A node's pods leave before it does, and come after it.
 #[derive(Clone)]
 pub struct Move {
+    pub pod: PodId,
     pub node: NodeId,
+    /// The node's, which tells it from a later one with the same id.
+    pub stamp: u64,
     pub template: Arc<PodTemplate>,
     pub terminating: bool,
     /// 1 for an arrival and -1 for a departure.
     pub sign: i8,
 }
 
+/// A node came, went or changed.
+pub struct NodeChange {
+    pub id: NodeId,
+    pub stamp: u64,
+    pub before: Option<Arc<Node>>,
+    pub after: Option<Arc<Node>>,
+}
+
+impl Change {
+    /// The object that came or went, if it is of this kind.
+    pub fn object<T: Any>(&self) -> Option<&T> {
+        if let Self::Object(object) = self { object.downcast_ref() } else { None }
+    }
+}
+
+impl NodeChange {
+    /// Whether the node is there before and after, and `part` of it is the same.
+    pub fn keeps<T: PartialEq>(&self, part: impl Fn(&Node) -> &T) -> bool {
+        self.before.as_ref().zip(self.after.as_ref()).is_some_and(|(before, after)| part(before) == part(after))
+    }
+}
+
+/// It keeps only the latest changes. A reader that has fallen behind them starts afresh.
 #[derive(Default)]
 pub struct Journal {
-    pub moves: Vec<Move>,
-    /// Nodes that came, went or changed.
-    pub nodes: Vec<NodeId>,
-    /// An object changed that compiled pods derive something from, such as a profile, a Service or a workload.
-    pub selectors: bool,
-    /// More happened than is worth replaying, and the lists above are incomplete.
-    pub overflowed: bool,
+    changes: Vec<Change>,
+    /// The cursor of the first of `changes`.
+    start: u64,
+    /// A draft that nothing reads keeps no journal.
+    is_kept: bool,
 }
 
 impl Journal {
-    const LENGTH: usize = 1 << 14;
+    /// How many changes outlast a [`trim`](Self::trim), and how many may pile up without one.
+    const KEPT: usize = 1 << 11;
+    const MOST: usize = 1 << 16;
+
+    pub(super) fn kept() -> Self {
+        Self { is_kept: true, ..Self::default() }
+    }
+
+    /// The cursor of a reader that has seen everything.
+    #[inline]
+    pub fn end(&self) -> u64 {
+        self.start + self.changes.len() as u64
+    }
+
+    /// The changes from `cursor` on, which it moves to the end. `None` if some have been forgotten.
+    #[inline]
+    pub fn read(&self, cursor: &mut u64) -> Option<&[Change]> {
+        self.changes.get(std::mem::replace(cursor, self.end()).checked_sub(self.start)? as usize..)
+    }
+
+    /// Forgets all but the latest changes, once there are enough to be worth it.
+    #[inline]
+    pub fn trim(&mut self) {
+        if self.changes.len() >= 2 * Self::KEPT {
+            self.forget(self.changes.len() - Self::KEPT);
+        }
+    }
 
     #[inline]
-    pub(super) fn note_move(&mut self, node: NodeId, template: &Arc<PodTemplate>, terminating: bool, sign: i8) {
-        self.overflowed |= self.moves.len() == Self::LENGTH;
-        if !self.overflowed {
-            self.moves.push(Move { node, template: template.clone(), terminating, sign });
+    pub(super) fn note(&mut self, change: impl FnOnce() -> Change) {
+        if self.is_kept {
+            if self.changes.len() == Self::MOST {
+                self.forget(Self::MOST);
+            }
+            self.changes.push(change());
         }
     }
 
-    pub(super) fn note_node(&mut self, id: NodeId, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>) {
-        self.overflowed |= self.nodes.len() == Self::LENGTH;
-        if !self.overflowed && before != after {
-            self.nodes.push(id);
-        }
-    }
-
-    pub fn clear(&mut self) {
-        self.moves.clear();
-        self.nodes.clear();
-        (self.selectors, self.overflowed) = (false, false);
+    #[cold]
+    fn forget(&mut self, count: usize) {
+        self.changes.drain(..count);
+        self.start += count as u64;
     }
 }

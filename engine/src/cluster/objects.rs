@@ -22,11 +22,8 @@ pub trait Stored: Indexed + Clone + Send + Sync + 'static {
     fn store_mut(objects: &mut Objects) -> &mut Store<Self>;
 }
 
-/// How a kind is found besides by name, and what changes with it.
+/// How a kind is found besides by name.
 pub trait Indexed {
-    /// Whether a compiled pod may hold something that was derived from it.
-    const STEERS_RULES: bool = false;
-
     /// The pods that it selects in its namespace.
     fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
         None
@@ -106,9 +103,8 @@ impl<T: Stored> Store<T> {
         })
     }
 
-    /// Whether any of the objects' selectors may look at the label `key`.
-    pub fn reads(&self, key: &str) -> bool {
-        self.selectors.reads(key)
+    pub fn selectors(&self) -> &SelectorIndex {
+        &self.selectors
     }
 
     /// Returns the object that it replaces.
@@ -160,6 +156,7 @@ impl<T: Stored> Store<T> {
 /// Does something with an object whose kind is known only at run time.
 pub trait Receiver {
     fn receive<T: Stored>(&mut self, object: Arc<T>);
+    fn remove<T: Stored>(&mut self, key: &Key);
 }
 
 macro_rules! stores {
@@ -174,9 +171,9 @@ macro_rules! stores {
                 std::iter::empty()$(.chain(self.$field.iter().cloned().map(Object::$kind)))*
             }
 
-            pub fn remove_of_kind(draft: &mut super::Draft, kind: &str, key: &Key) {
+            pub fn remove_of_kind(receiver: &mut impl Receiver, kind: &str, key: &Key) {
                 match kind {
-                    $($name => _ = draft.remove::<$kind>(key),)*
+                    $($name => receiver.remove::<$kind>(key),)*
                     _ => {}
                 }
             }
@@ -228,25 +225,13 @@ stores! {
     workloads: Workload as "Workload" = |it| (&it.key.namespace, &it.key.name, Some(it.key.kind));
 }
 
-impl Indexed for SchedulerConfig {
-    const STEERS_RULES: bool = true;
-}
-
-impl Indexed for Namespace {
-    const STEERS_RULES: bool = true;
-}
-
 impl Indexed for Service {
-    const STEERS_RULES: bool = true;
-
     fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
         (!self.selector.is_empty()).then(|| Cow::Owned(Selector::from_labels(&self.selector)))
     }
 }
 
 impl Indexed for Workload {
-    const STEERS_RULES: bool = true;
-
     fn parent(&self) -> Option<&str> {
         self.owner.as_ref().map(|owner| owner.name.as_str())
     }
@@ -268,13 +253,7 @@ impl Indexed for Autoscaler {
     }
 }
 
-impl Indexed for CsiNode {
-    const STEERS_RULES: bool = true;
-}
-
 impl Indexed for VolumeAttachment {
-    const STEERS_RULES: bool = true;
-
     fn parent(&self) -> Option<&str> {
         Some(&self.node)
     }
@@ -292,6 +271,9 @@ impl Indexed for Claim {
     }
 }
 
+impl Indexed for SchedulerConfig {}
+impl Indexed for Namespace {}
+impl Indexed for CsiNode {}
 impl Indexed for KubeletConfig {}
 impl Indexed for PriorityClass {}
 impl Indexed for RuntimeClass {}
@@ -299,5 +281,4 @@ impl Indexed for LimitRange {}
 impl Indexed for Quota {}
 impl Indexed for StorageClass {}
 impl Indexed for CsiDriver {}
-
 impl Indexed for StorageCapacity {}

@@ -114,6 +114,7 @@ pub fn label_terms(requirement: &Requirement) -> impl Iterator<Item = u64> {
 pub struct SelectorIndex {
     anchors: Postings,
     keys: Postings,
+    keys_added: u64,
     /// How many selectors look into one namespace, and how many into others too.
     scoped: usize,
     unscoped: usize,
@@ -130,7 +131,10 @@ impl SelectorIndex {
             Some(anchor) => label_terms(anchor).for_each(|term| self.anchors.insert(term ^ scope, id)),
             None => self.anchors.insert(scope, id),
         }
-        selector.requirements.iter().for_each(|requirement| self.keys.insert(hash_of(requirement.key.as_str()), id));
+        for key in selector.requirements.iter().map(|requirement| hash_of(requirement.key.as_str())) {
+            self.keys_added += u64::from(self.keys.count(key) == 0);
+            self.keys.insert(key, id);
+        }
         *self.size(namespace) += 1;
     }
 
@@ -155,6 +159,12 @@ impl SelectorIndex {
     /// Whether any selector may look at the label `key`.
     pub fn reads(&self, key: &str) -> bool {
         !self.is_empty() && self.keys.count(hash_of(key)) > 0
+    }
+
+    /// How often [`Self::reads`] has become true of a key.
+    #[inline]
+    pub fn keys_added(&self) -> u64 {
+        self.keys_added
     }
 
     /// Adds to `found` each id that may select such a pod, in no order and with repeats.

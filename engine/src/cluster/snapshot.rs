@@ -270,14 +270,31 @@ impl Snapshot {
         Service::store(&self.objects).selecting(namespace, labels)
     }
 
-    /// Whether a Service or some pod's affinity term may look at the pod label `key`.
-    pub fn reads_label(&self, key: &str) -> bool {
-        self.cohorts().terms().reads(key) || Service::store(&self.objects).reads(key)
+    /// Whether some Service may look at the pod label `key`.
+    pub fn services_read(&self, key: &str) -> bool {
+        Service::store(&self.objects).selectors().reads(key)
+    }
+
+    /// A number that rises whenever a Service or some pod's affinity term is the first to look at a label key.
+    #[inline]
+    pub fn label_keys_read(&self) -> u64 {
+        self.cohorts().terms().keys_added() + Service::store(&self.objects).selectors().keys_added()
     }
 
     pub fn scheduler_config(&self) -> &Arc<SchedulerConfig> {
         static DEFAULT: LazyLock<Arc<SchedulerConfig>> = LazyLock::new(Arc::default);
         self.all().next().unwrap_or(&DEFAULT)
+    }
+
+    /// The profile that a pod names, or else the first.
+    pub fn profile_of(&self, pod: &Pod) -> &Arc<Profile> {
+        static DEFAULT: LazyLock<Arc<Profile>> = LazyLock::new(Arc::default);
+        self.scheduler_config().profile_or_first(&pod.rules().scheduler_name).unwrap_or(&DEFAULT)
+    }
+
+    /// Whether this very version of an object is the one that the cluster has.
+    pub fn has<T: Stored>(&self, object: &Arc<T>) -> bool {
+        T::store(&self.objects).get(object.identity()).is_some_and(|held| Arc::ptr_eq(held, object))
     }
 
     pub fn kubelet_config(&self) -> &Arc<KubeletConfig> {

@@ -1,82 +1,122 @@
-//! The nodes as rows in name order, with the columns and bitsets that placement sweeps.
+//! The nodes as rows, with the columns and bitsets that placement sweeps.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::Arc;
 
-use ahash::{HashMap, HashSet};
+use ahash::HashMap;
 
-use super::amounts::Amounts;
+use super::columns::ResourceColumns;
+use super::journal::{Change, NodeChange};
+use super::labels::{LabelIndex, TopologyId};
 use super::{NodeId, Snapshot, Topology, Usage};
 use crate::kernels::{Bits, Isa};
-use crate::model::{Node, Taint, Text, names};
+use crate::model::{CsiNode, Node, Taint, Text, VolumeAttachment};
 
-/// Derived from a snapshot, and told of its changes.
+/// The ranks of rows in name order are this many bits apart, and those of late rows fall in between.
+const RANK_SHIFT: u32 = 42;
+
+/// Derived from a snapshot, and told of its changes, each of which touches one row.
 ///
-/// A node that goes leaves its row behind and takes it again if it returns, so a what-if rebuilds nothing.
+/// Rows are in name order, which is how ties are broken, and then come the *late* ones that were added since. A node
+/// that goes leaves its row behind and takes it again if it returns.
 #[derive(Default)]
 pub struct NodeTable {
     nodes: Vec<Arc<Node>>,
     ids: Vec<NodeId>,
-    /// By node id, or [`Self::NO_ROW`].
-    rows: Vec<u32>,
+    /// How many rows are in name order, and how many there is room for.
+    sorted: usize,
+    capacity: usize,
+    late: BTreeMap<Text, usize>,
+    late_ranks: Vec<u64>,
+    /// By node id, the stamp and the row of the node that is present. No node has the stamp 0.
+    rows: Vec<(u64, u32)>,
+    /// By stamp, the rows of nodes that have gone.
+    departed: HashMap<u64, u32>,
     present: Bits,
     cordoned: Bits,
     /// The rows that have each taint.
     taints: BTreeMap<Taint, Vec<u32>>,
     has_images: bool,
-    amounts: Amounts,
     labels: LabelIndex,
-}
-
-/// Each label is indexed when a rule first names it.
-#[derive(Default)]
-struct LabelIndex {
-    by_key: Mutex<HashMap<Text, Arc<Topology>>>,
-    by_host: OnceLock<Arc<Topology>>,
-    /// Once a rule has named a key that no node has: every key that some node has, and the topology of all others.
-    known: OnceLock<(HashSet<Text>, Arc<Topology>)>,
+    label_version: u64,
+    columns: ResourceColumns,
+    /// The rows whose columns are behind their pods, and behind their node.
+    moved: Vec<u32>,
+    resized: Vec<u32>,
 }
 
 impl NodeTable {
-    const NO_ROW: u32 = u32::MAX;
-
-    pub fn new(snapshot: &Snapshot) -> Self {
-        let len = snapshot.node_count();
-        let (ids, nodes): (Vec<_>, _) = snapshot.nodes().map(|(id, node)| (id, node.clone())).unzip();
-        let (rows, amounts) = (vec![Self::NO_ROW; snapshot.node_id_limit()], Amounts::new(len));
-        let (present, cordoned) = (Bits::none(len), Bits::none(len));
-        let mut table = Self { nodes, ids, rows, present, cordoned, amounts, ..Self::default() };
-        (0..len).for_each(|row| table.enter(snapshot, row, table.ids[row]));
+    /// With room for late rows if the cluster `grows`.
+    pub fn new(snapshot: &Snapshot, grows: bool) -> Self {
+        let (ids, nodes): (Vec<_>, Vec<_>) = snapshot.nodes().map(|(id, node)| (id, node.clone())).unzip();
+        let sorted = nodes.len();
+        let capacity = if grows { sorted + sorted / 8 + 64 } else { sorted };
+        let (present, cordoned) = (Bits::none(capacity), Bits::none(capacity));
+        let columns = ResourceColumns::new(capacity);
+        let mut table = Self { nodes, ids, sorted, capacity, present, cordoned, columns, ..Self::default() };
+        (0..sorted).for_each(|row| table.enter(row, table.ids[row], snapshot.node_stamp(table.ids[row])));
+        table.refresh(snapshot);
         table
     }
 
-    /// Follows nodes that came, went or changed. Rows keep their numbers only if none is new.
-    pub fn update(&mut self, snapshot: &Snapshot, changed: &[NodeId]) {
-        self.rows.resize(snapshot.node_id_limit(), Self::NO_ROW);
-        for id in changed {
-            if let Some(row) = self.row_of(*id) {
-                self.leave(row);
+    /// Says whether it could follow the change. If not, a new table is needed.
+    #[inline]
+    pub fn follow(&mut self, snapshot: &Snapshot, change: &Change) -> bool {
+        match change {
+            Change::Moved(moved) => self.moved.push(self.row_stamped(moved.node, moved.stamp) as u32),
+            Change::Node(change) => return self.follow_node(change),
+            Change::Object(_) => {
+                let attached = change.object::<VolumeAttachment>().map(|attachment| &attachment.node);
+                let name = change.object::<CsiNode>().map(|drivers| &drivers.name).or(attached);
+                self.resized.extend(name.and_then(|name| self.row_of(snapshot.find_node(name)?)).map(|row| row as u32));
             }
+            Change::Pending(_) | Change::Unnominated(_) => {}
         }
-        for id in changed {
-            let Some(node) = snapshot.get_node(*id).filter(|_| self.row_of(*id).is_none()) else { continue };
-            let Ok(row) = self.nodes.binary_search_by(|held| held.name.cmp(&node.name)) else {
-                return *self = Self::new(snapshot);
-            };
-            if self.nodes[row].labels != node.labels {
-                self.labels = LabelIndex::default();
-            }
-            self.nodes[row] = node.clone();
-            self.enter(snapshot, row, *id);
-        }
-        if snapshot.node_count() < self.len() / 2 {
-            *self = Self::new(snapshot);
-        }
+        true
     }
 
-    fn enter(&mut self, snapshot: &Snapshot, row: usize, id: NodeId) {
+    fn follow_node(&mut self, NodeChange { id, stamp, before, after }: &NodeChange) -> bool {
+        let left = before.as_ref().map(|_| self.leave(*id));
+        let Some(node) = after else {
+            self.departed.extend(left.map(|row| (*stamp, row as u32)));
+            return self.departed.len() <= self.capacity / 2 + 16;
+        };
+        let Some(row) = left.or_else(|| self.row_for(node, *id)) else { return false };
+        self.nodes[row] = node.clone();
+        if !self.labels.follow(row, node) {
+            (self.labels, self.label_version) = (LabelIndex::default(), self.label_version + 1);
+        }
+        self.enter(row, *id, *stamp);
+        true
+    }
+
+    /// The row that the node's name has had, or else a new one if there is room.
+    fn row_for(&mut self, node: &Arc<Node>, id: NodeId) -> Option<usize> {
+        let gap = match self.nodes[..self.sorted].binary_search_by(|held| held.name.cmp(&node.name)) {
+            Ok(row) => return Some(row),
+            Err(gap) => gap as u64,
+        };
+        if let Some(row) = self.late.get(&node.name) {
+            return Some(*row);
+        }
+        let rank = |(_, row): (_, &usize)| self.rank(*row);
+        let low = self.late.range::<Text, _>(..&node.name).next_back().map_or(0, rank).max(gap << RANK_SHIFT);
+        let high = self.late.range::<Text, _>(&node.name..).next().map_or(u64::MAX, rank).min((gap + 1) << RANK_SHIFT);
+        // New names mostly rise, so most of the interval is left for those to come.
+        let (row, step) = (self.nodes.len(), (high - low) / 32);
+        (row < self.capacity && step > 0).then(|| {
+            self.late.insert(node.name.clone(), row);
+            self.late_ranks.push(low + step);
+            self.nodes.push(node.clone());
+            self.ids.push(id);
+            row
+        })
+    }
+
+    fn enter(&mut self, row: usize, id: NodeId, stamp: u64) {
         let node = &self.nodes[row];
-        (self.ids[row], self.rows[id.index()]) = (id, row as u32);
+        self.rows.resize(self.rows.len().max(id.index() + 1), (0, 0));
+        (self.ids[row], self.rows[id.index()]) = (id, (stamp, row as u32));
         self.present.set(row, true);
         self.cordoned.set(row, node.unschedulable);
         for taint in &node.taints {
@@ -84,11 +124,11 @@ impl NodeTable {
             rows.insert(rows.partition_point(|held| (*held as usize) < row), row as u32);
         }
         self.has_images |= !node.images.is_empty();
-        self.amounts.resize(row, snapshot.usage(id));
+        self.resized.push(row as u32);
     }
 
-    fn leave(&mut self, row: usize) {
-        self.rows[self.ids[row].index()] = Self::NO_ROW;
+    fn leave(&mut self, id: NodeId) -> usize {
+        let row = std::mem::take(&mut self.rows[id.index()]).1 as usize;
         self.present.set(row, false);
         for taint in &self.nodes[row].taints {
             let rows = self.taints.get_mut(taint).expect("the taint was entered");
@@ -97,24 +137,42 @@ impl NodeTable {
                 self.taints.remove(taint);
             }
         }
+        row
     }
 
-    /// Follows a pod that came to a node or left it, and returns the node's row.
+    /// Brings the columns up to date, once it has followed every change.
     #[inline]
-    pub fn refresh(&mut self, snapshot: &Snapshot, id: NodeId) -> Option<usize> {
-        let row = self.row_of(id)?;
-        self.amounts.refresh(row, snapshot.usage(id));
-        Some(row)
+    pub fn refresh(&mut self, snapshot: &Snapshot) {
+        let Self { columns, ids, nodes, present, moved, .. } = self;
+        let usage = |row: usize| snapshot.usage(ids[row]);
+        for row in self.resized.drain(..).map(|row| row as usize).filter(|row| present.has(*row)) {
+            columns.resize(row, usage(row), attach_limit(snapshot, &nodes[row].name));
+        }
+        for row in moved.drain(..).map(|row| row as usize).filter(|row| present.has(*row)) {
+            columns.refresh(row, usage(row));
+        }
     }
 
-    /// Keeps a column of what is free of `resource` from now on.
+    /// Starts a column for a resource that has none.
     pub fn track(&mut self, snapshot: &Snapshot, resource: &Text) {
-        self.amounts.track(resource, self.present.iter().map(|row| (row, snapshot.usage(self.ids[row]))));
+        if self.columns.lacks(resource) {
+            self.columns.add(resource, self.present.iter().map(|row| (row, snapshot.usage(self.ids[row]))));
+        }
     }
+}
 
-    /// The number of rows, which is the length of every set of them.
+/// The lowest limit among a node's drivers, less its VolumeAttachments.
+fn attach_limit(snapshot: &Snapshot, node: &str) -> f32 {
+    let drivers = snapshot.find::<CsiNode>("", node).map_or(&[][..], |known| &known.drivers);
+    let lowest = drivers.iter().filter_map(|driver| driver.attach_limit).min();
+    lowest.map_or(f32::MAX, |limit| limit as f32 - snapshot.children_of::<VolumeAttachment>("", node).count() as f32)
+}
+
+/// Reading.
+impl NodeTable {
+    /// The length of every set of rows.
     pub fn len(&self) -> usize {
-        self.nodes.len()
+        self.capacity
     }
 
     /// The rows that have a node.
@@ -127,6 +185,7 @@ impl NodeTable {
         self.ids[row]
     }
 
+    #[inline]
     pub fn node(&self, row: usize) -> &Arc<Node> {
         &self.nodes[row]
     }
@@ -134,7 +193,42 @@ impl NodeTable {
     /// `None` unless the node is present.
     #[inline]
     pub fn row_of(&self, id: NodeId) -> Option<usize> {
-        self.rows.get(id.index()).filter(|row| **row != Self::NO_ROW).map(|row| *row as usize)
+        self.rows.get(id.index()).filter(|(stamp, _)| *stamp != 0).map(|(_, row)| *row as usize)
+    }
+
+    /// The row of a node that the journal names, which may have gone since.
+    #[inline]
+    pub fn row_stamped(&self, id: NodeId, stamp: u64) -> usize {
+        let (held, row) = self.rows[id.index()];
+        (if held == stamp { row } else { self.departed[&stamp] }) as usize
+    }
+
+    /// The row that a change happened on, if it happened on one.
+    #[inline]
+    pub fn row_changed(&self, change: &Change) -> Option<usize> {
+        match change {
+            Change::Moved(moved) => Some(self.row_stamped(moved.node, moved.stamp)),
+            Change::Node(node) => Some(self.row_stamped(node.id, node.stamp)),
+            Change::Pending(_) | Change::Unnominated(_) | Change::Object(_) => None,
+        }
+    }
+
+    /// The rows that are not in name order.
+    #[inline]
+    pub fn late_rows(&self) -> std::ops::Range<usize> {
+        self.sorted..self.nodes.len()
+    }
+
+    /// A number that rises with the row's name.
+    #[inline]
+    pub fn rank(&self, row: usize) -> u64 {
+        row.checked_sub(self.sorted).map_or((row as u64 + 1) << RANK_SHIFT, |late| self.late_ranks[late])
+    }
+
+    pub fn in_name_order(&self, rows: &Bits) -> Vec<usize> {
+        let mut rows = Vec::from_iter(rows.iter());
+        rows.sort_by_key(|row| self.rank(*row));
+        rows
     }
 
     pub fn cordoned(&self) -> &Bits {
@@ -151,34 +245,33 @@ impl NodeTable {
         self.has_images
     }
 
-    pub fn amounts(&self) -> &Amounts {
-        &self.amounts
+    pub fn columns(&self) -> &ResourceColumns {
+        &self.columns
     }
 
     /// It has the rows of absent nodes too.
-    pub fn topology(&self, key: &Text) -> Arc<Topology> {
-        let lock = || self.labels.by_key.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(topology) = lock().get(key) {
-            return topology.clone();
-        }
-        if let Some((_, empty)) = self.labels.known.get().filter(|(keys, _)| !keys.contains(key)) {
-            return empty.clone();
-        }
-        let topology = Arc::new(Topology::new(self.nodes.iter().map(|node| node.labels.get(key))));
-        if topology.domain_count() == 0 && lock().values().any(|other| other.domain_count() == 0) {
-            let keys = || self.nodes.iter().flat_map(|node| node.labels.iter().map(|(key, _)| key.clone())).collect();
-            self.labels.known.get_or_init(|| (keys(), topology.clone()));
-        }
-        lock().entry(key.clone()).or_insert(topology).clone()
+    pub fn topology(&self, key: &Text) -> &Topology {
+        self.topology_at(self.topology_id(key))
+    }
+
+    pub fn topology_id(&self, key: &Text) -> TopologyId {
+        self.labels.by_key(key, &self.nodes, self.capacity)
     }
 
     /// Each node that has a hostname label as a domain of its own, even if another has the same value.
-    pub fn hosts(&self) -> Arc<Topology> {
-        let split = || {
-            let by_label = self.topology(&names::HOSTNAME);
-            if by_label.is_per_row() { by_label } else { Arc::new(by_label.split()) }
-        };
-        self.labels.by_host.get_or_init(split).clone()
+    pub fn hosts(&self) -> TopologyId {
+        self.labels.by_host(&self.nodes, self.capacity)
+    }
+
+    #[inline]
+    pub fn topology_at(&self, id: TopologyId) -> &Topology {
+        self.labels.get(id)
+    }
+
+    /// Ids of topologies hold until this changes, which it does when a node changes a label that has been read.
+    #[inline]
+    pub fn label_version(&self) -> u64 {
+        self.label_version
     }
 }
 
@@ -202,5 +295,9 @@ impl<'a> View<'a> {
 
     pub fn no_rows(self) -> Bits {
         Bits::none(self.table.len())
+    }
+
+    pub fn rows(self, rows: impl IntoIterator<Item = usize>) -> Bits {
+        Bits::of(self.table.len(), rows)
     }
 }

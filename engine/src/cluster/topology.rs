@@ -13,12 +13,13 @@ pub type Domain = u32;
 pub struct Topology {
     /// [`Self::UNLABELLED`] for a row without the label.
     domain_of: Vec<Domain>,
+    /// Empty if the rows were [split](Self::split).
     by_value: HashMap<Text, Domain>,
     /// The rows of each domain in turn, and where each domain's begin.
     members: Vec<u32>,
     starts: Vec<u32>,
     labelled: Bits,
-    /// Each large domain, then all the small ones together, then the unlabelled rows. None is empty.
+    /// Each large domain, then all the small ones together, then the unlabelled rows.
     parts: Vec<Bits>,
     large: usize,
 }
@@ -28,8 +29,8 @@ impl Topology {
     /// A large domain, such as a zone, is handled as a set. A small one, such as a host, is handled row by row.
     pub const MOST_LARGE: usize = 48;
 
-    /// From each row's value.
-    pub(super) fn new<'a>(values: impl ExactSizeIterator<Item = Option<&'a Text>>) -> Self {
+    /// From each row's value, in sets of `capacity` rows.
+    pub(super) fn new<'a>(capacity: usize, values: impl ExactSizeIterator<Item = Option<&'a Text>>) -> Self {
         let mut by_value = HashMap::<Text, Domain>::default();
         let mut intern = |value: &Text| {
             by_value.get(value).copied().unwrap_or_else(|| {
@@ -39,19 +40,24 @@ impl Topology {
         };
         let domain_of = values.map(|value| value.map_or(Self::UNLABELLED, &mut intern)).collect();
         let domains = by_value.len();
-        Self::numbered(domain_of, domains, by_value)
+        Self::numbered(capacity, domain_of, domains, by_value)
     }
 
     /// The same labelled rows, each in a domain of its own.
-    pub(super) fn split(&self) -> Self {
+    pub(super) fn split(&self, capacity: usize) -> Self {
         let mut domain_of = self.domain_of.clone();
         self.labelled.iter().zip(0..).for_each(|(row, domain)| domain_of[row] = domain);
-        Self::numbered(domain_of, self.members.len(), HashMap::default())
+        Self::numbered(capacity, domain_of, self.members.len(), HashMap::default())
     }
 
-    fn numbered(mut domain_of: Vec<Domain>, domains: usize, mut by_value: HashMap<Text, Domain>) -> Self {
+    fn numbered(
+        capacity: usize,
+        mut domain_of: Vec<Domain>,
+        domains: usize,
+        mut by_value: HashMap<Text, Domain>,
+    ) -> Self {
         let rows = domain_of.len();
-        let labelled = Bits::of(rows, (0..rows).filter(|row| domain_of[*row] != Self::UNLABELLED));
+        let labelled = Bits::of(capacity, (0..rows).filter(|row| domain_of[*row] != Self::UNLABELLED));
         let mut sizes = vec![0u32; domains];
         labelled.iter().for_each(|row| sizes[domain_of[row] as usize] += 1);
 
@@ -67,7 +73,7 @@ impl Topology {
         order.iter().enumerate().for_each(|(new, old)| starts[new + 1] = starts[new] + sizes[*old]);
         let (mut members, mut next) = (vec![0; starts[domains] as usize], starts.clone());
         let large = sizes.iter().filter(|size| is_large(**size)).count();
-        let mut parts = vec![Bits::none(rows); large + 2];
+        let mut parts = vec![Bits::none(capacity); large + 2];
         for (row, domain) in domain_of.iter().enumerate() {
             if *domain == Self::UNLABELLED {
                 parts[large + 1].set(row, true);
@@ -77,8 +83,38 @@ impl Topology {
             members[next[*domain as usize] as usize] = row as u32;
             next[*domain as usize] += 1;
         }
-        parts.retain(|part| !part.is_empty());
         Self { domain_of, by_value, members, starts, labelled, parts, large }
+    }
+
+    /// Takes in a row that is new, or confirms one that it has. False if it would have to renumber anything.
+    pub(super) fn follow(&mut self, row: usize, value: Option<&Text>) -> bool {
+        let known = value.and_then(|value| self.domain_named(value));
+        if self.has_row(row) {
+            return self.domain_of(row) == known && known.is_some() == value.is_some();
+        }
+        if (known.is_some() && self.is_per_row()) || value.is_some_and(|value| value.is_empty()) {
+            return false;
+        }
+        let Some(value) = value else {
+            self.domain_of.push(Self::UNLABELLED);
+            self.parts[self.large + 1].set(row, true);
+            return true;
+        };
+        let domain = known.map_or(self.domain_count(), |domain| domain as usize);
+        if known.is_none() {
+            self.by_value.insert(value.clone(), domain as Domain);
+            self.starts.push(self.members.len() as u32);
+        }
+        self.members.insert(self.starts[domain + 1] as usize, row as u32);
+        self.starts[domain + 1..].iter_mut().for_each(|start| *start += 1);
+        self.domain_of.push(domain as Domain);
+        self.labelled.set(row, true);
+        self.parts[self.large.min(domain)].set(row, true);
+        true
+    }
+
+    pub(super) fn has_row(&self, row: usize) -> bool {
+        row < self.domain_of.len()
     }
 
     #[inline]
@@ -88,10 +124,6 @@ impl Topology {
 
     pub fn domain_named(&self, value: &str) -> Option<Domain> {
         self.by_value.get(value).copied()
-    }
-
-    pub fn row_count(&self) -> usize {
-        self.domain_of.len()
     }
 
     pub fn domain_count(&self) -> usize {
@@ -114,8 +146,10 @@ impl Topology {
     }
 
     /// Sets that hold each row once, and that no large domain straddles or shares.
-    pub fn parts(&self) -> &[Bits] {
-        &self.parts
+    pub fn parts(&self) -> impl Iterator<Item = &Bits> + Clone {
+        let small = self.members.len() - self.starts[self.large] as usize;
+        let sizes = std::iter::repeat_n(1, self.large).chain([small, self.domain_of.len() - self.members.len()]);
+        self.parts.iter().zip(sizes).filter(|(_, size)| *size > 0).map(|(part, _)| part)
     }
 
     #[inline]

@@ -132,9 +132,10 @@ impl Control {
     /// One turn of each. Says whether there was anything to do.
     pub fn step(&mut self) -> Result<bool> {
         self.watch_events();
-        let work = &self.work;
-        let is_busy =
-            work.has_backlog || self.session.queue.has_work || !work.due.is_empty() || !work.orphans.is_empty();
+        let Self { server, work, .. } = self;
+        let is_busy = work.has_backlog
+            || !(work.due.is_empty() && work.orphans.is_empty())
+            || server.session.queue.has_work(&mut server.placer);
         if is_busy {
             self.sync()?;
             self.schedule()?;
@@ -270,7 +271,6 @@ impl Control {
         self.withdraw_followers();
         self.take_log();
         let Self { server, work, .. } = self;
-        server.session.queue.take_unreported(&server.placer);
         work.due.extend((0..work.items.len()).filter(|item| !work.items[*item].state.refused.is_empty()));
         server.policy.timed = true;
     }
@@ -299,7 +299,6 @@ impl Control {
         server.warnings.merge(std::mem::take(&mut server.admission).warnings());
         work.due.extend(std::mem::take(&mut work.over_quota).into_values().flatten());
         work.has_backlog = true;
-        server.session.queue.wake_all();
         Ok(())
     }
 
@@ -329,16 +328,9 @@ impl Control {
     pub fn put_node(&mut self, node: Arc<Node>) -> Result<NodeId> {
         let node = with_allocatable(&self.placer, node);
         let earlier = self.placer.find_node(&node.name).map(|id| self.placer.node(id));
-        let is_only_tainted = earlier.is_some_and(|earlier| node.only_adds_taints_to(earlier));
         let affected =
             self.placer.daemon_sets().filter(|it| earlier.is_none_or(|old| controllers::is_affected(it, old, &node)));
         affected.map(|it| it.key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.wake(key));
-        let queue = &mut self.session.queue;
-        if is_only_tainted {
-            queue.wake_for_taint()
-        } else {
-            queue.wake_all()
-        }
         self.placer.put_node(node)
     }
 }
@@ -352,7 +344,7 @@ impl Control {
 
     /// Every pod that is pending or could not be created, with the reason as things stand.
     pub fn unplaced(&mut self) -> Result<Vec<PodRecord>> {
-        let pending = self.session.queue.pending(&self.placer).copied().collect();
+        let pending = self.session.queue.pending(&self.placer);
         let mut records = queue::describe(&mut self.placer, pending)?;
         records.extend(self.refused().cloned());
         Ok(records)
@@ -361,7 +353,7 @@ impl Control {
     /// The pods that have failed for the first time since this was last called.
     pub fn newly_unplaced(&mut self) -> Result<Vec<PodRecord>> {
         let Self { server, work, .. } = self;
-        let fresh = server.session.queue.take_unreported(&server.placer);
+        let fresh = server.session.queue.among(&server.placer, std::mem::take(&mut server.session.unreported));
         let mut records = queue::describe(&mut server.placer, fresh)?;
         for item in std::mem::take(&mut work.synced) {
             let item = &mut work.items[item];

@@ -6,15 +6,15 @@ use ahash::{AHashMap, AHashSet};
 
 use super::budget::StaleBudgets;
 use super::owners::{Mobility, is_ready, mobility};
-use super::queue::{Queue, QueuedPod, skip_message};
+use super::queue::skip_message;
 use super::record::{Origin, PodRecord, Status};
 use crate::admission::{Admission, Mode, Rejection};
 use crate::cluster::{NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Result, Warnings};
 use crate::model::*;
-use crate::rules::volumes;
+use crate::rules::claims;
 use crate::runtime::Runtime;
-use crate::schedule::{Explanation, Placer, Queueing, Skip, Victim};
+use crate::schedule::{Entry, Explanation, Placer, Queue, Queueing, Skip, Victim};
 
 #[derive(Clone, Copy)]
 pub struct Policy {
@@ -70,7 +70,9 @@ pub struct ApiServer {
 /// What a rollback must restore besides the cluster.
 #[derive(Clone, Default)]
 pub(super) struct Session {
-    pub queue: Queue,
+    pub queue: Queue<Origin>,
+    /// The pods that have failed for the first time, until someone asks for them.
+    pub unreported: Vec<Entry<Origin>>,
     pub events: Vec<WatchEvent>,
     pub budgets: StaleBudgets,
     /// The names of pods that have gone, which new ones avoid so that results are unambiguous.
@@ -110,7 +112,7 @@ impl ApiServer {
 
     /// The pods that are pending, in the order that they came.
     pub fn pending(&self) -> impl Iterator<Item = PodId> {
-        self.session.queue.pending(&self.placer).map(|it| it.id)
+        self.session.queue.pending(&self.placer).into_iter().map(|(it, _)| it.pod)
     }
 
     pub(super) fn is_available(&self, id: PodId) -> bool {
@@ -133,6 +135,7 @@ impl ApiServer {
     }
 
     pub(super) fn begin(&mut self) {
+        self.session.queue.catch_up(&mut self.placer);
         self.placer.begin();
         self.saved.push((self.session.clone(), self.admission.clone(), self.log.len()));
     }
@@ -146,6 +149,7 @@ impl ApiServer {
         self.placer.rollback();
         if let Some((session, admission, logged)) = self.saved.pop() {
             self.session = session;
+            self.session.queue.pass_over_journal(&self.placer);
             self.admission.clone_from(&admission);
             self.log.truncate(logged);
         }
@@ -186,7 +190,6 @@ impl ApiServer {
         }
         let id = self.placer.add_pod(vacancy, pod)?;
         if self.placer.pod(id).node.is_some() {
-            self.session.queue.wake_for(self.placer.pod(id));
             self.note_placed(id, sequence, origin);
         } else {
             self.enqueue(id, sequence, origin, after.map(|(id, _)| id));
@@ -199,8 +202,8 @@ impl ApiServer {
         let charged =
             (0..names.len()).take_while(|_| self.admission.charge(&self.placer, &like.template).is_ok()).count();
         let queue = &mut self.session.queue;
-        self.placer
-            .add_replicas(like, names.drain(..charged), |id, sequence| queue.add(id, sequence, Origin::New, None))
+        let add = |pod, sequence| queue.add(Entry { pod, sequence, after: None, note: Origin::New });
+        self.placer.add_replicas(like, names.drain(..charged), add)
     }
 
     /// Stands in for a controller that the input lacks, whose pod was admitted once and would be again.
@@ -253,7 +256,7 @@ impl ApiServer {
         if !self.placer.pod(id).spec().volumes.is_empty() {
             self.prepare_volumes(&self.placer.pod(id).clone());
         }
-        self.session.queue.add(id, sequence, origin, after);
+        self.session.queue.add(Entry { pod: id, sequence, after, note: origin });
     }
 
     fn prepare_volumes(&mut self, pod: &Pod) {
@@ -264,7 +267,7 @@ impl ApiServer {
                 self.warnings.raise("rejected-claim", &name, || why.to_string());
             }
         }
-        volumes::warn(&self.placer, pod, &mut self.warnings);
+        claims::warn(&self.placer, pod, &mut self.warnings);
     }
 }
 
@@ -272,34 +275,30 @@ impl ApiServer {
 impl ApiServer {
     /// Runs the queue, if anything has changed since it last ran.
     pub(super) fn schedule(&mut self) -> Result<()> {
-        if !self.session.queue.has_work {
+        let Self { placer, session: Session { queue, budgets, unreported, .. }, policy, .. } = self;
+        if !queue.has_work(placer) {
             return Ok(());
         }
-        let lowest = self.placer.lowest_priority();
-        if self.policy.preempts
-            && !self.session.budgets.keys.is_empty()
-            && self.pending().any(|id| Some(self.placer.pod(id).priority()) > lowest)
-        {
-            self.session.budgets.refresh(&mut self.placer);
+        if policy.preempts && !budgets.keys.is_empty() && queue.may_preempt(placer) {
+            budgets.refresh(placer);
         }
-        let watch = self.watch.as_ref().and_then(|key| self.placer.find_pod(&key.namespace, &key.name));
-        // The queue knows what it has done, so it is out of reach while that is followed up.
-        let mut queue = std::mem::take(&mut self.session.queue);
-        let (victims, explanation) = queue.run(&mut self.placer, Queueing { preempt: self.policy.preempts, watch })?;
-        self.explanation = explanation.or(self.explanation.take());
-        self.note_victims(victims);
-        for QueuedPod { id, sequence, origin, .. } in queue.take_placed() {
-            if self.placer.holds(id, sequence) {
-                self.note_placed(id, sequence, origin);
+        let watch = self.watch.as_ref().and_then(|key| placer.find_pod(&key.namespace, &key.name));
+        let round = queue.run(placer, &Queueing { preempt: policy.preempts, watch })?;
+        unreported.extend(round.left.into_iter().filter(|_| policy.timed));
+        self.explanation = round.explanation.or(self.explanation.take());
+        self.note_victims(round.victims);
+        self.log.reserve(round.placed.len());
+        for Entry { pod, sequence, note, .. } in round.placed {
+            if self.placer.holds(pod, sequence) {
+                self.note_placed(pod, sequence, note);
             }
         }
-        self.session.queue = queue;
         Ok(())
     }
 
-    fn note_victims(&mut self, victims: Vec<(Victim, Origin)>) {
-        let gone: AHashMap<_, _> = victims.iter().map(|(victim, _)| (victim.id, victim.pod.clone())).collect();
-        for (Victim { pod, id, sequence, by }, origin) in victims {
+    fn note_victims(&mut self, victims: Vec<Victim<Origin>>) {
+        let gone: AHashMap<_, _> = victims.iter().map(|victim| (victim.id, victim.pod.clone())).collect();
+        for Victim { pod, id, sequence, by: Entry { pod: by, note: origin, .. } } in victims {
             self.note_gone(id, &pod);
             match self.policy.replaces_victims {
                 true => self.tell_controller(&pod, true),
@@ -331,14 +330,12 @@ impl ApiServer {
     /// Binds a pending pod where the caller has chosen, unfiltered.
     pub fn assume(&mut self, id: PodId, node: NodeId) {
         self.placer.assume(id, node);
-        self.session.queue.wake_for(self.placer.pod(id));
         self.note_placed(id, self.placer.sequence(id), Origin::New);
     }
 
     /// Takes a pod off its node, to be placed again under the same name.
     pub fn requeue(&mut self, id: PodId) {
         self.placer.unbind(id);
-        self.session.queue.wake_all();
         self.enqueue(id, self.placer.sequence(id), Origin::New, None);
     }
 
@@ -359,7 +356,6 @@ impl ApiServer {
         let meant = self.pending().filter(|id| self.placer.pod(*id).pinned_to == name);
         let pods = self.placer.pods_on(node).iter().copied().chain(meant).collect();
         self.placer.remove_node(node);
-        self.session.queue.wake_all();
         pods
     }
 
@@ -387,7 +383,6 @@ impl ApiServer {
         if self.policy.timed && self.placer.node_of(id).is_some() {
             self.placer.update_pod(id, |pod| pod.status.terminating = true);
             self.session.budgets.note(&self.placer, &pod.template);
-            self.session.queue.wake_for(&pod);
         } else {
             self.remove(id);
         }
@@ -409,8 +404,9 @@ impl ApiServer {
 
     /// A StatefulSet's pods are queued together, but those behind one that found no node would never have been created.
     pub(super) fn withdraw_followers(&mut self) -> Vec<PodRecord> {
-        let followers = self.session.queue.take_followers();
-        let withdraw = |QueuedPod { id, sequence, origin, .. }| {
+        let mut followers = self.session.queue.pending(&self.placer);
+        followers.retain(|(_, skip)| *skip == Some(Skip::Predecessor));
+        let withdraw = |(Entry { pod: id, sequence, note: origin, .. }, _)| {
             let pod = self.placer.remove_pod(id);
             self.admission.release(&pod);
             self.delete_ephemeral_claims(&pod);
@@ -438,7 +434,6 @@ impl ApiServer {
         self.session.budgets.note(&self.placer, &pod.template);
         self.session.newly_ready.remove(&id);
         self.session.used_names.insert((pod.namespace().clone(), pod.name.clone()));
-        self.session.queue.wake_all();
     }
 
     fn release(&mut self, pod: &Pod) {

@@ -1,9 +1,8 @@
-//! Material for benchmarks: generated clusters, public traces, and their replay over time.
+//! Material for benchmarks: generated clusters and public traces.
 
 mod alibaba;
 mod generate;
-mod random;
-pub mod replay;
+pub(crate) mod random;
 
 #[cfg(feature = "cli")]
 pub use generate::benchmark_names;

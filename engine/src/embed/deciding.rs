@@ -112,11 +112,11 @@ impl LiveCluster {
             name: &'a str,
             feasible: bool,
             reasons: Vec<&'a str>,
-            scores: std::collections::BTreeMap<String, i64>,
+            scores: std::collections::BTreeMap<&'a str, i64>,
             total: Option<i64>,
         }
         fn verdict(NodeVerdict { name, reasons, scores, total }: &NodeVerdict) -> Verdict<'_> {
-            let scores = scores.iter().map(|(plugin, score)| (format!("{plugin:?}"), *score)).collect();
+            let scores = scores.iter().copied().collect();
             Verdict {
                 name,
                 feasible: reasons.is_empty(),

@@ -19,8 +19,9 @@ pub use node_id::NodeId;
 use crate::cluster::{self, PodId, Snapshot};
 use crate::error::{Warning, Warnings};
 use crate::input::Interner;
-use crate::model::{Claim, Pod, names};
+use crate::model::{Pod, names};
 use crate::options::options;
+use crate::rules::Reservation;
 use crate::runtime::Runtime;
 use crate::schedule::Placer;
 
@@ -39,13 +40,6 @@ options! {
 pub struct CompiledPod {
     pod: Pod,
     lineage: u64,
-}
-
-/// What binding a pod did to one of its claims.
-#[derive(Clone)]
-struct Reservation {
-    before: Arc<Claim>,
-    after: Arc<Claim>,
 }
 
 /// Those of the pods that were bound here and are not yet confirmed.

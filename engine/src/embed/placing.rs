@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Choices, CompiledPod, Error, LiveCluster, NodeId, Reservation, Result, check_name};
+use super::{Choices, CompiledPod, Error, LiveCluster, NodeId, Result, check_name};
 use crate::cluster::{self, PodId};
-use crate::model::{Claim, PersistentVolume, Pod};
-use crate::rules::volumes::claim_name;
+use crate::model::Pod;
+use crate::rules::Reservation;
 
 impl LiveCluster {
     /// Binds a replica called `name` to the best node, in place of any waiting pod of that name. It never preempts.
@@ -35,10 +35,7 @@ impl LiveCluster {
         extra: Option<&[i32]>,
     ) -> Result<Option<NodeId>> {
         let replica = self.replica(pod, name)?;
-        let node = match (offered, extra) {
-            (None, None) => self.placer.choose(&replica),
-            _ => self.placer.choose_among(&replica, offered, extra),
-        };
+        let node = self.placer.choose_among(&replica, offered, extra);
         node.map(|node| self.assume(replica, node).map(|()| self.public(node))).transpose()
     }
 
@@ -61,21 +58,11 @@ impl LiveCluster {
     }
 
     fn assume(&mut self, mut pod: Pod, node: cluster::NodeId) -> Result<()> {
-        pod.status.assumed = true;
-        if pod.spec().volumes.is_empty() {
-            (pod.node, pod.status.nominated_node) = (Some(self.placer.node(node).name.clone()), None);
-            return Ok(self.placer.put_pod(pod).map(drop)?);
-        }
-        let names = pod.spec().volumes.iter().filter_map(|volume| claim_name(&pod, volume));
-        let claims: Vec<Arc<Claim>> =
-            names.filter_map(|name| self.placer.find(pod.namespace(), &name).cloned()).collect();
+        let reservations = self.placer.reservations(&pod, node);
+        (pod.node, pod.status.assumed, pod.status.nominated_node) =
+            (Some(self.placer.node(node).name.clone()), true, None);
         let id = self.placer.put_pod(pod)?;
-        self.placer.assume(id, node);
-        let reservation = |before: Arc<Claim>| {
-            let after = self.placer.find::<Claim>(&before.namespace, &before.name)?.clone();
-            (!Arc::ptr_eq(&before, &after)).then_some(Reservation { before, after })
-        };
-        let reservations: Vec<_> = claims.into_iter().filter_map(reservation).collect();
+        reservations.iter().for_each(|reservation| reservation.apply(&mut self.placer));
         if !reservations.is_empty() {
             Arc::make_mut(&mut self.reservations).insert(id, reservations);
         }
@@ -86,7 +73,7 @@ impl LiveCluster {
     /// Each has the volume that it took, or none if one is to be provisioned for the pod's node.
     pub fn reservations(&self, key: &str) -> Result<Vec<(&str, Option<&str>)>> {
         let held = self.reservations.get(&self.stored(key)?).into_iter().flatten();
-        Ok(held.map(|it| (it.after.name.as_str(), it.after.volume_name.as_deref())).collect())
+        Ok(held.map(|it| (it.claim.as_str(), it.taken.as_deref())).collect())
     }
 
     /// Takes the pod `NAMESPACE/NAME` off its node, and frees the volumes that binding it reserved.
@@ -106,18 +93,7 @@ impl LiveCluster {
 
     /// A claim that the watch has reported on since is left as the watch has it.
     pub(super) fn undo_reservations(&mut self, pod: PodId) {
-        for Reservation { before, after } in self.take_reservations(pod) {
-            if !self.placer.find::<Claim>(&after.namespace, &after.name).is_some_and(|held| Arc::ptr_eq(held, &after)) {
-                continue;
-            }
-            if let Some(volume) =
-                after.volume_name.as_ref().and_then(|name| self.placer.find::<PersistentVolume>("", name))
-            {
-                let freed = PersistentVolume { claim: None, available: true, ..PersistentVolume::clone(volume) };
-                self.placer.store(Arc::new(freed));
-            }
-            self.placer.store(before);
-        }
+        self.take_reservations(pod).iter().for_each(|reservation| reservation.undo(&mut self.placer));
     }
 
     fn take_reservations(&mut self, pod: PodId) -> Vec<Reservation> {

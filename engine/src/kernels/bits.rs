@@ -84,6 +84,11 @@ impl Bits {
         Some(index * 64 + self.0[index].trailing_zeros() as usize)
     }
 
+    pub fn last(&self) -> Option<usize> {
+        let index = self.0.iter().rposition(|word| *word != 0)?;
+        Some(index * 64 + self.0[index].ilog2() as usize)
+    }
+
     /// The member that has `rank` members before it.
     pub fn nth(&self, mut rank: usize) -> Option<usize> {
         for (index, word) in self.0.iter().enumerate() {
@@ -99,15 +104,13 @@ impl Bits {
         self.0.iter().zip(&other.0).any(|(own, other)| own & other != 0)
     }
 
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(own, other)| own & !other == 0)
+    }
+
     /// In rising order.
     pub fn iter(&self) -> impl Iterator<Item = usize> + Clone {
         self.0.iter().enumerate().flat_map(|(index, word)| ones(*word).map(move |bit| index * 64 + bit))
-    }
-
-    pub fn retain(&mut self, mut keep: impl FnMut(usize) -> bool) {
-        for (index, word) in self.0.iter_mut().enumerate() {
-            *word = ones(*word).fold(0, |kept, bit| kept | u64::from(keep(index * 64 + bit)) << bit);
-        }
     }
 
     pub fn words(&self) -> &[u64] {

@@ -4,7 +4,6 @@
 
 mod bits;
 mod leaders;
-mod normalize;
 mod resources;
 #[cfg(test)]
 mod tests;
@@ -12,7 +11,6 @@ mod tests;
 pub use bits::{Bits, ones};
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
-pub use normalize::{UNRANKED, affinity_scores, skew_scores};
 pub use resources::{Ask, Room, bound_scores, rows_below};
 
 /// The instructions that kernels use. No decision depends on it.

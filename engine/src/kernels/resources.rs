@@ -42,6 +42,11 @@ pub struct Ask {
 }
 
 impl Ask {
+    /// It drops no row, and scores each 0.
+    pub fn nothing() -> Self {
+        Self { needed: [f32::NEG_INFINITY; 2], ..Self::default() }
+    }
+
     /// Whether it is as the default profile asks for a pod that requests both resources.
     fn is_usual(&self) -> bool {
         let weights = (self.packs, self.shares, self.fit_weight, self.imbalance, self.balance_weight);

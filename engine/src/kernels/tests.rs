@@ -105,33 +105,3 @@ fn the_leader_is_the_first_of_the_highest() {
         }
     }
 }
-
-#[test]
-fn normalised_scores_are_kube_schedulers() {
-    for isa in Isa::available() {
-        let (mut skews, mut level, mut affinities) =
-            (vec![2.5, UNRANKED, 7.49, 4.0], vec![0.4], vec![-50.0, -21.0, 50.0]);
-        skew_scores(isa, &mut skews);
-        skew_scores(isa, &mut level);
-        affinity_scores(isa, &mut affinities);
-        assert_eq!((skews, level, affinities), (vec![100.0, 0.0, 42.0, 85.0], vec![100.0], vec![0.0, 28.0, 100.0]));
-    }
-}
-
-#[test]
-fn every_level_normalises_as_the_scalar_twin() {
-    let mut below = numbers(3);
-    for (len, range) in (0..40).flat_map(|len| [(len, 1), (len, 60), (len, 1 << 46)]) {
-        let halves: Vec<f64> =
-            (0..len).map(|_| if below(9) == 0 { UNRANKED } else { below(range) as f64 / 2.0 }).collect();
-        for kernel in [skew_scores, affinity_scores] {
-            let results = Isa::available().into_iter().map(|isa| {
-                let mut raw = halves.clone();
-                kernel(isa, &mut raw);
-                raw
-            });
-            let results: Vec<_> = results.collect();
-            assert!(results.iter().all(|result| *result == results[0]), "{halves:?}: {results:?}");
-        }
-    }
-}

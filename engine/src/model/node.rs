@@ -24,10 +24,6 @@ impl Node {
         self.taints.extend(is_on.then(|| Taint::new(names::UNSCHEDULABLE, Effect::NoSchedule)));
     }
 
-    pub fn only_adds_taints_to(&self, earlier: &Self) -> bool {
-        self.taints.starts_with(&earlier.taints) && Self { taints: earlier.taints.clone(), ..self.clone() } == *earlier
-    }
-
     pub fn zone(&self) -> Option<&Text> {
         self.labels.get(&names::ZONE).or_else(|| self.labels.get(&names::BETA_ZONE))
     }

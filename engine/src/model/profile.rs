@@ -49,12 +49,6 @@ pub enum Plugin {
     DefaultBinder,
 }
 
-impl Plugin {
-    pub fn reads_volumes(self) -> bool {
-        matches!(self, Self::VolumeRestrictions | Self::NodeVolumeLimits | Self::VolumeBinding | Self::VolumeZone)
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
     pub scheduler_name: Text,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Page, Report, Table, counted, grouped};
 use crate::control::{PodRecord, Status, World};
-use crate::model::{Plugin, Pod};
+use crate::model::Pod;
 use crate::plan::fixes::Fix;
 use crate::schedule::{Explanation, NodeVerdict};
 
@@ -63,9 +63,7 @@ fn nodes(explained: &Arc<Explained>) -> Table {
         .text("name", |node| &node.name)
         .flag("feasible", |node| node.reasons.is_empty())
         .list("reasons", |node| node.reasons.iter().map(|reason| reason.as_str().into()).collect())
-        .map("scores", |node| {
-            node.scores.iter().map(|(plugin, score)| (format!("{plugin:?}").into(), *score)).collect()
-        })
+        .map("scores", |node| node.scores.iter().map(|(plugin, score)| ((*plugin).into(), *score)).collect())
         .integer("total", |node| node.total)
         .finish()
 }
@@ -127,7 +125,7 @@ fn show_scores(explained: &Explained, page: &mut Page) {
     page.heading(format_args!("{fitting}. The best, with their weighted scores"));
     let plugins: Vec<_> = best[0].scores.iter().map(|(plugin, _)| *plugin).collect();
     let header =
-        ["node", "total"].into_iter().map(str::to_owned).chain(plugins.iter().map(|plugin| short_name(*plugin)));
+        ["node", "total"].into_iter().map(str::to_owned).chain(plugins.iter().map(|plugin| short_name(plugin)));
     let row = |node: &&NodeVerdict| {
         let scores = node.total.into_iter().chain(node.scores.iter().map(|(_, score)| *score));
         std::iter::once(node.name.to_string()).chain(scores.map(|score| score.to_string())).collect()
@@ -135,18 +133,17 @@ fn show_scores(explained: &Explained, page: &mut Page) {
     page.columns(header.collect(), best.iter().take(BEST).map(row).collect());
 }
 
-fn short_name(plugin: Plugin) -> String {
-    match plugin {
-        Plugin::TaintToleration => "taints".to_owned(),
-        Plugin::NodeAffinity => "node affinity".to_owned(),
-        Plugin::NodeResourcesFit => "resources".to_owned(),
-        Plugin::PodTopologySpread => "spread".to_owned(),
-        Plugin::InterPodAffinity => "pod affinity".to_owned(),
-        Plugin::NodeResourcesBalancedAllocation => "balance".to_owned(),
-        Plugin::ImageLocality => "images".to_owned(),
-        Plugin::VolumeBinding => "volumes".to_owned(),
-        other => format!("{other:?}"),
-    }
+fn short_name(rule: &str) -> String {
+    const SHORT: [(&str, &str); 7] = [
+        ("TaintToleration", "taints"),
+        ("NodeAffinity", "node affinity"),
+        ("NodeResourcesFit", "resources"),
+        ("PodTopologySpread", "spread"),
+        ("InterPodAffinity", "pod affinity"),
+        ("NodeResourcesBalancedAllocation", "balance"),
+        ("ImageLocality", "images"),
+    ];
+    SHORT.iter().find(|(name, _)| *name == rule).map_or(rule, |(_, short)| short).to_owned()
 }
 
 fn show_refusals(explanation: &Explanation, page: &mut Page) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Page, Report, Table, Value, amount, counted, grouped, in_units, percent};
 use crate::control::owner_of;
-use crate::datasets::replay::{Fate, Gauge, Replay};
+use crate::simulate::replay::{Fate, Gauge, Replay};
 
 pub(crate) fn report(replay: Replay) -> Report {
     let replay = Arc::new(replay);

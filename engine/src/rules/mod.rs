@@ -1,20 +1,31 @@
-//! kube-scheduler's plugins, one module each, with its filter beside its score.
+//! kube-scheduler's plugins: one type each, behind the [`Rule`] contract, and the one list of them.
 
-mod groups;
-pub mod images;
-mod neighbours;
-pub mod node_affinity;
-mod pod_affinity;
-mod reason;
-mod resources;
-mod spread;
-pub mod taints;
-mod tally;
-pub mod volumes;
+pub mod claims;
+mod contract;
+mod domain_counts;
+mod image_locality;
+mod inter_pod_affinity;
+#[cfg(test)]
+mod licence_seats;
+mod list;
+mod node_affinity;
+mod node_ports;
+mod node_resources_balanced_allocation;
+mod node_resources_fit;
+mod node_unschedulable;
+mod node_volume_limits;
+mod partition;
+mod pod_topology_spread;
+mod read_labels;
+mod resource;
+mod taint_toleration;
+mod values;
+mod volume_binding;
+mod volume_restrictions;
+mod volume_zone;
 
-pub use groups::Groups;
-pub use neighbours::{Cells, Neighbours, Shift, Surroundings};
-pub use reason::{Reason, Refusal};
-pub use resources::Needs;
-pub use spread::{Balance, constraints_of};
-pub use tally::Cell;
+pub use contract::{Enabled, Rule, Scope};
+pub use list::{RuleId, State, reserve};
+pub use partition::{Part, Partition};
+pub use pod_topology_spread::{Balance, PodTopologySpread};
+pub use values::{Events, Feasible, Footprint, Incoming, NodeInfo, Refusal, Reservation, Signature, Verdict};

@@ -2,181 +2,157 @@
 
 use std::sync::Arc;
 
+use ahash::HashSet;
+
 use super::cycle::Cycle;
-use super::field::Field;
-use super::preemption::Tenancies;
-use super::sieve::Sieves;
-use crate::cluster::{Journal, Move, NodeTable, Snapshot, View};
-use crate::kernels::{Bits, Isa};
-use crate::model::PodTemplate;
-
-/// A compiled template with its field, which serves a run of replicas.
-pub struct Run {
-    pub cycle: Cycle,
-    field: Field,
-    /// The field must be rebuilt before it is read.
-    is_stale: bool,
-    /// The template that it served last.
-    template: Arc<PodTemplate>,
-    /// How many of the journal's moves it has followed.
-    cursor: usize,
-}
-
-impl Run {
-    #[inline]
-    pub fn field(&mut self, view: View, restriction: Option<Bits>) -> (&Cycle, &mut Field) {
-        if std::mem::take(&mut self.is_stale) || self.field.restriction != restriction || self.field.is_cluttered() {
-            self.field.rebuild(view, &self.cycle, restriction);
-        }
-        (&self.cycle, &mut self.field)
-    }
-
-    /// A run that serves another template than its own must be checked at each use, since a pod may have come
-    /// whose terms read a label that tells them apart.
-    #[inline]
-    fn is_for(&self, template: &Arc<PodTemplate>) -> bool {
-        Arc::ptr_eq(&self.template, template) && self.cycle.has_labels_of(template)
-    }
-
-    #[inline]
-    fn follow(&mut self, view: View, moves: &[Move], changed: &mut Vec<usize>) {
-        let missed = &moves[std::mem::replace(&mut self.cursor, moves.len())..];
-        // A sweep scores 64 rows in the time that it takes to update one.
-        self.is_stale |= missed.len() > view.table.len() / 64 + 16;
-        for moved in missed {
-            let Some(row) = view.table.row_of(moved.node) else { continue };
-            let tallies = self.cycle.neighbours.tally_count();
-            changed.clear();
-            self.cycle.neighbours.follow(view, moved, row, changed);
-            self.is_stale |= self.cycle.neighbours.tally_count() != tallies;
-            if self.is_stale {
-                continue;
-            }
-            let field = &mut self.field;
-            if changed.len() > 1 {
-                changed.sort_unstable();
-                changed.dedup();
-            }
-            if !changed.contains(&row) {
-                field.update(view, &self.cycle, row, false);
-            }
-            changed.iter().for_each(|row| field.update(view, &self.cycle, *row, true));
-        }
-    }
-}
+use super::eligible::{EligibleCache, EligibleNodes};
+use super::framework::{Framework, Keys};
+use super::run::Run;
+use super::tenants::Tenants;
+use crate::cluster::{Change, Draft, NodeTable, Snapshot, View};
+use crate::kernels::Isa;
+use crate::model::{Pod, SchedulerConfig};
+use crate::rules::Scope;
+use crate::runtime::Runtime;
 
 #[derive(Default)]
 pub struct Caches {
     pub isa: Isa,
     /// `None` until a question is asked, so that a placer which only stores objects costs nothing.
     table: Option<NodeTable>,
-    sieves: Sieves,
+    cursor: u64,
+    frameworks: Vec<Arc<Framework>>,
+    eligible: EligibleCache,
     /// The one used last comes last.
-    runs: Vec<Run>,
-    tenancies: Tenancies,
-    /// How many of the journal's moves the table has followed.
-    cursor: usize,
-    changed: Vec<usize>,
-}
-
-/// The caches as they stand, for one template.
-pub struct Session<'a> {
-    pub view: View<'a>,
-    pub run: &'a mut Run,
-    pub tenancies: &'a mut Tenancies,
+    #[expect(clippy::vec_box, reason = "they are reordered at each use")]
+    runs: Vec<Box<Run>>,
+    /// The keys of runs that were dropped. Each that is wanted again makes room for one more run.
+    dropped: HashSet<(usize, u64)>,
+    more_runs: usize,
+    tenants: Tenants,
+    /// How many rows have been scored one by one because they are out of name order.
+    late_rows_scored: usize,
 }
 
 impl Caches {
-    /// Enough for workloads that take turns, such as those of one release.
-    const RUNS: usize = 8;
-    /// The journal is cleared at this length, and runs that are further behind than `LAG` go with it.
-    const MOVES: usize = 1024;
-    const LAG: usize = 256;
+    /// What the runs may take, at about 4 bytes a row each.
+    const RUN_BYTES: usize = 64 << 20;
 
-    /// Up to date with the nodes, though not yet with any template.
-    pub fn sieves<'a>(&'a mut self, (journal, snapshot): (&mut Journal, &'a Snapshot)) -> (View<'a>, &'a mut Sieves) {
-        self.follow(journal, snapshot);
-        let table = self.table.get_or_insert_with(|| NodeTable::new(snapshot));
-        (View { snapshot, table, isa: self.isa }, &mut self.sieves)
-    }
-
+    /// Brings the table up to date, which every other method takes it to be.
     #[inline]
-    pub fn session<'a>(
-        &'a mut self,
-        (journal, snapshot): (&mut Journal, &'a Snapshot),
-        template: &Arc<PodTemplate>,
-    ) -> Session<'a> {
-        self.follow(journal, snapshot);
-        if !self.runs.last().is_some_and(|run| run.is_for(template)) {
-            self.switch(snapshot, template, journal.moves.len());
-        }
-        let table = self.table.get_or_insert_with(|| NodeTable::new(snapshot));
-        let view = View { snapshot, table, isa: self.isa };
-        let run = self.runs.last_mut().expect("a run was just put there");
-        run.follow(view, &journal.moves, &mut self.changed);
-        Session { view, run, tenancies: &mut self.tenancies }
-    }
-
-    /// Makes a run that serves `template` the latest.
-    fn switch(&mut self, snapshot: &Snapshot, template: &Arc<PodTemplate>, cursor: usize) {
-        let table = self.table.get_or_insert_with(|| NodeTable::new(snapshot));
-        let view = View { snapshot, table, isa: self.isa };
-        match self.runs.iter().rposition(|run| run.cycle.suits(view, template)) {
-            Some(index) => {
-                self.runs[index..].rotate_left(1);
-                let run = self.runs.last_mut().expect("it was found");
-                run.template = template.clone();
-                run.is_stale |= run.cycle.adopt(view, template);
+    pub fn follow(&mut self, draft: &Draft) {
+        let changes = draft.journal().read(&mut self.cursor);
+        let Some((table, changes)) = self.table.as_mut().zip(changes) else { return self.restart(draft) };
+        let labels = table.label_version();
+        for change in changes {
+            if !table.follow(draft, change) || change.object::<SchedulerConfig>().is_some() {
+                return self.restart(draft);
             }
-            None => {
-                let field = if self.runs.len() == Self::RUNS { self.runs.remove(0).field } else { Field::default() };
-                let cycle = Cycle::new(view, &mut self.sieves, template);
-                self.runs.push(Run { cycle, field, is_stale: true, template: template.clone(), cursor });
+            if let Some(row) = table.row_changed(change) {
+                self.tenants.forget(row);
+                if matches!(change, Change::Node(_)) {
+                    self.eligible.note_changed(row);
+                }
             }
         }
-        for (resource, _) in self.runs.iter().rev().take(1).flat_map(|run| &run.cycle.needs.request().others) {
-            table.track(snapshot, resource);
+        table.refresh(draft);
+        if labels != table.label_version() {
+            self.runs.clear();
         }
-    }
-
-    #[inline]
-    fn follow(&mut self, journal: &mut Journal, snapshot: &Snapshot) {
-        if journal.overflowed || journal.selectors || !journal.nodes.is_empty() {
-            self.invalidate(journal, snapshot);
-        }
-        let Some(table) = &mut self.table else {
-            self.cursor = 0;
-            return journal.clear();
-        };
-        for moved in &journal.moves[std::mem::replace(&mut self.cursor, journal.moves.len())..] {
-            table.refresh(snapshot, moved.node).into_iter().for_each(|row| self.tenancies.forget(row));
-        }
-        if journal.moves.len() >= Self::MOVES {
-            let view = View { snapshot, table, isa: self.isa };
-            self.runs.retain(|run| journal.moves.len() - run.cursor <= Self::LAG);
-            for run in &mut self.runs {
-                run.follow(view, &journal.moves, &mut self.changed);
-                run.cursor = 0;
-            }
-            self.cursor = 0;
-            journal.clear();
+        // Sorting the table again costs about as much as scoring each row twenty times.
+        if self.late_rows_scored > 20 * table.len() {
+            self.restart(draft);
         }
     }
 
     #[cold]
-    fn invalidate(&mut self, journal: &mut Journal, snapshot: &Snapshot) {
-        if journal.overflowed {
-            self.table = None;
-        }
-        if journal.overflowed || !journal.nodes.is_empty() {
-            self.table.iter_mut().for_each(|table| table.update(snapshot, &journal.nodes));
-            (self.sieves, self.tenancies) = Default::default();
-            self.runs.clear();
-        }
-        if journal.selectors {
-            self.runs.clear();
-        }
-        journal.nodes.clear();
-        journal.selectors = false;
+    fn restart(&mut self, snapshot: &Snapshot) {
+        let table = Some(NodeTable::new(snapshot, self.table.is_some()));
+        *self = Self { isa: self.isa, table, cursor: self.cursor, more_runs: self.more_runs, ..Self::default() };
     }
+
+    #[inline]
+    pub fn view<'a>(&'a self, snapshot: &'a Snapshot) -> View<'a> {
+        view_of(snapshot, &self.table, self.isa)
+    }
+
+    /// That of the profile which the pod names, or else of the first.
+    pub fn framework(&mut self, snapshot: &Snapshot, pod: &Pod) -> Arc<Framework> {
+        let profile = snapshot.profile_of(pod);
+        self.frameworks.iter().find(|it| Arc::ptr_eq(&it.profile, profile)).cloned().unwrap_or_else(|| {
+            self.frameworks.push(Arc::new(Framework::new(profile.clone())));
+            self.frameworks[self.frameworks.len() - 1].clone()
+        })
+    }
+
+    pub fn eligible<'a>(&'a mut self, snapshot: &'a Snapshot, pod: &Pod) -> (View<'a>, &'a EligibleNodes) {
+        let position = self.eligible_position(snapshot, pod);
+        let view = view_of(snapshot, &self.table, self.isa);
+        (view, self.eligible.get(view, position))
+    }
+
+    fn eligible_position(&mut self, snapshot: &Snapshot, pod: &Pod) -> usize {
+        let framework = self.framework(snapshot, pod);
+        let view = view_of(snapshot, &self.table, self.isa);
+        if self.eligible.is_full(view) {
+            (self.eligible, self.runs, self.dropped) = Default::default();
+        }
+        self.eligible.position_for(view, &framework, pod)
+    }
+
+    /// Runs the filter pass for pods that are soon to be placed.
+    pub fn prefetch(&mut self, snapshot: &Snapshot, runtime: &Runtime, pods: &[&Pod]) {
+        let frameworks: Vec<_> = pods.iter().map(|pod| self.framework(snapshot, pod)).collect();
+        let view = view_of(snapshot, &self.table, self.isa);
+        self.eligible.prefetch(view, runtime, frameworks.iter().zip(pods.iter().copied()));
+    }
+
+    #[inline]
+    pub fn cycle<'a>(&'a mut self, draft: &'a Draft, pod: &'a Pod, seed: Option<u64>) -> Cycle<'a> {
+        if !self.runs.last().is_some_and(|run| run.is_at(self.view(draft), pod))
+            || self.eligible.is_full(self.view(draft))
+        {
+            self.switch(draft, pod);
+        }
+        let view = view_of(draft, &self.table, self.isa);
+        let run = self.runs.last_mut().expect("a run was just put there");
+        let eligible = self.eligible.get(view, run.key.0);
+        run.advance(view, draft.journal(), eligible, pod);
+        Cycle::new(view, pod, eligible, run, &mut self.tenants, &mut self.late_rows_scored, seed)
+    }
+
+    /// Makes a run that serves the pod the latest.
+    fn switch(&mut self, draft: &Draft, pod: &Pod) {
+        if let Some(table) = &mut self.table {
+            pod.spec().requested_names().for_each(|resource| table.track(draft, resource));
+        }
+        let view = self.view(draft);
+        let serves = |run: &Run, eligible: &EligibleNodes| {
+            run.serves(view, &eligible.framework, pod) && eligible.serves(view, pod)
+        };
+        if !self.eligible.is_full(view)
+            && self.runs.last().is_some_and(|run| serves(run, self.eligible.peek(run.key.0)))
+        {
+            return;
+        }
+        let position = self.eligible_position(draft, pod);
+        let (view, framework) = (view_of(draft, &self.table, self.isa), &*self.eligible.peek(position).framework);
+        let key = (position, Keys(framework.steps(Scope::Topology), &framework.incoming(draft, pod)).digest());
+        if let Some(at) = self.runs.iter().rposition(|run| run.key == key && run.serves(view, framework, pod)) {
+            return self.runs[at..].rotate_left(1);
+        }
+        let most = (Self::RUN_BYTES / (4 * view.table.len() + 4096)).clamp(8, 512);
+        self.more_runs += usize::from(self.dropped.remove(&key));
+        let old = (self.runs.len() >= most.min(4 + self.more_runs)).then(|| self.runs.remove(0));
+        if self.dropped.len() > 2 * most {
+            self.dropped.clear();
+        }
+        self.dropped.extend(old.as_ref().map(|run| run.key));
+        self.runs.push(Run::new(view, draft.journal(), framework, key, pod, old));
+    }
+}
+
+#[inline]
+fn view_of<'a>(snapshot: &'a Snapshot, table: &'a Option<NodeTable>, isa: Isa) -> View<'a> {
+    View { snapshot, table: table.as_ref().expect("the journal has been followed"), isa }
 }

@@ -1,209 +1,230 @@
-//! Rows that share a [`Spot`], among which the best is simply the one with the highest own score.
+//! Rows that differ only in their usage score, so that the best of them is simply the one where that is highest.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use ahash::HashMap;
 
-use super::column::Column;
-use super::cycle::Cycle;
-use super::ranking::Spot;
+use super::framework::States;
+use super::usage_scores::UsageScores;
 use crate::cluster::View;
-use crate::kernels::{self, BLOCK, Bits, Isa};
+use crate::kernels::{self, BLOCK, Bits};
+use crate::rules::Signature;
 
-/// The class and own score of each row that is in a listed class.
+/// The class and usage score of each row that is in a heap.
 pub type Listing = HashMap<u32, (u32, i64)>;
 
 /// What a class needs to find and score its rows.
-pub struct Ground<'a> {
+pub struct Scorer<'a> {
     pub view: View<'a>,
-    pub cycle: &'a Cycle,
-    pub column: &'a mut Column,
+    pub rules: &'a States,
+    pub scores: &'a mut UsageScores,
     pub listing: &'a mut Listing,
 }
 
-pub struct Class {
-    pub spot: Spot,
-    pub size: usize,
-    id: u32,
-    members: Members,
-    lead: Lead,
+impl Scorer<'_> {
+    #[inline]
+    pub fn settle(&mut self, row: usize) -> i64 {
+        self.scores.settle(self.view, self.rules, row)
+    }
 }
 
-/// What is known of the first row of the highest own score.
+/// Rows order as they are chosen: by score, and then by name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Scored {
+    pub score: i64,
+    rank: Reverse<u64>,
+    pub row: usize,
+}
+
+impl Scored {
+    #[inline]
+    pub fn new(view: View, row: usize, score: i64) -> Self {
+        Self { score, rank: Reverse(view.table.rank(row)), row }
+    }
+
+    #[inline]
+    pub fn plus(self, more: i64) -> Self {
+        Self { score: self.score + more, ..self }
+    }
+}
+
+pub struct Class {
+    /// The tier among the eligible nodes, and then the signature of each rule that counts other pods.
+    pub signature: Signature,
+    pub size: usize,
+    /// One of its rows, if it has any. Rules are asked about this one.
+    pub example: usize,
+    id: u32,
+    /// Most of its rows, if it is much of the cluster, with the maxima of their blocks from when it first contends.
+    set: Bits,
+    maxima: Vec<u16>,
+    /// The rows that came one by one or are out of name order. An entry is stale unless the listing agrees with it.
+    heap: BinaryHeap<Scored>,
+    in_set: usize,
+    leader: Leader,
+}
+
+/// What is known of the best row of the set.
 #[derive(Clone, Copy)]
-enum Lead {
+enum Leader {
     Unknown,
-    /// This row, with this score.
-    Held(usize, i64),
-    /// This row had it with this score, and no row has reached that since.
+    Known(usize, i64),
+    /// It was this row with this score, and no row has reached that since.
     Lost(usize, i64),
 }
 
-/// Own scores and rows.
-type Heap = BinaryHeap<(i64, Reverse<u32>)>;
-
-enum Members {
-    /// Much of the cluster, such as a zone: a set, with the maxima of its blocks from when it first contends.
-    Dense { rows: Bits, maxima: Vec<u16> },
-    /// Rows that stand apart, such as hosts with two replicas. An entry is stale unless the listing agrees with it.
-    Listed(Heap),
-}
-
 impl Class {
-    pub fn dense(isa: Isa, id: usize, spot: Spot, rows: Bits) -> Self {
-        let (size, members) = (kernels::count(isa, rows.words()), Members::Dense { rows, maxima: Vec::new() });
-        Self { spot, size, id: id as u32, members, lead: Lead::Unknown }
-    }
-
-    pub fn listed(id: usize, spot: Spot) -> Self {
-        Self { spot, size: 0, id: id as u32, members: Members::Listed(BinaryHeap::new()), lead: Lead::Unknown }
+    /// `set` has only rows that are in name order, and is of no length for a class that is all heap.
+    pub fn new(view: View, id: usize, signature: Signature, example: usize, set: Bits) -> Self {
+        let (size, maxima, heap) = (kernels::count(view.isa, set.words()), Vec::new(), BinaryHeap::new());
+        Self { signature, size, example, id: id as u32, set, maxima, heap, in_set: size, leader: Leader::Unknown }
     }
 
     #[inline]
-    pub fn has_densely(&self, row: usize) -> bool {
-        matches!(&self.members, Members::Dense { rows, .. } if rows.has(row))
+    pub fn has_in_set(&self, row: usize) -> bool {
+        self.in_set > 0 && self.set.has(row)
     }
 
-    /// Adds a row or notes its new score, which the column must have already.
+    /// Adds a row or notes its new score, which the scores must have already.
     #[inline]
-    pub fn put(&mut self, ground: &mut Ground, row: usize, score: i64, is_new: bool) {
+    pub fn put(&mut self, scorer: &mut Scorer, row: usize, score: i64, is_new: bool) {
+        if is_new && self.size == 0 {
+            self.example = row;
+        }
         self.size += usize::from(is_new);
-        self.lead = match self.lead {
-            Lead::Held(held, best) | Lead::Lost(held, best) if (score, Reverse(row)) >= (best, Reverse(held)) => {
-                Lead::Held(row, score)
+        let joins_set = is_new && !self.set.words().is_empty() && !scorer.view.table.late_rows().contains(&row);
+        if !(joins_set || self.has_in_set(row)) {
+            scorer.listing.insert(row as u32, (self.id, score));
+            if self.heap.len() > 2 * (self.size - self.in_set) + 16 {
+                self.tidy(scorer.listing);
             }
-            lead => lead.without(row),
-        };
-        match &mut self.members {
-            Members::Dense { rows, maxima } => {
-                rows.set(row, true);
-                if let Some(maximum) = maxima.get_mut(row / BLOCK) {
-                    *maximum = (score as u16 + 1).max(*maximum);
-                }
-            }
-            Members::Listed(heap) => {
-                ground.listing.insert(row as u32, (self.id, score));
-                if heap.len() > 2 * self.size + 16 {
-                    tidy(heap, self.id, ground.listing);
-                }
-                heap.push((score, Reverse(row as u32)));
-            }
+            return self.heap.push(Scored::new(scorer.view, row, score));
         }
+        self.set.set(row, true);
+        self.in_set += usize::from(is_new);
+        if let Some(maximum) = self.maxima.get_mut(row / BLOCK) {
+            *maximum = (score as u16 + 1).max(*maximum);
+        }
+        self.leader = match self.leader {
+            Leader::Known(held, best) | Leader::Lost(held, best) if (score, Reverse(row)) >= (best, Reverse(held)) => {
+                Leader::Known(row, score)
+            }
+            leader => leader.without(row),
+        };
     }
 
     #[inline]
-    pub fn remove(&mut self, ground: &mut Ground, row: usize) {
+    pub fn remove(&mut self, listing: &mut Listing, row: usize) {
         self.size -= 1;
-        self.lead = self.lead.without(row);
-        match &mut self.members {
-            Members::Dense { rows, .. } => rows.set(row, false),
-            Members::Listed(_) => _ = ground.listing.remove(&(row as u32)),
+        if self.has_in_set(row) {
+            self.set.set(row, false);
+            (self.in_set, self.leader) = (self.in_set - 1, self.leader.without(row));
+        } else {
+            listing.remove(&(row as u32));
+        }
+        if self.example == row && self.size > 0 {
+            // The last row is the least likely to be chosen next.
+            let last = (self.in_set > 0).then(|| self.set.last()).flatten();
+            self.example = last.or_else(|| self.best_listed(listing).map(|it| it.row)).expect("the class has a row");
         }
     }
 
-    /// The first row of the highest own score, and that score. The class must not be empty.
+    /// The class must not be empty.
     #[inline]
-    pub fn champion(&mut self, ground: &mut Ground) -> (usize, i64) {
-        let (row, score) = match self.lead {
-            Lead::Held(row, score) => return (row, score),
-            Lead::Lost(row, score) => self.find_champion(ground, Some((row, score as u16))),
-            Lead::Unknown => self.find_champion(ground, None),
+    pub fn best(&mut self, scorer: &mut Scorer) -> Scored {
+        let in_set =
+            (self.in_set > 0).then(|| self.best_in_set(scorer)).map(|(row, it)| Scored::new(scorer.view, row, it));
+        in_set.max(self.best_listed(scorer.listing)).expect("the class has a row")
+    }
+
+    #[inline]
+    fn best_in_set(&mut self, scorer: &mut Scorer) -> (usize, i64) {
+        let mut last = match self.leader {
+            Leader::Known(row, score) => return (row, score),
+            Leader::Lost(row, score) => Some((row, score as u16)),
+            Leader::Unknown => None,
         };
-        self.lead = Lead::Held(row, score);
-        (row, score)
-    }
-
-    fn find_champion(&mut self, ground: &mut Ground, mut last: Option<(usize, u16)>) -> (usize, i64) {
+        let isa = scorer.view.isa;
+        if self.maxima.is_empty() {
+            self.maxima.resize(kernels::maxima_len(scorer.view.table.len()), 0);
+            kernels::block_maxima(isa, &scorer.scores.bounds, self.set.words(), &mut self.maxima);
+        }
         loop {
-            match &mut self.members {
-                // No other row can beat a leader whose bound turns out to be exact.
-                Members::Dense { rows, maxima } => {
-                    let (isa, scores) = (ground.view.isa, &ground.column.scores);
-                    if maxima.is_empty() {
-                        maxima.resize(kernels::maxima_len(ground.view.table.len()), 0);
-                        kernels::block_maxima(isa, scores, rows.words(), maxima);
-                    }
-                    let leader = kernels::leader(isa, scores, rows.words(), maxima, last);
-                    let row = leader.expect("the class has a row");
-                    let bound = i64::from(ground.column.scores[row]);
-                    if ground.column.settle(ground.view, ground.cycle, row) == bound {
-                        return (row, bound);
-                    }
-                    last = Some((row, bound as u16));
-                }
-                Members::Listed(heap) => {
-                    let (score, Reverse(row)) = *heap.peek().expect("the class has a row");
-                    if ground.listing.get(&row) == Some(&(self.id, score)) {
-                        return (row as usize, score);
-                    }
-                    heap.pop();
-                }
+            let row = kernels::leader(isa, &scorer.scores.bounds, self.set.words(), &mut self.maxima, last);
+            let (row, bound) = row.map(|row| (row, scorer.scores.bounds[row])).expect("the set has a row");
+            // No other row can beat a leader whose bound turns out to be exact.
+            if scorer.settle(row) == i64::from(bound) {
+                self.leader = Leader::Known(row, bound.into());
+                return (row, bound.into());
             }
+            last = Some((row, bound));
         }
     }
 
-    /// Adds to `tied` every row that scores as much as the champion.
-    pub fn mark_ties(&mut self, ground: &mut Ground, tied: &mut Bits) {
-        let (_, best) = self.champion(ground);
-        match &mut self.members {
-            Members::Dense { rows, maxima } => {
-                let (scores, mut found) = (&ground.column.scores, ground.view.no_rows());
-                kernels::rows_scoring(ground.view.isa, scores, rows.words(), maxima, best as u16, found.words_mut());
-                for row in ground.column.unsettled(&found).iter() {
-                    found.set(row, ground.column.settle(ground.view, ground.cycle, row) == best);
-                }
-                *tied |= &found;
-            }
-            Members::Listed(heap) => {
-                let is_tied = |score: &i64, row| *score == best && ground.listing.get(row) == Some(&(self.id, best));
-                let rows = heap.iter().filter(|(score, Reverse(row))| is_tied(score, row));
-                rows.for_each(|(_, Reverse(row))| tied.set(*row as usize, true));
-            }
+    #[inline]
+    fn best_listed(&mut self, listing: &Listing) -> Option<Scored> {
+        while self.size > self.in_set && !is_listed(listing, self.id, self.heap.peek()?) {
+            self.heap.pop();
         }
+        self.heap.peek().copied().filter(|_| self.size > self.in_set)
     }
 
-    /// Reports each row's exact own score.
-    pub fn own_scores(&mut self, ground: &mut Ground, mut report: impl FnMut(usize, i64)) {
-        match &mut self.members {
-            Members::Dense { rows, .. } => {
-                rows.iter().for_each(|row| report(row, ground.column.settle(ground.view, ground.cycle, row)));
-            }
-            Members::Listed(heap) => {
-                tidy(heap, self.id, ground.listing);
-                heap.iter().for_each(|(score, Reverse(row))| report(*row as usize, *score));
-            }
+    /// Adds to `tied` every row that scores as much as the best.
+    pub fn mark_ties(&mut self, scorer: &mut Scorer, tied: &mut Bits) {
+        let best = self.best(scorer).score;
+        if self.in_set > 0 && self.best_in_set(scorer).1 == best {
+            let (isa, bounds, mut found) = (scorer.view.isa, &scorer.scores.bounds, scorer.view.no_rows());
+            kernels::rows_scoring(isa, bounds, self.set.words(), &self.maxima, best as u16, found.words_mut());
+            scorer.scores.unsettled(&found).iter().for_each(|row| found.set(row, scorer.settle(row) == best));
+            *tied |= &found;
         }
+        self.listed(scorer.listing).filter(|it| it.score == best).for_each(|it| tied.set(it.row, true));
+    }
+
+    /// Reports each row with its exact usage score.
+    #[inline]
+    pub fn each_score(&mut self, scorer: &mut Scorer, mut report: impl FnMut(usize, i64)) {
+        self.set.iter().for_each(|row| report(row, scorer.settle(row)));
+        self.tidy(scorer.listing);
+        self.heap.iter().for_each(|it| report(it.row, it.score));
     }
 
     /// Adds its rows to a set.
     pub fn mark(&self, listing: &Listing, marked: &mut Bits) {
-        match &self.members {
-            Members::Dense { rows, .. } => *marked |= rows,
-            Members::Listed(heap) => {
-                let rows = heap.iter().filter(|(score, Reverse(row))| listing.get(row) == Some(&(self.id, *score)));
-                rows.for_each(|(_, Reverse(row))| marked.set(*row as usize, true));
-            }
+        if self.in_set > 0 {
+            *marked |= &self.set;
         }
+        self.listed(listing).for_each(|it| marked.set(it.row, true));
+    }
+
+    /// With repeats.
+    fn listed(&self, listing: &Listing) -> impl Iterator<Item = &Scored> {
+        self.heap.iter().filter(move |it| is_listed(listing, self.id, it))
+    }
+
+    /// Drops the entries that are stale or repeated.
+    fn tidy(&mut self, listing: &Listing) {
+        let mut entries = std::mem::take(&mut self.heap).into_vec();
+        entries.retain(|it| is_listed(listing, self.id, it));
+        entries.sort_unstable();
+        entries.dedup();
+        self.heap = entries.into();
     }
 }
 
-impl Lead {
+impl Leader {
     /// After `row` has fallen back or gone.
     #[inline]
     fn without(self, row: usize) -> Self {
         match self {
-            Self::Held(held, score) if held == row => Self::Lost(held, score),
-            lead => lead,
+            Self::Known(held, score) if held == row => Self::Lost(held, score),
+            leader => leader,
         }
     }
 }
 
-/// Drops the entries that are stale or repeated.
-fn tidy(heap: &mut Heap, class: u32, listing: &Listing) {
-    let mut entries = std::mem::take(heap).into_vec();
-    entries.retain(|(score, Reverse(row))| listing.get(row) == Some(&(class, *score)));
-    entries.sort_unstable();
-    entries.dedup();
-    *heap = entries.into();
+#[inline]
+fn is_listed(listing: &Listing, class: u32, entry: &Scored) -> bool {
+    listing.get(&(entry.row as u32)) == Some(&(class, entry.score))
 }

@@ -1,119 +1,297 @@
-//! A pod template compiled against a cluster: what every scheduling cycle of its replicas starts from.
+//! One pod's scheduling cycle: its verdict on a node, its choice among them all, and why there is none.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use super::sieve::{Sieve, Sieves};
-use crate::cluster::{Demand, View};
-use crate::model::{Container, Plugin, PodTemplate, Profile, Text};
-use crate::rules::volumes::AttachSlots;
-use crate::rules::{Needs, Neighbours, images};
+use smallvec::SmallVec;
 
-/// The weight of each Score plugin, which is 0 for one that is off.
-#[derive(Clone, Copy)]
-pub struct Weights {
-    pub taints: i64,
-    pub node_affinity: i64,
-    pub fit: i64,
-    pub spread: i64,
-    pub pod_affinity: i64,
-    pub balance: i64,
-    pub images: i64,
+use super::candidates::{Candidates, Rules};
+use super::class::Scored;
+use super::draw::Draw;
+use super::eligible::EligibleNodes;
+use super::framework::{Prepared, States};
+use super::run::Run;
+use super::tenants::Tenants;
+use crate::cluster::{Demand, PodId, View};
+use crate::kernels::Bits;
+use crate::model::{Pod, Text};
+use crate::rules::{Feasible, NodeInfo, Part, Refusal, RuleId, Verdict};
+
+pub struct Cycle<'a> {
+    pub view: View<'a>,
+    pub pod: &'a Pod,
+    pub eligible: &'a EligibleNodes,
+    pub run: &'a mut Run,
+    pub tenants: &'a mut Tenants,
+    late_rows_scored: &'a mut usize,
+    pub draw: Option<Draw>,
+    /// The pending pods that are promised room before this one, by row.
+    nominees: BTreeMap<usize, Vec<PodId>>,
 }
 
-impl Weights {
-    fn of(profile: &Profile) -> Self {
-        Self {
-            taints: profile.weight(Plugin::TaintToleration),
-            node_affinity: profile.weight(Plugin::NodeAffinity),
-            fit: profile.weight(Plugin::NodeResourcesFit),
-            spread: profile.weight(Plugin::PodTopologySpread),
-            pod_affinity: profile.weight(Plugin::InterPodAffinity),
-            balance: profile.weight(Plugin::NodeResourcesBalancedAllocation),
-            images: profile.weight(Plugin::ImageLocality),
-        }
+/// What the filters make of every row.
+pub struct Diagnosis {
+    pub reasons: Reasons,
+    /// The rows where preemption might help.
+    pub resolvable: Bits,
+}
+
+/// How many nodes gave each reason. A node with several counts for each.
+#[derive(Default)]
+pub struct Reasons(BTreeMap<Text, usize>);
+
+impl Reasons {
+    pub fn add(&mut self, refusal: Refusal, nodes: usize) {
+        refusal.reasons.into_iter().for_each(|reason| *self.0.entry(reason).or_default() += nodes);
+    }
+
+    pub fn sentence(&self, nodes: usize) -> Text {
+        let mut parts: Vec<_> = self.0.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
+        parts.sort_unstable();
+        arcstr::format!("0/{nodes} nodes are available: {}.", parts.join(", "))
     }
 }
 
-pub struct Cycle {
-    /// The template that it was compiled for. Its containers may not be those of the pod at hand.
-    template: Arc<PodTemplate>,
-    containers: Arc<[Container]>,
-    pub profile: Arc<Profile>,
-    pub weights: Weights,
-    pub sieve: Arc<Sieve>,
-    pub needs: Needs,
-    pub images: Option<Vec<u8>>,
-    pub neighbours: Neighbours,
-    pub attach_slots: AttachSlots,
-}
-
-impl Cycle {
-    pub fn new(view: View, sieves: &mut Sieves, template: &Arc<PodTemplate>) -> Self {
-        let (config, spec) = (view.snapshot.scheduler_config(), &template.spec);
-        let profile = config.profile_or_first(&spec.rules.scheduler_name).cloned().unwrap_or_default();
-        let sieve = sieves.get(view, &profile, &spec.rules);
+impl<'a> Cycle<'a> {
+    #[inline]
+    pub fn new(
+        view: View<'a>,
+        pod: &'a Pod,
+        eligible: &'a EligibleNodes,
+        run: &'a mut Run,
+        tenants: &'a mut Tenants,
+        late_rows_scored: &'a mut usize,
+        seed: Option<u64>,
+    ) -> Self {
+        let mut nominees = BTreeMap::<_, Vec<_>>::new();
+        for (id, other) in view.snapshot.nominated().iter().map(|id| (*id, view.snapshot.pod(*id))) {
+            if other.priority() >= pod.priority()
+                && (&other.name, other.namespace()) != (&pod.name, pod.namespace())
+                && let Some(row) = other.status.nominated_node.as_ref().and_then(|name| view.row_named(name))
+            {
+                nominees.entry(row).or_default().push(id);
+            }
+        }
         Self {
-            template: template.clone(),
-            containers: spec.containers.clone(),
-            weights: Weights::of(&profile),
-            needs: Needs::new(&profile, spec, Demand::of(spec)),
-            images: images::scores(view, &spec.containers),
-            neighbours: Neighbours::new(view, &profile, template, sieve.surroundings()),
-            attach_slots: AttachSlots::default(),
-            sieve,
-            profile,
+            view,
+            pod,
+            eligible,
+            run,
+            tenants,
+            late_rows_scored,
+            draw: seed.map(|seed| Draw::new(seed, pod)),
+            nominees,
         }
     }
 
-    /// Whether its rules and counts hold for `other` too. Labels that no selector reads make no difference, which
-    /// lets the pods of a StatefulSet or an indexed Job share one.
-    pub fn suits(&self, view: View, other: &PodTemplate) -> bool {
-        let own = &*self.template;
-        let is_unread = |key: &Text| !self.neighbours.reads(key) && !view.snapshot.reads_label(key);
-        let covers = |one: &PodTemplate, two: &PodTemplate| {
-            one.labels.iter().all(|(key, value)| two.labels.get(key) == Some(value) || is_unread(key))
+    #[inline]
+    pub fn states(&self) -> [&States; 4] {
+        [&self.eligible.states, &self.run.usage, &self.run.cluster, &self.run.topology]
+    }
+
+    /// The first PreFilter's reason to refuse every node.
+    #[inline]
+    pub fn rejection(&self) -> Option<&Text> {
+        let rejections = self.states().into_iter().flat_map(|states| &states.rejections);
+        rejections.min_by_key(|(step, _)| step.pre_filter).map(|(_, reason)| reason)
+    }
+
+    /// The only nodes that are filtered at all, and the rule that says so.
+    #[inline]
+    fn node_names(&self) -> Option<(RuleId, &'a [Text])> {
+        self.eligible.node_names(self.pod)
+    }
+
+    #[inline]
+    pub fn nominated_row(&self) -> Option<usize> {
+        self.view.row_named(self.pod.status.nominated_node.as_ref()?)
+    }
+
+    /// In the profile's order.
+    fn filters(&self) -> SmallVec<[&Prepared; 12]> {
+        let mut filters: SmallVec<_> = self.states().into_iter().flat_map(States::filters).collect();
+        filters.sort_by_key(|it: &&Prepared| it.step.filter);
+        filters
+    }
+}
+
+/// One node.
+impl Cycle<'_> {
+    /// The first filter that fails decides.
+    pub fn verdict(&self, node: &NodeInfo) -> Verdict {
+        if let Some((rule, _)) = self.node_names().filter(|(_, names)| !names.contains(&node.node().name)) {
+            return Err(not_named(rule));
+        }
+        let filters = self.filters();
+        self.with_and_without_nominees(node, |node| filters.iter().try_for_each(|it| it.state.check(node)))
+    }
+
+    /// The same with no reason, for an eligible row.
+    pub fn passes(&self, node: &NodeInfo) -> bool {
+        let pass = |node: &NodeInfo| self.states()[1..].iter().all(|states| states.pass(node));
+        self.with_and_without_nominees(node, |node| pass(node).then_some(()).ok_or(())).is_ok()
+    }
+
+    pub fn fits(&self, row: usize) -> bool {
+        self.eligible.admits(self.view, self.pod, row)
+            && self.rejection().is_none()
+            && self.passes(&NodeInfo::new(self.view, row))
+    }
+
+    /// A node must pass both with the pods that are nominated to it and without them.
+    fn with_and_without_nominees<E>(
+        &self,
+        node: &NodeInfo,
+        check: impl Fn(&NodeInfo) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if let Some(added) = self.nominees.get(&node.row) {
+            let mut usage = node.usage().clone();
+            added.iter().for_each(|pod| usage.shift(&Demand::of(self.view.snapshot.pod(*pod).spec()), 1));
+            check(&NodeInfo { usage: Some(&usage), added, ..*node })?;
+        }
+        check(node)
+    }
+}
+
+/// All nodes.
+impl Cycle<'_> {
+    /// The candidates among the rows that are `offered`, filtered, and how many of them are feasible.
+    #[inline]
+    pub fn candidates(&mut self, offered: Option<Bits>) -> (&mut Candidates, Rules<'_>, usize) {
+        let is_plain = self.run.cluster.is_empty() && self.nominees.is_empty() && self.node_names().is_none();
+        let restriction =
+            if is_plain && self.rejection().is_none() { offered } else { Some(self.restriction(offered)) };
+        let (candidates, rules, was_rebuilt) = self.run.candidates(self.view, self.eligible, restriction);
+        *self.late_rows_scored += if was_rebuilt { self.view.table.late_rows().len() } else { 0 };
+        let feasible = candidates.filter(&rules);
+        (candidates, rules, feasible)
+    }
+
+    /// Applies what is not kept from one cycle to the next.
+    fn restriction(&self, offered: Option<Bits>) -> Bits {
+        let (view, mut rows) = (self.view, self.eligible.rows.clone());
+        offered.iter().chain(&self.named_rows()).for_each(|only| rows &= only);
+        if self.rejection().is_some() {
+            rows.clear();
+        }
+        self.run.cluster.filters().for_each(|it| it.keep_passing(view, &mut rows));
+        self.nominees.keys().filter(|row| !self.fits(**row)).for_each(|row| rows.set(*row, false));
+        rows
+    }
+
+    fn named_rows(&self) -> Option<Bits> {
+        self.node_names().map(|(_, names)| self.view.rows(names.iter().filter_map(|name| self.view.row_named(name))))
+    }
+
+    /// The row that kube-scheduler would choose among those `offered`, with an `extra` score for each node id.
+    #[inline]
+    pub fn choose(&mut self, offered: Option<Bits>, extra: Option<&[i32]>) -> Option<usize> {
+        let (view, draw, is_unscorable) = (self.view, self.draw, self.eligible.score_error.is_some());
+        let is_open = |row: &usize| offered.as_ref().is_none_or(|rows| rows.has(*row)) && self.fits(*row);
+        if let Some(row) = self.nominated_row().filter(is_open) {
+            return Some(row);
+        }
+        if let Some((_, [name])) = self.node_names() {
+            return view.row_named(name).filter(is_open);
+        }
+        if extra.is_some() || self.run.cluster.scorers().next().is_some() {
+            return self.choose_by_totals(offered, extra);
+        }
+        let (candidates, mut rules, feasible) = self.candidates(offered);
+        let best = (feasible == 1 || !is_unscorable).then(|| candidates.best(&mut rules))??;
+        draw.map_or(Some(best.row), |draw| draw.among(view, &candidates.ties(&rules, best.score)))
+    }
+
+    /// Scores that are not kept have to be added row by row.
+    fn choose_by_totals(&mut self, offered: Option<Bits>, extra: Option<&[i32]>) -> Option<usize> {
+        let (view, mut best, mut tied) = (self.view, i64::MIN, Vec::new());
+        let feasible = self.each_total(offered, |row, total| {
+            let total = total + extra.map_or(0, |scores| i64::from(scores[view.table.id(row).index()]));
+            if total > best {
+                best = total;
+                tied.clear();
+            }
+            tied.extend((total == best).then_some(row));
+        });
+        match self.draw {
+            _ if feasible > 1 && self.eligible.score_error.is_some() => None,
+            Some(draw) => draw.among(view, &view.rows(tied)),
+            None => tied.into_iter().max_by_key(|row| Scored::new(view, *row, best)),
+        }
+    }
+
+    /// Reports the total of each feasible row among those `offered`, in no order, and returns how many there are.
+    #[inline]
+    pub fn each_total(&mut self, offered: Option<Bits>, mut report: impl FnMut(usize, i64)) -> usize {
+        let (view, mut more) = (self.view, Vec::new());
+        if self.run.cluster.scorers().next().is_some() {
+            let rows = self.candidates(offered.clone()).0.feasible(view);
+            more.resize(view.table.len(), 0);
+            for it in self.run.cluster.prepared.iter_mut().filter(|it| it.scores) {
+                rows.iter().zip(scores_anew(view, it, &rows)).for_each(|(row, score)| more[row] += score);
+            }
+        }
+        let (candidates, mut rules, feasible) = self.candidates(offered);
+        candidates.each_total(&mut rules, |row, total| report(row, total + more.get(row).unwrap_or(&0)));
+        feasible
+    }
+
+    /// Runs each filter over the rows that the earlier ones left.
+    pub fn diagnose(&self) -> Diagnosis {
+        let (view, mut left) = (self.view, self.view.table.present().clone());
+        let mut diagnosis = Diagnosis { reasons: Reasons::default(), resolvable: view.no_rows() };
+        let mut note = |part: &Part, verdict: Verdict, left: &mut Bits| {
+            let Err(refusal) = verdict else { return };
+            part.mark(left, false);
+            part.mark(&mut diagnosis.resolvable, !refusal.is_unresolvable);
+            diagnosis.reasons.add(refusal, part.size());
         };
-        own.owner == other.owner
-            && own.namespace == other.namespace
-            && own.spec.rules == other.spec.rules
-            && (own.labels == other.labels || (covers(own, other) && covers(other, own)))
-    }
-
-    #[inline]
-    pub fn has_labels_of(&self, other: &Arc<PodTemplate>) -> bool {
-        Arc::ptr_eq(&self.template, other) || self.template.labels == other.labels
-    }
-
-    /// Takes on the containers of a template that it suits, and says whether they differ from the last ones.
-    pub fn adopt(&mut self, view: View, template: &PodTemplate) -> bool {
-        let spec = &template.spec;
-        if self.containers == spec.containers {
-            return false;
+        if let Some(((rule, _), others)) = self.node_names().zip(self.named_rows().map(|named| left.without(&named)))
+            && let Some(example) = others.first()
+        {
+            note(&Part { example, rows: Some(others) }, Err(not_named(rule)), &mut left);
         }
-        if !self.containers.iter().map(|it| &it.image).eq(spec.containers.iter().map(|it| &it.image)) {
-            self.images = images::scores(view, &spec.containers);
+        for row in Vec::from_iter(self.nominees.keys().copied().filter(|row| left.has(*row))) {
+            note(&Part { example: row, rows: None }, self.verdict(&NodeInfo::new(view, row)), &mut left);
         }
-        (self.needs, self.containers) = (Needs::new(&self.profile, spec, Demand::of(spec)), spec.containers.clone());
-        true
+        for it in self.filters() {
+            for part in it.partition(view, &left).into_parts() {
+                note(&part, it.state.check(&NodeInfo::new(view, part.example)), &mut left);
+            }
+        }
+        diagnosis
     }
 
-    /// The weighted scores that depend on this row alone.
-    #[inline]
-    pub fn own_score(&self, view: View, row: usize) -> i64 {
-        let (usage, weights) = (view.usage(row), &self.weights);
-        weights.fit * self.needs.fit_score(usage)
-            + weights.balance * self.needs.balance_score(usage)
-            + self.image_score(row)
+    /// kube-scheduler's sentence for a pod that has no node.
+    pub fn refusal(&mut self) -> Text {
+        let nodes = self.view.snapshot.node_count();
+        if nodes == 0 {
+            return arcstr::literal!("no nodes available to schedule pods");
+        }
+        if let Some(rejection) = self.rejection() {
+            return arcstr::format!("0/{nodes} nodes are available: {rejection}.");
+        }
+        self.score_error().unwrap_or_else(|| self.diagnose().reasons.sentence(nodes))
     }
 
-    /// No row's own score is above this.
-    #[inline]
-    pub fn highest_own_score(&self) -> i64 {
-        100 * (self.weights.fit + self.weights.balance + if self.images.is_some() { self.weights.images } else { 0 })
+    pub fn score_error(&mut self) -> Option<Text> {
+        self.eligible.score_error.clone().filter(|_| self.candidates(None).2 > 1)
     }
+}
 
-    #[inline]
-    pub fn image_score(&self, row: usize) -> i64 {
-        self.images.as_ref().map_or(0, |scores| self.weights.images * i64::from(scores[row]))
-    }
+fn not_named(rule: RuleId) -> Refusal {
+    Refusal::unresolvable(arcstr::format!("node(s) didn't satisfy plugin(s) [{}]", rule.name()))
+}
+
+/// A rule's weighted score for each of the feasible `rows`, by its single-node form alone.
+pub fn scores_of(view: View, rule: &Prepared, rows: &Bits) -> Vec<i64> {
+    let mut scores = Vec::from_iter(rows.iter().map(|row| rule.state.score(&NodeInfo::new(view, row))));
+    rule.state.normalize(&mut scores);
+    scores.into_iter().map(|score| score * rule.step.weight).collect()
+}
+
+/// The same after PreScore.
+pub fn scores_anew(view: View, rule: &mut Prepared, rows: &Bits) -> Vec<i64> {
+    let examples = Vec::from_iter(rows.iter().map(|row| (row, 1)));
+    rule.state.pre_score(view, &Feasible { examples: &examples, rows: &|| rows.clone() });
+    scores_of(view, rule, rows)
 }

@@ -1,5 +1,6 @@
 //! Seeded tie-breaks.
 
+use crate::cluster::View;
 use crate::kernels::Bits;
 use crate::model::Pod;
 
@@ -13,8 +14,10 @@ impl Draw {
     }
 
     /// One of `rows`, each as likely as another.
-    pub fn among(self, rows: &Bits) -> Option<usize> {
-        rows.nth(((u128::from(self.0) * rows.count() as u128) >> 64) as usize)
+    pub fn among(self, view: View, rows: &Bits) -> Option<usize> {
+        let nth = ((u128::from(self.0) * rows.count() as u128) >> 64) as usize;
+        let is_in_name_order = !view.table.late_rows().any(|row| rows.has(row));
+        if is_in_name_order { rows.nth(nth) } else { view.table.in_name_order(rows).get(nth).copied() }
     }
 
     /// A node's place in a random order.

@@ -1,9 +1,9 @@
 //! Every node's verdict and scores for one pod.
 
-use super::attempt::Attempt;
-use super::ranking::{Ranking, Spot};
+use super::cycle::{Cycle, scores_anew, scores_of};
 use crate::kernels::Bits;
-use crate::model::{Plugin, Pod, Text};
+use crate::model::{Pod, Text};
+use crate::rules::{Enabled, NodeInfo};
 
 #[derive(Clone, Debug, Default)]
 pub struct Explanation {
@@ -23,16 +23,16 @@ pub struct NodeVerdict {
     pub name: Text,
     /// Empty for a feasible node, which alone has scores.
     pub reasons: Vec<Text>,
-    /// Weighted, in the profile's order.
-    pub scores: Vec<(Plugin, i64)>,
+    /// Weighted, by the rule's name, in the profile's order.
+    pub scores: Vec<(&'static str, i64)>,
     pub total: Option<i64>,
 }
 
-impl Attempt<'_> {
+impl Cycle<'_> {
     pub fn explain(&mut self) -> Explanation {
         let view = self.view;
         let mut explanation = Explanation { nodes: self.verdicts(), ..Explanation::default() };
-        explanation.chosen = self.choose().map(|row| view.table.node(row).name.clone());
+        explanation.chosen = self.choose(None, None).map(|row| view.table.node(row).name.clone());
         if explanation.chosen.is_some() {
             return explanation;
         }
@@ -48,34 +48,40 @@ impl Attempt<'_> {
         explanation
     }
 
-    fn verdicts(&self) -> Vec<NodeVerdict> {
-        let (view, cycle) = (self.view, self.cycle());
-        let reasons = |row: usize| match &self.rejection {
-            Some(rejection) => vec![rejection.clone()],
-            None => self.verdict(row).reasons.iter().map(|reason| reason.text(cycle.needs.request())).collect(),
-        };
-        let verdict =
-            |row| NodeVerdict { name: view.table.node(row).name.clone(), reasons: reasons(row), ..Default::default() };
-        let mut nodes: Vec<_> = view.table.present().iter().map(|row| (row, verdict(row))).collect();
-        let feasible =
-            Bits::of(view.table.len(), nodes.iter().filter(|(_, it)| it.reasons.is_empty()).map(|(row, _)| *row));
-        let spots: Vec<_> = feasible.iter().map(|row| Spot::of(cycle, row)).collect();
-        let mut ranking = Ranking::default();
-        ranking.rank(view.isa, cycle, spots.iter().map(|spot| (spot, 1)), || feasible.clone());
-
-        for (index, (row, node)) in nodes.iter_mut().filter(|(row, _)| feasible.has(*row)).enumerate() {
-            let (usage, weights) = (view.usage(*row), &cycle.weights);
-            let own = [
-                (Plugin::NodeResourcesFit, weights.fit * cycle.needs.fit_score(usage)),
-                (Plugin::NodeResourcesBalancedAllocation, weights.balance * cycle.needs.balance_score(usage)),
-                (Plugin::ImageLocality, cycle.image_score(*row)),
-            ];
-            let shared = ranking.scores(cycle, index, &spots[index]);
-            let score =
-                |(plugin, _): &(Plugin, i64)| own.iter().chain(&shared).find(|(held, _)| held == plugin).copied();
-            node.scores = cycle.profile.scores.iter().filter_map(score).collect();
-            node.total = Some(node.scores.iter().map(|(_, score)| score).sum());
+    /// By the rules' single-node forms alone.
+    fn verdicts(&mut self) -> Vec<NodeVerdict> {
+        let (view, mut feasible) = (self.view, self.view.no_rows());
+        let mut nodes = vec![NodeVerdict::default(); view.table.len()];
+        for row in view.table.present().iter() {
+            nodes[row].name = view.table.node(row).name.clone();
+            match (self.rejection(), self.verdict(&NodeInfo::new(view, row))) {
+                (Some(rejection), _) => nodes[row].reasons.push(rejection.clone()),
+                (None, Err(refusal)) => nodes[row].reasons.extend(refusal.reasons),
+                (None, Ok(())) => feasible.set(row, true),
+            }
         }
-        nodes.into_iter().map(|(_, node)| node).collect()
+        let scores = self.scores(&feasible);
+        for (index, row) in feasible.iter().enumerate() {
+            nodes[row].scores =
+                scores.iter().map(|(name, scores)| (*name, scores.get(index).map_or(0, |it| *it))).collect();
+            nodes[row].total = Some(nodes[row].scores.iter().map(|(_, score)| score).sum());
+        }
+        view.table.in_name_order(view.table.present()).into_iter().map(|row| std::mem::take(&mut nodes[row])).collect()
+    }
+
+    /// Each of the profile's Score plugins is listed, with no scores if it does not apply.
+    fn scores(&mut self, feasible: &Bits) -> Vec<(&'static str, Vec<i64>)> {
+        let (view, run) = (self.view, &mut *self.run);
+        let kept = self.eligible.states.scorers().chain(run.usage.scorers());
+        let mut scores = Vec::from_iter(kept.map(|it| (it.step, scores_of(view, it, feasible))));
+        let others = run.topology.prepared.iter_mut().chain(&mut run.cluster.prepared).filter(|it| it.scores);
+        scores.extend(others.map(|it| (it.step, scores_anew(view, it, feasible))));
+        for step in self.eligible.framework.all_steps().filter(|step| step.score.is_some()) {
+            if matches!(step.rule.enabled(), Enabled::By(_)) && scores.iter().all(|(it, _)| it.rule != step.rule) {
+                scores.push((*step, Vec::new()));
+            }
+        }
+        scores.sort_by_key(|(step, _)| step.score);
+        scores.into_iter().map(|(step, scores)| (step.rule.name(), scores)).collect()
     }
 }

@@ -10,6 +10,7 @@ mod event;
 mod history;
 mod kubelet;
 mod node_lifecycle;
+pub mod replay;
 mod simulation;
 mod taint_eviction;
 mod timed;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{AuditRule, Auditor, Skew, Subject};
 use crate::control::{Family, budget_health};
 use crate::model::{Budget, SpreadConstraint, names};
-use crate::rules::Balance;
+use crate::rules::{Balance, PodTopologySpread};
 
 impl Auditor<'_> {
     pub(super) fn check_spread(&mut self, subject: &Subject) {
@@ -18,7 +18,8 @@ impl Auditor<'_> {
             let mut probe = subject.example.clone();
             Arc::make_mut(&mut probe.template).spec.rules_mut().spread =
                 own.iter().map(|it| SpreadConstraint { hard: true, ..it.clone() }).collect();
-            for (constraint, balance) in own.into_iter().zip(self.placer.balances(&probe)) {
+            let balances = self.placer.prepare::<PodTopologySpread>(&probe).map(|(view, rule)| rule.balances(view));
+            for (constraint, balance) in own.into_iter().zip(balances.into_iter().flatten()) {
                 self.check_balance(subject, &constraint, &balance);
                 self.audit.skews.push(Skew { family: subject.family.clone(), constraint, balance });
             }

@@ -2,6 +2,7 @@
 //!
 //! A failure is shrunk to few features and nodes. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` search further.
 
+mod bulk;
 mod generate;
 mod plain;
 mod questions;
@@ -180,6 +181,24 @@ fn changes_and_rollbacks_leave_no_stale_answer() {
             let pending = twins.plain.pods.iter().filter(|(_, tenant)| tenant.pod.is_pending());
             twins.schedule(&Vec::from_iter(pending.map(|(key, _)| (key.clone(), None))), true)
         });
+    }
+}
+
+#[test]
+fn a_queue_that_lives_on_misses_no_pod_that_retrying_all_would_place() {
+    for always in [&[][..], &[Priorities], &[Claims, Disks], &[HardSpread, AntiAffinity, Affinity, Dependencies]] {
+        let tally = Trials { count: 30, nodes: 1..=6, running: 2..=10, always, never: &[] }.run(|generator, twins| {
+            let (preempt, mut woken) = (generator.chance(85), Run::default());
+            let apps = generator.several(4..=8, || generator.app(generator.within(1..=8)));
+            let entries = twins.enqueue(generator, apps);
+            twins.schedule(&entries, preempt);
+            for _ in 0..30 {
+                change(generator, twins);
+                woken.fates.extend(twins.schedule(&[], preempt).fates);
+            }
+            woken
+        });
+        assert!(tally.placed > 0 && tally.refused > tally.placed, "{tally:?}");
     }
 }
 

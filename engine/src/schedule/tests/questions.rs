@@ -16,10 +16,11 @@ impl Twins {
         let (seeded, placers) = (self.is_seeded(), &mut self.placers[..]);
         let Some(cycle) = Cycle::new(&self.plain, pod) else { return };
         for _ in 0..3 {
-            match dice.below(5) {
+            match dice.below(6) {
                 0 => compare_feasible(placers, &cycle, pod),
                 1 => compare_totals(placers, &cycle, pod, dice),
                 2 => compare_explanation(placers, &cycle, pod),
+                3 => placers.iter_mut().for_each(|(_, placer)| super::bulk::check(placer, pod)),
                 _ => compare_decision(placers, &cycle, pod, seeded),
             }
         }
@@ -56,16 +57,18 @@ fn compare_totals(placers: &mut Placers, cycle: &Cycle, pod: &Pod, dice: &Dice) 
 }
 
 fn compare_explanation(placers: &mut Placers, cycle: &Cycle, pod: &Pod) {
-    let earned = |scores: Vec<(Plugin, i64)>| BTreeMap::from_iter(scores.into_iter().filter(|(_, score)| *score != 0));
+    let earned = |scores: Vec<(String, i64)>| BTreeMap::from_iter(scores.into_iter().filter(|(_, score)| *score != 0));
+    let owned = |scores: Vec<(&str, i64)>| scores.into_iter().map(|(name, score)| (name.to_owned(), score)).collect();
+    let named = |(plugin, score): (Plugin, i64)| (format!("{plugin:?}"), score);
     let verdicts = agreed(placers, |placer| {
         let nodes = placer.explain(pod).nodes.into_iter();
-        BTreeMap::from_iter(nodes.map(|node| (node.name, (node.reasons.join(", "), earned(node.scores)))))
+        BTreeMap::from_iter(nodes.map(|node| (node.name, (node.reasons.join(", "), earned(owned(node.scores))))))
     });
     let mut scores = cycle.scores(&cycle.feasible()).into_iter();
     assert_eq!(verdicts.len(), cycle.hosts.len());
     for host in &cycle.hosts {
         let expected = match cycle.verdict(host, &[]) {
-            Ok(()) => (String::new(), earned(scores.next().into_iter().flatten().collect())),
+            Ok(()) => (String::new(), earned(scores.next().into_iter().flatten().map(named).collect())),
             Err(refusal) => (refusal.reasons.join(", "), BTreeMap::new()),
         };
         assert_eq!(verdicts[&host.node.name], expected, "{:?} for {pod:?}", host.node);

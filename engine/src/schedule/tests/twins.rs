@@ -1,5 +1,6 @@
 //! One cluster held by the plain scheduler and by a placer for each vector level, and changed in step.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 
 use super::generate::{App, Generator};
@@ -8,13 +9,18 @@ use crate::cluster::{NodeId, PodId, Snapshot};
 use crate::kernels::Isa;
 use crate::model::*;
 use crate::runtime::Runtime;
-use crate::schedule::{self, Outcome, Placer, Queueing, Skip};
+use crate::schedule::{self, Placer, Queue, Queueing, Skip};
+
+type Waiting = Vec<(Key, Option<Key>)>;
 
 pub struct Twins {
     pub plain: plain::Cluster,
-    /// The plain cluster as each open transaction found it.
-    saved: Vec<plain::Cluster>,
     pub(super) placers: Vec<(String, Placer)>,
+    /// Each placer's queue, and the pods in them with their predecessors, all of which the plain scheduler retries.
+    queues: Vec<Queue<()>>,
+    waiting: Waiting,
+    /// As each open transaction found them.
+    saved: Vec<(plain::Cluster, Vec<Queue<()>>, Waiting)>,
     seeded: bool,
 }
 
@@ -26,8 +32,9 @@ impl Twins {
         };
         let levels: Vec<Isa> = Isa::available().into_iter().collect();
         let threaded = [2, 3].map(|threads| (levels[levels.len() - 1], threads));
-        let placers = levels.iter().map(|isa| (*isa, 1)).chain(threaded).map(placer).collect();
-        let mut twins = Self { plain: Default::default(), saved: Vec::new(), placers, seeded: seed.is_some() };
+        let placers: Vec<_> = levels.iter().map(|isa| (*isa, 1)).chain(threaded).map(placer).collect();
+        let (queues, (plain, waiting, saved)) = (vec![Queue::default(); placers.len()], Default::default());
+        let mut twins = Self { plain, placers, queues, waiting, saved, seeded: seed.is_some() };
         objects.into_iter().for_each(|object| twins.put(object));
         twins
     }
@@ -46,7 +53,7 @@ impl Twins {
             pods.extend(app.pods.into_iter().enumerate().map(|(index, pod)| (index / turn, number, app.ordered, pod)));
         }
         pods.sort_by_key(|(round, ..)| *round);
-        let (mut entries, mut latest) = (Vec::new(), std::collections::BTreeMap::new());
+        let (mut entries, mut latest) = (Vec::new(), BTreeMap::new());
         for (_, number, ordered, pod) in pods {
             entries.push((key_of(&pod), latest.insert(number, entries.len()).filter(|_| ordered)));
             self.put(Object::Pod(pod));
@@ -75,8 +82,10 @@ impl Twins {
     }
 
     pub fn begin(&mut self) {
+        self.forget_placed();
+        self.queues.iter_mut().zip(&mut self.placers).for_each(|(queue, (_, placer))| queue.catch_up(placer));
         self.each(|placer| placer.begin());
-        self.saved.push(self.plain.clone());
+        self.saved.push((self.plain.clone(), self.queues.clone(), self.waiting.clone()));
     }
 
     pub fn commit(&mut self) {
@@ -87,7 +96,8 @@ impl Twins {
     pub fn rollback(&mut self) {
         self.each(|placer| placer.rollback());
         if let Some(saved) = self.saved.pop() {
-            self.plain = saved;
+            (self.plain, self.queues, self.waiting) = saved;
+            self.queues.iter_mut().zip(&self.placers).for_each(|(queue, (_, placer))| queue.pass_over_journal(placer));
         }
     }
 
@@ -104,8 +114,9 @@ impl Twins {
         }
     }
 
-    /// A whole queue, each of whose decisions the plain scheduler makes too.
-    pub fn schedule(&mut self, entries: &[Entry], preempt: bool) -> Run {
+    /// Runs the queues with some more pods. The plain scheduler tries all that wait, and makes each decision too.
+    pub fn schedule(&mut self, more: &[Entry], preempt: bool) -> Run {
+        let entries = &self.add_to_queues(more)[..];
         let (run, before) = (self.schedule_placers(entries, preempt), self.plain.clone());
         let draws: Vec<_> = run.fates.iter().filter(|_| self.seeded).map(node_in).collect();
         let expected = self.plain.schedule(entries, preempt, &draws);
@@ -118,11 +129,13 @@ impl Twins {
             assert_eq!(run.fates[index], expected.fates[index], "{:?}", before.pods[&entries[index].0].pod);
         }
         assert_eq!(run.victims, expected.victims);
+        self.forget_placed();
         run
     }
 
     /// A queue that takes one pass, too long for the plain scheduler: it remakes only the decisions that are `sampled`.
     pub fn schedule_sampled(&mut self, entries: &[Entry], sampled: impl Fn(usize) -> bool) -> Run {
+        let entries = &self.add_to_queues(entries)[..];
         let run = self.schedule_placers(entries, false);
         for (index, ((key, _), fate)) in entries.iter().zip(&run.fates).enumerate() {
             let node = node_in(fate);
@@ -136,24 +149,50 @@ impl Twins {
         run
     }
 
+    fn forget_placed(&mut self) {
+        self.waiting.retain(|(key, _)| self.plain.pods.get(key).is_some_and(|tenant| tenant.pod.is_pending()));
+    }
+
+    /// Returns all the pods that are then in them.
+    fn add_to_queues(&mut self, more: &[Entry]) -> Vec<Entry> {
+        self.forget_placed();
+        let known = BTreeSet::from_iter(self.waiting.iter().map(|(key, _)| key.clone()));
+        for (key, after) in more.iter().filter(|(key, _)| !known.contains(key)) {
+            let after = after.map(|index| more[index].0.clone());
+            for (queue, (_, placer)) in self.queues.iter_mut().zip(&self.placers) {
+                let (pod, after) = (pod_id(placer, key), after.as_ref().map(|key| pod_id(placer, key)));
+                queue.add(schedule::Entry { pod, sequence: placer.sequence(pod), after, note: () });
+            }
+            self.waiting.push((key.clone(), after));
+        }
+        let positions = BTreeMap::from_iter(self.waiting.iter().map(|(key, _)| key).zip(0..));
+        self.waiting
+            .iter()
+            .map(|(key, after)| (key.clone(), after.as_ref().and_then(|it| positions.get(it).copied())))
+            .collect()
+    }
+
     fn schedule_placers(&mut self, entries: &[Entry], preempt: bool) -> Run {
+        let mut queues = self.queues.iter_mut();
         agreed(&mut self.placers, |placer| {
-            let entry =
-                |(key, after): &Entry| schedule::Entry { pod: pod_id(placer, key), after: after.map(|it| it as u32) };
-            let queue: Vec<_> = entries.iter().map(entry).collect();
-            let done = placer.schedule(&queue, &Queueing { preempt, watch: None }).unwrap();
-            let failed = queue.iter().zip(&done.outcomes).filter(|(_, outcome)| **outcome == Outcome::Unschedulable);
-            let mut messages = placer.refusals(failed.map(|(entry, _)| entry.pod)).unwrap().into_iter();
-            let fate = |outcome: &Outcome| match outcome {
-                Outcome::Placed(node) => Fate::Placed(name_of(placer, *node)),
-                Outcome::Unschedulable => Fate::Unschedulable(messages.next().unwrap().to_string()),
-                Outcome::Skipped(Skip::Gated) => Fate::Gated,
-                Outcome::Skipped(Skip::OtherScheduler) => Fate::OtherScheduler,
-                Outcome::Skipped(Skip::Predecessor) => Fate::Predecessor,
+            let (queue, ids) =
+                (queues.next().unwrap(), Vec::from_iter(entries.iter().map(|(key, _)| pod_id(placer, key))));
+            let round = queue.run(placer, &Queueing { preempt, watch: None }).unwrap();
+            let pending = BTreeMap::from_iter(queue.pending(placer).into_iter().map(|(entry, skip)| (entry.pod, skip)));
+            assert!(round.placed.iter().map(|it| &it.pod).eq(ids.iter().filter(|id| !pending.contains_key(id))));
+            let failed = ids.iter().copied().filter(|id| pending.get(id) == Some(&None));
+            let mut messages = placer.refusals(failed).unwrap().into_iter();
+            let victim = |id: &PodId| round.victims.iter().find(|victim| victim.id == *id).map(|victim| &victim.pod);
+            let fate = |id: &PodId| match pending.get(id) {
+                None => Fate::Placed(victim(id).unwrap_or_else(|| placer.pod(*id)).node.clone().unwrap()),
+                Some(None) => Fate::Unschedulable(messages.next().unwrap().to_string()),
+                Some(Some(Skip::Gated)) => Fate::Gated,
+                Some(Some(Skip::OtherScheduler)) => Fate::OtherScheduler,
+                Some(Some(Skip::Predecessor)) => Fate::Predecessor,
             };
-            let key = |pod: PodId| entries[queue.iter().position(|entry| entry.pod == pod).unwrap()].0.clone();
-            let victims = done.victims.iter().map(|victim| (key_of(&victim.pod), key(victim.by)));
-            Run { fates: done.outcomes.iter().map(fate).collect(), victims: victims.collect() }
+            let key = |pod: PodId| entries[ids.iter().position(|id| *id == pod).unwrap()].0.clone();
+            let victims = round.victims.iter().map(|victim| (key_of(&victim.pod), key(victim.by.pod)));
+            Run { fates: ids.iter().map(fate).collect(), victims: victims.collect() }
         })
     }
 
@@ -175,7 +214,7 @@ impl Twins {
 
 /// The answer that all placers give.
 #[track_caller]
-pub fn agreed<T: Debug + PartialEq>(placers: &mut [(String, Placer)], ask: impl Fn(&mut Placer) -> T) -> T {
+pub fn agreed<T: Debug + PartialEq>(placers: &mut [(String, Placer)], mut ask: impl FnMut(&mut Placer) -> T) -> T {
     let ((first, placer), others) = placers.split_first_mut().unwrap();
     let answer = ask(placer);
     for (other, placer) in others {

@@ -1,0 +1,104 @@
+//! What each row has, rounded to f32 for the kernels. The exact amounts stay in [`Usage`].
+
+use super::usage::Usage;
+use crate::kernels::{Bits, Room};
+use crate::model::{Text, names};
+
+#[derive(Clone, Default)]
+pub struct ResourceColumns {
+    /// Cpu and memory, and then each other resource from when a pod first asks for it.
+    resources: Vec<ResourceColumn>,
+    scored_free: [Vec<f32>; 2],
+    percent: [Vec<f32>; 2],
+    /// While no row's `scored_free` has differed from its `free`, a sweep reads two columns fewer.
+    scored_apart: bool,
+    /// Volumes, as if all were of the driver with the lowest attach limit, and none were shared.
+    pub attachments: ResourceColumn,
+    /// Rows that may take no more pods.
+    pub full: Bits,
+    /// Rows whose scores the kernels cannot bound, because they have no cpu or no memory.
+    pub irregular: Bits,
+}
+
+#[derive(Clone, Default)]
+pub struct ResourceColumn {
+    name: Text,
+    pub allocatable: Vec<f32>,
+    pub free: Vec<f32>,
+}
+
+impl ResourceColumn {
+    fn new(name: Text, len: usize) -> Self {
+        Self { name, allocatable: vec![0.0; len], free: vec![0.0; len] }
+    }
+
+    fn set(&mut self, row: usize, usage: &Usage) {
+        (self.allocatable[row], self.free[row]) = (usage.of(&self.name).0 as f32, usage.free(&self.name) as f32);
+    }
+}
+
+impl ResourceColumns {
+    /// Each column costs every placement a little, so resources past this many are checked row by row.
+    const MOST: usize = 18;
+
+    pub(super) fn new(rows: usize) -> Self {
+        let len = rows.next_multiple_of(64);
+        Self {
+            resources: [names::CPU, names::MEMORY].map(|name| ResourceColumn::new(name, len)).into(),
+            scored_free: [vec![0.0; len], vec![0.0; len]],
+            percent: [vec![0.0; len], vec![0.0; len]],
+            scored_apart: false,
+            attachments: ResourceColumn::new(Text::new(), len),
+            full: Bits::none(rows),
+            irregular: Bits::none(rows),
+        }
+    }
+
+    /// After the node has changed.
+    pub(super) fn resize(&mut self, row: usize, usage: &Usage, attach_limit: f32) {
+        let allocatable = usage.load.allocatable;
+        self.irregular.set(row, allocatable.iter().any(|amount| *amount <= 0));
+        for (at, amount) in allocatable.into_iter().enumerate() {
+            self.resources[at].allocatable[row] = amount as f32;
+            self.percent[at][row] = 100.0 / amount.max(1) as f32;
+        }
+        self.attachments.allocatable[row] = attach_limit;
+        self.refresh(row, usage);
+    }
+
+    /// After a pod has come or gone.
+    #[inline]
+    pub(super) fn refresh(&mut self, row: usize, usage: &Usage) {
+        let load = &usage.load;
+        for at in 0..2 {
+            self.resources[at].free[row] = load.free(at) as f32;
+            self.scored_free[at][row] = load.allocatable[at].saturating_sub(load.non_zero[at]) as f32;
+        }
+        self.scored_apart |= load.non_zero != load.requested;
+        self.full.set(row, load.pods >= load.max_pods);
+        self.attachments.free[row] = self.attachments.allocatable[row] - usage.volumes as f32;
+        self.resources[2..].iter_mut().for_each(|column| column.set(row, usage));
+    }
+
+    /// Whether there is no column for `resource`, and room for one.
+    pub(super) fn lacks(&self, resource: &Text) -> bool {
+        self.resources.len() < Self::MOST && self.of(resource).is_none()
+    }
+
+    pub(super) fn add<'a>(&mut self, resource: &Text, rows: impl Iterator<Item = (usize, &'a Usage)>) {
+        let mut column = ResourceColumn::new(resource.clone(), self.percent[0].len());
+        rows.for_each(|(row, usage)| column.set(row, usage));
+        self.resources.push(column);
+    }
+
+    pub fn of(&self, resource: &Text) -> Option<&ResourceColumn> {
+        self.resources.iter().find(|column| column.name == *resource)
+    }
+
+    /// Cpu and memory.
+    pub fn room(&self) -> Room<'_> {
+        let free = [&self.resources[0].free[..], &self.resources[1].free[..]];
+        let [scored_free, percent] = [&self.scored_free, &self.percent].map(|pair| [&pair[0][..], &pair[1][..]]);
+        Room { free, scored_free: if self.scored_apart { scored_free } else { free }, percent }
+    }
+}

@@ -1,0 +1,124 @@
+//! All that the rest of the engine knows of a rule.
+
+use std::hash::Hash;
+
+use super::partition::Partition;
+use super::values::{Events, Feasible, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
+use crate::cluster::{Change, NodeId, Snapshot, View};
+use crate::kernels::{Ask, Bits};
+use crate::model::{Plugin, Pod, Text};
+
+/// What a rule's verdict and raw score read, which decides how long they are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The Node object. They are kept until it changes.
+    Node,
+    /// That, and the pods on the node. They are kept until one comes or goes, and so the score is not normalised.
+    Usage,
+    /// Pods on other nodes too. They are worked out in each cycle, once for each [signature](Rule::signature).
+    Topology,
+    /// Anything, such as claims. Nothing is kept, and a rule that applies is prepared again for each cycle.
+    Cluster,
+}
+
+/// What turns a rule on.
+#[derive(Clone, Copy)]
+pub enum Enabled {
+    /// The profile, which also gives its order and its weight.
+    By(Plugin),
+    /// It filters after the profile's plugins.
+    #[cfg_attr(not(test), expect(dead_code, reason = "only the example of a new rule is no plugin"))]
+    Always { weight: i64 },
+}
+
+/// A scheduler plugin. A value is its state for one pod, as PreFilter and PreScore would write it.
+///
+/// [`check`](Self::check) and [`score`](Self::score) are the rule. Every verdict, message and score comes from them,
+/// and the bulk forms only say which nodes they need not be asked about.
+pub trait Rule: Sized + Send + Sync {
+    const ENABLED: Enabled;
+    const SCOPE: Scope;
+    /// It refuses only for want of the resources in its [footprint](Self::footprint), so what it says to a pod it
+    /// says to any larger one.
+    const ASKS_ONLY_FOR_ROOM: bool = false;
+
+    /// All that [`prepare`](Self::prepare) reads of the pod. Pods with equal keys share one state.
+    fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a, Self>;
+
+    /// `None` if the rule cannot bear on this key whatever happens in the cluster; it then costs nothing. The error
+    /// is PreFilter's reason to refuse every node.
+    fn prepare(view: View, incoming: &Incoming) -> Result<Option<Self>, Text>;
+
+    /// Whether this state can refuse a node.
+    fn filters(&self) -> bool {
+        true
+    }
+
+    /// The verdict on one node, as it is or as it would be with other pods.
+    fn check(&self, _node: &NodeInfo) -> Verdict {
+        Ok(())
+    }
+
+    /// The only nodes that are filtered at all, for a rule of [`Scope::Node`] whose PreFilter names them.
+    fn node_names<'a>(&'a self, _pod: &'a Pod) -> Option<&'a [Text]> {
+        None
+    }
+
+    /// Whether this state gives scores. If not, each node gets 0.
+    fn scores(&self) -> bool {
+        false
+    }
+
+    /// PreScore's error, which fails a cycle that has more than one node to choose from.
+    fn score_error(&self) -> Option<Text> {
+        None
+    }
+
+    /// Comes before the scores of each cycle, in the scopes that keep none.
+    fn pre_score(&mut self, _view: View, _feasible: &Feasible) {}
+
+    fn score(&self, _node: &NodeInfo) -> i64 {
+        0
+    }
+
+    /// Brings the raw scores of the feasible nodes to between 0 and 100. Equal ones may be given only once.
+    fn normalize(&self, _scores: &mut [i64]) {}
+
+    /// Takes in a change, and adds to `changed` each other row that it bears on. The view is as it is after all
+    /// changes. False if the rule must be prepared again.
+    fn follow(&mut self, _view: View, _change: &Change, _changed: &mut Vec<usize>) -> bool {
+        true
+    }
+
+    /// The changes that can turn a refusal into a pass, besides a change to that node or a pod leaving it.
+    fn wakes_on(_incoming: &Incoming, _events: &mut Events) {}
+
+    /// What the pod takes of any node, for those who estimate before they place.
+    fn footprint(_incoming: &Incoming, _footprint: &mut Footprint) {}
+
+    /// What binding the pod to a node takes besides room.
+    fn reserve(_snapshot: &Snapshot, _pod: &Pod, _node: NodeId, _reservations: &mut Vec<Reservation>) {}
+
+    /// A bulk form: splits the rows until those of each part get one verdict, and one raw score unless the scope is
+    /// [`Scope::Usage`].
+    fn partition(&self, _view: View, partition: &mut Partition) {
+        partition.set_all_apart();
+    }
+
+    /// A bulk form for [`Scope::Topology`]: rows with equal signatures get equal verdicts and raw scores, until
+    /// [`follow`](Self::follow) names them. The rows of one part must have equal signatures.
+    fn signature(&self, _view: View, row: usize, signature: &mut Signature) {
+        signature.push(row as i64);
+    }
+
+    /// A bulk form for [`Scope::Usage`]: reports each of `rows` that scores above 0, with its score.
+    fn each_score(&self, view: View, rows: &Bits, mut report: impl FnMut(usize, i64)) {
+        rows.iter().for_each(|row| report(row, self.score(&NodeInfo::new(view, row))));
+    }
+
+    /// A bulk form for [`Scope::Usage`]: puts the filter and the weighted score to the vector sweep, or drops from
+    /// `rows` what the sweep cannot. False, with nothing changed, if it cannot be done.
+    fn sweep(&self, _view: View, _weight: i64, _rows: &mut Bits, _ask: &mut Ask) -> bool {
+        false
+    }
+}

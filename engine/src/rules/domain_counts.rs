@@ -1,0 +1,96 @@
+//! A number for each domain of one topology key, kept sparsely: most hosts have none of any one workload's pods.
+
+use std::collections::BTreeMap;
+
+use ahash::HashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::partition::Partition;
+use crate::cluster::{Domain, Topology, TopologyId, View};
+
+pub struct DomainCounts {
+    topology: TopologyId,
+    large: SmallVec<[i64; 4]>,
+    small: HashMap<Domain, i64>,
+    total: i64,
+}
+
+impl DomainCounts {
+    pub fn new(view: View, topology: TopologyId) -> Self {
+        let large = smallvec![0; view.table.topology_at(topology).large_count()];
+        Self { topology, large, small: HashMap::default(), total: 0 }
+    }
+
+    #[inline]
+    pub fn topology<'a>(&self, view: View<'a>) -> &'a Topology {
+        view.table.topology_at(self.topology)
+    }
+
+    /// Makes room for the counts of so many more domains.
+    pub fn reserve(&mut self, view: View, domains: usize) {
+        self.small.reserve(domains.min(self.topology(view).domain_count() - self.large.len()));
+    }
+
+    /// Returns the new count.
+    #[inline]
+    pub fn add(&mut self, domain: Domain, amount: i64) -> i64 {
+        self.total += amount;
+        let count = self.large.get_mut(domain as usize).unwrap_or_else(|| self.small.entry(domain).or_default());
+        *count += amount;
+        let count = *count;
+        if count == 0 {
+            self.small.remove(&domain);
+        }
+        count
+    }
+
+    /// The rows whose signatures change with a domain's count.
+    #[inline]
+    pub fn rows_signed_by<'a>(&self, view: View<'a>, domain: Domain) -> impl Iterator<Item = usize> + use<'a> {
+        (domain as usize >= self.large.len()).then(|| self.topology(view).rows_of(domain)).into_iter().flatten()
+    }
+
+    #[inline]
+    pub fn get(&self, domain: Domain) -> i64 {
+        self.large.get(domain as usize).or_else(|| self.small.get(&domain)).copied().unwrap_or(0)
+    }
+
+    /// `None` for a row without the label.
+    #[inline]
+    pub fn at(&self, view: View, row: usize) -> Option<i64> {
+        self.topology(view).domain_of(row).map(|domain| self.get(domain))
+    }
+
+    pub fn total(&self) -> i64 {
+        self.total
+    }
+
+    /// A large domain is known by its number, which holds while its count changes. A small one is known by its
+    /// count, so that hosts with equal counts are alike.
+    #[inline]
+    pub fn signature(&self, view: View, row: usize) -> i64 {
+        match self.topology(view).domain_of(row) {
+            None => i64::MIN,
+            Some(domain) if (domain as usize) < self.large.len() => i64::MAX - i64::from(domain),
+            Some(domain) => self.get(domain),
+        }
+    }
+
+    pub fn partition(&self, view: View, partition: &mut Partition) {
+        /// Rows are cheaper to set apart than to make a set for, up to this many domains.
+        const FEW: usize = 16;
+        let topology = self.topology(view);
+        partition.split(topology.parts());
+        if self.small.len() <= FEW {
+            self.small.keys().flat_map(|domain| topology.rows_of(*domain)).for_each(|row| partition.set_apart(row));
+        } else if partition.rows_in_sets() * 8 < self.small.len() {
+            partition.set_all_apart();
+        } else {
+            let mut by_count = BTreeMap::new();
+            for (domain, count) in &self.small {
+                topology.mark(*domain, by_count.entry(*count).or_insert_with(|| view.no_rows()), true);
+            }
+            by_count.values().for_each(|rows| partition.split_by(rows));
+        }
+    }
+}

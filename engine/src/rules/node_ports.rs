@@ -1,0 +1,36 @@
+//! Host ports must be free.
+
+use std::hash::Hash;
+
+use arcstr::literal;
+
+use super::contract::{Enabled, Rule, Scope};
+use super::values::{Footprint, Incoming, NodeInfo, Refusal, Verdict};
+use crate::cluster::View;
+use crate::model::{Plugin, Port, Text};
+
+pub struct NodePorts(Vec<Port>);
+
+impl Rule for NodePorts {
+    const ENABLED: Enabled = Enabled::By(Plugin::NodePorts);
+    const SCOPE: Scope = Scope::Usage;
+
+    fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
+        Vec::from_iter(incoming.pod.spec().host_ports())
+    }
+
+    fn prepare(_: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
+        Ok(Some(Self(incoming.pod.spec().host_ports().cloned().collect())).filter(|ports| !ports.0.is_empty()))
+    }
+
+    fn check(&self, node: &NodeInfo) -> Verdict {
+        if node.usage().ports.iter().any(|held| self.0.iter().any(|own| held.clashes_with(own))) {
+            return Err(Refusal::unschedulable(literal!("node(s) didn't have free ports for the requested pod ports")));
+        }
+        Ok(())
+    }
+
+    fn footprint(incoming: &Incoming, footprint: &mut Footprint) {
+        footprint.is_one_per_node |= incoming.pod.spec().host_ports().next().is_some();
+    }
+}

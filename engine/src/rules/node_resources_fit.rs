@@ -1,0 +1,177 @@
+//! Requests must be free, and the profile's strategy scores what they would leave.
+
+use std::hash::Hash;
+
+use arcstr::literal;
+use smallvec::SmallVec;
+
+use super::contract::{Enabled, Rule, Scope};
+use super::partition::Partition;
+use super::resource::{Resource, requests};
+use super::values::{Footprint, Incoming, NodeInfo, Refusal, Verdict};
+use crate::cluster::{Load, Usage, View};
+use crate::kernels::{self, Ask, Bits};
+use crate::model::{Plugin, Strategy, Text, is_extended, names};
+
+pub struct NodeResourcesFit {
+    filters: bool,
+    /// What must be free.
+    needed: SmallVec<[(Resource, i64); 2]>,
+    /// The amounts that the score adds, with their weights.
+    scored: SmallVec<[(Resource, i64, i64); 2]>,
+    strategy: Strategy,
+}
+
+impl Rule for NodeResourcesFit {
+    const ENABLED: Enabled = Enabled::By(Plugin::NodeResourcesFit);
+    const SCOPE: Scope = Scope::Usage;
+    const ASKS_ONLY_FOR_ROOM: bool = true;
+
+    fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
+        requests(incoming.pod.spec())
+    }
+
+    fn prepare(_: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
+        let fit = &incoming.profile.fit;
+        let scored = fit.resources.iter().filter_map(|(name, weight)| {
+            let amount = incoming.pod.spec().scored_request(name);
+            Some((Resource::scored(name, amount)?, amount, *weight))
+        });
+        Ok(Some(Self {
+            filters: incoming.profile.filters_by(Plugin::NodeResourcesFit),
+            needed: needed(incoming).map(|(name, amount)| (Resource::named(&name), amount)).collect(),
+            scored: scored.collect(),
+            strategy: fit.strategy.clone(),
+        }))
+    }
+
+    #[inline]
+    fn check(&self, node: &NodeInfo) -> Verdict {
+        let usage = node.usage();
+        let is_full = usage.load.pods >= usage.load.max_pods;
+        let mut lacking = self.needed.iter().filter(|(resource, amount)| *amount > resource.free(usage)).peekable();
+        if is_full || lacking.peek().is_some() { Err(refusal(usage, is_full, lacking)) } else { Ok(()) }
+    }
+
+    fn scores(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn score(&self, node: &NodeInfo) -> i64 {
+        let (usage, mut sum, mut weights) = (node.usage(), 0, 0);
+        let Load { allocatable, non_zero, .. } = &usage.load;
+        for (resource, amount, weight) in &self.scored {
+            let (whole, held) =
+                resource.main().map_or_else(|| resource.of(usage), |at| (allocatable[at], non_zero[at]));
+            if whole == 0 {
+                continue;
+            }
+            let used = whole.min(held.saturating_add(*amount));
+            let score = match &self.strategy {
+                Strategy::LeastAllocated => percent(whole - used, whole),
+                Strategy::MostAllocated => percent(used, whole),
+                Strategy::RequestedToCapacityRatio(points) => match shape(points, percent(used, whole)) {
+                    0 => continue,
+                    score => score,
+                },
+            };
+            (sum, weights) = (sum + score * weight, weights + weight);
+        }
+        match (&self.strategy, weights) {
+            (_, 0) => 0,
+            (Strategy::RequestedToCapacityRatio(_), _) => (sum as f64 / weights as f64).round() as i64,
+            (_, 2) => sum / 2,
+            _ => sum / weights,
+        }
+    }
+
+    fn footprint(incoming: &Incoming, footprint: &mut Footprint) {
+        footprint.resources.extend(needed(incoming).chain([(names::PODS, 1)]));
+    }
+
+    fn partition(&self, view: View, partition: &mut Partition) {
+        partition.split_by(&view.table.columns().full);
+        for (resource, amount) in &self.needed {
+            let short = below(view, resource, *amount, view.table.present(), false);
+            partition.split_by(&short);
+            partition.split_by(&below(view, resource, *amount, &short, true));
+        }
+    }
+
+    fn sweep(&self, view: View, weight: i64, rows: &mut Bits, ask: &mut Ask) -> bool {
+        let is_linear = !matches!(self.strategy, Strategy::RequestedToCapacityRatio(_));
+        if weight > 0 && !(is_linear && self.scored.iter().all(|(resource, ..)| resource.main().is_some())) {
+            return false;
+        }
+        let weights: i64 = self.scored.iter().map(|(_, _, weight)| weight).sum();
+        for (resource, amount, share) in self.scored.iter().filter(|_| weights > 0) {
+            let Some(at) = resource.main() else { continue };
+            ask.scored_amounts[at] = *amount as f32;
+            ask.shares[at] += *share as f32 / weights as f32;
+        }
+        (ask.fit_weight, ask.packs) = (weight as f32, self.strategy == Strategy::MostAllocated);
+        if self.filters {
+            *rows -= &view.table.columns().full;
+            for (resource, amount) in &self.needed {
+                match resource.main() {
+                    Some(at) => ask.needed[at] = *amount as f32,
+                    None => *rows -= &below(view, resource, *amount, rows, false),
+                }
+            }
+        }
+        true
+    }
+}
+
+/// The pod's requests, less those that the profile ignores.
+fn needed<'a>(incoming: &'a Incoming) -> impl Iterator<Item = (Text, i64)> + 'a {
+    let fit = &incoming.profile.fit;
+    let is_ignored = |name: &Text| {
+        let in_group = |group: &Text| name.split('/').next() == Some(group);
+        (fit.ignored_resources.contains(name) || fit.ignored_groups.iter().any(in_group)) && is_extended(name)
+    };
+    incoming.request().iter().filter(move |(name, amount)| *amount > 0 && !is_ignored(name))
+}
+
+#[cold]
+fn refusal<'a>(usage: &Usage, is_full: bool, lacking: impl Iterator<Item = &'a (Resource, i64)>) -> Refusal {
+    let mut refusal = Refusal::default();
+    refusal.reasons.extend(is_full.then_some(literal!("Too many pods")));
+    for (resource, amount) in lacking {
+        refusal.is_unresolvable |= *amount > resource.of(usage).0;
+        refusal.reasons.push(match resource {
+            Resource::Main(0) => literal!("Insufficient cpu"),
+            Resource::Main(_) => literal!("Insufficient memory"),
+            Resource::Other(name) => arcstr::format!("Insufficient {name}"),
+        });
+    }
+    refusal
+}
+
+/// Those of `rows` that have less than `amount` free, or less than that `in_all`.
+fn below(view: View, resource: &Resource, amount: i64, rows: &Bits, in_all: bool) -> Bits {
+    let (mut short, mut unsure) = (rows.clone(), rows.clone());
+    if let Some(column) = view.table.columns().of(&resource.name()) {
+        let amounts = if in_all { &column.allocatable } else { &column.free };
+        kernels::rows_below(view.isa, amounts, amount as f32, short.words_mut(), unsure.words_mut());
+    }
+    let exact = |usage| if in_all { resource.of(usage).0 } else { resource.free(usage) };
+    unsure.iter().for_each(|row| short.set(row, amount > exact(view.usage(row))));
+    short
+}
+
+#[inline]
+fn percent(part: i64, whole: i64) -> i64 {
+    part.checked_mul(100).map_or_else(|| (i128::from(part) * 100 / i128::from(whole)) as i64, |scaled| scaled / whole)
+}
+
+/// The broken line through `points`, whose scores from 0 to 10 are scaled to 100.
+fn shape(points: &[(i64, i64)], utilization: i64) -> i64 {
+    let after = points.partition_point(|(at, _)| *at < utilization);
+    match (after.checked_sub(1).map(|before| points[before]), points.get(after)) {
+        (Some((x0, y0)), Some((x1, y1))) => 10 * y0 + 10 * (y1 - y0) * (utilization - x0) / (x1 - x0),
+        (Some((_, score)), None) | (None, Some(&(_, score))) => 10 * score,
+        (None, None) => 0,
+    }
+}

@@ -1,0 +1,143 @@
+//! A node attaches only so many volumes of each CSI driver.
+
+use std::hash::Hash;
+
+use arcstr::literal;
+use smallvec::SmallVec;
+
+use super::claims::{self, claim_name, class_of, disks_of, driver_of};
+use super::contract::{Enabled, Rule, Scope};
+use super::partition::Partition;
+use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Verdict};
+use crate::cluster::{Snapshot, View};
+use crate::kernels;
+use crate::model::{Claim, CsiNode, MIGRATED, Node, PersistentVolume, Plugin, Pod, Text, VolumeAttachment};
+
+/// One volume, as its driver knows it.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Attachment {
+    driver: Text,
+    handle: Handle,
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Handle {
+    Known(Text),
+    /// The namespace and name of a claim that has no volume yet.
+    Future(Text, Text),
+}
+
+/// The distinct volumes of a pod, sorted by driver.
+pub struct NodeVolumeLimits(SmallVec<[Attachment; 2]>);
+
+impl Rule for NodeVolumeLimits {
+    const ENABLED: Enabled = Enabled::By(Plugin::NodeVolumeLimits);
+    const SCOPE: Scope = Scope::Cluster;
+
+    fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
+        claims::key(incoming.pod)
+    }
+
+    fn prepare(_: View, &Incoming { snapshot, pod, .. }: &Incoming) -> Result<Option<Self>, Text> {
+        let is_limited = || snapshot.count::<CsiNode>() > 0;
+        Ok((pod.spec().outside_volumes() > 0)
+            .then(|| if is_limited() { Self::of(snapshot, pod) } else { Self(SmallVec::new()) }))
+    }
+
+    fn filters(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    fn check(&self, node: &NodeInfo) -> Verdict {
+        let exceeds = |own: &[Attachment]| {
+            let (snapshot, driver) = (node.view.snapshot, &own[0].driver);
+            let Some(limit) = attach_limit(snapshot, node.node(), driver) else { return false };
+            let (in_use, idle) = attached(snapshot, node.node(), driver, node.pods());
+            let new = own.iter().filter(|volume| in_use.binary_search(volume).is_err()).count();
+            new > 0 && in_use.len() + idle + new > limit
+        };
+        if self.by_driver().any(exceeds) {
+            return Err(Refusal::unschedulable(literal!("node(s) exceed max volume count")));
+        }
+        Ok(())
+    }
+
+    fn wakes_on(incoming: &Incoming, events: &mut Events) {
+        if claims::wakes_on(incoming.pod, events) {
+            events.object::<CsiNode>();
+            events.object::<VolumeAttachment>();
+        }
+    }
+
+    fn footprint(&Incoming { snapshot, pod, .. }: &Incoming, footprint: &mut Footprint) {
+        let volumes = Self::of(snapshot, pod);
+        footprint.attachments.extend(volumes.by_driver().map(|own| (own[0].driver.clone(), own.len() as i64)));
+    }
+
+    /// A row passes if it has room even when all its volumes are of one driver and none is shared.
+    fn partition(&self, view: View, partition: &mut Partition) {
+        let (mut tight, mut equal) = (view.table.present().clone(), view.no_rows());
+        let free = &view.table.columns().attachments.free;
+        kernels::rows_below(view.isa, free, self.0.len() as f32 - 1.0, tight.words_mut(), equal.words_mut());
+        tight.iter().for_each(|row| partition.set_apart(row));
+    }
+}
+
+impl NodeVolumeLimits {
+    fn of(snapshot: &Snapshot, pod: &Pod) -> Self {
+        let mut all: SmallVec<_> = attachments_of(snapshot, pod).collect();
+        all.sort_unstable();
+        all.dedup();
+        Self(all)
+    }
+
+    fn by_driver(&self) -> impl Iterator<Item = &[Attachment]> {
+        self.0.chunk_by(|one, next| one.driver == next.driver)
+    }
+}
+
+fn attach_limit(snapshot: &Snapshot, node: &Node, driver: &str) -> Option<usize> {
+    let drivers = &snapshot.find::<CsiNode>("", &node.name)?.drivers;
+    drivers.iter().find(|known| known.name == driver)?.attach_limit.map(|limit| limit as usize)
+}
+
+/// The driver's volumes that `pods` use, sorted, and how many others are still attached to the node.
+fn attached<'a>(
+    snapshot: &Snapshot,
+    node: &Node,
+    driver: &Text,
+    pods: impl Iterator<Item = &'a Pod>,
+) -> (Vec<Attachment>, usize) {
+    let distinct = |mut volumes: Vec<Attachment>| {
+        volumes.retain(|volume| volume.driver == *driver);
+        volumes.sort_unstable();
+        volumes.dedup();
+        volumes
+    };
+    let in_use = distinct(pods.flat_map(|pod| attachments_of(snapshot, pod)).collect());
+    let recorded = snapshot.children_of::<VolumeAttachment>("", &node.name).filter_map(|attachment| {
+        let (_, handle) = snapshot.find::<PersistentVolume>("", attachment.volume.as_ref()?)?.csi.clone()?;
+        Some(Attachment { driver: attachment.attacher.clone(), handle: Handle::Known(handle) })
+    });
+    let idle = distinct(recorded.filter(|volume| in_use.binary_search(volume).is_err()).collect()).len();
+    (in_use, idle)
+}
+
+fn attachments_of(snapshot: &Snapshot, pod: &Pod) -> impl Iterator<Item = Attachment> {
+    let names = pod.spec().volumes.iter().filter_map(|volume| claim_name(pod, volume));
+    let claimed = names.filter_map(|name| of_claim(snapshot, snapshot.find(pod.namespace(), &name)?));
+    claimed.chain(disks_of(pod).filter_map(|disk| {
+        let (.., driver) = MIGRATED.into_iter().find(|(kind, ..)| *kind == disk.kind)?;
+        Some(Attachment { driver, handle: Handle::Known(disk.id.clone()) })
+    }))
+}
+
+fn of_claim(snapshot: &Snapshot, claim: &std::sync::Arc<Claim>) -> Option<Attachment> {
+    match claim.volume_name.as_ref().and_then(|name| snapshot.find::<PersistentVolume>("", name)) {
+        Some(volume) => volume.csi.clone().map(|(driver, handle)| Attachment { driver, handle: Handle::Known(handle) }),
+        None => class_of(snapshot, claim).map(|class| Attachment {
+            driver: driver_of(&class.provisioner),
+            handle: Handle::Future(claim.namespace.clone(), claim.name.clone()),
+        }),
+    }
+}

@@ -1,0 +1,123 @@
+//! One constraint, with the pods that it counts in each domain.
+
+use crate::cluster::{Domain, Topology, View};
+use crate::kernels::Bits;
+use crate::model::{PodTemplate, SpreadConstraint, Text, names};
+use crate::rules::domain_counts::DomainCounts;
+
+pub struct Constraint {
+    pub spec: SpreadConstraint,
+    pub counts: DomainCounts,
+    /// The rows whose pods count. A soft constraint by hostname counts each node's own, whatever the node.
+    pub eligible: Option<Bits>,
+    /// Where the pods of rows without the label count, if anywhere.
+    pub fallback: Option<Domain>,
+    pub selects_self: bool,
+    /// For a hard constraint: how many eligible domains have each count, lowest count first, and how many in all.
+    histogram: Vec<(i64, usize)>,
+    domains: usize,
+}
+
+/// How the pods that a hard constraint counts stand now.
+pub struct Balance {
+    pub skew: i64,
+    /// How many domains are eligible, and how many pods they have.
+    pub domains: usize,
+    pub pods: i64,
+    /// By domain, unless there are many.
+    pub counts: Vec<(Text, i64)>,
+}
+
+impl Constraint {
+    pub fn new(view: View, spec: SpreadConstraint, pod: &PodTemplate, eligible: Option<Bits>) -> Self {
+        let id = if eligible.is_some() { view.table.topology_id(&spec.topology_key) } else { view.table.hosts() };
+        let topology = view.table.topology_at(id);
+        let domains = eligible.as_ref().filter(|_| spec.hard).map_or(0, |rows| topology.domains_among(rows));
+        Self {
+            counts: DomainCounts::new(view, id),
+            fallback: eligible.as_ref().and_then(|_| topology.domain_named("")),
+            selects_self: spec.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels)),
+            histogram: Vec::from_iter((domains > 0).then_some((0, domains))),
+            domains,
+            eligible,
+            spec,
+        }
+    }
+
+    pub fn is_by_host(spec: &SpreadConstraint) -> bool {
+        !spec.hard && spec.topology_key == names::HOSTNAME
+    }
+
+    /// Whether it counts a pod of its namespace. A pod that preemption removes or a nomination adds is counted even
+    /// if it is terminating or the selector is empty, which a `settled` one is not.
+    pub fn selects(&self, other: &PodTemplate, terminating: bool, settled: bool) -> bool {
+        let selector = self.spec.selector.as_ref().filter(|it| !(settled && (terminating || it.is_empty())));
+        selector.is_some_and(|selector| selector.matches(&other.labels))
+    }
+
+    #[inline]
+    pub fn is_eligible(&self, row: usize) -> bool {
+        self.eligible.as_ref().is_none_or(|rows| rows.has(row))
+    }
+
+    /// Returns the domain whose count has changed.
+    #[inline]
+    pub fn add(&mut self, topology: &Topology, row: usize, amount: i64) -> Option<Domain> {
+        let domain = topology.domain_of(row).or(self.fallback).filter(|_| self.is_eligible(row))?;
+        let count = self.counts.add(domain, amount);
+        if self.spec.hard {
+            self.tally(count, true);
+            self.tally(count - amount, false);
+        }
+        Some(domain)
+    }
+
+    /// For a row that has no pods.
+    pub fn set_eligible(&mut self, view: View, row: usize, is_eligible: bool) {
+        let (topology, Some(rows)) = (self.counts.topology(view), &mut self.eligible) else { return };
+        rows.set(row, is_eligible);
+        let is_alone = |domain: &Domain| topology.rows_of(*domain).all(|other| other == row || !rows.has(other));
+        if self.spec.hard && topology.domain_of(row).filter(is_alone).is_some() {
+            self.domains = if is_eligible { self.domains + 1 } else { self.domains - 1 };
+            self.tally(0, is_eligible);
+        }
+    }
+
+    #[inline]
+    fn tally(&mut self, count: i64, one_more: bool) {
+        match self.histogram.binary_search_by_key(&count, |(held, _)| *held) {
+            Ok(index) if one_more => self.histogram[index].1 += 1,
+            Ok(index) if self.histogram[index].1 == 1 => drop(self.histogram.remove(index)),
+            Ok(index) => self.histogram[index].1 -= 1,
+            Err(index) => self.histogram.insert(index, (count, 1)),
+        }
+    }
+
+    /// The lowest count among the eligible domains, if one domain's went from `count` by `difference`. It is 0
+    /// while fewer than `minDomains` are eligible.
+    #[inline]
+    pub fn global_minimum(&self, count: i64, difference: i64) -> i64 {
+        if (self.domains as i64) < self.spec.min_domains.unwrap_or(1).into() {
+            return 0;
+        }
+        if difference == 0 {
+            return self.histogram.first().map_or(0, |(lowest, _)| *lowest);
+        }
+        let others = self.histogram.iter().find(|held| **held != (count, 1));
+        others.map_or(count + difference, |(lowest, _)| (count + difference).min(*lowest))
+    }
+
+    pub fn balance(&self, view: View) -> Balance {
+        const MOST_NAMED: usize = 12;
+        let topology = self.counts.topology(view);
+        let named = |domain| {
+            let row = topology.rows_of(domain).find(|row| self.is_eligible(*row))?;
+            Some((view.table.node(row).labels.get(&self.spec.topology_key)?.clone(), self.counts.get(domain)))
+        };
+        let listed = if self.domains <= MOST_NAMED { topology.domain_count() as Domain } else { 0 };
+        let mut counts: Vec<_> = (0..listed).filter_map(named).collect();
+        counts.sort_unstable();
+        let skew = self.histogram.last().map_or(0, |(highest, _)| *highest) - self.global_minimum(0, 0);
+        Balance { skew, domains: self.domains, pods: self.counts.total(), counts }
+    }
+}

@@ -1,0 +1,342 @@
+//! Topology spread constraints: the pod's own, or the defaults for the pods of its Services and its controller.
+
+mod constraint;
+mod defaults;
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use arcstr::literal;
+pub use constraint::Balance;
+use constraint::Constraint;
+use defaults::{constraints_of, controller_selector};
+use smallvec::SmallVec;
+
+use super::contract::{Enabled, Rule, Scope};
+use super::partition::Partition;
+use super::read_labels::{ReadLabels, reads};
+use super::values::{Events, Feasible, Incoming, NodeInfo, Refusal, Signature, Verdict};
+use super::{node_affinity, taint_toleration};
+use crate::cluster::{Change, Move, NodeChange, Snapshot, View};
+use crate::kernels::Bits;
+use crate::model::{Node, Plugin, PodTemplate, Profile, Service, SpreadConstraint, Text, Workload};
+
+/// The raw score of a node that takes no part, and scores 0.
+const IGNORED: i64 = -1;
+
+pub struct PodTopologySpread {
+    pod: Arc<PodTemplate>,
+    profile: Arc<Profile>,
+    /// The hard ones come first.
+    constraints: Vec<Constraint>,
+    hard: usize,
+    /// A node that lacks the key of any soft constraint is ignored. Only the system's defaults are lenient.
+    requires_all_keys: bool,
+    /// For each soft constraint, the domains that the feasible nodes are in and the weight that follows from that.
+    weights: SmallVec<[(usize, f64); 2]>,
+    /// The last template that moved, whether it was terminating, and the constraints that count it.
+    latest: (Arc<PodTemplate>, bool, SmallVec<[usize; 4]>),
+}
+
+impl Rule for PodTopologySpread {
+    const ENABLED: Enabled = Enabled::By(Plugin::PodTopologySpread);
+    const SCOPE: Scope = Scope::Topology;
+
+    fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
+        let &Incoming { snapshot, profile, pod, .. } = incoming;
+        let (rules, is_default) = (pod.rules(), pod.rules().spread.is_empty());
+        let is_read = move |key: &Text| match is_default {
+            true if snapshot.services_read(key) => true,
+            true => profile.default_spread.is_some() && reads(controller_selector(snapshot, &pod.template), key),
+            false => {
+                rules.spread.iter().any(|it| reads(it.selector.as_ref(), key) || it.match_label_keys.contains(key))
+            }
+        };
+        let owner = pod.template.owner.as_ref().filter(|_| is_default);
+        let policies = (&rules.node_selector, &rules.node_affinity.required, &rules.tolerations, pin(incoming));
+        (owner, pod.namespace(), &rules.spread, policies, ReadLabels(pod.labels(), is_read))
+    }
+
+    fn prepare(view: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
+        let &Incoming { snapshot, profile, pod, .. } = incoming;
+        let pod = pin(incoming).map_or_else(|| pod.template.clone(), |_| pod.whole_template());
+        let specs = in_force(snapshot, profile, &pod);
+        let requires_all_keys = !pod.spec.rules.spread.is_empty() || profile.default_spread.is_some();
+        let eligible = |spec| eligible_rows(view, &pod, spec, keys_required(spec, specs.iter(), requires_all_keys));
+        let eligible =
+            SmallVec::<[_; 2]>::from_iter(specs.iter().map(|it| (!Constraint::is_by_host(it)).then(|| eligible(it))));
+        let hard = specs.partition_point(|spec| spec.hard);
+        let mut constraints =
+            Vec::from_iter(specs.into_iter().zip(eligible).map(|(spec, rows)| Constraint::new(view, spec, &pod, rows)));
+        constraints.iter_mut().for_each(|constraint| count_placed(view, &pod.namespace, constraint));
+        Ok(Some(Self {
+            weights: SmallVec::from_elem((usize::MAX, 0.0), constraints.len() - hard),
+            latest: (pod.clone(), false, selecting(&constraints, &pod, false)),
+            profile: profile.clone(),
+            pod,
+            constraints,
+            hard,
+            requires_all_keys,
+        }))
+    }
+
+    fn filters(&self) -> bool {
+        self.hard > 0
+    }
+
+    #[inline]
+    fn check(&self, node: &NodeInfo) -> Verdict {
+        for constraint in &self.constraints[..self.hard] {
+            let Some(count) = constraint.counts.at(node.view, node.row) else {
+                let reason = literal!("node(s) didn't match pod topology spread constraints (missing required label)");
+                return Err(Refusal::unresolvable(reason));
+            };
+            let difference = if node.is_as_it_stands() { 0 } else { self.difference(constraint, node) };
+            let skew =
+                count + difference + i64::from(constraint.selects_self) - constraint.global_minimum(count, difference);
+            if skew > constraint.spec.max_skew.into() {
+                return Err(Refusal::unschedulable(literal!("node(s) didn't match pod topology spread constraints")));
+            }
+        }
+        Ok(())
+    }
+
+    fn scores(&self) -> bool {
+        !self.soft().is_empty()
+    }
+
+    #[inline]
+    fn pre_score(&mut self, view: View, feasible: &Feasible) {
+        for at in 0..self.weights.len() {
+            let constraint = &self.soft()[at];
+            let domains = self.domains_of_examples(view, constraint, feasible.examples);
+            let domains = domains.unwrap_or_else(|| self.domains_of_rows(view, constraint, (feasible.rows)()));
+            // A logarithm is slow, and the number seldom changes from one replica to the next.
+            if self.weights[at].0 != domains {
+                self.weights[at] = (domains, ((domains + 2) as f64).ln());
+            }
+        }
+    }
+
+    #[inline]
+    fn score(&self, node: &NodeInfo) -> i64 {
+        let mut sum = 0.0;
+        for (constraint, (_, weight)) in self.soft().iter().zip(&self.weights) {
+            match constraint.counts.at(node.view, node.row) {
+                Some(count) => sum += count as f64 * weight + f64::from(constraint.spec.max_skew - 1),
+                None if self.requires_all_keys => return IGNORED,
+                None => {}
+            }
+        }
+        sum.round() as i64
+    }
+
+    #[inline]
+    fn normalize(&self, scores: &mut [i64]) {
+        let counted = scores.iter().filter(|raw| **raw != IGNORED);
+        let (low, high) = counted.fold((i64::MAX, 0), |(low, high), raw| (low.min(*raw), high.max(*raw)));
+        for raw in scores {
+            *raw = match *raw {
+                IGNORED => 0,
+                raw if raw == low || high == 0 => 100,
+                raw => 100 * (high + low - raw) / high,
+            };
+        }
+    }
+
+    #[inline]
+    fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
+        match change {
+            Change::Moved(moved) => self.follow_pod(view, moved, changed),
+            Change::Node(node) => return self.follow_node(view, node),
+            Change::Object(_) => return self.keeps_defaults(view.snapshot, change),
+            Change::Pending(_) | Change::Unnominated(_) => {}
+        }
+        true
+    }
+
+    fn wakes_on(&Incoming { snapshot, profile, pod, .. }: &Incoming, events: &mut Events) {
+        let has_hard_defaults = profile.default_spread.iter().flatten().any(|spec| spec.hard);
+        if pod.rules().spread.is_empty() && has_hard_defaults {
+            events.object::<Service>();
+            events.object::<Workload>();
+        }
+        for spec in in_force(snapshot, profile, &pod.template).into_iter().filter(|spec| spec.hard) {
+            events.pods.extend(spec.selector.map(|selector| (Some(pod.namespace().clone()), selector)));
+            // A domain that ceases to be eligible may have been the one that held the minimum down.
+            events.nodes.push(|node| !node.keeps(|node| &node.labels));
+            if spec.honor_taints {
+                events.nodes.push(|node| !node.keeps(|node| &node.taints));
+            }
+        }
+    }
+
+    fn partition(&self, view: View, partition: &mut Partition) {
+        self.constraints.iter().for_each(|constraint| constraint.counts.partition(view, partition));
+    }
+
+    #[inline]
+    fn signature(&self, view: View, row: usize, signature: &mut Signature) {
+        self.constraints.iter().for_each(|constraint| signature.push(constraint.counts.signature(view, row)));
+    }
+}
+
+impl PodTopologySpread {
+    /// How the pods stand under each hard constraint.
+    pub fn balances(&self, view: View) -> Vec<Balance> {
+        self.constraints[..self.hard].iter().map(|constraint| constraint.balance(view)).collect()
+    }
+
+    #[inline]
+    fn soft(&self) -> &[Constraint] {
+        &self.constraints[self.hard..]
+    }
+
+    /// What the pods that would leave a node or come to it do to the count of its domain.
+    fn difference(&self, constraint: &Constraint, node: &NodeInfo) -> i64 {
+        let others = node.differences().filter(|(other, _)| *other.namespace() == self.pod.namespace);
+        let counted = others.filter(|(other, _)| constraint.selects(&other.template, false, false));
+        if constraint.is_eligible(node.row) { counted.map(|(_, sign)| sign).sum() } else { 0 }
+    }
+
+    /// How many domains of a soft constraint the rows are in. Those without the label share one.
+    fn domains_of_rows(&self, view: View, constraint: &Constraint, mut rows: Bits) -> usize {
+        for other in self.soft().iter().filter(|_| self.requires_all_keys) {
+            rows &= other.counts.topology(view).labelled();
+        }
+        let topology = constraint.counts.topology(view);
+        let has_blank = constraint.fallback.is_some_and(|blank| topology.rows_of(blank).any(|row| rows.has(row)));
+        topology.domains_among(&rows) + usize::from(!has_blank && !rows.is_within(topology.labelled()))
+    }
+
+    /// The same from one row of each signature, or `None` where signatures cannot tell domains apart.
+    #[inline]
+    fn domains_of_examples(&self, view: View, constraint: &Constraint, examples: &[(usize, usize)]) -> Option<usize> {
+        let is_labelled = |row| self.soft().iter().all(|other| other.counts.topology(view).domain_of(row).is_some());
+        let counted = examples.iter().filter(|(row, _)| !self.requires_all_keys || is_labelled(*row));
+        if constraint.eligible.is_none() {
+            return Some(counted.map(|(_, rows)| rows).sum());
+        }
+        let (topology, mut large, mut small, mut unlabelled) = (constraint.counts.topology(view), 0_u64, 0, false);
+        for (row, rows) in counted {
+            match topology.domain_of(*row) {
+                Some(domain) if (domain as usize) < topology.large_count() => large |= 1 << domain,
+                Some(_) if topology.is_per_row() && constraint.fallback.is_none() => small += rows,
+                None if constraint.fallback.is_none() => unlabelled = true,
+                _ => return None,
+            }
+        }
+        Some(large.count_ones() as usize + small + usize::from(unlabelled))
+    }
+
+    #[inline]
+    fn follow_pod(&mut self, view: View, moved: &Move, changed: &mut Vec<usize>) {
+        if !Arc::ptr_eq(&self.latest.0, &moved.template) || self.latest.1 != moved.terminating {
+            if self.constraints.is_empty() || moved.template.namespace != self.pod.namespace {
+                return;
+            }
+            let selecting = selecting(&self.constraints, &moved.template, moved.terminating);
+            self.latest = (moved.template.clone(), moved.terminating, selecting);
+        }
+        for at in &self.latest.2 {
+            let (constraint, row) = (&mut self.constraints[*at], view.table.row_stamped(moved.node, moved.stamp));
+            if let Some(domain) = constraint.add(constraint.counts.topology(view), row, moved.sign.into()) {
+                changed.extend(constraint.counts.rows_signed_by(view, domain));
+            }
+        }
+    }
+
+    /// A node that comes or goes has no pods at that moment. One that changes would need its pods counted again.
+    fn follow_node(&mut self, view: View, change: &NodeChange) -> bool {
+        let row = view.table.row_stamped(change.id, change.stamp);
+        for at in 0..self.constraints.len() {
+            let (constraint, specs) = (&self.constraints[at], self.constraints.iter().map(|it| &it.spec));
+            let keys = keys_required(&constraint.spec, specs, self.requires_all_keys);
+            let is_eligible =
+                change.after.as_ref().is_some_and(|node| is_eligible(node, &self.pod, &constraint.spec, keys));
+            if constraint.eligible.is_some() && constraint.is_eligible(row) != is_eligible {
+                if change.before.is_some() && change.after.is_some() {
+                    return false;
+                }
+                self.constraints[at].set_eligible(view, row, is_eligible);
+            }
+        }
+        true
+    }
+
+    fn keeps_defaults(&self, snapshot: &Snapshot, change: &Change) -> bool {
+        let is_owner = |it: &&Workload| self.pod.owner.as_ref().is_some_and(|owner| owner.name == it.key.name);
+        let workload = change.object::<Workload>().filter(is_owner).map(|workload| &workload.key.namespace);
+        change.object::<Service>().map(|service| &service.namespace).or(workload) != Some(&self.pod.namespace)
+            || in_force(snapshot, &self.profile, &self.pod).iter().eq(self.constraints.iter().map(|it| &it.spec))
+    }
+}
+
+/// A DaemonSet pod's node, if having only one eligible node can change anything.
+fn pin<'a>(incoming: &Incoming<'a>) -> Option<&'a Text> {
+    let may_filter = !incoming.pod.rules().spread.is_empty() || incoming.profile.default_spread.is_some();
+    incoming.pod.pinned_to.as_ref().filter(|_| may_filter).or_else(|| node_affinity::pin_to_filter(incoming))
+}
+
+/// The constraints that the profile acts on, the hard ones first.
+fn in_force(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate) -> Vec<SpreadConstraint> {
+    let (plugin, mut specs) = (Plugin::PodTopologySpread, constraints_of(snapshot, profile, pod));
+    specs.retain(|spec| if spec.hard { profile.filters_by(plugin) } else { profile.weight(plugin) > 0 });
+    specs.sort_by_key(|spec| !spec.hard);
+    specs
+}
+
+/// The labels that a node must have for a constraint to count its pods: those of all that are as hard or as soft.
+fn keys_required<'a>(
+    spec: &SpreadConstraint,
+    all: impl Iterator<Item = &'a SpreadConstraint>,
+    requires_all_keys: bool,
+) -> impl Iterator<Item = &'a Text> {
+    all.filter(move |other| other.hard == spec.hard && requires_all_keys).map(|other| &other.topology_key)
+}
+
+fn is_eligible<'a>(
+    node: &Node,
+    pod: &PodTemplate,
+    spec: &SpreadConstraint,
+    mut keys: impl Iterator<Item = &'a Text>,
+) -> bool {
+    (!spec.honor_affinity || pod.spec.rules.selects_node(node))
+        && !(spec.honor_taints && taint_toleration::repels(node, &pod.spec.rules))
+        && keys.all(|key| node.labels.get(key).is_some())
+}
+
+fn eligible_rows<'a>(
+    view: View,
+    pod: &PodTemplate,
+    spec: &SpreadConstraint,
+    keys: impl Iterator<Item = &'a Text>,
+) -> Bits {
+    let rules = &pod.spec.rules;
+    let mut rows =
+        if spec.honor_affinity { node_affinity::selected(view, rules) } else { view.table.present().clone() };
+    if spec.honor_taints {
+        rows -= &taint_toleration::repelling(view, rules);
+    }
+    keys.for_each(|key| rows &= view.table.topology(key).labelled());
+    rows
+}
+
+fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool) -> SmallVec<[usize; 4]> {
+    (0..constraints.len()).filter(|at| constraints[*at].selects(other, terminating, true)).collect()
+}
+
+/// Counts the pods that are on nodes, from the few cohorts that the selector can match.
+fn count_placed(view: View, namespace: &Text, constraint: &mut Constraint) {
+    let (cohorts, topology, mut candidates) = (view.snapshot.cohorts(), constraint.counts.topology(view), Vec::new());
+    constraint.spec.selector.iter().for_each(|it| cohorts.selected_by(Some(namespace), it, &mut candidates));
+    candidates.sort_unstable();
+    candidates.dedup();
+    for cohort in candidates.into_iter().map(|id| cohorts.get(id)) {
+        if cohort.template.namespace == *namespace && constraint.selects(&cohort.template, cohort.terminating, true) {
+            constraint.counts.reserve(view, cohort.members.len());
+            let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
+            rows.for_each(|row| _ = constraint.add(topology, row, 1));
+        }
+    }
+}

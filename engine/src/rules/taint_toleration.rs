@@ -1,0 +1,79 @@
+//! Hard taints keep a pod out, and `PreferNoSchedule` lowers a node's score.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use arcstr::literal;
+
+use super::contract::{Enabled, Rule, Scope};
+use super::partition::Partition;
+use super::values::{Incoming, NodeInfo, Refusal, Verdict};
+use crate::cluster::View;
+use crate::kernels::Bits;
+use crate::model::{Node, Plugin, PodRules, Taint, Text};
+
+pub struct TaintToleration(Arc<PodRules>);
+
+impl Rule for TaintToleration {
+    const ENABLED: Enabled = Enabled::By(Plugin::TaintToleration);
+    const SCOPE: Scope = Scope::Node;
+
+    fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
+        &incoming.pod.rules().tolerations
+    }
+
+    fn prepare(_: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
+        Ok(Some(Self(incoming.pod.spec().rules.clone())))
+    }
+
+    fn check(&self, node: &NodeInfo) -> Verdict {
+        if repels(node.node(), &self.0) {
+            return Err(Refusal::unresolvable(literal!("node(s) had untolerated taint(s)")));
+        }
+        Ok(())
+    }
+
+    fn scores(&self) -> bool {
+        true
+    }
+
+    fn score(&self, node: &NodeInfo) -> i64 {
+        node.node().taints.iter().filter(|taint| bears_on(taint, &self.0, false)).count() as i64
+    }
+
+    fn normalize(&self, scores: &mut [i64]) {
+        let most = scores.iter().copied().max().unwrap_or(0);
+        scores.iter_mut().for_each(|count| *count = if *count == 0 { 100 } else { 100 - 100 * *count / most });
+    }
+
+    fn partition(&self, view: View, partition: &mut Partition) {
+        partition.split_by(&repelling(view, &self.0));
+        // The rows with one soft taint or more, those with two or more, and so on.
+        let mut at_least = Vec::<Bits>::new();
+        for row in rows_tainted(view, &self.0, false) {
+            match at_least.iter_mut().find(|rows| !rows.has(row)) {
+                Some(rows) => rows.set(row, true),
+                None => at_least.push(view.rows([row])),
+            }
+        }
+        at_least.iter().for_each(|rows| partition.split_by(rows));
+    }
+}
+
+/// Whether the node has a hard taint that the pod does not tolerate.
+pub fn repels(node: &Node, rules: &PodRules) -> bool {
+    node.taints.iter().any(|taint| bears_on(taint, rules, true))
+}
+
+/// The rows of which that is true.
+pub fn repelling(view: View, rules: &PodRules) -> Bits {
+    view.rows(rows_tainted(view, rules, true))
+}
+
+fn bears_on(taint: &Taint, rules: &PodRules, hard: bool) -> bool {
+    taint.is_hard() == hard && !taint.is_tolerated_by(&rules.tolerations)
+}
+
+fn rows_tainted(view: View, rules: &PodRules, hard: bool) -> impl Iterator<Item = usize> {
+    view.table.taints().filter(move |(taint, _)| bears_on(taint, rules, hard)).flat_map(|(_, rows)| rows)
+}

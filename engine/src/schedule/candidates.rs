@@ -1,0 +1,231 @@
+//! The eligible rows where a pod has room, in classes, kept up to date from one replica to the next.
+//!
+//! A placement moves a row or two between classes. The next decision then filters and scores a dozen classes in place
+//! of thousands of nodes, and compares the best row of each.
+
+use ahash::HashMap;
+
+use super::class::{Class, Listing, Scored, Scorer};
+use super::eligible::EligibleNodes;
+use super::framework::States;
+use super::usage_scores::UsageScores;
+use crate::cluster::View;
+use crate::kernels::Bits;
+use crate::rules::{Feasible, NodeInfo, Partition, Signature};
+
+/// The rules whose answers are kept, by scope.
+pub struct Rules<'a> {
+    pub view: View<'a>,
+    pub eligible: &'a EligibleNodes,
+    pub usage: &'a States,
+    pub topology: &'a mut States,
+}
+
+impl Rules<'_> {
+    #[inline]
+    fn signature(&self, row: usize) -> Signature {
+        let mut signature = Signature::new();
+        signature.push(self.eligible.tier_of(row) as i64);
+        self.topology.active().for_each(|it| it.state.signature(self.view, row, &mut signature));
+        signature
+    }
+}
+
+#[derive(Default)]
+pub struct Candidates {
+    /// The only rows that may take the pod, if its claims, nominated pods or the caller rule out others.
+    pub restriction: Option<Bits>,
+    scores: UsageScores,
+    listing: Listing,
+    /// Those that have a set come first.
+    classes: Vec<Class>,
+    with_sets: usize,
+    /// Filled once there are too many classes to search one by one.
+    by_signature: HashMap<Signature, usize>,
+    /// The classes that passed the last `filter`, the example and size of each, and what each adds to its rows' scores.
+    contenders: Vec<usize>,
+    examples: Vec<(usize, usize)>,
+    shared: Vec<i64>,
+    raw: Vec<i64>,
+}
+
+impl Candidates {
+    /// Starts again, in the memory that it has.
+    pub fn rebuild(&mut self, rules: &Rules, restriction: Option<Bits>) {
+        let (view, eligible) = (rules.view, &rules.eligible.rows);
+        let mut rows = restriction.as_ref().map_or_else(|| eligible.clone(), |it| it.and(eligible));
+        self.restriction = restriction;
+        self.scores.sweep(view, rules.usage, &mut rows);
+        self.listing.clear();
+        self.by_signature.clear();
+        self.classes.clear();
+        self.with_sets = 0;
+
+        let mut partition = Partition::new(rows);
+        if self.scores.bounds.is_empty() {
+            partition.set_all_apart();
+        }
+        view.table.late_rows().for_each(|row| partition.set_apart(row));
+        partition.split(rules.eligible.tiers.iter().map(|(_, rows)| rows));
+        rules.topology.partition(view, &mut partition);
+        for part in partition.into_parts() {
+            let (row, signature) = (part.example, rules.signature(part.example));
+            if let Some(set) = part.rows {
+                self.classes.push(Class::new(view, self.with_sets, signature, row, set));
+                self.with_sets += 1;
+            } else {
+                let (score, class) = (self.scores.settle(view, rules.usage, row), self.class_of(view, signature));
+                let mut scorer =
+                    Scorer { view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
+                self.classes[class].put(&mut scorer, row, score, true);
+            }
+        }
+    }
+
+    /// Judges a row again.
+    #[inline]
+    pub fn update(&mut self, rules: &Rules, row: usize) {
+        let in_set = self.classes[..self.with_sets].iter().position(|class| class.has_in_set(row));
+        let held = in_set.or_else(|| self.listing.get(&(row as u32)).map(|(class, _)| *class as usize));
+        let is_open = rules.eligible.rows.has(row) && self.restriction.as_ref().is_none_or(|rows| rows.has(row));
+        let score = is_open.then(|| self.scores.judge(rules.view, rules.usage, row)).flatten();
+        let class = score.map(|_| {
+            let signature = rules.signature(row);
+            held.filter(|held| self.classes[*held].signature == signature)
+                .unwrap_or_else(|| self.class_of(rules.view, signature))
+        });
+        if let Some(held) = held.filter(|_| held != class) {
+            self.classes[held].remove(&mut self.listing, row);
+        }
+        if let Some((id, score)) = class.zip(score) {
+            let mut scorer =
+                Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
+            self.classes[id].put(&mut scorer, row, score, held != class);
+        }
+    }
+
+    fn class_of(&mut self, view: View, signature: Signature) -> usize {
+        const FEW: usize = 16;
+        let found = if self.classes.len() <= FEW {
+            self.classes.iter().position(|class| class.signature == signature)
+        } else {
+            if self.by_signature.is_empty() {
+                self.by_signature
+                    .extend(self.classes.iter().enumerate().map(|(id, class)| (class.signature.clone(), id)));
+            }
+            Some(*self.by_signature.entry(signature.clone()).or_insert(self.classes.len()))
+        };
+        found.filter(|id| *id < self.classes.len()).unwrap_or_else(|| {
+            self.classes.push(Class::new(view, self.classes.len(), signature, 0, Bits::default()));
+            self.classes.len() - 1
+        })
+    }
+
+    /// Whether so many classes have emptied that starting again would be faster than stepping over them.
+    #[inline]
+    pub fn is_cluttered(&self) -> bool {
+        let live = || self.classes.iter().filter(|class| class.size > 0).count();
+        self.classes.len() > self.with_sets + 128 && self.classes.len() > self.with_sets + 128 + 2 * live()
+    }
+}
+
+/// Decisions.
+impl Candidates {
+    /// Applies the filters that count other pods, and returns the number of feasible rows.
+    #[inline]
+    pub fn filter(&mut self, rules: &Rules) -> usize {
+        self.contenders.clear();
+        self.examples.clear();
+        let filters = rules.topology.filters().next().is_some();
+        for (id, class) in self.classes.iter().enumerate() {
+            if class.size > 0 && (!filters || rules.topology.pass(&NodeInfo::new(rules.view, class.example))) {
+                self.contenders.push(id);
+                self.examples.push((class.example, class.size));
+            }
+        }
+        self.examples.iter().map(|(_, size)| size).sum()
+    }
+
+    /// The rows that the last `filter` left.
+    pub fn feasible(&self, view: View) -> Bits {
+        marked(view, &self.classes, &self.contenders, &self.listing)
+    }
+
+    /// Works out the normalised scores, which all the rows of a class share.
+    #[inline]
+    fn score_classes(&mut self, Rules { view, eligible, topology, .. }: &mut Rules) {
+        let Self { classes, contenders, examples, listing, shared, raw, .. } = self;
+        shared.clear();
+        shared.resize(contenders.len(), 0);
+        raw.resize(contenders.len(), 0);
+        for (at, it) in eligible.states.scorers().enumerate() {
+            let tiers = contenders.iter().map(|id| &eligible.tiers[classes[*id].signature[0] as usize].0);
+            raw.iter_mut().zip(tiers).for_each(|(raw, scores)| *raw = scores[at]);
+            it.state.normalize(raw);
+            shared.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
+        }
+        for it in topology.prepared.iter_mut().filter(|it| it.scores) {
+            it.state.pre_score(*view, &Feasible { examples, rows: &|| marked(*view, classes, contenders, listing) });
+            raw.iter_mut()
+                .zip(&*examples)
+                .for_each(|(raw, (row, _))| *raw = it.state.score(&NodeInfo::new(*view, *row)));
+            it.state.normalize(raw);
+            shared.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
+        }
+    }
+
+    /// Of the rows that the last `filter` left, the first by name with the highest total.
+    #[inline]
+    pub fn best(&mut self, rules: &mut Rules) -> Option<Scored> {
+        if self.contenders.len() == 1 {
+            // What all rows share cannot change the choice.
+            self.shared.clear();
+            self.shared.push(0);
+        } else {
+            self.score_classes(rules);
+        }
+        let (highest, mut best) = (self.scores.highest, None::<Scored>);
+        let mut scorer =
+            Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
+        // The classes that share the most go first, so that the others can mostly be passed over.
+        let most = self.shared.iter().copied().max()?;
+        for is_first in [true, false] {
+            for (id, shared) in self.contenders.iter().zip(&self.shared).filter(|(_, it)| (**it == most) == is_first) {
+                if best.is_none_or(|best| shared + highest >= best.score) {
+                    best = best.max(Some(self.classes[*id].best(&mut scorer).plus(*shared)));
+                }
+            }
+        }
+        best
+    }
+
+    /// Every row that has the `total` that `best` has just found.
+    pub fn ties(&mut self, rules: &Rules, total: i64) -> Bits {
+        let (highest, mut tied) = (self.scores.highest, rules.view.no_rows());
+        let mut scorer =
+            Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
+        for (id, shared) in self.contenders.iter().zip(&self.shared) {
+            if shared + highest >= total && shared + self.classes[*id].best(&mut scorer).score == total {
+                self.classes[*id].mark_ties(&mut scorer, &mut tied);
+            }
+        }
+        tied
+    }
+
+    /// Reports the total of each row that the last `filter` left, in no order.
+    #[inline]
+    pub fn each_total(&mut self, rules: &mut Rules, mut report: impl FnMut(usize, i64)) {
+        self.score_classes(rules);
+        let mut scorer =
+            Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
+        for (id, shared) in self.contenders.iter().zip(&self.shared) {
+            self.classes[*id].each_score(&mut scorer, |row, score| report(row, shared + score));
+        }
+    }
+}
+
+fn marked(view: View, classes: &[Class], contenders: &[usize], listing: &Listing) -> Bits {
+    let mut rows = view.no_rows();
+    contenders.iter().for_each(|id| classes[*id].mark(listing, &mut rows));
+    rows
+}

@@ -1,0 +1,227 @@
+//! A cluster, and the questions that the scheduler answers about one pod in it.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use super::caches::Caches;
+use super::cycle::Cycle;
+use super::explain::Explanation;
+use super::framework::{Framework, Keys};
+use super::preemption::Preemption;
+use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
+use crate::error::Result;
+use crate::kernels::Bits;
+use crate::model::{Pod, Text};
+use crate::rules::{self, Footprint, Incoming, Reservation, Rule, Scope};
+use crate::runtime::Runtime;
+
+/// A cluster being changed, with the caches that make decisions on it fast. It is changed as the [`Draft`] that it is.
+///
+/// A question about one pod ignores its scheduling gates, and takes the first profile if it names an unknown scheduler.
+pub struct Placer {
+    draft: Draft,
+    caches: Caches,
+    pub(super) runtime: Runtime,
+}
+
+/// Why a queue does not try a pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skip {
+    Gated,
+    OtherScheduler,
+    Predecessor,
+}
+
+impl Deref for Placer {
+    type Target = Draft;
+
+    #[inline]
+    fn deref(&self) -> &Draft {
+        &self.draft
+    }
+}
+
+impl DerefMut for Placer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Draft {
+        &mut self.draft
+    }
+}
+
+impl Placer {
+    pub fn new(snapshot: Snapshot, runtime: &Runtime) -> Self {
+        Self { draft: Draft::with_journal(snapshot), caches: Caches::default(), runtime: runtime.clone() }
+    }
+
+    #[cfg(test)]
+    pub fn with_level(mut self, isa: crate::kernels::Isa) -> Self {
+        self.caches.isa = isa;
+        self
+    }
+
+    pub fn into_snapshot(self) -> Snapshot {
+        self.draft.into_snapshot()
+    }
+
+    /// Runs one cycle for a pending pod, and binds it if it has a node.
+    #[inline]
+    pub(super) fn place(&mut self, id: PodId) -> Option<NodeId> {
+        self.follow();
+        let mut cycle = self.caches.cycle(&self.draft, self.draft.pod(id), self.runtime.seed);
+        let node = cycle.choose(None, None).map(|row| cycle.view.table.id(row))?;
+        self.assume(id, node);
+        Some(node)
+    }
+
+    /// Binds a pod, unfiltered, and reserves there what its rules do.
+    #[inline]
+    pub fn assume(&mut self, id: PodId, node: NodeId) {
+        self.reservations(self.pod(id), node).iter().for_each(|it| it.apply(&mut self.draft));
+        self.draft.bind(id, node);
+    }
+
+    /// What [`assume`](Self::assume) would write besides the binding.
+    #[inline]
+    pub fn reservations(&self, pod: &Pod, node: NodeId) -> Vec<Reservation> {
+        rules::reserve(self, pod, node)
+    }
+
+    /// Why a queue would never try the pod.
+    #[inline]
+    pub fn skip(&self, pod: &Pod) -> Option<Skip> {
+        match self.scheduler_config().profile(&pod.rules().scheduler_name) {
+            None => Some(Skip::OtherScheduler),
+            Some(profile) => (profile.honors_gates && !pod.rules().scheduling_gates.is_empty()).then_some(Skip::Gated),
+        }
+    }
+
+    #[inline]
+    fn follow(&mut self) {
+        self.caches.follow(&self.draft);
+        self.draft.trim_journal();
+    }
+
+    pub(super) fn cycle<'a>(&'a mut self, pod: &'a Pod) -> Cycle<'a> {
+        self.follow();
+        self.caches.cycle(&self.draft, pod, self.runtime.seed)
+    }
+
+    pub(super) fn framework(&mut self, pod: &Pod) -> Arc<Framework> {
+        self.caches.framework(&self.draft, pod)
+    }
+
+    /// Runs the filter pass for pods that are about to be placed.
+    pub(super) fn prefetch(&mut self, pods: impl Iterator<Item = PodId>) {
+        self.follow();
+        let mut pods = Vec::from_iter(pods.map(|id| self.draft.pod(id)));
+        pods.dedup_by_key(|pod| Arc::as_ptr(&pod.spec().rules));
+        self.caches.prefetch(&self.draft, &self.runtime, &pods);
+    }
+}
+
+/// Questions, which change nothing. The pod need not be in the cluster.
+impl Placer {
+    /// The node that it would get without preemption.
+    pub fn choose(&mut self, pod: &Pod) -> Option<NodeId> {
+        self.choose_among(pod, None, None)
+    }
+
+    /// The same among the nodes that are `offered`, with the caller's own score added to each, by its id.
+    pub fn choose_among(&mut self, pod: &Pod, offered: Option<&[NodeId]>, extra: Option<&[i32]>) -> Option<NodeId> {
+        let mut cycle = self.cycle(pod);
+        cycle.choose(rows_of(cycle.view, offered), extra).map(|row| cycle.view.table.id(row))
+    }
+
+    pub fn fits(&mut self, pod: &Pod, node: NodeId) -> bool {
+        let cycle = self.cycle(pod);
+        cycle.view.table.row_of(node).is_some_and(|row| cycle.fits(row))
+    }
+
+    /// Whether the node passes the rules that read nothing but the node, such as taints and selectors.
+    pub fn is_eligible(&mut self, pod: &Pod, node: NodeId) -> bool {
+        self.follow();
+        let (view, eligible) = self.caches.eligible(&self.draft, pod);
+        view.table.row_of(node).is_some_and(|row| eligible.admits(view, pod, row))
+    }
+
+    /// In name order.
+    pub fn feasible(&mut self, pod: &Pod) -> Vec<NodeId> {
+        let mut cycle = self.cycle(pod);
+        let (candidates, rules, _) = cycle.candidates(None);
+        let table = rules.view.table;
+        table.in_name_order(&candidates.feasible(rules.view)).into_iter().map(|row| table.id(row)).collect()
+    }
+
+    /// The same among those `offered`, in no order.
+    #[inline]
+    pub fn each_feasible(&mut self, pod: &Pod, offered: Option<&[NodeId]>, mut report: impl FnMut(NodeId)) {
+        let mut cycle = self.cycle(pod);
+        let view = cycle.view;
+        cycle.candidates(rows_of(view, offered)).0.feasible(view).iter().for_each(|row| report(view.table.id(row)));
+    }
+
+    /// The total of each feasible node among those `offered`, normalised over just those, in no order.
+    #[inline]
+    pub fn each_total(&mut self, pod: &Pod, offered: Option<&[NodeId]>, mut report: impl FnMut(NodeId, i64)) {
+        let mut cycle = self.cycle(pod);
+        let view = cycle.view;
+        cycle.each_total(rows_of(view, offered), |row, total| report(view.table.id(row), total));
+    }
+
+    /// kube-scheduler's sentence for a pod that fits nowhere.
+    pub fn refusal(&mut self, pod: &Pod) -> Text {
+        self.cycle(pod).refusal()
+    }
+
+    /// The same for each of some pods of the cluster. It is worked out once for a run of replicas.
+    pub fn refusals(&mut self, pods: impl IntoIterator<Item = PodId>) -> Result<Vec<Text>> {
+        let (mut messages, mut latest) = (Vec::<Text>::new(), None::<PodId>);
+        for id in pods {
+            if messages.len() % 1024 == 1023 {
+                self.runtime.progress("explaining", messages.len(), 0)?;
+            }
+            let known = messages.last().filter(|_| latest.is_some_and(|last| self.are_replicas(last, id)));
+            messages.push(known.cloned().unwrap_or_else(|| self.refusal(&self.pod(id).clone())));
+            latest = Some(id);
+        }
+        Ok(messages)
+    }
+
+    /// Whether no rule can tell two pods apart.
+    fn are_replicas(&mut self, one: PodId, other: PodId) -> bool {
+        let (one, other) = (self.draft.pod(one), self.draft.pod(other));
+        Arc::ptr_eq(&one.template, &other.template)
+            && one.pinned_to == other.pinned_to
+            && [one, other].iter().all(|pod| pod.status.nominated_node.is_none())
+            && {
+                let framework = self.caches.framework(&self.draft, one);
+                Keys(framework.steps(Scope::Cluster), &framework.incoming(&self.draft, one)).are_those_of(other)
+            }
+    }
+
+    /// The victims that would make room for a pod that fits nowhere.
+    pub fn preemption(&mut self, pod: &Pod) -> Option<Preemption> {
+        let mut cycle = self.cycle(pod);
+        (cycle.choose(None, None).is_none() && cycle.ineligibility().is_none()).then(|| cycle.preemption()).flatten()
+    }
+
+    pub fn explain(&mut self, pod: &Pod) -> Explanation {
+        self.cycle(pod).explain()
+    }
+
+    /// What the pod takes of any node, as the filters of its profile count it.
+    pub fn footprint(&mut self, pod: &Pod) -> Footprint {
+        self.framework(pod).footprint(self, pod)
+    }
+
+    /// One rule's state for the pod, if it applies, for a caller who wants more of it than a verdict.
+    pub fn prepare<R: Rule>(&mut self, pod: &Pod) -> Option<(View<'_>, R)> {
+        self.follow();
+        let view = self.caches.view(&self.draft);
+        Some((view, R::prepare(view, &Incoming::new(self, self.profile_of(pod), pod)).ok()??))
+    }
+}
+
+fn rows_of(view: View, nodes: Option<&[NodeId]>) -> Option<Bits> {
+    nodes.map(|nodes| view.rows(nodes.iter().filter_map(|node| view.table.row_of(*node))))
+}

@@ -1,0 +1,376 @@
+//! The one queue: by priority and then in order of arrival, pass after pass, until one changes nothing.
+//!
+//! It lives as long as its placer and reads the journal, so nobody has to tell it what has changed.
+
+mod group;
+mod unschedulable;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use ahash::HashMap;
+use unschedulable::{Position, START, Unschedulable};
+
+use super::explain::Explanation;
+use super::placer::{Placer, Skip};
+use super::preemption::Preemption;
+use crate::cluster::{Change, Move, PodId};
+use crate::error::Result;
+use crate::model::{Pod, SchedulerConfig};
+
+/// A pending pod, and whatever its owner wants back with it.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<T> {
+    pub pod: PodId,
+    /// It tells the pod from a later one that gets its id.
+    pub sequence: u64,
+    /// An older pod that must be placed before this one is tried.
+    pub after: Option<PodId>,
+    pub note: T,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Queueing {
+    pub preempt: bool,
+    /// A pod whose last attempt is to be explained.
+    pub watch: Option<PodId>,
+}
+
+/// A pod that preemption removed.
+#[derive(Clone, Debug)]
+pub struct Victim<T> {
+    pub pod: Pod,
+    /// The id that it had, and its place in input order.
+    pub id: PodId,
+    pub sequence: u64,
+    pub by: Entry<T>,
+}
+
+/// What one run of the queue did.
+pub struct Round<T> {
+    /// In order of arrival. Some may have been preempted since.
+    pub placed: Vec<Entry<T>>,
+    /// Those that have had their first turn, and are waiting.
+    pub left: Vec<Entry<T>>,
+    pub victims: Vec<Victim<T>>,
+    pub explanation: Option<Explanation>,
+    /// How many cycles it ran.
+    pub attempts: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wait {
+    /// For its turn.
+    Active,
+    /// For an event that this group waits for.
+    InGroup(u32),
+    ForAnyChange,
+    Skipped(Skip),
+}
+
+#[derive(Clone)]
+struct Waiting<T> {
+    entry: Entry<T>,
+    position: Position,
+    wait: Wait,
+}
+
+#[derive(Clone)]
+pub struct Queue<T> {
+    /// Those that have had no turn yet, and the ticket of the first of them.
+    arrivals: Vec<Entry<T>>,
+    tickets: u64,
+    /// All the others, each of which is also in one of the lists below, unless it is gated or not ours.
+    waiting: HashMap<PodId, Waiting<T>>,
+    active: BTreeSet<(Position, PodId)>,
+    unschedulable: Unschedulable,
+    restless: Vec<PodId>,
+    followers: HashMap<PodId, Vec<PodId>>,
+    /// No pod that waits has a higher one.
+    highest_priority: i32,
+    preempts: bool,
+    cursor: u64,
+    label_keys_read: u64,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        let (arrivals, waiting, active, unschedulable, restless, followers) = Default::default();
+        let (tickets, highest_priority, preempts, cursor, label_keys_read) = (0, i32::MIN, true, 0, 0);
+        Self {
+            arrivals,
+            tickets,
+            waiting,
+            active,
+            unschedulable,
+            restless,
+            followers,
+            highest_priority,
+            preempts,
+            cursor,
+            label_keys_read,
+        }
+    }
+}
+
+impl<T: Copy> Queue<T> {
+    #[inline]
+    pub fn add(&mut self, entry: Entry<T>) {
+        self.arrivals.push(entry);
+    }
+
+    pub fn reserve(&mut self, more: usize) {
+        self.arrivals.reserve(more);
+    }
+
+    /// Whether a run would try any pod.
+    pub fn has_work(&mut self, placer: &mut Placer) -> bool {
+        self.catch_up(placer);
+        !(self.arrivals.is_empty() && self.active.is_empty()) || self.unschedulable.has_work()
+    }
+
+    /// Whether any of its pods outranks one that is placed.
+    pub fn may_preempt(&self, placer: &Placer) -> bool {
+        let arrivals = self.arrivals.iter().filter(|it| is_pending(placer, it.pod, it.sequence));
+        let mut priorities = arrivals.map(|it| placer.pod(it.pod).priority()).chain([self.highest_priority]);
+        placer.lowest_priority().is_some_and(|lowest| priorities.any(|priority| priority > lowest))
+    }
+
+    /// The pods that are still pending, in order of arrival, and why each was not tried if it was not.
+    pub fn pending(&self, placer: &Placer) -> Vec<(Entry<T>, Option<Skip>)> {
+        let mut waiting = Vec::from_iter(self.waiting.values());
+        waiting.sort_unstable_by_key(|it| it.position.1);
+        self.among(placer, waiting.into_iter().map(|it| it.entry).chain(self.arrivals.iter().copied()))
+    }
+
+    /// The same for some of its entries.
+    pub fn among(&self, placer: &Placer, entries: impl IntoIterator<Item = Entry<T>>) -> Vec<(Entry<T>, Option<Skip>)> {
+        let skip = |pod| if let Wait::Skipped(skip) = self.waiting.get(&pod)?.wait { Some(skip) } else { None };
+        entries.into_iter().filter(|it| is_pending(placer, it.pod, it.sequence)).map(|it| (it, skip(it.pod))).collect()
+    }
+
+    /// To be called before a copy is made for a rollback to restore.
+    pub fn catch_up(&mut self, placer: &mut Placer) {
+        self.follow(placer, START);
+    }
+
+    /// For a queue that is restored together with its cluster, and so need not read what happened in between.
+    pub fn pass_over_journal(&mut self, placer: &Placer) {
+        self.cursor = placer.journal().end();
+    }
+
+    /// Places pods as kube-scheduler's queue would. If it is interrupted, those placed so far stay.
+    pub fn run(&mut self, placer: &mut Placer, queueing: &Queueing) -> Result<Round<T>> {
+        if std::mem::replace(&mut self.preempts, queueing.preempt) != queueing.preempt {
+            self.activate_all(placer);
+        }
+        self.catch_up(placer);
+        let (first, mut arrivals) = (self.tickets, std::mem::take(&mut self.arrivals));
+        arrivals.retain(|it| is_pending(placer, it.pod, it.sequence));
+        self.tickets += arrivals.len() as u64;
+        let mut order =
+            Vec::from_iter(arrivals.iter().zip(0_u32..).map(|(it, at)| (Reverse(placer.pod(it.pod).priority()), at)));
+        order.sort_by_key(|(priority, _)| *priority);
+        if order.len() > 1 {
+            placer.prefetch(order.iter().map(|(_, at)| arrivals[*at as usize].pod));
+        }
+
+        let mut round =
+            Round { placed: Vec::new(), left: Vec::new(), victims: Vec::new(), explanation: None, attempts: 0 };
+        let (mut done, mut at, mut retried) = (0, START, Vec::new());
+        for step in 1.. {
+            if step % 1024 == 0 {
+                placer.runtime.progress("placing", done, order.len())?;
+            }
+            let arrival = order.get(done).map(|(priority, index)| (*priority, first + u64::from(*index)));
+            if let Some((Waiting { entry, position, .. }, is_placed)) =
+                self.retry(placer, queueing, &mut round, at, arrival)
+            {
+                retried.extend(is_placed.then_some((position.1, entry)));
+                at = (position.0, position.1 + 1);
+            } else if let Some(position) = arrival {
+                self.take_turn(placer, queueing, &mut round, arrivals[order[done].1 as usize], position);
+                (done, at) = (done + 1, (position.0, position.1 + 1));
+            } else if self.active.is_empty() && !self.unschedulable.has_work() {
+                break;
+            } else {
+                at = START;
+                self.unschedulable.start_pass();
+            }
+            self.follow(placer, at);
+        }
+
+        retried.retain(|(ticket, _)| *ticket < first);
+        retried.sort_unstable_by_key(|(ticket, _)| *ticket);
+        if !self.waiting.is_empty() {
+            round.left.extend(arrivals.extract_if(.., |it| self.waiting.contains_key(&it.pod)));
+        }
+        arrivals.splice(..0, retried.into_iter().map(|(_, entry)| entry));
+        Ok(Round { placed: arrivals, ..round })
+    }
+
+    /// Gives its turn to the first pod between `at` and `limit` that has had one before, and says if it was placed.
+    #[inline]
+    fn retry(
+        &mut self,
+        placer: &mut Placer,
+        queueing: &Queueing,
+        round: &mut Round<T>,
+        at: Position,
+        limit: Option<Position>,
+    ) -> Option<(Waiting<T>, bool)> {
+        (!self.waiting.is_empty()).then_some(())?;
+        let active = self.active.range((at, PodId::FIRST)..).next().copied();
+        let active = active.filter(|(position, _)| limit.is_none_or(|limit| *position < limit));
+        if let Some((pod, group, size)) =
+            self.unschedulable.next(placer, active.map(|(position, _)| position).or(limit))
+        {
+            let waiting = self.waiting[&pod].clone();
+            let is_placed = attempt(placer, queueing, round, waiting.entry);
+            if is_placed {
+                _ = self.take(pod)
+            } else {
+                self.unschedulable.note_failure(group, size)
+            }
+            return Some((waiting, is_placed));
+        }
+        let waiting = self.take(active?.1)?;
+        let is_placed = self.take_turn(placer, queueing, round, waiting.entry, waiting.position);
+        Some((waiting, is_placed))
+    }
+
+    /// Says whether the pod was placed. If not, it waits.
+    #[inline]
+    fn take_turn(
+        &mut self,
+        placer: &mut Placer,
+        queueing: &Queueing,
+        round: &mut Round<T>,
+        entry: Entry<T>,
+        position: Position,
+    ) -> bool {
+        let (id, is_watched) = (entry.pod, queueing.watch == Some(entry.pod));
+        let is_ahead =
+            |pod: &PodId| placer.get_pod(*pod).is_some_and(Pod::is_pending) && placer.sequence(*pod) < entry.sequence;
+        let wait = if let Some(earlier) = entry.after.filter(is_ahead) {
+            self.followers.entry(earlier).or_default().push(id);
+            Wait::Skipped(Skip::Predecessor)
+        } else if let Some(skip) = placer.skip(placer.pod(id)) {
+            Wait::Skipped(skip)
+        } else if let Some(group) = (!is_watched).then(|| self.unschedulable.join(placer, id, position.1)).flatten() {
+            Wait::InGroup(group)
+        } else if attempt(placer, queueing, round, entry) {
+            return true;
+        } else {
+            self.follow(placer, position);
+            // A nominated pod may lose its nomination at any turn, and a watched one is explained at each.
+            let pod = Some(placer.pod(id).clone()).filter(|pod| pod.status.nominated_node.is_none() && !is_watched);
+            let group = pod.and_then(|pod| self.unschedulable.add(placer, &pod, id, position.1, self.preempts));
+            self.restless.extend(group.is_none().then_some(id));
+            group.map_or(Wait::ForAnyChange, Wait::InGroup)
+        };
+        self.highest_priority =
+            position.0.0.max(if self.waiting.is_empty() { i32::MIN } else { self.highest_priority });
+        self.waiting.insert(id, Waiting { entry, position, wait });
+        false
+    }
+
+    fn take(&mut self, pod: PodId) -> Option<Waiting<T>> {
+        let waiting = self.waiting.remove(&pod)?;
+        match waiting.wait {
+            Wait::Active => drop(self.active.remove(&(waiting.position, pod))),
+            Wait::InGroup(group) => self.unschedulable.remove(group, waiting.position.1),
+            Wait::ForAnyChange | Wait::Skipped(_) => {}
+        }
+        Some(waiting)
+    }
+
+    /// Gives a pod another turn, or forgets it if it is no longer pending.
+    fn activate(&mut self, placer: &Placer, pod: PodId) {
+        if let Some(Waiting { entry, position, .. }) =
+            self.take(pod).filter(|it| is_pending(placer, pod, it.entry.sequence))
+        {
+            let position = (Reverse(placer.pod(pod).priority()), position.1);
+            self.active.insert((position, pod));
+            self.waiting.insert(pod, Waiting { entry, position, wait: Wait::Active });
+        }
+    }
+
+    fn activate_all(&mut self, placer: &Placer) {
+        Vec::from_iter(self.waiting.keys().copied()).into_iter().for_each(|pod| self.activate(placer, pod));
+        (self.unschedulable, self.restless, self.followers) = Default::default();
+    }
+
+    /// Reads the journal. `at` is how far the pass has come.
+    #[inline]
+    fn follow(&mut self, placer: &mut Placer, at: Position) {
+        let changes = placer.journal().read(&mut self.cursor);
+        let reads_more = std::mem::replace(&mut self.label_keys_read, placer.label_keys_read()) != self.label_keys_read;
+        if self.waiting.is_empty() {
+            return self.unschedulable.forget_nodes();
+        }
+        let is_reconfigured = |change: &Change| change.object::<SchedulerConfig>().is_some();
+        let Some(changes) = changes.filter(|changes| !changes.iter().any(is_reconfigured)) else {
+            return self.activate_all(placer);
+        };
+        let (mut due, mut freed) = (if reads_more { self.unschedulable.mixed() } else { Vec::new() }, Vec::new());
+        for change in changes {
+            due.append(&mut self.restless);
+            self.unschedulable.follow(change, at, &mut freed);
+            if let Change::Pending(pod) | Change::Moved(Move { pod, .. }) = change {
+                due.extend(self.waiting.contains_key(pod).then_some(*pod));
+                due.extend(self.followers.remove(pod).into_iter().flatten());
+            }
+        }
+        due.into_iter().for_each(|pod| self.activate(placer, pod));
+        if !freed.is_empty() {
+            self.unschedulable.offer(placer, freed, at);
+        }
+    }
+}
+
+#[inline]
+fn is_pending(placer: &Placer, pod: PodId, sequence: u64) -> bool {
+    placer.holds(pod, sequence) && placer.pod(pod).is_pending()
+}
+
+/// Says whether the pod was placed. Victims leave at once, and their preemptor has the next cycle.
+#[inline]
+fn attempt<T: Copy>(placer: &mut Placer, queueing: &Queueing, round: &mut Round<T>, entry: Entry<T>) -> bool {
+    round.attempts += 1;
+    if queueing.watch == Some(entry.pod) {
+        round.explanation = Some(placer.explain(&placer.pod(entry.pod).clone()));
+    }
+    while placer.place(entry.pod).is_none() {
+        let Some(preemption) = queueing.preempt.then(|| seek_victims(placer, entry.pod)).flatten() else {
+            return false;
+        };
+        preempt(placer, round, entry, preemption);
+    }
+    true
+}
+
+/// A pod that may preempt and finds no victims loses its nomination.
+fn seek_victims(placer: &mut Placer, id: PodId) -> Option<Preemption> {
+    let pod = placer.pod(id).clone();
+    let is_nominated = pod.status.nominated_node.is_some();
+    (is_nominated || placer.lowest_priority()? < pod.priority()).then_some(())?;
+    let mut cycle = placer.cycle(&pod);
+    let found = cycle.ineligibility().is_none().then(|| cycle.preemption())?;
+    if found.is_none() && is_nominated {
+        placer.update_pod(id, |pod| pod.status.nominated_node = None);
+    }
+    found
+}
+
+fn preempt<T: Copy>(placer: &mut Placer, round: &mut Round<T>, by: Entry<T>, Preemption { node, victims }: Preemption) {
+    let victim = |id| Victim { sequence: placer.sequence(id), pod: placer.remove_pod(id), id, by };
+    round.victims.extend(victims.into_iter().map(victim));
+    let (name, priority) = (Some(placer.node(node).name.clone()), placer.pod(by.pod).priority());
+    let is_outranked =
+        |id: &PodId| placer.pod(*id).status.nominated_node == name && placer.pod(*id).priority() < priority;
+    for rival in Vec::from_iter(placer.nominated().iter().copied().filter(is_outranked)) {
+        placer.update_pod(rival, |pod| pod.status.nominated_node = None);
+    }
+    placer.update_pod(by.pod, |pod| pod.status.nominated_node = name);
+}

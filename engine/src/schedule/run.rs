@@ -1,0 +1,168 @@
+//! What is kept from one cycle to the next for pods that are alike, such as a run of replicas.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::candidates::{Candidates, Rules};
+use super::eligible::EligibleNodes;
+use super::framework::{Framework, Keys, States, Step};
+use crate::cluster::{Journal, View};
+use crate::kernels::Bits;
+use crate::model::Pod;
+use crate::rules::Scope;
+
+/// Its pods have the same keys in the scopes of nodes and topology. They may differ in what they ask for.
+pub struct Run {
+    /// The position of its eligible nodes, and the digest of its topology keys.
+    pub key: (usize, u64),
+    /// The pod that the rules of topology were prepared for, and the one that the others were.
+    first: Pod,
+    latest: Pod,
+    /// Keys leave out the labels that nothing reads, so `latest` is like `first` only until this changes.
+    label_keys_read: u64,
+    pub usage: States,
+    pub topology: States,
+    pub cluster: States,
+    candidates: Candidates,
+    /// The candidates must be rebuilt before they are read.
+    is_stale: bool,
+    cursor: u64,
+    changed: Vec<usize>,
+}
+
+impl Run {
+    /// In the memory of one that is no longer wanted, if there is one.
+    pub fn new(
+        view: View,
+        journal: &Journal,
+        framework: &Framework,
+        key: (usize, u64),
+        pod: &Pod,
+        old: Option<Box<Self>>,
+    ) -> Box<Self> {
+        let mut run = old.unwrap_or_else(|| {
+            let (usage, topology, cluster, candidates, changed) = Default::default();
+            let (first, latest) = (pod.clone(), pod.clone());
+            Box::new(Self {
+                key,
+                first,
+                latest,
+                label_keys_read: 0,
+                usage,
+                topology,
+                cluster,
+                candidates,
+                is_stale: true,
+                cursor: 0,
+                changed,
+            })
+        });
+        run.key = key;
+        run.restart(view, journal, framework, pod);
+        run
+    }
+
+    fn restart(&mut self, view: View, journal: &Journal, framework: &Framework, pod: &Pod) {
+        let incoming = framework.incoming(view.snapshot, pod);
+        self.usage.prepare_all(view, framework.steps(Scope::Usage), &incoming);
+        self.topology.prepare_all(view, framework.steps(Scope::Topology), &incoming);
+        self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming);
+        (self.first, self.latest, self.label_keys_read) = (pod.clone(), pod.clone(), view.snapshot.label_keys_read());
+        (self.is_stale, self.cursor) = (true, journal.end());
+    }
+
+    /// Whether it served a replica of this pod last, which needs no look at any key.
+    #[inline]
+    pub fn is_at(&self, view: View, pod: &Pod) -> bool {
+        Arc::ptr_eq(&self.latest.template, &pod.template)
+            && self.latest.pinned_to == pod.pinned_to
+            && self.label_keys_read == view.snapshot.label_keys_read()
+    }
+
+    /// For a pod that has the same eligible nodes.
+    pub fn serves(&self, view: View, framework: &Framework, pod: &Pod) -> bool {
+        Keys(framework.steps(Scope::Topology), &framework.incoming(view.snapshot, pod)).are_those_of(&self.first)
+    }
+
+    /// Readies it for a cycle of a pod that it serves.
+    #[inline]
+    pub fn advance(&mut self, view: View, journal: &Journal, eligible: &EligibleNodes, pod: &Pod) {
+        let framework = &*eligible.framework;
+        if !self.is_at(view, pod) {
+            self.turn_to(view, journal, framework, pod);
+        } else if !self.cluster.is_empty() {
+            self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &framework.incoming(view.snapshot, pod));
+        }
+        if self.follow(view, journal, framework, pod) && !self.is_stale {
+            let rules = Rules { view, eligible, usage: &self.usage, topology: &mut self.topology };
+            self.changed.iter().for_each(|row| self.candidates.update(&rules, *row));
+        }
+    }
+
+    /// Prepares again the rules whose keys differ from the last pod's.
+    fn turn_to(&mut self, view: View, journal: &Journal, framework: &Framework, pod: &Pod) {
+        let (incoming, latest) =
+            (framework.incoming(view.snapshot, pod), framework.incoming(view.snapshot, &self.latest));
+        let differs = |step: &&Step| !step.rule.has_same_key(&incoming, &latest);
+        let differing = SmallVec::<[_; 4]>::from_iter(framework.steps(Scope::Usage).iter().filter(differs));
+        if !differing.is_empty() {
+            // A rule that is prepared now must not be told of what came before.
+            self.follow(view, journal, framework, pod);
+            differing.into_iter().for_each(|step| self.usage.prepare_again(view, *step, &incoming));
+            self.is_stale = true;
+        }
+        self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming);
+        (self.latest, self.label_keys_read) = (pod.clone(), view.snapshot.label_keys_read());
+    }
+
+    /// Tells the rules of each change, and lists the rows to judge again. False if there was none.
+    #[inline]
+    fn follow(&mut self, view: View, journal: &Journal, framework: &Framework, pod: &Pod) -> bool {
+        let changes = match journal.read(&mut self.cursor) {
+            Some([]) => return false,
+            Some(changes) => changes,
+            None => {
+                self.restart(view, journal, framework, pod);
+                return false;
+            }
+        };
+        self.changed.clear();
+        self.changed.extend(changes.iter().filter_map(|change| view.table.row_changed(change)));
+        // A sweep scores 64 rows in the time that it takes to judge one.
+        self.is_stale |= self.changed.len() > view.table.len() / 64 + 16;
+        for (states, pod) in [(&mut self.usage, &self.latest), (&mut self.topology, &self.first)] {
+            let mut lost = SmallVec::<[Step; 1]>::new();
+            for it in &mut states.prepared {
+                if !changes.iter().all(|change| it.state.follow(view, change, &mut self.changed)) {
+                    lost.push(it.step);
+                }
+            }
+            self.is_stale |= !lost.is_empty();
+            lost.into_iter().for_each(|step| states.prepare_again(view, step, &framework.incoming(view.snapshot, pod)));
+        }
+        if self.changed.len() > 2 && !self.is_stale {
+            self.changed.sort_unstable();
+        }
+        self.changed.dedup();
+        true
+    }
+
+    /// The candidates among `restriction`, and whether they had to be rebuilt.
+    #[inline]
+    pub fn candidates<'a>(
+        &'a mut self,
+        view: View<'a>,
+        eligible: &'a EligibleNodes,
+        restriction: Option<Bits>,
+    ) -> (&'a mut Candidates, Rules<'a>, bool) {
+        let (candidates, rules) =
+            (&mut self.candidates, Rules { view, eligible, usage: &self.usage, topology: &mut self.topology });
+        let is_stale =
+            std::mem::take(&mut self.is_stale) || candidates.restriction != restriction || candidates.is_cluttered();
+        if is_stale {
+            candidates.rebuild(&rules, restriction);
+        }
+        (candidates, rules, is_stale)
+    }
+}
