@@ -218,6 +218,8 @@ stores! {
     budgets: Budget as "PodDisruptionBudget" = |it| (&it.namespace, &it.name, None);
     services: Service as "Service" = |it| (&it.namespace, &it.name, None);
     autoscalers: Autoscaler as "HorizontalPodAutoscaler" = |it| (&it.namespace, &it.name, None);
+    node_pools: NodePool as "NodePool" = |it| ("", &it.name, None);
+    node_classes: NodeClass as "EC2NodeClass" = |it| ("", &it.name, None);
     storage_classes: StorageClass as "StorageClass" = |it| ("", &it.name, None);
     csi_drivers: CsiDriver as "CSIDriver" = |it| ("", &it.name, None);
     csi_nodes: CsiNode as "CSINode" = |it| ("", &it.name, None);
@@ -299,5 +301,7 @@ impl Indexed for LimitRange {}
 impl Indexed for Quota {}
 impl Indexed for StorageClass {}
 impl Indexed for CsiDriver {}
+impl Indexed for NodePool {}
+impl Indexed for NodeClass {}
 
 impl Indexed for StorageCapacity {}

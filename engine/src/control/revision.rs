@@ -12,8 +12,12 @@ pub const LABEL: Text = literal!("controller-revision-hash");
 
 /// Whether pods made from the two would be alike in everything that podfit reads.
 pub fn same_template(a: &PodTemplate, b: &PodTemplate) -> bool {
-    let normal =
-        |template: &PodTemplate| defaulted(&PodTemplate { labels: Labels::default(), ..template.clone() }).spec;
+    let normal = |template: &PodTemplate| {
+        let mut spec = defaulted(&PodTemplate { labels: Labels::default(), ..template.clone() }).spec;
+        // A file that 0.1.0 saved has lost them.
+        spec.rules_mut().autoscaler_annotations = Default::default();
+        spec
+    };
     own_labels(a).eq(own_labels(b)) && (a.spec == b.spec || normal(a) == normal(b))
 }
 

@@ -3,11 +3,13 @@
 //! Whatever many pods have in common sits behind an `Arc`, so a replica costs little more than its name.
 
 mod affinity;
+mod autoscaler_annotations;
 mod labels;
 mod lifetime;
 pub mod limits;
 pub mod names;
 mod node;
+mod node_pool;
 mod object;
 mod pod;
 mod policy;
@@ -20,9 +22,11 @@ mod taint;
 mod workload;
 
 pub use affinity::*;
+pub use autoscaler_annotations::*;
 pub use labels::*;
 pub use lifetime::*;
 pub use node::*;
+pub use node_pool::*;
 pub use object::*;
 pub use pod::*;
 pub use policy::*;

@@ -1,11 +1,12 @@
 //! Nodes.
 
-use super::{Effect, Labels, ResourceList, Taint, Text, names};
+use super::{AutoscalerAnnotations, Effect, Labels, ResourceList, Taint, Text, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
     pub name: Text,
     pub labels: Labels,
+    pub autoscaler_annotations: AutoscalerAnnotations,
     pub taints: Vec<Taint>,
     /// Cordoned.
     pub unschedulable: bool,

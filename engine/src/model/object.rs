@@ -41,6 +41,8 @@ pub enum Object {
     CsiDriver(Arc<CsiDriver>),
     StorageCapacity(Arc<StorageCapacity>),
     VolumeAttachment(Arc<VolumeAttachment>),
+    NodePool(Arc<NodePool>),
+    NodeClass(Arc<NodeClass>),
     SchedulerConfig(Arc<SchedulerConfig>),
     KubeletConfig(Arc<KubeletConfig>),
 }

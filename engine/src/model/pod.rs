@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    Labels, Lifetime, Node, NodeAffinity, NodeTerm, PodTerm, PodTerms, ResourceList, SpreadConstraint, Text, Timestamp,
-    Toleration, Volume, VolumeSource, WorkloadKind, is_scalar, names,
+    AutoscalerAnnotations, Labels, Lifetime, Node, NodeAffinity, NodeTerm, PodTerm, PodTerms, ResourceList,
+    SpreadConstraint, Text, Timestamp, Toleration, Volume, VolumeSource, WorkloadKind, is_scalar, names,
 };
 
 /// A pod's name, which is held inline up to 24 bytes.
@@ -212,6 +212,7 @@ pub struct PodRules {
     pub restart_policy: RestartPolicy,
     pub termination_grace_seconds: i64,
     pub active_deadline_seconds: Option<i64>,
+    pub autoscaler_annotations: AutoscalerAnnotations,
     /// What the API server would say of values that these types cannot hold, such as an unknown toleration operator.
     pub defects: Vec<Text>,
 }
@@ -238,6 +239,7 @@ impl Default for PodRules {
             restart_policy: RestartPolicy::Always,
             termination_grace_seconds: 30,
             active_deadline_seconds: None,
+            autoscaler_annotations: AutoscalerAnnotations::default(),
             defects: Vec::new(),
         }
     }

@@ -69,7 +69,7 @@ fn levels(map: Value<'_>) -> impl Iterator<Item = (Signal, Level, Value<'_>)> {
     })
 }
 
-fn level(value: Value) -> Option<Level> {
+pub(super) fn level(value: Value) -> Option<Level> {
     let level = match value.optional_str()?.strip_suffix('%') {
         Some(percent) => percent.parse().ok().filter(|it| (0.0..=100.0).contains(it)).map(Level::Percent),
         None => value.quantity().filter(|amount| *amount >= Quantity::ZERO).map(Level::Amount),

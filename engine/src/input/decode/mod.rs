@@ -3,6 +3,7 @@
 mod affinity;
 mod kubelet;
 mod node;
+mod node_pool;
 mod pod;
 mod policy;
 mod scheduler;
@@ -61,8 +62,10 @@ impl Header<'_> {
     }
 }
 
-const GLOBAL_KINDS: [&str; 9] = [
+const GLOBAL_KINDS: &[&str] = &[
     "Node",
+    "NodePool",
+    "EC2NodeClass",
     "Namespace",
     "PriorityClass",
     "RuntimeClass",
@@ -76,7 +79,7 @@ const GLOBAL_KINDS: [&str; 9] = [
 type Decode = fn(&mut Decoder, &Header) -> Object;
 
 /// Each kind that bears on placement, with its API group.
-const KINDS: [(&str, &str, Decode); 26] = [
+const KINDS: &[(&str, &str, Decode)] = &[
     ("Pod", "", |it, header| Object::Pod(it.pod(header))),
     ("Node", "", |it, header| Object::Node(it.node(header).into())),
     ("ReplicaSet", "apps", workload),
@@ -96,6 +99,8 @@ const KINDS: [(&str, &str, Decode); 26] = [
     ("ResourceQuota", "", |it, header| Object::Quota(it.quota(header).into())),
     ("PersistentVolumeClaim", "", |it, header| Object::Claim(it.claim(header).into())),
     ("PersistentVolume", "", |it, header| Object::PersistentVolume(it.persistent_volume(header).into())),
+    ("NodePool", "karpenter.sh", |it, header| Object::NodePool(it.node_pool(header).into())),
+    ("EC2NodeClass", "karpenter.k8s.aws", |it, header| Object::NodeClass(it.node_class(header).into())),
     ("StorageClass", "storage.k8s.io", |it, header| Object::StorageClass(it.storage_class(header).into())),
     ("CSINode", "storage.k8s.io", |it, header| Object::CsiNode(it.csi_node(header).into())),
     ("CSIDriver", "storage.k8s.io", |it, header| Object::CsiDriver(it.csi_driver(header).into())),

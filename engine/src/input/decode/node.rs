@@ -1,22 +1,13 @@
 //! Nodes.
 
 use super::{Decoder, Header};
+use crate::input::syntax::Value;
 use crate::input::words::EFFECTS;
-use crate::model::{Effect, Image, Node, Taint};
+use crate::model::{AutoscalerAnnotations, Effect, Image, Node, Taint};
 
 impl Decoder<'_> {
     pub(super) fn node(&mut self, header: &Header) -> Node {
         let (spec, status) = (header.object.get("spec"), header.object.get("status"));
-        let mut taints = Vec::<Taint>::new();
-        for item in spec.get("taints").items() {
-            let effect = item.get("effect").required().word(EFFECTS).unwrap_or(Effect::NoSchedule);
-            let taint =
-                Taint { key: self.text(item.get("key").required()), value: self.text(item.get("value")), effect };
-            if taints.iter().rev().take(256).any(|other| (&other.key, other.effect) == (&taint.key, effect)) {
-                item.fail("taints must be unique by key and effect pair");
-            }
-            taints.push(taint);
-        }
         let mut images = Vec::new();
         for image in status.get("images").items() {
             let size = image.get("sizeBytes").int_in(0, i64::MAX).unwrap_or(0);
@@ -25,11 +16,31 @@ impl Decoder<'_> {
         Node {
             name: self.interner.text(header.name),
             labels: self.labels(header.metadata.get("labels")),
-            taints,
+            autoscaler_annotations: self.autoscaler_annotations(header.metadata),
+            taints: self.taints(spec.get("taints")),
             unschedulable: spec.get("unschedulable").flag(),
             allocatable: self.amounts(status.get("allocatable")),
             capacity: self.amounts(status.get("capacity")),
             images,
         }
+    }
+
+    pub(super) fn taints(&mut self, list: Value) -> Vec<Taint> {
+        let mut taints = Vec::<Taint>::new();
+        for item in list.items() {
+            let effect = item.get("effect").required().word(EFFECTS).unwrap_or(Effect::NoSchedule);
+            let taint =
+                Taint { key: self.text(item.get("key").required()), value: self.text(item.get("value")), effect };
+            if taints.iter().rev().take(256).any(|other| (&other.key, other.effect) == (&taint.key, effect)) {
+                item.fail("taints must be unique by key and effect pair");
+            }
+            taints.push(taint);
+        }
+        taints
+    }
+
+    pub(super) fn autoscaler_annotations(&mut self, metadata: Value) -> AutoscalerAnnotations {
+        let known = metadata.get("annotations").entries().filter(|(key, _)| AutoscalerAnnotations::KEYS.contains(key));
+        AutoscalerAnnotations(known.map(|(key, value)| (self.interner.text(key), self.text(value))).collect())
     }
 }

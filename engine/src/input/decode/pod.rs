@@ -12,7 +12,7 @@ impl Decoder<'_> {
     pub(super) fn pod(&mut self, header: &Header) -> Pod {
         let (spec, status) = (header.object.get("spec").required(), header.object.get("status"));
         let (node, owner) = (self.optional_text(spec.get("nodeName")), self.owner(header.metadata));
-        let mut rules = self.rules(header, spec);
+        let mut rules = self.rules(header, header.metadata, spec);
         if !header.exists && node.is_some() && !rules.scheduling_gates.is_empty() {
             spec.get("nodeName").fail("cannot be set until all schedulingGates have been cleared");
         }
@@ -30,7 +30,7 @@ impl Decoder<'_> {
 
     pub(super) fn template(&mut self, header: &Header, template: Value) -> std::sync::Arc<PodTemplate> {
         let spec = template.get("spec").required();
-        let rules = self.rules(header, spec);
+        let rules = self.rules(header, template.get("metadata"), spec);
         let template = PodTemplate {
             namespace: self.interner.text(header.namespace),
             labels: self.labels(template.get("metadata").get("labels")),
@@ -121,7 +121,7 @@ impl Decoder<'_> {
         (held != container.requests).then(|| Box::new(held))
     }
 
-    fn rules(&mut self, header: &Header, spec: Value) -> PodRules {
+    fn rules(&mut self, header: &Header, metadata: Value, spec: Value) -> PodRules {
         let (affinity, resources, claims) = (spec.get("affinity"), spec.get("resources"), spec.get("resourceClaims"));
         if claims.items().next().is_some() {
             self.warn(header, claims, "resource-claims", "", || {
@@ -152,6 +152,7 @@ impl Decoder<'_> {
                 .i64()
                 .unwrap_or(defaults.termination_grace_seconds),
             active_deadline_seconds: spec.get("activeDeadlineSeconds").i64(),
+            autoscaler_annotations: self.autoscaler_annotations(metadata),
             defects: {
                 let saved = header.annotation(names::DEFECTS).str().lines().map(Text::from);
                 self.defects.drain(..).chain(saved).collect()

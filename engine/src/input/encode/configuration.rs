@@ -61,11 +61,14 @@ fn arguments(profile: &Profile) -> Value {
     ])
 }
 
-pub fn kubelet(config: &KubeletConfig) -> Value {
-    let level = |level: Level| match level {
+pub fn level(level: Level) -> String {
+    match level {
         Level::Amount(amount) => amount.to_string(),
         Level::Percent(percent) => format!("{percent:?}%"),
-    };
+    }
+}
+
+pub fn kubelet(config: &KubeletConfig) -> Value {
     let by_signal = |value: &dyn Fn(&Threshold) -> Option<String>| -> Value {
         config.thresholds.iter().filter_map(|it| Some((word_for(SIGNALS, it.signal), value(it)?))).collect()
     };

@@ -1,6 +1,7 @@
 //! Objects back to plain manifests, which read as the same objects. They hold only what `model` does.
 
 mod configuration;
+mod node_pool;
 mod pod;
 mod policy;
 mod storage;
@@ -44,6 +45,8 @@ pub fn write(objects: impl Iterator<Item = Object>, out: &mut dyn Write) -> io::
             Object::CsiDriver(it) => storage::csi_driver(it),
             Object::StorageCapacity(it) => storage::capacity(it),
             Object::VolumeAttachment(it) => storage::attachment(it),
+            Object::NodePool(it) => node_pool::node_pool(it),
+            Object::NodeClass(it) => node_pool::node_class(it),
             Object::SchedulerConfig(it) => configuration::scheduler(it),
             Object::KubeletConfig(it) => configuration::kubelet(it),
         };
@@ -170,13 +173,21 @@ fn annotations(lifetime: Option<&Lifetime>, rules: &PodRules) -> Value {
     })
 }
 
+fn taint(taint: &Taint) -> Value {
+    json!({"key": taint.key.as_str(), "value": text(&taint.value), "effect": word_for(EFFECTS, taint.effect)})
+}
+
 fn node(node: &Node) -> Value {
-    let taint =
-        |it: &Taint| json!({"key": it.key.as_str(), "value": text(&it.value), "effect": word_for(EFFECTS, it.effect)});
+    let annotations = labels(&node.autoscaler_annotations.0);
     let images = each(&node.images, |image| json!({"names": [image.name.as_str()], "sizeBytes": image.size}));
     let body = json!({
         "spec": {"taints": each(&node.taints, taint), "unschedulable": node.unschedulable},
         "status": {"allocatable": resources(&node.allocatable), "capacity": resources(&node.capacity), "images": images},
     });
-    manifest("v1", "Node", json!({"name": node.name.as_str(), "labels": labels(&node.labels)}), body)
+    manifest(
+        "v1",
+        "Node",
+        json!({"name": node.name.as_str(), "labels": labels(&node.labels), "annotations": annotations}),
+        body,
+    )
 }

@@ -36,6 +36,7 @@ impl Writer {
 fn metadata(pod: &Pod) -> Value {
     let status = &pod.status;
     let mut annotations = annotations(status.lifetime.as_deref(), pod.rules());
+    pod.rules().autoscaler_annotations.0.iter().for_each(|(key, value)| annotations[key.as_str()] = text(value));
     annotations[names::REPACKED] = (status.repacked && pod.node.is_none()).then_some("true").into();
     annotations[names::OVERDUE] = status.overdue.then_some("true").into();
     annotations["kubernetes.io/config.mirror"] = status.mirror.then_some("true").into();

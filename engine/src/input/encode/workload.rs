@@ -28,6 +28,7 @@ pub fn workload(workload: &Workload) -> Value {
         workload.replicas.into();
     spec["minReadySeconds"] = (workload.min_ready_seconds > 0).then_some(workload.min_ready_seconds).into();
     spec["template"] = json!({"metadata": {"labels": labels(&template.labels)}, "spec": pod::spec(&template.spec)});
+    spec["template"]["metadata"]["annotations"] = labels(&template.spec.rules.autoscaler_annotations.0);
     spec["template"]["spec"]["nodeName"] = workload.node_name.as_deref().into();
     spec["selector"] = match (kind, &workload.selector.requirements) {
         (WorkloadKind::ReplicationController, all) => {

@@ -21,6 +21,7 @@ impl Generator {
         Node {
             name,
             labels: labels.into_iter().collect(),
+            autoscaler_annotations: Default::default(),
             taints: self.taints(),
             unschedulable: self.uses(Taints, 5),
             allocatable: self.allocatable(),
