@@ -18,7 +18,8 @@ Object = dict[str, Any]
 
 EXPLAINED_PER_CASE = 8
 # What kube-scheduler appends about device claims and preemption is not compared.
-TAIL = re.compile(r"(?<=\.) (no new claims|not found$|preemption:).*")
+TAIL = re.compile(r"(?<=\.) (no new claims|still not schedulable|not found$|preemption:).*")
+DEVICE_COLUMNS = ("claim", "request", "driver", "pool", "device", "node")
 
 
 class Mismatch(Exception):
@@ -45,8 +46,18 @@ def compare_outcome(key: str, want: Object, got: Object) -> None:
     message, said = want.get("message", ""), got.get("message") or ""
     if want["status"] == "Unschedulable" and not said.startswith(TAIL.sub("", message)):
         raise Mismatch(f"{key}: message is {said!r}, expected {TAIL.sub('', message)!r}")
-    if want["status"] == "Rejected" and refusal_gist(message) not in said:
+    refused = want["status"] == "Rejected" or "is forbidden: " in message  # The pod, or a claim of its.
+    if refused and refusal_gist(message) not in said:
         raise Mismatch(f"{key}: message is {said!r}, expected {message!r}")
+
+
+def compare_devices(key: str, want: Object, table: list[Object]) -> None:
+    """A placed pod has a row for each device of each of its claims, in any order. Other pods have none."""
+    recorded = [{**row, "node": want["node"]} for row in want.get("devices", [])]
+    own = [row for row in table if f"{row['namespace']}/{row['pod']}" == key]
+    expected, got = (sorted(" ".join(str(r.get(c)) for c in DEVICE_COLUMNS) for r in rows) for rows in (recorded, own))
+    if got != expected:
+        raise Mismatch(f"{key}: devices are {got}, expected {expected}")
 
 
 def compare_scores(key: str, want: Object, explanation: Object) -> None:
@@ -60,21 +71,26 @@ def compare_scores(key: str, want: Object, explanation: Object) -> None:
                 raise Mismatch(f"{key} on {name}: {plugin} is {scores.get(plugin)}, expected {expected}")
 
 
-def check(podfit: str, scenario: Path, expected: Object, explain: bool) -> None:
-    placed = {f"{p['namespace']}/{p['name']}": p for p in run(podfit, "place", scenario)["pods"]}
+def check(podfit: str, scenario: Path, expected: Object, explain: bool, flags: list[str]) -> None:
+    result = run(podfit, "place", scenario, *flags)
+    placed = {f"{p['namespace']}/{p['name']}": p for p in result["pods"]}
+    has_devices = any("devices" in want for want in expected.values())
     for key, want in expected.items():
         compare_outcome(key, want, placed.get(key, {}))
+        if has_devices:
+            compare_devices(key, want, result.get("devices", []))
     if extra := sorted(key for key in set(placed) - set(expected) if placed[key]["status"] != "Skipped"):
         raise Mismatch(f"unexpected pods: {extra[:3]}")
     scored = [key for key, want in expected.items() if "scores" in want] if explain else []
     for key in scored[:: len(scored) // EXPLAINED_PER_CASE + 1]:
-        compare_scores(key, expected[key], run(podfit, "explain", scenario, "--pod", key))
+        compare_scores(key, expected[key], run(podfit, "explain", scenario, "--pod", key, *flags))
 
 
 def scenarios(paths: list[Path]) -> Iterator[Path]:
     for path in paths:
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if file.suffix in (".yaml", ".json", ".gz") and ".expected" not in file.suffixes:
+            is_timeline = file.with_name("script.txt").exists()
+            if file.suffix in (".yaml", ".json", ".gz") and ".expected" not in file.suffixes and not is_timeline:
                 yield file
 
 
@@ -86,8 +102,9 @@ def main() -> None:
     arguments = parser.parse_args()
     passed = failed = 0
     for case in scenarios(arguments.cases):
+        flags = ["--kubernetes", case.parent.name] if case.parent.parent.name == "versions" else []
         try:
-            check(arguments.podfit, case, recording.read(case), not arguments.no_explain)
+            check(arguments.podfit, case, recording.read(case), not arguments.no_explain, flags)
             passed += 1
         except Mismatch as mismatch:
             print(f"{case}: {mismatch}", flush=True)

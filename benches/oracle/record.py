@@ -5,6 +5,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
+import subprocess
 import threading
 from collections import defaultdict
 from contextlib import suppress
@@ -15,7 +17,7 @@ from typing import Any, TextIO
 import recording
 import scenario as scenarios
 import yaml
-from controlplane import LOOPBACK, ControlPlane, Object, Refused, address, wait_for
+from controlplane import LOOPBACK, ControlPlane, Object, Refused, address, program, wait_for
 from scenario import Scenario, pod_key, without_grace
 
 # kube-scheduler breaks ties at random. Multiplying every plugin weight by SCALE leaves room
@@ -23,7 +25,10 @@ from scenario import Scenario, pod_key, without_grace
 SCALE = 1_000_000
 MAX_NODES = SCALE // 10
 # Both features only change when a pod is retried, which would make a recording racy.
-GATES = "--feature-gates=SchedulerAsyncPreemption=false,SchedulerPopFromBackoffQ=false"
+RACY_FEATURES = ("SchedulerAsyncPreemption", "SchedulerPopFromBackoffQ")
+CLAIMS = "/apis/resource.k8s.io/v1/resourceclaims"
+# An attempt that ends with these words has freed a device claim, and another follows.
+DEALLOCATED = "deallocation of ResourceClaim completed"
 
 
 def serve_tie_breaker(nodes: list[str]) -> ThreadingHTTPServer:
@@ -70,9 +75,67 @@ def deterministic_config(plane: ControlPlane, config: Object, extender_port: int
     return completed
 
 
+def device_claims(plane: ControlPlane, pod: Object) -> dict[str, Object | None]:
+    """A live pod's ResourceClaims under the names that its spec gives them."""
+    generated = {s["name"]: s["resourceClaimName"] for s in pod["status"].get("resourceClaimStatuses", [])}
+    claims = {pod_key(claim): claim for claim in plane.api.call("GET", CLAIMS)["items"]}
+    names = {e["name"]: e.get("resourceClaimName", generated.get(e["name"])) for e in pod["spec"]["resourceClaims"]}
+    return {entry: claims.get(f"{pod['metadata']['namespace']}/{name}") for entry, name in names.items()}
+
+
+def allocated_devices(plane: ControlPlane, pod: Object) -> Object:
+    if not pod["spec"].get("resourceClaims"):
+        return {}
+    rows = [
+        {"claim": entry, **{key: result[key] for key in ("request", "driver", "pool", "device")}}
+        for entry, claim in device_claims(plane, pod).items()
+        if claim
+        for result in claim["status"]["allocation"]["devices"].get("results", [])
+    ]
+    return {"devices": sorted(rows, key=lambda row: list(row.values()))}
+
+
+def without_random_names(message: str, pod: Object) -> str:
+    """Calls a claim that was made from a template POD-CLAIM."""
+    for entry in pod["spec"].get("resourceClaims", []):
+        if "resourceClaimTemplateName" in entry:
+            name = f"{pod['metadata']['name']}-{entry['name']}"
+            message = re.sub(rf"{re.escape(name)}-[a-z0-9]{{5}}\b", name, message)
+    return message
+
+
+def claim_obstacle(plane: ControlPlane, pod: Object) -> Object:
+    """Waits for a new pod's claims to be made. A pod that lacks one is never tried."""
+    entries = pod["spec"].get("resourceClaims", [])
+    templates = sum("resourceClaimTemplateName" in entry for entry in entries)
+    failures = f"involvedObject.uid={pod['metadata']['uid']},reason=FailedResourceClaimCreation"
+
+    def outcome() -> Object | None:
+        now = plane.api.call("GET", address(pod))
+        if len(now["status"].get("resourceClaimStatuses", [])) == templates:
+            claims = device_claims(plane, now).values()
+            return {"usable": all(c and "deletionTimestamp" not in c["metadata"] for c in claims)}
+        events = plane.api.call("GET", f"/api/v1/events?fieldSelector={failures}")["items"]
+        return {"message": without_random_names(events[0]["message"], pod)} if events else None
+
+    found = wait_for(outcome, f"the claims of {pod_key(pod)}") if entries else {"usable": True}
+    return {} if found.pop("usable", False) else {"status": "Skipped", **found}
+
+
+def claims_released(plane: ControlPlane) -> bool:
+    """Whether the controller has withdrawn the reservations of finished and deleted pods."""
+    pods = plane.api.call("GET", "/api/v1/pods")["items"]
+    live = {p["metadata"]["uid"] for p in pods if p["status"]["phase"] not in ("Succeeded", "Failed")}
+    users = (u for c in plane.api.call("GET", CLAIMS)["items"] for u in c["status"].get("reservedFor", []))
+    return all(user["uid"] in live for user in users if user["resource"] == "pods")
+
+
 def admit(plane: ControlPlane, scenario: Scenario, results: Object) -> list[Object]:
     """Runs admission in file order and returns the queue, highest priority first."""
     quotas = [policy for policy in scenario.policies if policy["kind"] == "ResourceQuota"]
+    if scenario.has_device_claims():
+        plane.start_controllers("resourceclaim-controller")
+        wait_for(lambda: claims_released(plane), "the claims of finished pods")
     for policy in scenario.policies:
         plane.api.create(policy)
     if quotas:
@@ -82,18 +145,19 @@ def admit(plane: ControlPlane, scenario: Scenario, results: Object) -> list[Obje
     admitted = []
     for pod in scenario.pending:
         try:
-            admitted.append((plane.api.create(pod)["spec"], pod))
+            created = plane.api.create(pod)
+            admitted.append((created["spec"], pod, claim_obstacle(plane, created)))
         except Refused as refusal:
             results[pod_key(pod)] = {"status": "Rejected", "message": str(refusal)}
-    for obj in quotas + [pod for _, pod in admitted]:
+    for obj in quotas + [pod for _, pod, _ in admitted]:
         plane.api.delete(obj)
     queue = []
-    for spec, pod in sorted(admitted, key=lambda pair: -pair[0]["priority"]):
+    for spec, pod, obstacle in sorted(admitted, key=lambda entry: -entry[0]["priority"]):
         ours = spec["schedulerName"] in (served or {"default-scheduler"})
-        if ours and not spec.get("schedulingGates"):
+        if ours and not spec.get("schedulingGates") and not obstacle:
             queue.append(pod)
         else:
-            results[pod_key(pod)] = {"status": "Skipped"}
+            results[pod_key(pod)] = {"status": "Skipped", **obstacle}
     return queue
 
 
@@ -130,13 +194,14 @@ def attempt(plane: ControlPlane, pod: Object) -> Object:
         provision(plane, pod)
         now = plane.api.call("GET", address(pod))
         if node := now["spec"].get("nodeName"):
-            return {"status": "Placed", "node": node}
+            return {"status": "Placed", "node": node, **allocated_devices(plane, now)}
         if now["status"].get("nominatedNodeName"):
             preempted = True
             return None
         for condition in now["status"].get("conditions", []):
             if condition["type"] == "PodScheduled" and condition["status"] == "False":
-                return {"status": "Unschedulable", "message": condition["message"]}
+                message = without_random_names(condition["message"], pod)
+                return None if DEALLOCATED in message else {"status": "Unschedulable", "message": message}
         return None
 
     plane.api.create(without_grace(pod))
@@ -176,7 +241,7 @@ def record(scenario: Scenario, with_scores: bool) -> Object:
             plane.start_controllers("persistentvolume-binder")
         config = deterministic_config(plane, scenario.config, extender.server_port)
         verbosity = ["--logging-format=json", "-v=10"] if with_scores else []
-        plane.start_scheduler(config, GATES, *verbosity)
+        plane.start_scheduler(config, feature_gates(), *verbosity)
         alive = live_pods(plane)
         with plane.log("kube-scheduler").open() as log:
             while queue:
@@ -192,6 +257,12 @@ def record(scenario: Scenario, with_scores: bool) -> Object:
                 queue = failed if len(failed) < len(queue) else []
         extender.shutdown()
     return results
+
+
+def feature_gates() -> str:
+    """Turns off those of the racy features that this version has."""
+    known = subprocess.run([program("kube-scheduler"), "--help"], capture_output=True, text=True, check=True).stdout
+    return "--feature-gates=" + ",".join(f"{name}=false" for name in RACY_FEATURES if name in known)
 
 
 def main() -> None:
