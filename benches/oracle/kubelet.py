@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import http.client
-import json
 import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from controlplane import Client, ControlPlane, Object, Refused
+from controlplane import ControlPlane, Object, Refused, wait_for
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 HEARTBEAT_SECONDS = 12
@@ -18,6 +17,10 @@ HEARTBEAT_SECONDS = 12
 def ready() -> list[Object]:
     """The conditions of a healthy node or pod."""
     return [{"type": "Ready", "status": "True", "lastTransitionTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}]
+
+
+def renewal() -> Object:
+    return {"spec": {"renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}}
 
 
 def state(pod: Object) -> str:
@@ -44,6 +47,8 @@ class Kubelet:
         self.plane, self.pods, self.pause = plane, f"/api/v1/namespaces/{namespace}/pods", pause
         #: The state of every pod that there has been, by uid.
         self.states: dict[str, str] = {}
+        #: When one last changed, by the monotonic clock.
+        self.changed = time.monotonic()
         #: The hooks that have run, in order.
         self.hooks: list[str] = []
         #: The nodes that have failed or are gone.
@@ -56,28 +61,24 @@ class Kubelet:
 
     def beat(self, nodes: list[str]) -> None:
         api = self.plane.client()
-        for node in nodes:
-            api.call("POST", LEASES, {"metadata": {"name": node}})
+        for node in nodes:  # The controller sees no renewal of a lease that it first saw without a time.
+            api.call("POST", LEASES, {"metadata": {"name": node}, **renewal()})
         while not self.stopped.wait(HEARTBEAT_SECONDS):
             for node in set(nodes) - self.silent:
                 with suppress(OSError, Refused):
-                    self.renew(api, node)
-
-    def renew(self, api: Client, node: str) -> None:
-        api.call("PATCH", f"{LEASES}/{node}", {"spec": {"renewTime": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"}})
+                    api.call("PATCH", f"{LEASES}/{node}", renewal())
 
     def watch(self) -> None:
-        watch = self.plane.client()
-        watch.connection.timeout = None
         with suppress(OSError, http.client.HTTPException):  # The watch ends with the control plane.
-            query = "watch=1&resourceVersion=0&timeoutSeconds=7200"
-            watch.connection.request("GET", f"{self.pods}?{query}", headers=watch.headers)
-            for line in watch.connection.getresponse():
-                pod = json.loads(line)["object"]
+            for _, pod in self.plane.client().watch(self.pods):
                 uid = pod["metadata"]["uid"]
                 before, self.states[uid] = self.states.get(uid), state(pod)
                 if before != state(pod) and not self.stopped.is_set():
+                    self.changed = time.monotonic()
                     self.tend(pod)
+
+    def has_seen(self, pods: list[Object]) -> bool:
+        return all(self.states.get(pod["metadata"]["uid"]) == state(pod) for pod in pods)
 
     def tend(self, pod: Object) -> None:
         """A hook runs to its end at once, and a deleted pod ends as Failed."""
@@ -100,12 +101,9 @@ class Kubelet:
     def recover(self, node: str) -> None:
         """Its pods are tended once it is open again, or their replacements would race with its taints."""
         api, path = self.plane.client(), f"/api/v1/nodes/{node}"
-        self.renew(api, node)
+        api.call("PATCH", f"{LEASES}/{node}", renewal())
         api.call("PATCH", f"{path}/status", {"status": {"conditions": ready()}})
-        for _ in range(30):
-            time.sleep(1)
-            if not any(t["key"].endswith("/unreachable") for t in api.call("GET", path)["spec"].get("taints", [])):
-                break
+        wait_for(lambda: "/unreachable" not in str(api.call("GET", path)["spec"].get("taints")), f"{node} to open")
         self.silent.remove(node)
         for pod in api.call("GET", f"{self.pods}?fieldSelector=spec.nodeName%3D{node}")["items"]:
             self.tend(pod)

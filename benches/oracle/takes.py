@@ -15,6 +15,7 @@ from pathlib import Path
 
 from controlplane import ControlPlane, Object, Refused, program
 from kubelet import Kubelet, ready, state, workload
+from pulse import Pulse
 from storyteller import PROFILE
 from themes import LAST_APPLIED, MANAGED_BY, OUT_OF_SERVICE
 
@@ -30,7 +31,11 @@ GROUPS = {
 }  # fmt: skip
 #: What kubectl and Helm say when the answer is no. Any other failure spoils the take.
 OUTCOMES = ("unable to drain node", "is invalid", "hooks failed")
-QUIET_SECONDS, PATIENCE_SECONDS, HOOK_SECONDS = 5, 240, 45
+#: What they say when they gave up waiting. That is a no only if nothing had moved for STUCK_SECONDS.
+TIMEOUTS = ("global timeout reached", "context deadline exceeded", "exceed context deadline", "timed out waiting")
+QUIET_SECONDS, STUCK_SECONDS, HOOK_SECONDS, PATIENCE_SECONDS = 5, 20, 45, 300
+#: A take is at rest only after so many beats of the pulse, however long they take.
+QUIET_BEATS = 6
 
 
 class Plane(ControlPlane):
@@ -38,11 +43,14 @@ class Plane(ControlPlane):
 
     def __init__(self) -> None:
         super().__init__("--default-unreachable-toleration-seconds=15")
+        self.pulse = Pulse(self)
 
     def start(self) -> None:
+        program("helm")  # If it is missing, say so now.
         rates = ("--kube-api-qps=1000", "--kube-api-burst=1000", "--horizontal-pod-autoscaler-sync-period=3s")
         self.start_controllers(CONTROLLERS, *rates)
         self.start_scheduler({"profiles": [PROFILE], "percentageOfNodesToScore": 100, "podMaxBackoffSeconds": 1})
+        self.pulse.start()
 
 
 class Take:
@@ -62,7 +70,14 @@ class Take:
         done = subprocess.run(command, input=given, env=own, capture_output=True, text=True, check=False)
         if done.returncode and not any(words in done.stderr for words in OUTCOMES):
             raise Refused(done.stderr.strip())
+        if any(words in done.stderr for words in TIMEOUTS) and not self.is_still(STUCK_SECONDS):
+            raise TimeoutError(f"{tool} gave up on a cluster that was not at rest")
         return done.stdout
+
+    def is_still(self, seconds: float, start: float = 0) -> bool:
+        """Whether no pod has changed for so long since `start`, though the control plane was at work."""
+        moment = max(start, self.kubelet.changed)
+        return time.monotonic() - moment >= seconds and self.plane.pulse.since(moment) >= QUIET_BEATS
 
     def localise(self, obj: Object) -> None:
         metadata = obj["metadata"]
@@ -107,15 +122,18 @@ class Take:
         """Waits until no pod changes and no controller has work in hand, and returns the pods."""
         self.api = self.plane.client()  # The server hangs up on a connection that idles through a drain.
         has_quota = bool(self.listed("resourcequotas"))
-        for _ in range(PATIENCE_SECONDS // QUIET_SECONDS):
-            before = dict(self.kubelet.states)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            changed = self.kubelet.changed
             if has_quota:  # A controller that a quota refused backs off for minutes, and any edit makes it try again.
                 self.run("kubectl", "annotate", "rs,sts", "--all", "--overwrite", f"retry={time.time()}")
-            time.sleep(QUIET_SECONDS)
-            if before != self.kubelet.states or self.nodes_are_due(pods := self.listed("pods")):
+            start = time.monotonic()
+            while not self.is_still(QUIET_SECONDS, start) and time.monotonic() < deadline:
+                time.sleep(0.5)
+            if (has_quota and changed != self.kubelet.changed) or self.nodes_are_due(pods := self.listed("pods")):
                 continue
             due = (is_due(plural, obj) for plural in GROUPS if plural != "pods" for obj in self.listed(plural))
-            if not any(due) and before == self.kubelet.states:
+            if not any(due) and self.is_still(QUIET_SECONDS, start) and self.kubelet.has_seen(pods):
                 return [pod for pod in pods if state(pod) != "done"]
         raise TimeoutError("it did not settle")
 
@@ -138,6 +156,8 @@ class Take:
             return not is_collected and (state(pod) == "terminating" or (state(pod) == "starting" and is_daemon))
 
         unreachable = {node for node, keys in evicting.items() if "node.kubernetes.io/unreachable" in keys}
+        if unreachable - silent:
+            raise TimeoutError("a healthy node's heartbeats came too late")
         return unreachable != silent & evicting.keys() or not all(map(is_at_rest, pods))
 
     def do(self, case: Path, event: str, nodes: list[str]) -> list[str]:
