@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from controlplane import ControlPlane, Object, Refused, wait_for
+from controlplane import Client, ControlPlane, Object, Refused, wait_for
 
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 HEARTBEAT_SECONDS = 12
@@ -69,18 +69,19 @@ class Kubelet:
                     api.call("PATCH", f"{LEASES}/{node}", renewal())
 
     def watch(self) -> None:
+        api = self.plane.client()
         with suppress(OSError, http.client.HTTPException):  # The watch ends with the control plane.
             for _, pod in self.plane.client().watch(self.pods):
                 uid = pod["metadata"]["uid"]
                 before, self.states[uid] = self.states.get(uid), state(pod)
                 if before != state(pod) and not self.stopped.is_set():
                     self.changed = time.monotonic()
-                    self.tend(pod)
+                    self.tend(api, pod)
 
     def has_seen(self, pods: list[Object]) -> bool:
         return all(self.states.get(pod["metadata"]["uid"]) == state(pod) for pod in pods)
 
-    def tend(self, pod: Object) -> None:
+    def tend(self, api: Client, pod: Object) -> None:
         """A hook runs to its end at once, and a deleted pod ends as Failed."""
         if state(pod) not in ("starting", "terminating") or pod["spec"].get("nodeName") in self.silent:
             return
@@ -92,7 +93,6 @@ class Kubelet:
         elif is_hook(workload(pod)):
             status = {"phase": "Succeeded"}
             self.hooks.append(workload(pod))
-        api = self.plane.client()  # The server hangs up on a connection that idles.
         with suppress(Refused):
             api.call("PATCH", f"{path}/status", {"metadata": {"uid": uid}, "status": status})
             if state(pod) == "terminating":
@@ -106,4 +106,4 @@ class Kubelet:
         wait_for(lambda: "/unreachable" not in str(api.call("GET", path)["spec"].get("taints")), f"{node} to open")
         self.silent.remove(node)
         for pod in api.call("GET", f"{self.pods}?fieldSelector=spec.nodeName%3D{node}")["items"]:
-            self.tend(pod)
+            self.tend(api, pod)

@@ -120,7 +120,6 @@ class Take:
 
     def settle(self) -> list[Object]:
         """Waits until no pod changes and no controller has work in hand, and returns the pods."""
-        self.api = self.plane.client()  # The server hangs up on a connection that idles through a drain.
         has_quota = bool(self.listed("resourcequotas"))
         deadline = time.monotonic() + PATIENCE_SECONDS
         while time.monotonic() < deadline:
@@ -201,9 +200,8 @@ class Take:
             return steps
         finally:
             self.kubelet.stopped.set()
-            api = self.plane.client()
             for path in (*map(self.path, GROUPS), self.nodes_path):
-                api.call("DELETE", path, {"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
+                self.api.call("DELETE", path, {"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
 
 
 def describe(pod: Object) -> tuple[str, str]:

@@ -1,141 +1,178 @@
 //! The pipeline: this thread reads and cuts one batch of chunks while the pool decodes the batch before.
 
-use std::cell::Cell;
-use std::rc::Rc;
 use std::sync::Arc;
+use std::thread::{self, Scope, ScopedJoinHandle};
 
 use ahash::AHashMap;
 
-use super::Source;
 use super::decode::{Decoded, Decoder};
+use super::files::{File, Files, Kind, Visitor};
 use super::intern::{Interner, Pool};
-use super::split::{Chunk, Splitter};
-use crate::error::{Error, Result, Warnings};
-use crate::model::{Key, Object, limits};
+use super::source::{Consumed, Source};
+use super::split::{CHUNK_BYTES, Chunk, Splitter};
+use crate::error::{Result, Warnings};
+use crate::model::{Key, Object, limits, names};
 use crate::runtime::Runtime;
 
 const CHUNKS_PER_THREAD: usize = 8;
+/// What troubleshoot.sh puts in place of text that it redacts.
+const HIDDEN: &str = "***HIDDEN***";
 
-/// A chunk and the name of its file, or why there is none.
-type Job = Result<(Arc<str>, Chunk)>;
+/// The file that a chunk is from.
+struct Origin {
+    name: String,
+    /// The position of its source, and its rank in that.
+    order: (usize, usize),
+    kind: Option<Kind>,
+    namespace: String,
+}
+
+type Batch = Vec<(Arc<Origin>, Chunk)>;
+type Parts = Vec<(Arc<Origin>, Decoded)>;
 
 pub fn load(
     sources: &[Source],
-    namespace: &str,
-    chunk_bytes: usize,
+    namespace: Option<&str>,
     runtime: &Runtime,
     warnings: &mut Warnings,
 ) -> Result<Vec<Object>> {
-    let files = sources.iter().map(Source::files).collect::<Result<Vec<_>>>()?.concat();
-    let total = files.iter().map(Source::size).sum::<Option<usize>>().unwrap_or(0);
-    let mut chunks =
-        Chunks { files: files.iter(), open: None, consumed: Rc::default(), chunk_bytes, empty: Vec::new() };
-    let batch_bytes = runtime.thread_count() * CHUNKS_PER_THREAD * chunk_bytes;
+    let files = sources.iter().map(|source| Files::of(source, warnings)).collect::<Result<Vec<_>>>()?;
     let pool = Arc::new(Pool::default());
-    let decode = |interner: &mut Interner, job: &Job| {
-        let (file, chunk) = job.as_ref().map_err(Error::clone)?;
-        let decoded = Decoder::new(interner, file, namespace).chunk(chunk).map_err(|error| error.in_file(file))?;
-        Ok((file.clone(), decoded))
+    let decode = |batch: Batch| {
+        let decoded = runtime.map_with(
+            &batch,
+            || Interner::new(pool.clone()),
+            |interner, (origin, chunk)| {
+                let decoder =
+                    Decoder::new(interner, &origin.name, &origin.namespace).implying(origin.kind.unwrap_or_default());
+                Ok((origin.clone(), decoder.chunk(chunk).map_err(|error| error.in_file(&origin.name))?))
+            },
+        );
+        decoded.into_iter().collect()
     };
-    let decode_all = |batch: &[Job]| runtime.map_with(batch, || Interner::new(pool.clone()), decode);
-
-    let mut loaded = Loaded::default();
-    let (mut batch, mut decoded) = (chunks.batch(batch_bytes), Vec::new());
-    while !batch.is_empty() {
-        runtime.progress("reading", chunks.consumed.get(), total)?;
-        let earlier = std::mem::take(&mut decoded);
-        let next = || loaded.extend(earlier).map(|()| chunks.batch(batch_bytes));
-        batch = overlap(runtime, batch.len() > 1, || decoded = decode_all(&batch), next)?;
-    }
-    loaded.extend(decoded)?;
-    warnings.merge(&loaded.warnings);
-    chunks.empty.iter().for_each(|file| warnings.raise("empty-file", file, || format!("{file} is empty")));
-    Ok(loaded.objects)
+    let loaded = thread::scope(|scope| {
+        let consumed = Consumed::default();
+        let mut pipeline = Pipeline {
+            scope,
+            decode: &decode,
+            runtime,
+            namespace,
+            consumed: consumed.clone(),
+            total: files.iter().map(Files::size).sum::<Option<usize>>().unwrap_or(0),
+            source: 0,
+            batch: Vec::new(),
+            batch_bytes: 0,
+            decoding: None,
+            loaded: Loaded::default(),
+        };
+        let read = files.iter().enumerate().try_for_each(|(source, files)| {
+            pipeline.source = source;
+            files.read(&consumed, warnings, &mut pipeline)
+        });
+        // A fault in what was read before comes first.
+        pipeline.finish().and_then(|loaded| read.map(|()| loaded))
+    })?;
+    Ok(loaded.into_objects(warnings))
 }
 
-/// Runs `background` in the pool, if there is one and it is worth it, while this thread runs `foreground`.
-fn overlap<R>(
-    runtime: &Runtime,
-    is_worth_it: bool,
-    background: impl FnOnce() + Send,
-    foreground: impl FnOnce() -> R,
-) -> R {
-    let Some(pool) = is_worth_it.then(|| runtime.pool()).flatten() else {
-        background();
-        return foreground();
-    };
-    pool.in_place_scope(|scope| {
-        scope.spawn(|_| background());
-        foreground()
-    })
+struct Pipeline<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    decode: &'env (dyn Fn(Batch) -> Result<Parts> + Sync),
+    runtime: &'env Runtime,
+    namespace: Option<&'env str>,
+    consumed: Consumed,
+    /// The size of all sources, or 0 if one is a stream.
+    total: usize,
+    source: usize,
+    batch: Batch,
+    batch_bytes: usize,
+    decoding: Option<ScopedJoinHandle<'scope, Result<Parts>>>,
+    loaded: Loaded,
 }
 
-/// The chunks of all files in turn.
-struct Chunks<'a> {
-    files: std::slice::Iter<'a, Source>,
-    open: Option<(Arc<str>, Splitter)>,
-    consumed: Rc<Cell<usize>>,
-    chunk_bytes: usize,
-    /// The files that had no bytes.
-    empty: Vec<Arc<str>>,
-}
-
-impl Chunks<'_> {
-    fn batch(&mut self, most_bytes: usize) -> Vec<Job> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while bytes < most_bytes
-            && let Some(job) = self.next().transpose()
-        {
-            match &job {
-                Ok((_, chunk)) => bytes += chunk.bytes.capacity(),
-                Err(_) => (self.files, self.open) = ([].iter(), None),
-            }
-            batch.push(job);
-        }
-        batch
-    }
-
-    fn next(&mut self) -> Result<Option<(Arc<str>, Chunk)>> {
-        loop {
-            if let Some((name, splitter)) = &mut self.open
-                && let Some(chunk) = splitter.next().map_err(|error| error.in_file(&name))?
-            {
-                return Ok(Some((name.clone(), chunk)));
-            }
-            self.open = None;
-            let Some(file) = self.files.next() else { return Ok(None) };
-            let reader = file.open(&self.consumed).map_err(|cause| Error::io(file.name(), &cause))?;
-            let (name, mut splitter) = (Arc::<str>::from(file.name()), Splitter::new(reader, self.chunk_bytes));
-            match splitter.next().map_err(|error| error.in_file(&name))? {
-                Some(chunk) => return Ok(Some((self.open.insert((name, splitter)).0.clone(), chunk))),
-                None => self.empty.push(name),
+impl Visitor for Pipeline<'_, '_> {
+    fn file(&mut self, file: File) -> Result<()> {
+        let namespace = self.namespace.or(file.namespace).unwrap_or(&names::DEFAULT_NAMESPACE).to_owned();
+        let order = (self.source, file.rank);
+        let origin = Arc::new(Origin { name: file.name.to_owned(), order, kind: file.kind, namespace });
+        let mut splitter = Splitter::new(file.text, file.first_line);
+        while let Some(chunk) = splitter.next().map_err(|error| error.in_file(file.name))? {
+            self.batch_bytes += chunk.bytes.capacity();
+            self.batch.push((origin.clone(), chunk));
+            if self.batch_bytes >= self.runtime.thread_count() * CHUNKS_PER_THREAD * CHUNK_BYTES {
+                self.hand_over()?;
             }
         }
+        Ok(())
+    }
+
+    fn progress(&mut self) -> Result<()> {
+        self.runtime.progress("reading", self.consumed.get(), self.total)
+    }
+}
+
+impl Pipeline<'_, '_> {
+    /// Starts on the batch, once the one before it is done.
+    fn hand_over(&mut self) -> Result<()> {
+        let (batch, decode) = (self.take_batch()?, self.decode);
+        if self.runtime.pool().is_none() {
+            return self.loaded.extend(decode(batch)?);
+        }
+        self.decoding = Some(self.scope.spawn(move || decode(batch)));
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Loaded> {
+        let batch = self.take_batch()?;
+        self.loaded.extend((self.decode)(batch)?)?;
+        Ok(self.loaded)
+    }
+
+    fn take_batch(&mut self) -> Result<Batch> {
+        let batch = std::mem::take(&mut self.batch);
+        self.batch_bytes = 0;
+        if let Some(decoding) = self.decoding.take() {
+            self.loaded.extend(decoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)?;
+        }
+        if !batch.is_empty() {
+            self.progress()?;
+        }
+        Ok(batch)
     }
 }
 
 #[derive(Default)]
 struct Loaded {
-    objects: Vec<Object>,
-    warnings: Warnings,
+    parts: Parts,
     nodes: usize,
     pods: usize,
     /// How often each `generateName` has been used.
     generated: AHashMap<Key, usize>,
+    warnings: Warnings,
 }
 
 impl Loaded {
-    fn extend(&mut self, batch: Vec<Result<(Arc<str>, Decoded)>>) -> Result<()> {
-        for result in batch {
-            let (file, mut decoded) = result?;
+    fn extend(&mut self, parts: Parts) -> Result<()> {
+        for (origin, decoded) in parts {
+            self.count(&origin.name, &decoded.objects).map_err(|error| error.in_file(&origin.name))?;
+            self.parts.push((origin, decoded));
+        }
+        Ok(())
+    }
+
+    fn into_objects(mut self, warnings: &mut Warnings) -> Vec<Object> {
+        let mut parts = std::mem::take(&mut self.parts);
+        parts.sort_by_key(|(origin, _)| origin.order);
+        let mut objects = Vec::with_capacity(parts.iter().map(|(_, decoded)| decoded.objects.len()).sum());
+        for (_, mut decoded) in parts {
             for index in decoded.unnamed {
                 self.complete_name(&mut decoded.objects[index]);
             }
-            self.count(&decoded.objects).map_err(|error| error.in_file(file))?;
-            self.objects.append(&mut decoded.objects);
-            self.warnings.merge(&decoded.warnings);
+            objects.append(&mut decoded.objects);
+            warnings.merge(&decoded.warnings);
         }
-        Ok(())
+        warnings.merge(&self.warnings);
+        objects
     }
 
     /// Numbers the objects that have only a `generateName`, in input order.
@@ -154,9 +191,17 @@ impl Loaded {
         }
     }
 
-    fn count(&mut self, objects: &[Object]) -> Result<()> {
-        self.nodes += objects.iter().filter(|object| matches!(object, Object::Node(_))).count();
-        self.pods += objects.iter().filter(|object| matches!(object, Object::Pod(_))).count();
+    fn count(&mut self, file: &str, objects: &[Object]) -> Result<()> {
+        for object in objects {
+            self.pods += usize::from(matches!(object, Object::Pod(_)));
+            let Object::Node(node) = object else { continue };
+            self.nodes += 1;
+            if node.name.contains(HIDDEN) {
+                let message =
+                    || format!("{file} hides the names of nodes, so those that now share one count as one node");
+                self.warnings.raise("hidden-names", "", message);
+            }
+        }
         limits::NODES.check(self.nodes).and(limits::PODS.check(self.pods))
     }
 }

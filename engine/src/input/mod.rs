@@ -3,6 +3,7 @@
 mod boundary;
 mod decode;
 mod encode;
+mod files;
 mod intern;
 mod load;
 mod shorthand;
@@ -22,7 +23,7 @@ pub use source::Source;
 pub use spelling::likely;
 
 use crate::error::{Error, Result, Warnings};
-use crate::model::{Key, Object, names};
+use crate::model::{Key, Object};
 use crate::runtime::Runtime;
 
 /// Every object that bears on placement, in input order. `namespace` is given to those that name none.
@@ -32,7 +33,7 @@ pub fn read(
     runtime: &Runtime,
     warnings: &mut Warnings,
 ) -> Result<Vec<Object>> {
-    load::load(sources, namespace.unwrap_or(&names::DEFAULT_NAMESPACE), split::CHUNK_BYTES, runtime, warnings)
+    load::load(sources, namespace, runtime, warnings)
 }
 
 /// The objects in a piece of JSON, as an API server sends it, read on this thread. The outer error is one of syntax.

@@ -2,19 +2,23 @@
 
 use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ahash::AHashSet;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::limits;
 
-/// Manifests to read: YAML or JSON, gzipped or not.
+pub(super) const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// A count of the bytes that have been taken from sources, as they are stored.
+pub(super) type Consumed = Rc<Cell<usize>>;
+
+/// Manifests to read: YAML or JSON, gzipped or not, or a tar or zip archive of them.
 #[derive(Clone)]
 pub struct Source {
     path: PathBuf,
@@ -44,29 +48,22 @@ impl Source {
     pub(super) fn size(&self) -> Option<usize> {
         match &self.bytes {
             Some(bytes) => Some(bytes.len()),
+            None if self.is_stdin() => None,
             None => fs::metadata(&self.path).ok().filter(fs::Metadata::is_file).map(|file| file.len() as usize),
         }
     }
 
-    /// The source itself or, for a folder, the manifests under it in name order.
-    pub(super) fn files(&self) -> Result<Vec<Self>> {
-        if self.bytes.is_some() || self.is_stdin() || !self.path.is_dir() {
-            return Ok(vec![self.clone()]);
-        }
-        let mut files = Vec::new();
-        walk(&self.path, &mut AHashSet::new(), &mut files)?;
-        if files.is_empty() {
-            return Err(Error::input("the folder holds no .yaml, .yml or .json file").in_file(self.name()));
-        }
-        Ok(files)
+    /// Its path, if it is a folder.
+    pub(super) fn folder(&self) -> Option<&Path> {
+        (self.bytes.is_none() && !self.is_stdin() && self.path.is_dir()).then_some(&self.path)
     }
 
     /// Its name and all its text.
     pub(crate) fn text(&self) -> Result<(String, String)> {
         let mut text = String::new();
         let read = self
-            .open(&Rc::default())
-            .and_then(|file| file.take(limits::OBJECT_BYTES as u64 + 1).read_to_string(&mut text));
+            .unpacked(&Rc::default())
+            .and_then(|file| decoded(file).take(limits::OBJECT_BYTES as u64 + 1).read_to_string(&mut text));
         let size = read.map_err(|cause| read_error(cause).in_file(self.name()))?;
         if size > limits::OBJECT_BYTES {
             Err(super::syntax::too_large().in_file(self.name()))
@@ -75,29 +72,46 @@ impl Source {
         }
     }
 
-    /// The text as UTF-8. `consumed` grows by the bytes that are taken from the source itself.
-    pub(super) fn open(&self, consumed: &Rc<Cell<usize>>) -> io::Result<Box<dyn Read>> {
-        Ok(Box::new(decoded(self.unpacked(consumed)?)))
+    /// The bytes, gunzipped if need be.
+    pub(super) fn unpacked(&self, consumed: &Consumed) -> io::Result<Box<dyn Read>> {
+        gunzipped(self.open(consumed)?)
     }
 
-    /// The bytes, gunzipped if need be.
-    pub(super) fn unpacked(&self, consumed: &Rc<Cell<usize>>) -> io::Result<Box<dyn Read>> {
-        let inner: Box<dyn Read> = match &self.bytes {
+    /// The bytes as they are stored.
+    pub(super) fn open(&self, consumed: &Consumed) -> io::Result<Box<dyn Read>> {
+        let inner: Box<dyn Read> = if self.is_stdin() { Box::new(io::stdin()) } else { self.seekable()? };
+        Ok(Box::new(Counted { inner, consumed: consumed.clone() }))
+    }
+
+    /// Not for standard input.
+    pub(super) fn seekable(&self) -> io::Result<Box<dyn Seekable>> {
+        Ok(match &self.bytes {
             Some(bytes) => Box::new(io::Cursor::new(bytes.clone())),
-            None if self.is_stdin() => Box::new(io::stdin()),
-            None => Box::new(File::open(&self.path)?),
-        };
-        let before = consumed.get();
-        let mut raw = Counted { inner, consumed: consumed.clone() };
-        let mut magic = Vec::new();
-        raw.by_ref().take(2).read_to_end(&mut magic)?;
-        let is_gzip = magic == [0x1f, 0x8b];
-        let raw = io::Cursor::new(magic).chain(raw);
-        Ok(match is_gzip {
-            true => Box::new(Gunzip { inner: MultiGzDecoder::new(raw), consumed: consumed.clone(), before, out: 0 }),
-            false => Box::new(raw),
+            None => Box::new(BufReader::new(File::open(&self.path)?)),
         })
     }
+}
+
+pub(super) trait Seekable: Read + Seek {}
+
+impl<T: Read + Seek> Seekable for T {}
+
+/// The first `length` bytes, and then all of them.
+pub(super) fn peek<R: Read>(mut bytes: R, length: u64) -> io::Result<(Vec<u8>, impl Read + use<R>)> {
+    let mut head = Vec::with_capacity(length as usize);
+    bytes.by_ref().take(length).read_to_end(&mut head)?;
+    Ok((head.clone(), io::Cursor::new(head).chain(bytes)))
+}
+
+/// Leaves bytes that are not gzipped as they are.
+pub(super) fn gunzipped<'a>(bytes: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let (magic, inner) = peek(bytes, 2)?;
+    if magic != GZIP_MAGIC {
+        return Ok(Box::new(inner));
+    }
+    let consumed = Consumed::default();
+    let packed = Counted { inner, consumed: consumed.clone() };
+    Ok(Box::new(Expansion::of(consumed).watch(Gunzip(MultiGzDecoder::new(packed)))))
 }
 
 /// Turns UTF-16 into UTF-8, and drops a byte order mark.
@@ -123,59 +137,59 @@ impl std::fmt::Debug for Source {
     }
 }
 
-/// Passes over hidden entries, and follows links to each folder once.
-fn walk(folder: &Path, seen: &mut AHashSet<PathBuf>, files: &mut Vec<Source>) -> Result<()> {
-    let failed = |cause| Error::io(folder.display(), &cause);
-    if !seen.insert(folder.canonicalize().map_err(failed)?) {
-        return Ok(());
-    }
-    let mut entries = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(failed)?;
-    entries.sort_by_cached_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        let extension = name.trim_end_matches(".gz").rsplit_once('.').map(|(_, extension)| extension);
-        if name.starts_with('.') {
-            continue;
-        } else if entry.path().is_dir() {
-            walk(&entry.path(), seen, files)?;
-        } else if matches!(extension, Some("yaml" | "yml" | "json" | "jsonl" | "ndjson")) {
-            files.push(Source::path(entry.path()));
-        }
-    }
-    Ok(())
+struct Counted<R> {
+    inner: R,
+    consumed: Consumed,
 }
 
-struct Counted {
-    inner: Box<dyn Read>,
-    consumed: Rc<Cell<usize>>,
-}
-
-impl Read for Counted {
+impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.inner.read(buffer).inspect(|read| self.consumed.update(|consumed| consumed + read))
     }
 }
 
-/// Dumps of near-identical pods shrink about 100 times, and gzip can do 1,000.
-const GZIP_RATIO: usize = 250;
-/// So little does no harm at any ratio.
-const GZIP_ALLOWANCE: usize = 16 << 20;
-
-struct Gunzip<R> {
-    inner: MultiGzDecoder<R>,
-    consumed: Rc<Cell<usize>>,
-    before: usize,
-    out: usize,
-}
+struct Gunzip<R>(MultiGzDecoder<R>);
 
 impl<R: Read> Read for Gunzip<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let damaged = |cause| io::Error::other(Error::input(format!("the gzip data is damaged or cut short: {cause}")));
-        let read = self.inner.read(buffer).map_err(damaged)?;
-        self.out += read;
-        if self.out > GZIP_ALLOWANCE.max(GZIP_RATIO * (self.consumed.get() - self.before)) {
+        self.0.read(buffer).map_err(damaged)
+    }
+}
+
+/// The limit on what comes out of a gzip file or an archive.
+#[derive(Clone)]
+pub(super) struct Expansion {
+    packed: Consumed,
+    unpacked: Rc<Cell<usize>>,
+}
+
+impl Expansion {
+    /// Dumps of near-identical pods shrink about 100 times, and gzip can do 1,000.
+    const RATIO: usize = 250;
+    /// So little does no harm at any ratio.
+    const ALLOWANCE: usize = 16 << 20;
+
+    pub fn of(packed: Consumed) -> Self {
+        Self { packed, unpacked: Rc::default() }
+    }
+
+    /// The same bytes, which fail once they and all others that it watches are past the limit.
+    pub fn watch<R: Read>(&self, bytes: R) -> impl Read + use<R> {
+        Watched(Counted { inner: bytes, consumed: self.unpacked.clone() }, self.packed.clone())
+    }
+}
+
+/// What is unpacked, and the count of what it came from.
+struct Watched<R>(Counted<R>, Consumed);
+
+impl<R: Read> Read for Watched<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Self(unpacked, packed) = self;
+        let (read, ratio) = (unpacked.read(buffer)?, Expansion::RATIO);
+        if unpacked.consumed.get() > Expansion::ALLOWANCE.max(ratio.saturating_mul(packed.get())) {
             let message =
-                format!("past the limit for gzip, which may expand {GZIP_RATIO} times; unpack it if it is sound");
+                format!("past the limit for gzip and zip, which may expand {ratio} times; unpack it if it is sound");
             return Err(io::Error::other(Error::limit(message)));
         }
         Ok(read)

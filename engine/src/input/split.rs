@@ -22,9 +22,8 @@ pub struct Chunk {
     pub is_partial: bool,
 }
 
-pub struct Splitter {
-    reader: Box<dyn Read>,
-    chunk_bytes: usize,
+pub struct Splitter<'a> {
+    reader: &'a mut dyn Read,
     pending: Vec<u8>,
     first_line: u64,
     list: List,
@@ -38,17 +37,19 @@ enum List {
     Indivisible,
 }
 
-impl Splitter {
-    pub fn new(reader: Box<dyn Read>, chunk_bytes: usize) -> Self {
-        Self { reader, chunk_bytes, pending: Vec::new(), first_line: 1, list: List::Unseen }
+impl<'a> Splitter<'a> {
+    pub fn new(reader: &'a mut dyn Read, first_line: u64) -> Self {
+        Self { reader, pending: Vec::new(), first_line, list: List::Unseen }
     }
 
     pub fn next(&mut self) -> Result<Option<Chunk>> {
         loop {
             // Doubling keeps the work linear, though each search starts afresh.
-            let wanted = self.chunk_bytes.max(self.pending.len()).min(WHOLE_LIST_BYTES + 1 - self.pending.len());
+            let wanted = CHUNK_BYTES.max(self.pending.len()).min(WHOLE_LIST_BYTES + 1 - self.pending.len());
             if self.fill(wanted)? < wanted {
-                let bytes = std::mem::take(&mut self.pending);
+                let mut bytes = std::mem::take(&mut self.pending);
+                // Some dumps have a small file for each object, and a batch should hold many.
+                bytes.shrink_to_fit();
                 return Ok((!bytes.is_empty()).then_some(Chunk {
                     bytes,
                     first_line: self.first_line,
@@ -65,13 +66,13 @@ impl Splitter {
 
     fn fill(&mut self, wanted: usize) -> Result<usize> {
         self.pending.reserve(wanted);
-        let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.pending);
+        let read = (&mut self.reader).take(wanted as u64).read_to_end(&mut self.pending);
         read.map_err(read_error)
     }
 
     fn take(&mut self, cut: &Cut) -> Chunk {
         let (opening, rest) = (&self.pending[..cut.opening], &self.pending[cut.resume..]);
-        let mut next = Vec::with_capacity(opening.len() + rest.len() + self.chunk_bytes);
+        let mut next = Vec::with_capacity(opening.len() + rest.len() + CHUNK_BYTES);
         next.extend_from_slice(opening);
         next.extend_from_slice(rest);
         let first_line = self.first_line;

@@ -4,6 +4,7 @@ mod audit;
 mod bad_input;
 mod circles;
 mod controllers;
+mod dumps;
 mod examples;
 mod files;
 mod fixes;

@@ -33,6 +33,8 @@ pub struct Decoder<'a> {
     interner: &'a mut Interner,
     file: &'a str,
     namespace: &'a str,
+    /// The version and kind of objects that state none.
+    implied: (&'static str, &'static str),
     decoded: Decoded,
     /// What the API server would say against the pod spec being read.
     defects: Vec<Text>,
@@ -142,7 +144,12 @@ pub fn identity(object: Value) -> Option<(String, Key)> {
 
 impl<'a> Decoder<'a> {
     pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
-        Self { interner, file, namespace, decoded: Decoded::default(), defects: Vec::new() }
+        Self { interner, file, namespace, implied: ("", ""), decoded: Decoded::default(), defects: Vec::new() }
+    }
+
+    /// For a file whose path says what its objects are.
+    pub fn implying(self, implied: (&'static str, &'static str)) -> Self {
+        Self { implied, ..self }
     }
 
     pub fn chunk(mut self, chunk: &Chunk) -> Result<Decoded> {
@@ -159,12 +166,12 @@ impl<'a> Decoder<'a> {
     pub fn document(&mut self, document: &Document, is_partial: bool) -> Result<()> {
         let root = document.root();
         if root.is_list() {
-            return root.items().try_for_each(|item| self.item(item, ("", "")));
+            return root.items().try_for_each(|item| self.item(item, self.implied));
         }
         if is_partial {
-            return root.get("items").items().try_for_each(|item| self.item(item, item_kind(root)));
+            return root.get("items").items().try_for_each(|item| self.item(item, self.item_kind(root)));
         }
-        root.present().map_or(Ok(()), |root| self.item(root, ("", "")))
+        root.present().map_or(Ok(()), |root| self.item(root, self.implied))
     }
 
     /// `implied` is the version and kind that a typed List gives its items.
@@ -174,11 +181,15 @@ impl<'a> Decoder<'a> {
             let message = "expected a Kubernetes object, with apiVersion, kind and metadata";
             return Err(Error::input(message).at_line(object.line()));
         }
-        let kind = object.get("kind").optional_str().unwrap_or(implied.1);
-        let items = object.get("items");
-        if kind.ends_with("List") && (items.is_list() || !items.is_present()) || kind.is_empty() && items.is_list() {
-            return items.items().try_for_each(|item| self.item(item, item_kind(object)));
+        let (stated, items) = (object.get("kind").optional_str(), object.get("items"));
+        let is_list = match stated {
+            None | Some("") => object.fields().any(|(key, _)| key == "items"),
+            Some(kind) => kind.ends_with("List"),
+        };
+        if is_list && (items.is_list() || !items.is_present()) {
+            return items.items().try_for_each(|item| self.item(item, self.item_kind(object)));
         }
+        let kind = stated.unwrap_or(implied.1);
         if object.bytes() > limits::OBJECT_BYTES {
             return Err(syntax::too_large().at_line(object.line()));
         }
@@ -191,6 +202,14 @@ impl<'a> Decoder<'a> {
                 self.unknown(object, kind);
                 Ok(())
             }
+        }
+    }
+
+    /// A `PodList` from the raw API has pods that do not say so.
+    fn item_kind<'v>(&self, list: Value<'v>) -> (&'v str, &'v str) {
+        match list.get("kind").str().strip_suffix("List") {
+            None | Some("") => self.implied,
+            Some(kind) => (list.get("apiVersion").str(), kind),
         }
     }
 
@@ -274,9 +293,4 @@ impl<'a> Decoder<'a> {
             .warnings
             .raise(code, cause, || format!("{}:{}: {}: {}", self.file, at.line(), header.title(), what()));
     }
-}
-
-/// A `PodList` from the raw API has pods that do not say so.
-fn item_kind(list: Value<'_>) -> (&str, &str) {
-    (list.get("apiVersion").str(), list.get("kind").str().strip_suffix("List").unwrap_or_default())
 }

@@ -1,0 +1,195 @@
+//! Tar and zip files, read as streams. Nothing is written to disk, so a member's path is only ever a name.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::io::{self, BufReader, Read};
+
+use flate2::read::MultiGzDecoder;
+use zip::ZipArchive;
+
+use super::select::Member;
+use crate::error::{Error, Result};
+use crate::input::source::{self, Consumed, Expansion, GZIP_MAGIC, Source, read_error};
+
+/// Enough of a file to tell its format, behind any gzip header.
+pub const HEAD: u64 = 8 << 10;
+/// An archive is read twice, so one from a pipe has to be kept.
+const PIPED_BYTES: u64 = 1 << 30;
+const MEMBERS: usize = 2_000_000;
+/// Of all members together.
+const NAME_BYTES: usize = 256 << 20;
+/// The headers before one member of a tar file, which the library holds in memory.
+const HEADER_BYTES: u64 = 1 << 20;
+
+const OTHER_FORMATS: [(&[u8], &str); 5] = [
+    (b"\xfd7zXZ\0", "xz"),
+    (b"BZh91AY", "bzip2"),
+    (b"\x28\xb5\x2f\xfd", "zstd"),
+    (b"7z\xbc\xaf", "7-Zip"),
+    (b"Rar!\x1a", "RAR"),
+];
+
+#[derive(Clone, Copy)]
+pub enum Format {
+    Tar { is_gzipped: bool },
+    Zip,
+}
+
+impl Format {
+    /// `None` for what is no archive.
+    pub fn of(head: &[u8]) -> Result<Option<Self>> {
+        if let Some((_, format)) = OTHER_FORMATS.iter().find(|(magic, _)| head.starts_with(magic)) {
+            return Err(Error::input(format!("is packed with {format}; unpack it, or pack it with gzip or zip")));
+        }
+        if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
+            return Ok(Some(Self::Zip));
+        }
+        let (is_gzipped, mut start) = (head.starts_with(&GZIP_MAGIC), [0; 264]);
+        let mut bytes: Box<dyn Read> = if is_gzipped { Box::new(MultiGzDecoder::new(head)) } else { Box::new(head) };
+        let is_tar = bytes.read_exact(&mut start).is_ok() && matches!(&start[257..], b"ustar\x000" | b"ustar  ");
+        // A word in a manifest may stand there too, but a tar header has padding.
+        Ok((is_tar && start.contains(&0)).then_some(Self::Tar { is_gzipped }))
+    }
+}
+
+pub struct Archive {
+    format: Format,
+    /// One that can be opened again.
+    source: Source,
+}
+
+/// Takes a member's position and its bytes, and says whether to go on.
+type Visit<'a> = dyn FnMut(usize, &mut dyn Read) -> Result<bool> + 'a;
+
+impl Archive {
+    /// `bytes` are those of `source`, which has been opened once.
+    pub fn new(format: Format, source: &Source, bytes: impl Read) -> Result<Self> {
+        if source.size().is_some() {
+            return Ok(Self { format, source: source.clone() });
+        }
+        let mut kept = Vec::new();
+        if bytes.take(PIPED_BYTES + 1).read_to_end(&mut kept).map_err(read_error)? as u64 > PIPED_BYTES {
+            return Err(Error::limit("past the limit of 1 GiB for an archive from a pipe; give it as a file"));
+        }
+        Ok(Self { format, source: Source::bytes(source.name(), kept) })
+    }
+
+    /// The limit on the members that are read. Those that are passed over cost only time.
+    pub fn expansion(&self) -> Expansion {
+        Expansion::of(Consumed::new(self.source.size().unwrap_or(0).into()))
+    }
+
+    /// Its files and links, in the order in which they are stored.
+    pub fn list(&self, progress: &mut dyn FnMut() -> Result<()>) -> Result<Vec<Member>> {
+        let (mut members, mut name_bytes) = (Vec::new(), 0);
+        self.walk(&Consumed::default(), &mut |member, _| {
+            name_bytes += member.path.len();
+            members.push(member);
+            if members.len() > MEMBERS || name_bytes > NAME_BYTES {
+                return Err(Error::limit(
+                    "past the limit of 2,000,000 files in an archive, or 256 MiB for their names",
+                ));
+            }
+            progress().map(|()| true)
+        })?;
+        Ok(members)
+    }
+
+    /// Goes through the members that [`Self::list`] gives.
+    pub fn each(&self, consumed: &Consumed, visit: &mut Visit) -> Result<()> {
+        let mut positions = 0..;
+        self.walk(consumed, &mut |_, bytes| visit(positions.next().unwrap_or_default(), &mut Sound(bytes)))
+    }
+
+    fn walk(&self, consumed: &Consumed, visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<bool>) -> Result<()> {
+        match self.format {
+            Format::Tar { is_gzipped } => {
+                let bytes = BufReader::with_capacity(64 << 10, self.source.open(consumed).map_err(read_error)?);
+                match is_gzipped {
+                    true => walk_tar(flate2::bufread::MultiGzDecoder::new(bytes), visit),
+                    false => walk_tar(bytes, visit),
+                }
+            }
+            Format::Zip => walk_zip(self.source.seekable().map_err(read_error)?, consumed, visit),
+        }
+    }
+}
+
+fn walk_tar(bytes: impl Read, visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<bool>) -> Result<()> {
+    let allowed = Cell::new(HEADER_BYTES);
+    let mut archive = tar::Archive::new(Rationed { bytes, allowed: &allowed });
+    for entry in archive.entries().map_err(unsound)? {
+        let mut entry = entry.map_err(unsound)?;
+        let (kind, size) = (entry.header().entry_type(), entry.size());
+        allowed.set(size.saturating_add(HEADER_BYTES));
+        let is_link = kind.is_symlink() || kind.is_hard_link();
+        if kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse() || is_link {
+            let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            if !visit(Member { path, size, is_link }, &mut entry)? {
+                return Ok(());
+            }
+        }
+    }
+    // The library takes a file that stops between two members for a whole one. Reading on also has gzip check its sum.
+    allowed.set(u64::MAX);
+    match io::copy(&mut archive.into_inner(), &mut io::sink()) {
+        Ok(0) => Err(damaged("its end is missing")),
+        // BSD's tar pads what it writes to a pipe, behind the gzip data.
+        Err(cause) if cause.to_string() != "invalid gzip header" => Err(unsound(cause)),
+        _ => Ok(()),
+    }
+}
+
+fn walk_zip(
+    bytes: Box<dyn source::Seekable>,
+    consumed: &Consumed,
+    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<bool>,
+) -> Result<()> {
+    let mut archive = ZipArchive::new(bytes).map_err(damaged)?;
+    for index in 0..archive.len() {
+        let mut file = archive.by_index(index).map_err(|cause| match cause {
+            zip::result::ZipError::Io(_) | zip::result::ZipError::InvalidArchive(_) => damaged(cause),
+            _ => Error::input(format!("unpack it first, as it has a password or is not deflated: {cause}")),
+        })?;
+        consumed.update(|consumed| consumed.saturating_add(file.compressed_size() as usize));
+        // Some programs on Windows store their own separator.
+        let path = String::from_utf8_lossy(file.name_raw()).replace('\\', "/");
+        if !path.ends_with('/') && !visit(Member { path, size: file.size(), is_link: file.is_symlink() }, &mut file)? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn damaged(cause: impl Display) -> Error {
+    Error::input(format!("the archive is damaged or cut short: {cause}"))
+}
+
+fn unsound(cause: io::Error) -> Error {
+    cause.downcast().unwrap_or_else(damaged)
+}
+
+/// A member's bytes, where a failure to read them is the archive's fault.
+struct Sound<R>(R);
+
+impl<R: Read> Read for Sound<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|cause| io::Error::other(unsound(cause)))
+    }
+}
+
+/// Fails once more has been read than is `allowed`.
+struct Rationed<'a, R> {
+    bytes: R,
+    allowed: &'a Cell<u64>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.bytes.read(buffer)?;
+        let too_long =
+            || io::Error::other(Error::limit("past the limit of 1 MiB for the header of a file in an archive"));
+        self.allowed.set(self.allowed.get().checked_sub(read as u64).ok_or_else(too_long)?);
+        Ok(read)
+    }
+}
