@@ -89,4 +89,4 @@ kubernetes: $(KUBE_BIN)/kube-scheduler
 
 $(KUBE)/bin/kube-scheduler:
 	micromamba create --yes --prefix $(KUBE) --channel conda-forge \
-		kubernetes-server=1.34.3 kubernetes-client=1.34.3 etcd go
+		kubernetes-server=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4 etcd go

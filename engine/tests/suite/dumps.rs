@@ -213,7 +213,7 @@ fn helms_preamble_and_notes_are_passed_over() {
     let both = format!("Release \"x\" has been upgraded. Happy Helming!\n{}{}", dry_run("x"), dry_run("y"));
     assert_eq!(placed("", &both.replace('\n', "\r\n")), ["x a", "x b", "y a", "y b"]);
     assert_eq!(placed("-n z", &dry_run("x")), ["z a", "z b"]);
-    piped("place -", "NAME: x\nSTATUS: deployed\n").assert_refused(&["no manifests"]);
+    piped("place -", "NAME: x\nSTATUS: deployed\nNOTES:\n---\n").assert_refused(&["no manifests"]);
     piped("place -", "NAME: x\nMANIFEST:\n---\nreplicas: 2\n").assert_refused(&["input:4: kind"]);
 }
 

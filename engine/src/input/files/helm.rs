@@ -50,6 +50,8 @@ pub fn releases(output: impl Read) -> Result<Vec<Release>> {
                 releases.push(Release { namespace: namespace.take(), first_line: number, ..Release::default() });
                 part = Part::Manifests;
             }
+            // `helm status` has notes and no manifests.
+            Part::Preamble if words == b"NOTES:" => part = Part::Notes,
             Part::Preamble => {
                 let named = words.strip_prefix(b"NAMESPACE: ");
                 namespace = namespace.or(named.map(|name| String::from_utf8_lossy(name).into_owned()));
