@@ -21,12 +21,6 @@ impl Bits {
         Self(vec![0; len.div_ceil(64)])
     }
 
-    pub fn all(len: usize) -> Self {
-        let mut words = vec![u64::MAX; len / 64];
-        words.extend((!len.is_multiple_of(64)).then(|| (1 << (len % 64)) - 1));
-        Self(words)
-    }
-
     pub fn of(len: usize, members: impl IntoIterator<Item = usize>) -> Self {
         let mut bits = Self::none(len);
         members.into_iter().for_each(|member| bits.set(member, true));

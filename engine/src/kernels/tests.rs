@@ -42,7 +42,7 @@ fn a_bound_is_never_low_and_seldom_high() {
             balance_weight: weights[1] as f32,
         };
         for isa in Isa::available() {
-            let (mut rows, mut unsure) = (Bits::all(len), Bits::all(len));
+            let (mut rows, mut unsure) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
             let (mut scores, mut loose) = (vec![0; len.next_multiple_of(64)], 0);
             bound_scores(isa, room, &ask, rows.words_mut(), unsure.words_mut(), &mut scores);
             for row in 0..len {
@@ -70,7 +70,7 @@ fn rows_below_a_limit_are_told_from_those_at_it() {
     for len in LENGTHS {
         let amounts = column(len, |row| (row % 5) as f32);
         for isa in Isa::available() {
-            let (mut rows, mut equal) = (Bits::of(len, (0..len).step_by(2)), Bits::all(len));
+            let (mut rows, mut equal) = (Bits::of(len, (0..len).step_by(2)), Bits::of(len, 0..len));
             rows_below(isa, &amounts, 2.0, rows.words_mut(), equal.words_mut());
             assert_eq!(rows, Bits::of(len, (0..len).step_by(2).filter(|row| row % 5 <= 2)), "{isa:?}");
             assert_eq!(equal, Bits::of(len, (0..len).step_by(2).filter(|row| row % 5 == 2)), "{isa:?}");

@@ -210,6 +210,7 @@ impl Placer {
     }
 
     /// What the pod takes of any node, as the filters of its profile count it.
+    #[expect(dead_code)]
     pub fn footprint(&mut self, pod: &Pod) -> Footprint {
         self.framework(pod).footprint(self, pod)
     }
