@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 #: Rises when a pickle holds something that earlier releases cannot read. Every earlier format stays readable.
-PICKLE_FORMAT = 1
+PICKLE_FORMAT = 2
 
 
 class Cluster:

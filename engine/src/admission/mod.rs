@@ -180,8 +180,14 @@ impl Admission {
                 return Err(Rejection::forbidden([classes::STRAY_OVERHEAD]));
             }
         }
-        let PodTemplate { namespace, labels, owner, .. } = source;
-        Ok(PodTemplate { namespace: namespace.clone(), labels: labels.clone(), owner: owner.clone(), spec })
+        let PodTemplate { namespace, labels, owner, details, .. } = source;
+        Ok(PodTemplate {
+            namespace: namespace.clone(),
+            labels: labels.clone(),
+            owner: owner.clone(),
+            spec,
+            details: details.clone(),
+        })
     }
 
     fn containers(&self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Arc<[Container]> {

@@ -175,7 +175,7 @@ impl Cluster {
     }
 
     pub(crate) fn into_manifests(self) -> Rendering<'static> {
-        Box::new(move |out| input::write(self.world.objects(), out))
+        Box::new(move |out| input::save(self.world.objects(), out))
     }
 
     /// The cluster after `change`, whose time counts towards the next placement's.

@@ -57,5 +57,6 @@ pub(super) fn replica_set(deployment: &Workload, name: Text, hash: Option<Text>)
         min_ready_seconds: 0,
         lifetime: None,
         details: WorkloadDetails::Replicas,
+        manifest: None,
     }
 }

@@ -10,7 +10,7 @@ use crate::model::{Labels, Pod, PodTemplate, Text, WorkloadKey, names};
 /// The label by which StatefulSets and DaemonSets know the version of a pod.
 pub const LABEL: Text = literal!("controller-revision-hash");
 
-/// Whether pods made from the two would be alike in everything that podfit reads.
+/// Whether the API server would store the two alike. Unless both have a digest, only what placement reads can tell.
 pub fn same_template(a: &PodTemplate, b: &PodTemplate) -> bool {
     let normal = |template: &PodTemplate| {
         let mut spec = defaulted(&PodTemplate { labels: Labels::default(), ..template.clone() }).spec;
@@ -18,7 +18,11 @@ pub fn same_template(a: &PodTemplate, b: &PodTemplate) -> bool {
         spec.rules_mut().autoscaler_annotations = Default::default();
         spec
     };
-    own_labels(a).eq(own_labels(b)) && (a.spec == b.spec || normal(a) == normal(b))
+    own_labels(a).eq(own_labels(b))
+        && match a.digest().zip(b.digest()) {
+            Some((first, second)) => first == second && a.spec == b.spec,
+            None => a.spec == b.spec || normal(a) == normal(b),
+        }
 }
 
 /// A label value that is equal for equal templates, in every run.
@@ -31,6 +35,7 @@ pub fn salted(template: &PodTemplate, salt: u64) -> Text {
     let mut hasher = Stable(salt);
     own_labels(template).for_each(|label| label.hash(&mut hasher));
     template.spec.hash(&mut hasher);
+    template.digest().inspect(|digest| digest.hash(&mut hasher));
     spelt(&hasher)
 }
 

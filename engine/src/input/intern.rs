@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ahash::RandomState;
 use hashbrown::HashTable;
 
-use crate::model::{Container, Labels, Owner, PodRules, PodTemplate, ResourceList, Text, Volume, VolumeSource};
+use crate::model::{
+    Container, Labels, Owner, PodDetails, PodRules, PodTemplate, ResourceList, Text, Volume, VolumeSource,
+};
 
 const SHARDS: usize = 32;
 const RECENT: usize = 512;
@@ -29,6 +31,7 @@ pub struct Pool {
     owners: Shards<Arc<Owner>>,
     containers: Shards<Arc<[Container]>>,
     rules: Shards<Arc<PodRules>>,
+    details: Shards<Arc<PodDetails>>,
     templates: Shards<Arc<PodTemplate>>,
 }
 
@@ -68,6 +71,7 @@ pub struct Interner {
     owners: Recent<Arc<Owner>>,
     containers: Recent<Arc<[Container]>>,
     rules: Recent<Arc<PodRules>>,
+    details: Recent<Arc<PodDetails>>,
     templates: Recent<Arc<PodTemplate>>,
 }
 
@@ -86,6 +90,7 @@ impl Interner {
             owners: Recent::new(),
             containers: Recent::new(),
             rules: Recent::new(),
+            details: Recent::new(),
             templates: Recent::new(),
         }
     }
@@ -118,6 +123,7 @@ impl Interner {
                 same_notation(&a.requests, &b.requests)
                     && same_notation(&a.limits, &b.limits)
                     && same_notation(a.held_requests(), b.held_requests())
+                    && same_notation(a.held_limits(), b.held_limits())
             };
             **held == **new && held.iter().zip(new).all(spelt_alike)
         };
@@ -134,12 +140,18 @@ impl Interner {
         self.rules.intern(&self.pool.rules, self.hash(&rules), rules, is_same, Arc::new)
     }
 
+    pub fn details(&mut self, details: PodDetails) -> Arc<PodDetails> {
+        self.details.intern(&self.pool.details, self.hash(&details), details, |held, new| **held == *new, Arc::new)
+    }
+
     /// The template's parts must have been interned, so that their addresses stand for them.
     pub fn template(&mut self, template: PodTemplate) -> Arc<PodTemplate> {
         let addresses = |template: &PodTemplate| {
             let (labels, spec) = (template.labels.entries(), &template.spec);
             let labels = labels.first().map(std::ptr::from_ref);
-            (labels, template.owner.as_ref().map(Arc::as_ptr), spec.containers.as_ptr(), Arc::as_ptr(&spec.rules))
+            let (owner, details) =
+                (template.owner.as_ref().map(Arc::as_ptr), template.details.as_ref().map(Arc::as_ptr));
+            (labels, owner, details, spec.containers.as_ptr(), Arc::as_ptr(&spec.rules))
         };
         let is_same = |held: &Arc<PodTemplate>, new: &PodTemplate| {
             let (held_volumes, new_volumes) = (&held.spec.volumes, &new.spec.volumes);

@@ -2,10 +2,14 @@
 
 mod boundary;
 mod decode;
+#[allow(dead_code, reason = "merges use the rest")]
+mod digest;
 mod encode;
 mod files;
 mod intern;
 mod load;
+#[allow(dead_code, reason = "merges use the rest")]
+pub mod schema;
 mod shorthand;
 mod source;
 mod spelling;
@@ -16,7 +20,7 @@ pub mod table;
 mod time;
 mod words;
 
-pub use encode::write;
+pub use encode::{save, write};
 pub use intern::Interner;
 pub use shorthand::{parse_selector, taint_parts};
 pub use source::Source;
@@ -39,7 +43,7 @@ pub fn read(
 /// The objects in a piece of JSON, as an API server sends it, read on this thread. The outer error is one of syntax.
 pub fn json(text: &str, interner: &mut Interner, warnings: &mut Warnings) -> Result<Result<Vec<Object>>> {
     syntax::json_document(text, |document| {
-        let mut decoder = decode::Decoder::new(interner, "JSON", "default");
+        let mut decoder = decode::Decoder::new(interner, "JSON", "default").watching();
         decoder.document(document, false)?;
         let decoded = decoder.finish();
         if !decoded.unnamed.is_empty() {

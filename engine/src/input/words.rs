@@ -86,3 +86,8 @@ pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 pub fn word_for<T: PartialEq>(words: Words<T>, meaning: T) -> &'static str {
     words.iter().find(|(_, held)| *held == meaning).map_or("", |(word, _)| word)
 }
+
+/// The version of the format that `--save` writes.
+pub const SAVED_FORMAT: u32 = 2;
+/// The first format states no version, and is known by its first line.
+pub const FIRST_FORMAT_OPENING: &str = r#"{"apiVersion": "v1", "kind": "List", "items": ["#;

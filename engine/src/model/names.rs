@@ -28,6 +28,8 @@ pub const NETWORK_UNAVAILABLE: Text = literal!("node.kubernetes.io/network-unava
 pub const DEFAULT_NAMESPACE: Text = literal!("default");
 pub const DEFAULT_SCHEDULER: Text = literal!("default-scheduler");
 
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 // Annotations under which a saved cluster keeps what Kubernetes has no field for.
 pub const REVISION: &str = "podfit/revision";
 pub const CLAIM_ORIGIN: &str = "podfit/origin";
@@ -35,6 +37,10 @@ pub const PROVISIONED_IN: &str = "podfit/provisioned-in";
 pub const REPACKED: &str = "podfit/repacked";
 pub const OVERDUE: &str = "podfit/overdue";
 pub const DEFECTS: &str = "podfit/defects";
+pub const FORMAT: &str = "podfit/format";
+pub const DIGEST: &str = "podfit/digest";
+pub const MANIFEST: &str = "podfit/manifest";
+pub const ABRIDGED: &str = "podfit/abridged";
 
 /// The labels by which clouds and autoscalers name a node's pool, and failing those its machine type.
 pub const POOL_LABELS: [&str; 8] = [

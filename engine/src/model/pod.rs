@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    AutoscalerAnnotations, Labels, Lifetime, Node, NodeAffinity, NodeTerm, PodTerm, PodTerms, ResourceList,
-    SpreadConstraint, Text, Timestamp, Toleration, Volume, VolumeSource, WorkloadKind, is_scalar, names,
+    AutoscalerAnnotations, Digest, Labels, Lifetime, Node, NodeAffinity, NodeTerm, PodDetails, PodTerm, PodTerms,
+    ResourceList, SpreadConstraint, Text, Timestamp, Toleration, Volume, VolumeSource, WorkloadKind, is_scalar, names,
 };
 
 /// A pod's name, which is held inline up to 24 bytes.
@@ -136,6 +136,14 @@ pub struct PodTemplate {
     /// The controller among its `ownerReferences`.
     pub owner: Option<Arc<Owner>>,
     pub spec: PodSpec,
+    /// `None` where no whole manifest gave it: in a table, or in a file that release 0.1.0 saved.
+    pub details: Option<Arc<PodDetails>>,
+}
+
+impl PodTemplate {
+    pub fn digest(&self) -> Option<Digest> {
+        self.details.as_ref()?.digest
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -282,8 +290,15 @@ pub struct Container {
     pub limits: ResourceList,
     /// Those with a `hostPort`, and all of them on the host's network.
     pub ports: Box<[Port]>,
-    /// What the node holds for it, if a resize in progress makes that differ from `requests`.
-    pub resizing: Option<Box<ResourceList>>,
+    /// What the node holds for it, if a resize in progress makes that differ from what it asks for.
+    pub resizing: Option<Box<Resizing>>,
+}
+
+/// The larger of what a container asks for and what it has, unless the node has turned the request down.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Resizing {
+    pub requests: ResourceList,
+    pub limits: ResourceList,
 }
 
 impl Container {
@@ -302,7 +317,12 @@ impl Container {
 
     /// The requests that count against a node.
     pub fn held_requests(&self) -> &ResourceList {
-        self.resizing.as_deref().unwrap_or(&self.requests)
+        self.resizing.as_ref().map_or(&self.requests, |held| &held.requests)
+    }
+
+    /// The limits that count against a quota.
+    pub fn held_limits(&self) -> &ResourceList {
+        self.resizing.as_ref().map_or(&self.limits, |held| &held.limits)
     }
 }
 

@@ -88,7 +88,7 @@ impl PodSpec {
     /// The containers' aggregate limit or the pod's own, plus overhead if there is a limit.
     pub fn effective_limit(&self, resource: &str) -> Option<Quantity> {
         let own = self.rules.pod_limits.get(resource).filter(|_| is_pod_level(resource));
-        let limit = own.or_else(|| self.aggregate(|container| container.limits.get(resource)))?;
+        let limit = own.or_else(|| self.aggregate(|container| container.held_limits().get(resource)))?;
         if limit.is_zero() { Some(limit) } else { self.with_overhead(resource, Some(limit)) }
     }
 

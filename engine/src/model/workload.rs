@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
-use super::{Claim, Labels, Lifetime, Owner, PodTemplate, Selector, Text, Timestamp};
+use super::{Claim, Labels, Lifetime, Manifest, Owner, PodTemplate, Selector, Text, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum WorkloadKind {
@@ -88,6 +88,8 @@ pub struct Workload {
     /// Of all its new pods.
     pub lifetime: Option<Box<Lifetime>>,
     pub details: WorkloadDetails,
+    /// `None` for one that nothing can be merged into, such as a table's or one that a controller made.
+    pub manifest: Option<Arc<Manifest>>,
 }
 
 impl Workload {
@@ -106,6 +108,7 @@ impl Workload {
             min_ready_seconds: 0,
             lifetime: None,
             details: WorkloadDetails::Deployment(DeploymentDetails { rolling: Some(rolling), paused: false }),
+            manifest: None,
         }
     }
 }

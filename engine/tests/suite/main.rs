@@ -17,6 +17,7 @@ mod output;
 mod planning;
 mod pressure;
 mod properties;
+mod releases;
 mod saving;
 mod simulation;
 mod structure;

@@ -25,18 +25,7 @@ fn a_module_uses_only_those_above_it() {
 }
 
 /// Modules whose files are not yet held to it.
-const CIRCULAR: &[&str] = &[
-    "admission",
-    "cluster",
-    "control",
-    "datasets",
-    "input::decode",
-    "input::encode",
-    "model",
-    "rules",
-    "schedule",
-    "simulate",
-];
+const CIRCULAR: &[&str] = &["admission", "cluster", "control", "datasets", "model", "rules", "schedule", "simulate"];
 
 #[test]
 fn no_files_use_one_another_in_a_circle() {

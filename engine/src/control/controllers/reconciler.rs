@@ -150,9 +150,8 @@ impl Reconciler<'_> {
 pub fn owned_template(controller: &Workload, labels: impl IntoIterator<Item = (Text, Text)>) -> Arc<PodTemplate> {
     let (template, mut labels) = (&controller.template, labels.into_iter().peekable());
     Arc::new(PodTemplate {
-        namespace: template.namespace.clone(),
         labels: if labels.peek().is_some() { template.labels.with(labels) } else { template.labels.clone() },
         owner: Some(Arc::new(Owner::new(controller.key.kind, controller.key.name.clone()))),
-        spec: template.spec.clone(),
+        ..PodTemplate::clone(template)
     })
 }

@@ -1,7 +1,10 @@
 //! Documents to objects. Each kind's decoder runs straight through, and the document keeps the first fault.
 
 mod affinity;
+mod decoder;
+mod details;
 mod kubelet;
+mod manifest;
 mod node;
 mod node_pool;
 mod pod;
@@ -13,70 +16,14 @@ mod workload;
 
 use std::sync::Arc;
 
-use super::intern::Interner;
+pub use decoder::{Decoded, Decoder};
+use decoder::{GLOBAL_KINDS, Header};
+
 use super::spelling;
 use super::split::Chunk;
 use super::syntax::{self, Document, Excerpt, Value};
-use crate::error::{Error, Result, Warnings};
-use crate::model::{Key, Object, Text, WorkloadKind, limits};
-
-/// The objects of one chunk.
-#[derive(Default)]
-pub struct Decoded {
-    pub objects: Vec<Object>,
-    /// The positions of those that have only a `generateName`, which stands in for their name so far.
-    pub unnamed: Vec<usize>,
-    pub warnings: Warnings,
-}
-
-pub struct Decoder<'a> {
-    interner: &'a mut Interner,
-    file: &'a str,
-    namespace: &'a str,
-    /// The version and kind of objects that state none.
-    implied: (&'static str, &'static str),
-    decoded: Decoded,
-    /// What the API server would say against the pod spec being read.
-    defects: Vec<Text>,
-}
-
-/// What every object has.
-struct Header<'a> {
-    object: Value<'a>,
-    metadata: Value<'a>,
-    kind: &'a str,
-    name: &'a str,
-    namespace: &'a str,
-    /// It has a `uid`.
-    exists: bool,
-}
-
-impl Header<'_> {
-    fn annotation(&self, key: &'static str) -> Value<'_> {
-        self.metadata.get("annotations").get(key)
-    }
-
-    /// `Deployment shop/web`.
-    fn title(&self) -> String {
-        let is_global = GLOBAL_KINDS.contains(&self.kind) || self.name.is_empty();
-        let namespace = if is_global { String::new() } else { format!("{}/", self.namespace) };
-        format!("{} {namespace}{}", self.kind, self.name).trim_end().to_owned()
-    }
-}
-
-const GLOBAL_KINDS: &[&str] = &[
-    "Node",
-    "NodePool",
-    "EC2NodeClass",
-    "Namespace",
-    "PriorityClass",
-    "RuntimeClass",
-    "PersistentVolume",
-    "StorageClass",
-    "CSINode",
-    "CSIDriver",
-    "VolumeAttachment",
-];
+use crate::error::{Error, Result};
+use crate::model::{Key, Object, WorkloadKind, limits};
 
 type Decode = fn(&mut Decoder, &Header) -> Object;
 
@@ -142,29 +89,17 @@ pub fn identity(object: Value) -> Option<(String, Key)> {
     Some((kind.to_owned(), key))
 }
 
-impl<'a> Decoder<'a> {
-    pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
-        Self { interner, file, namespace, implied: ("", ""), decoded: Decoded::default(), defects: Vec::new() }
-    }
-
-    /// For a file whose path says what its objects are.
-    pub fn implying(self, implied: (&'static str, &'static str)) -> Self {
-        Self { implied, ..self }
-    }
-
+impl Decoder<'_> {
     pub fn chunk(mut self, chunk: &Chunk) -> Result<Decoded> {
         let text = Excerpt::new(&chunk.bytes, chunk.first_line)?;
         syntax::each_document(text, |document| self.document(document, chunk.is_partial))?;
         Ok(self.decoded)
     }
 
-    pub fn finish(self) -> Decoded {
-        self.decoded
-    }
-
     /// `is_partial` says that it is part of a List whose kind may still be to come.
     pub fn document(&mut self, document: &Document, is_partial: bool) -> Result<()> {
         let root = document.root();
+        self.saved_format = manifest::saved_format(root)?;
         if root.is_list() {
             return root.items().try_for_each(|item| self.item(item, self.implied));
         }
@@ -231,8 +166,8 @@ impl<'a> Decoder<'a> {
             name.str().is_empty() && prefix.is_present() && (kind == "Pod" || WorkloadKind::from_name(kind).is_some());
         let namespace = Some(metadata.get("namespace").str()).filter(|it| !it.is_empty()).unwrap_or(self.namespace);
         let exists = !metadata.get("uid").str().is_empty();
-        let header =
-            Header { object, metadata, kind, name: if is_generated { prefix } else { name }.str(), namespace, exists };
+        let (annotations, own) = (metadata.get("annotations"), if is_generated { prefix } else { name });
+        let header = Header { object, metadata, annotations, kind, name: own.str(), namespace, exists };
         if header.name.is_empty() && !kind.ends_with("Configuration") {
             name.fail("required, but missing");
         }
@@ -286,11 +221,5 @@ impl<'a> Decoder<'a> {
         self.decoded
             .warnings
             .raise("unknown-kind", kind, || format!("{}:{}: {kind} {name} {what}", self.file, object.line()));
-    }
-
-    fn warn(&mut self, header: &Header, at: Value, code: &'static str, cause: &str, what: impl FnOnce() -> String) {
-        self.decoded
-            .warnings
-            .raise(code, cause, || format!("{}:{}: {}: {}", self.file, at.line(), header.title(), what()));
     }
 }

@@ -21,6 +21,7 @@ impl Decoder<'_> {
         let template = PodTemplate {
             namespace: self.interner.text(header.namespace),
             labels: self.labels(header.metadata.get("labels")),
+            details: self.pod_details(header, spec, owner.is_none()),
             owner,
             spec: self.spec(spec, node.is_some().then_some(status), rules),
         };
@@ -36,6 +37,7 @@ impl Decoder<'_> {
             labels: self.labels(template.get("metadata").get("labels")),
             owner: None,
             spec: self.spec(spec, None, rules),
+            details: self.template_details(template),
         };
         self.interner.template(template)
     }
@@ -107,18 +109,22 @@ impl Decoder<'_> {
         }
     }
 
-    /// The larger of what the container asks for and what it has, unless the node has turned the request down.
-    fn resizing(&mut self, container: &Container, status: Value, list: &'static str) -> Option<Box<ResourceList>> {
+    fn resizing(&mut self, container: &Container, status: Value, list: &'static str) -> Option<Box<Resizing>> {
         let own = status.get(list).items().find(|it| it.get("name").str() == container.name)?;
-        let sources = [own.get("resources").present()?.get("requests"), own.get("allocatedResources")];
+        let actual = own.get("resources").present()?;
         let is_refused = condition(status, "PodResizePending").is_some_and(|it| it.get("reason").str() == "Infeasible");
-        let mut held = if is_refused { ResourceList::default() } else { container.requests.clone() };
-        for (name, value) in sources.into_iter().flat_map(Value::entries) {
-            if let Some(amount) = value.quantity().filter(|amount| held.get(name).is_none_or(|other| other < *amount)) {
-                held.set(self.interner.text(name), amount);
+        let mut held = |wanted: &ResourceList, sources: &[Value]| {
+            let mut held = if is_refused { ResourceList::default() } else { wanted.clone() };
+            for (name, value) in sources.iter().flat_map(|source| source.entries()) {
+                if let Some(amount) = value.quantity().filter(|amount| held.get(name) < Some(*amount)) {
+                    held.set(self.interner.text(name), amount);
+                }
             }
-        }
-        (held != container.requests).then(|| Box::new(held))
+            held
+        };
+        let requests = held(&container.requests, &[actual.get("requests"), own.get("allocatedResources")]);
+        let limits = held(&container.limits, &[actual.get("limits")]);
+        (requests != container.requests || limits != container.limits).then(|| Box::new(Resizing { requests, limits }))
     }
 
     fn rules(&mut self, header: &Header, metadata: Value, spec: Value) -> PodRules {

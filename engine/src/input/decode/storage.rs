@@ -11,7 +11,9 @@ const BETA_CLASS: &str = "volume.beta.kubernetes.io/storage-class";
 impl Decoder<'_> {
     /// `None` for a volume that has no bearing on placement or eviction.
     pub(super) fn volume(&mut self, volume: Value) -> Option<Volume> {
-        let source = volume.fields().find_map(|(kind, source)| match kind {
+        let sources = volume.entries().filter(|(field, _)| *field != "name");
+        let unstated = VolumeSource::EmptyDir { size_limit: None, in_memory: false };
+        let source = sources.clone().find_map(|(kind, source)| match kind {
             "persistentVolumeClaim" => Some(VolumeSource::Claim(self.text(source.get("claimName").required()))),
             "ephemeral" => {
                 Some(VolumeSource::Ephemeral(self.claim_spec(source.get("volumeClaimTemplate").required()).into()))
@@ -21,7 +23,8 @@ impl Decoder<'_> {
                 in_memory: source.get("medium").str() == "Memory",
             }),
             _ => self.disk(kind, source).map(|disk| VolumeSource::Disk(Box::new(disk))),
-        })?;
+        });
+        let source = source.or_else(|| (sources.count() == 0).then_some(unstated))?;
         Some(Volume { name: self.text(volume.get("name")), source })
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Decoder, Header};
 use crate::error::Error;
+use crate::input::spelling::likely;
 use crate::input::syntax::Value;
 use crate::input::table::Seconds;
 use crate::input::time;
@@ -138,4 +139,14 @@ pub(super) fn condition<'a>(status: Value<'a>, kind: &str) -> Option<Value<'a>> 
 
 pub(super) fn is_true(condition: Value) -> bool {
     condition.get("status").str().eq_ignore_ascii_case("true")
+}
+
+/// Refuses any field but those `known`.
+pub(super) fn only(map: Value, known: &[&str]) {
+    if let Some((key, value)) = map.fields().find(|(key, _)| !known.contains(key)) {
+        match likely(key, known.iter().copied()) {
+            Some(meant) => value.fail(format_args!("unknown field; did you mean {meant}?")),
+            None => value.fail(format_args!("unknown field; expected {}", known.join(", "))),
+        }
+    }
 }

@@ -12,12 +12,13 @@ impl Decoder<'_> {
         let spec = if kind == CronJob { outer.get("jobTemplate").required().get("spec").required() } else { outer };
         let (written, is_job) = (spec.get("template").required(), matches!(kind, Job | CronJob));
         let template = self.template(header, written);
-        let (namespace, name) = self.key(header);
+        let ((namespace, name), owner) = (self.key(header), self.owner(header.metadata));
         Workload {
             key: WorkloadKey { namespace, name, kind },
             exists: header.exists,
             created: timestamp(header.metadata.get("creationTimestamp")),
-            owner: self.owner(header.metadata),
+            manifest: self.workload_manifest(header, owner.as_deref()),
+            owner,
             replicas: spec.get(if is_job { "parallelism" } else { "replicas" }).count(),
             selector: self.workload_selector(spec.get("selector"), kind, &template.labels),
             node_name: self.optional_text(written.get("spec").get("nodeName")),

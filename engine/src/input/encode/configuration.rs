@@ -1,7 +1,11 @@
 //! The scheduler's configuration and the kubelet's.
 
-use super::*;
-use crate::input::words::SIGNALS;
+use serde_json::{Value, json};
+
+use super::pod;
+use super::values::*;
+use crate::input::words::{SIGNALS, word_for};
+use crate::model::*;
 
 pub fn scheduler(config: &SchedulerConfig) -> Value {
     let profiles = each(

@@ -1,7 +1,10 @@
 //! Karpenter's NodePool and EC2NodeClass.
 
+use serde_json::{Value, json};
+
 use super::configuration::level;
-use super::*;
+use super::values::*;
+use crate::model::*;
 
 pub fn node_pool(pool: &NodePool) -> Value {
     let claim = json!({

@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::*;
+use super::values::*;
+use super::{security, storage};
+use crate::input::time;
 use crate::input::words::*;
+use crate::model::*;
 
 /// Keeps the text of the last spec, which is most of a pod and is the same for a run of replicas.
 #[derive(Default)]
@@ -18,8 +21,9 @@ pub struct Writer {
 impl Writer {
     pub fn write(&mut self, pod: &Pod, out: &mut Vec<u8>) -> io::Result<()> {
         let template = pod.whole_template();
-        if self.template.as_ref().is_none_or(|last| !Arc::ptr_eq(last, &template) && last.spec != template.spec) {
-            self.spec = serde_json::to_vec(&lean(spec(&template.spec)))?;
+        let differs = |last: &PodTemplate| (&last.spec, &last.details) != (&template.spec, &template.details);
+        if self.template.as_ref().is_none_or(|last| !Arc::ptr_eq(last, &template) && differs(last)) {
+            self.spec = serde_json::to_vec(&lean(spec(&template)))?;
         }
         self.template = Some(template);
         serde_json::to_writer(&mut *out, &manifest("v1", "Pod", metadata(pod), json!({"status": status(pod)})))?;
@@ -36,7 +40,7 @@ impl Writer {
 fn metadata(pod: &Pod) -> Value {
     let status = &pod.status;
     let mut annotations = annotations(status.lifetime.as_deref(), pod.rules());
-    pod.rules().autoscaler_annotations.0.iter().for_each(|(key, value)| annotations[key.as_str()] = text(value));
+    add_details(&mut annotations, &pod.template);
     annotations[names::REPACKED] = (status.repacked && pod.node.is_none()).then_some("true").into();
     annotations[names::OVERDUE] = status.overdue.then_some("true").into();
     annotations["kubernetes.io/config.mirror"] = status.mirror.then_some("true").into();
@@ -63,11 +67,12 @@ fn status(pod: &Pod) -> Value {
     };
     let resizing = |is_regular: bool| {
         let own = containers.iter().filter(|it| (it.role == ContainerRole::Regular) == is_regular);
-        let held = own.filter_map(|it| Some((it.name.as_str(), resources(it.resizing.as_ref()?))));
-        held.map(|(name, requests)| json!({"name": name, "resources": kept(json!({"requests": requests}))}))
-            .collect::<Value>()
+        let held = own.filter_map(|it| Some((it.name.as_str(), it.resizing.as_ref()?)));
+        let sizes = |held: &Resizing| json!({"requests": resources(&held.requests), "limits": resources(&held.limits)});
+        held.map(|(name, held)| json!({"name": name, "resources": kept(sizes(held))})).collect::<Value>()
     };
-    let is_short = |it: &Container| it.requests.iter().any(|(name, asked)| it.held_requests().get(name) < Some(asked));
+    let lacks = |asked: &ResourceList, held: &ResourceList| asked.iter().any(|(name, it)| held.get(name) < Some(it));
+    let is_short = |it: &Container| lacks(&it.requests, it.held_requests()) || lacks(&it.limits, it.held_limits());
     let conditions = [
         (phase != Some(Phase::Pending) && !status.ready).then(|| json!({"type": "Ready", "status": "False"})),
         (status.ready && !matches!(phase, None | Some(Phase::Running)))
@@ -90,13 +95,34 @@ fn status(pod: &Pod) -> Value {
     })
 }
 
-pub fn spec(spec: &PodSpec) -> Value {
+fn add_details(annotations: &mut Value, template: &PodTemplate) {
+    annotations[names::ABRIDGED] = template.details.is_none().then_some("true").into();
+    annotations[names::DIGEST] = template.digest().map(|digest| digest.to_string()).into();
+    let for_admission = template.details.iter().flat_map(|details| details.annotations.iter());
+    for (key, value) in for_admission.chain(template.spec.rules.autoscaler_annotations.0.iter()) {
+        annotations[key.as_str()] = value.as_str().into();
+    }
+}
+
+pub fn template(template: &PodTemplate) -> Value {
+    let mut metadata = json!({"labels": labels(&template.labels)});
+    add_details(&mut metadata["annotations"], template);
+    json!({"metadata": metadata, "spec": spec(template)})
+}
+
+fn spec(PodTemplate { spec, details, .. }: &PodTemplate) -> Value {
+    let container = |it: &&Container| {
+        let mut written = container(it);
+        let own = details.as_ref().and_then(|details| details.security.of_container(&it.name));
+        own.into_iter().for_each(|own| security::add_to_container(&mut written, own));
+        written
+    };
     let (rules, defaults) = (&*spec.rules, PodRules::default());
     let (regular, init): (Vec<_>, Vec<_>) = spec.containers.iter().partition(|it| it.role == ContainerRole::Regular);
     let grace = rules.termination_grace_seconds;
-    json!({
-        "containers": kept(each(&regular, |it| container(it))),
-        "initContainers": each(&init, |it| container(it)),
+    let mut written = json!({
+        "containers": kept(each(&regular, container)),
+        "initContainers": each(&init, container),
         "volumes": each(&spec.volumes, storage::volume),
         "nodeSelector": labels(&rules.node_selector),
         "affinity": {
@@ -118,7 +144,9 @@ pub fn spec(spec: &PodSpec) -> Value {
         "restartPolicy": (rules.restart_policy != defaults.restart_policy).then(|| word_for(RESTART_POLICIES, rules.restart_policy)),
         "terminationGracePeriodSeconds": (grace != defaults.termination_grace_seconds).then_some(grace),
         "activeDeadlineSeconds": rules.active_deadline_seconds,
-    })
+    });
+    details.iter().for_each(|details| security::add_to(&mut written, &details.security));
+    written
 }
 
 fn container(container: &Container) -> Value {
@@ -149,14 +177,6 @@ pub fn node_affinity(affinity: &NodeAffinity) -> Value {
     let preferred =
         each(&affinity.preferred, |it| json!({"weight": it.weight, "preference": kept(node_term(&it.term))}));
     json!({REQUIRED: node_terms(affinity.required.as_deref()), PREFERRED: preferred})
-}
-
-pub fn node_terms(terms: Option<&[NodeTerm]>) -> Value {
-    terms.map(|terms| kept(json!({"nodeSelectorTerms": each(terms, node_term)}))).into()
-}
-
-fn node_term(term: &NodeTerm) -> Value {
-    json!({"matchExpressions": requirements(&term.expressions), "matchFields": requirements(&term.fields)})
 }
 
 fn pod_terms(terms: &PodTerms) -> Value {

@@ -1,7 +1,11 @@
 //! Namespaces, classes, LimitRanges, quotas and budgets.
 
-use super::*;
-use crate::input::words::{LIMIT_SUBJECTS, PREEMPTION_POLICIES};
+use serde_json::{Value, json};
+
+use super::pod;
+use super::values::*;
+use crate::input::words::{LIMIT_SUBJECTS, OPERATORS, PREEMPTION_POLICIES, word_for};
+use crate::model::*;
 
 pub fn namespace(namespace: &Namespace) -> Value {
     manifest(

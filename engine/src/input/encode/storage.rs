@@ -1,7 +1,11 @@
 //! Volumes, claims, and what provisions and attaches them.
 
-use super::*;
-use crate::input::words::{ACCESS_MODES, CLAIM_ORIGINS, DISKS};
+use serde_json::{Value, json};
+
+use super::values::*;
+use crate::input::time;
+use crate::input::words::{ACCESS_MODES, CLAIM_ORIGINS, DISKS, word_for};
+use crate::model::*;
 
 const GROUP: &str = "storage.k8s.io/v1";
 
@@ -61,7 +65,7 @@ pub fn persistent_volume(volume: &PersistentVolume) -> Value {
         "capacity": {"storage": volume.capacity.to_string()},
         "accessModes": access_modes(&volume.access_modes),
         "volumeMode": volume.block.then_some("Block"),
-        "nodeAffinity": {"required": pod::node_terms(volume.node_affinity.as_deref())},
+        "nodeAffinity": {"required": node_terms(volume.node_affinity.as_deref())},
         "claimRef": volume.claim.as_ref().map(|(namespace, name)| named(namespace, name)),
         "csi": volume.csi.as_ref().map(|(driver, handle)| json!({"driver": driver.as_str(), "volumeHandle": handle.as_str()})),
     });

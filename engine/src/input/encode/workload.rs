@@ -1,6 +1,11 @@
 //! Workloads, Services and autoscalers.
 
-use super::*;
+use serde_json::{Value, json};
+
+use super::values::*;
+use super::{pod, storage};
+use crate::input::time;
+use crate::model::*;
 
 pub fn workload(workload: &Workload) -> Value {
     let (WorkloadKey { namespace, name, kind }, template) = (&workload.key, &workload.template);
@@ -12,6 +17,8 @@ pub fn workload(workload: &Workload) -> Value {
         "ownerReferences": owners(namespace, workload.owner.as_deref()),
         "annotations": annotations(workload.lifetime.as_deref(), &template.spec.rules),
     });
+    let saved = workload.manifest.as_ref().filter(|manifest| manifest.stage == Stage::Saved);
+    metadata["annotations"][names::MANIFEST] = saved.map(|manifest| &*manifest.json).into();
     let (mut spec, status) = match &workload.details {
         WorkloadDetails::Replicas => (json!({}), Value::Null),
         WorkloadDetails::Deployment(it) => {
@@ -27,8 +34,7 @@ pub fn workload(workload: &Workload) -> Value {
     spec[if matches!(workload.details, WorkloadDetails::Job(_)) { "parallelism" } else { "replicas" }] =
         workload.replicas.into();
     spec["minReadySeconds"] = (workload.min_ready_seconds > 0).then_some(workload.min_ready_seconds).into();
-    spec["template"] = json!({"metadata": {"labels": labels(&template.labels)}, "spec": pod::spec(&template.spec)});
-    spec["template"]["metadata"]["annotations"] = labels(&template.spec.rules.autoscaler_annotations.0);
+    spec["template"] = pod::template(template);
     spec["template"]["spec"]["nodeName"] = workload.node_name.as_deref().into();
     spec["selector"] = match (kind, &workload.selector.requirements) {
         (WorkloadKind::ReplicationController, all) => {

@@ -10,6 +10,7 @@ use crate::model::limits;
 /// Fills `tape` with the value at `start`, and returns where it ends.
 pub fn parse(source: Excerpt, start: usize, tape: &mut Tape) -> Result<usize> {
     tape.clear();
+    tape.is_json = true;
     Parser { source, bytes: source.text.as_bytes(), tape }.value(start, 0)
 }
 

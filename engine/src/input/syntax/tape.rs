@@ -68,13 +68,14 @@ pub struct Tape {
     pub(super) tokens: Vec<Token>,
     pub(super) rewritten: String,
     pub(super) has_anchors: bool,
+    pub(super) is_json: bool,
 }
 
 impl Tape {
     pub(super) fn clear(&mut self) {
         self.tokens.clear();
         self.rewritten.clear();
-        self.has_anchors = false;
+        (self.has_anchors, self.is_json) = (false, false);
     }
 
     /// Starts a collection and returns its index.

@@ -1,7 +1,10 @@
 //! Typed, located access to the parts of a document.
 
+use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::fmt::{self, Display, Write};
+
+use serde::{Serialize, Serializer};
 
 use super::tape::{Excerpt, Tape, Token, TokenKind};
 use crate::error::{Error, Result};
@@ -172,13 +175,9 @@ impl<'a> Value<'a> {
         self.optional_str().unwrap_or_default()
     }
 
-    /// False if absent. kubectl reads YAML 1.1, where `yes` and `on` are true.
+    /// False if absent.
     pub fn flag(self) -> bool {
-        let parse = |text: &str| {
-            let among = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-            among(["true", "yes", "on", "y"]).then_some(true).or(among(["false", "no", "off", "n"]).then_some(false))
-        };
-        self.parsed("true or false", parse).unwrap_or(false)
+        self.parsed("true or false", boolean).unwrap_or(false)
     }
 
     pub fn int_in(self, least: i64, most: i64) -> Option<i64> {
@@ -225,14 +224,26 @@ impl<'a> Value<'a> {
         found
     }
 
+    /// The text of a scalar, with each way of writing one number or boolean made the same.
+    pub fn canonical(self) -> Cow<'a, str> {
+        let text = self.scalar().unwrap_or_default();
+        match text.as_bytes() {
+            [b'0'..=b'9', rest @ ..] if text.starts_with('0') || !rest.iter().all(u8::is_ascii_digit) => {
+                whole_number(text).map_or(text.into(), |number| number.to_string().into())
+            }
+            _ => boolean(text).map_or(text, |flag| if flag { "true" } else { "false" }).into(),
+        }
+    }
+
+    /// A collection as it stands in the source, if that is JSON.
+    pub fn json_source(self) -> Option<&'a str> {
+        let (text, Token { at, mark, .. }) = (self.document.source.text, self.token());
+        (self.document.tape.is_json && (self.is_map() || self.is_list())).then(|| &text[at as usize..mark as usize])
+    }
+
     /// The value as JSON, with every scalar as a string.
     pub fn to_json(self) -> serde_json::Value {
-        match self.kind() {
-            TokenKind::Null => serde_json::Value::Null,
-            TokenKind::Map => self.fields().map(|(key, value)| (key, value.to_json())).collect(),
-            TokenKind::List => self.slots().map(Self::to_json).collect(),
-            TokenKind::Verbatim | TokenKind::Rewritten => self.raw_text().into(),
-        }
+        serde_json::to_value(self).expect("every key is a string")
     }
 
     /// Makes this the object from which the paths in errors start.
@@ -306,6 +317,24 @@ impl<'a> Value<'a> {
         path.extend(self.missing.into_iter().flat_map(|key| [".", key]));
         path.trim_start_matches('.').to_owned()
     }
+}
+
+/// As [`Value::to_json`] gives it.
+impl Serialize for Value<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.scalar() {
+            Some(text) => out.serialize_str(text),
+            None if self.is_map() => out.collect_map(self.fields()),
+            None if self.is_list() => out.collect_seq(self.slots()),
+            None => out.serialize_unit(),
+        }
+    }
+}
+
+/// kubectl reads YAML 1.1, where `yes` and `on` are true.
+fn boolean(text: &str) -> Option<bool> {
+    let among = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    among(["true", "yes", "on", "y"]).then_some(true).or(among(["false", "no", "off", "n"]).then_some(false))
 }
 
 /// Also in the forms that kubectl turns into integers: `0x10`, `010`, `1_000`, `3.0` and Helm's `1e+06`.

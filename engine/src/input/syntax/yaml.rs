@@ -189,23 +189,28 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Replaces each `<<` of the map at `index` by the fields it names. The map's own win, then the earliest.
+    /// Replaces each `<<` of the map at `index` by the fields it names. As with kubectl they override the fields above
+    /// it and yield to those below, and of a list of maps the first wins.
     fn merge(&mut self, index: usize) -> Result<()> {
         let inside = self.tape.tokens.split_off(index + 1);
         let (rewritten, tokens) = (&self.tape.rewritten, &mut self.tape.tokens);
         let key = |field: &[Token]| &rewritten[field[0].mark as usize..][..field[0].len as usize];
-        let (merges, own): (Vec<_>, Vec<_>) = runs(&inside, 1).partition(|field| key(field) == "<<");
-        let mut seen: AHashSet<&str> = own.iter().map(|field| key(field)).collect();
-        tokens.extend(own.into_iter().flatten());
-        for merge in merges {
-            for map in runs(&merge[if merge[1].kind == TokenKind::List { 2 } else { 1 }..], 0) {
+        let (mut seen, mut winners) = (AHashSet::new(), Vec::new());
+        for field in runs(&inside, 1).collect::<Vec<_>>().into_iter().rev() {
+            if key(field) != "<<" {
+                winners.extend(seen.insert(key(field)).then_some(field));
+                continue;
+            }
+            for map in runs(&field[if field[1].kind == TokenKind::List { 2 } else { 1 }..], 0) {
                 if !matches!(map[0].kind, TokenKind::Map | TokenKind::Null) {
                     let error = Error::input("invalid YAML: `<<` takes a map or a list of maps");
-                    return Err(error.at_line(self.source.line_at(merge[0].at as usize)));
+                    return Err(error.at_line(self.source.line_at(field[0].at as usize)));
                 }
-                tokens.extend(runs(&map[1..], 1).filter(|field| seen.insert(key(field))).flatten());
+                let fields = runs(&map[1..], 1).collect::<Vec<_>>();
+                winners.extend(fields.into_iter().rev().filter(|field| seen.insert(key(field))));
             }
         }
+        tokens.extend(winners.into_iter().rev().flatten());
         Ok(())
     }
 }

@@ -225,6 +225,7 @@ impl<'a> SharedParts<'a> {
             };
             self.priorities.extend(spec.rules.priority);
             Ok(Arc::new(PodTemplate {
+                details: None,
                 namespace: remembered(&mut self.namespaces, namespace, || Ok(namespace.into()))?,
                 labels: remembered(&mut self.labels, labels, || Ok(row.get(columns.labels)?.unwrap_or_default()))?,
                 owner: None,

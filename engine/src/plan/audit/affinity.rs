@@ -17,7 +17,12 @@ fn weightless(pod: &Pod, rules: PodRules) -> Pod {
     let spec = PodSpec { rules: Arc::new(PodRules { priority: Some(i32::MAX), ..rules }), ..PodSpec::default() };
     Pod::new(
         pod.name.clone(),
-        Arc::new(PodTemplate { namespace: pod.namespace().clone(), labels: pod.labels().clone(), owner: None, spec }),
+        Arc::new(PodTemplate {
+            namespace: pod.namespace().clone(),
+            labels: pod.labels().clone(),
+            spec,
+            ..PodTemplate::default()
+        }),
     )
 }
 

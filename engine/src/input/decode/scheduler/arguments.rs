@@ -1,6 +1,6 @@
 //! Each plugin's arguments.
 
-use super::only;
+use crate::input::decode::values::only;
 use crate::input::decode::{Decoder, Header};
 use crate::input::syntax::Value;
 use crate::model::{FitArgs, Profile, Strategy, Text};

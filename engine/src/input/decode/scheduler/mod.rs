@@ -5,9 +5,8 @@ mod plugins;
 
 use std::sync::Arc;
 
+use super::values::only;
 use super::{Decoder, Header};
-use crate::input::spelling::likely;
-use crate::input::syntax::Value;
 use crate::model::{Profile, SchedulerConfig, names};
 
 const FIELDS: [&str; 14] = [
@@ -55,15 +54,5 @@ impl Decoder<'_> {
             profiles.push(Arc::new(profile));
         }
         if profiles.is_empty() { SchedulerConfig::default() } else { SchedulerConfig { profiles } }
-    }
-}
-
-/// Refuses any field but those `known`.
-fn only(map: Value, known: &[&str]) {
-    if let Some((key, value)) = map.fields().find(|(key, _)| !known.contains(key)) {
-        match likely(key, known.iter().copied()) {
-            Some(meant) => value.fail(format_args!("unknown field; did you mean {meant}?")),
-            None => value.fail(format_args!("unknown field; expected {}", known.join(", "))),
-        }
     }
 }

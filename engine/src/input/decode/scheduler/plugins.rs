@@ -1,6 +1,6 @@
 //! Which plugins a profile runs at each extension point, and in what order.
 
-use super::only;
+use crate::input::decode::values::only;
 use crate::input::syntax::Value;
 use crate::model::Plugin::{self, *};
 use crate::model::Profile;

@@ -99,6 +99,7 @@ impl Generator {
             labels: if self.chance(96) { self.pod_labels(Some(app)) } else { Labels::default() },
             owner: None,
             spec: PodSpec { containers, volumes: Box::default(), rules: rules.into() },
+            details: None,
         }
     }
 
@@ -138,6 +139,7 @@ impl Generator {
             _ => (WorkloadKind::ReplicaSet, WorkloadDetails::Replicas),
         };
         let workload = Workload {
+            manifest: None,
             lifetime: None,
             key: WorkloadKey { namespace: template.namespace.clone(), name: app.clone(), kind },
             exists: true,
