@@ -2,12 +2,20 @@
 //!
 //! Each function changes the rules as far as it can before it objects, because a running pod is never refused.
 
-use super::Mode;
 use crate::cluster::Snapshot;
 use crate::error::Warnings;
 use crate::model::{
     Effect, Key, PodRules, PreemptionPolicy, PriorityClass, RuntimeClass, Text, Toleration, TolerationOperator,
 };
+
+/// How a pod arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Mode {
+    /// It asks to be created.
+    New,
+    /// It is written as already on a node. It gets its defaults and classes, and nothing refuses it.
+    Running,
+}
 
 pub(super) const STRAY_OVERHEAD: &str =
     "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead";

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 
+pub(crate) use classes::Mode;
 pub(crate) use defaults::defaulted;
 pub(crate) use dump::{complete_dump, with_usage};
 pub(crate) use qos::{Qos, qos};
@@ -27,15 +28,6 @@ use crate::cluster::Snapshot;
 use crate::error::Warnings;
 use crate::model::{Claim, ClaimOrigin, Container, Pod, PodRules, PodSpec, PodTemplate, Quota, StorageClass, Text};
 use quota::Ledger;
-
-/// How a pod arrives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Mode {
-    /// It asks to be created.
-    New,
-    /// It is written as already on a node. It gets its defaults and classes, and nothing refuses it.
-    Running,
-}
 
 type Verdict = Result<Arc<PodTemplate>, Rejection>;
 

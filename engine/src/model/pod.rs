@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{
     AutoscalerAnnotations, Digest, Labels, Lifetime, Node, NodeAffinity, NodeTerm, PodDetails, PodTerm, PodTerms,
-    ResourceList, SpreadConstraint, Text, Timestamp, Toleration, Volume, VolumeSource, WorkloadKind, is_scalar, names,
+    ResourceList, SpreadConstraint, Text, Timestamp, Toleration, Volume, VolumeSource, is_scalar, names,
 };
 
 /// A pod's name, which is held inline up to 24 bytes.
@@ -151,18 +151,6 @@ pub struct Owner {
     pub api_version: Text,
     pub kind: Text,
     pub name: Text,
-}
-
-impl Owner {
-    pub fn new(kind: WorkloadKind, name: Text) -> Self {
-        Self { api_version: kind.api_version(), kind: kind.name(), name }
-    }
-
-    /// `None` for a controller that is not built in, even if it borrows the name of one.
-    pub fn workload_kind(&self) -> Option<WorkloadKind> {
-        WorkloadKind::from_name(&self.kind)
-            .filter(|kind| self.api_version.is_empty() || self.api_version == kind.api_version())
-    }
 }
 
 /// The parts are shared separately, because pods that differ in one usually agree in the others.

@@ -54,6 +54,18 @@ impl WorkloadKind {
     }
 }
 
+impl Owner {
+    pub fn new(kind: WorkloadKind, name: Text) -> Self {
+        Self { api_version: kind.api_version(), kind: kind.name(), name }
+    }
+
+    /// `None` for a controller that is not built in, even if it borrows the name of one.
+    pub fn workload_kind(&self) -> Option<WorkloadKind> {
+        WorkloadKind::from_name(&self.kind)
+            .filter(|kind| self.api_version.is_empty() || self.api_version == kind.api_version())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WorkloadKey {
     pub namespace: Text,

@@ -25,7 +25,7 @@ fn a_module_uses_only_those_above_it() {
 }
 
 /// Modules whose files are not yet held to it.
-const CIRCULAR: &[&str] = &["admission", "cluster", "control", "datasets", "model", "rules", "schedule", "simulate"];
+const CIRCULAR: &[&str] = &["cluster", "control", "datasets", "rules", "schedule", "simulate"];
 
 #[test]
 fn no_files_use_one_another_in_a_circle() {

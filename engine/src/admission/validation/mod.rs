@@ -2,6 +2,7 @@
 //!
 //! A path is a `Display` that is only written out for a fault, so a valid pod allocates nothing here.
 
+mod faults;
 mod resources;
 mod rules;
 
@@ -9,6 +10,7 @@ use std::fmt::{self, Display};
 
 use super::Rejection;
 use crate::model::{Container, ContainerRole, PodRules, PodSpec, Port, Protocol};
+use faults::{Faults, Path};
 
 /// Validates an admitted spec. `rules_are_valid` skips what [`rules_pass`] has already shown.
 pub(super) fn check(spec: &PodSpec, rules_are_valid: bool) -> Result<(), Rejection> {
@@ -40,38 +42,6 @@ pub(super) fn rules_pass(rules: &PodRules) -> bool {
     let mut faults = Faults::default();
     rules::check(rules, &mut faults);
     faults.0.is_empty()
-}
-
-type Path<'a> = &'a dyn Display;
-
-#[derive(Default)]
-struct Faults(Vec<String>);
-
-impl Faults {
-    /// A wrong text or quantity, which is quoted.
-    fn invalid(&mut self, path: impl Display, value: impl Display, why: impl Display) {
-        self.invalid_raw(path, format_args!("{:?}", value.to_string()), why);
-    }
-
-    fn invalid_raw(&mut self, path: impl Display, value: impl Display, why: impl Display) {
-        self.0.push(format!("{path}: Invalid value: {value}: {why}"));
-    }
-
-    fn required(&mut self, path: impl Display, why: impl Display) {
-        self.0.push(format!("{path}: Required value: {why}"));
-    }
-
-    fn forbidden(&mut self, path: impl Display, why: impl Display) {
-        self.0.push(format!("{path}: Forbidden: {why}"));
-    }
-
-    fn duplicate(&mut self, path: impl Display, value: impl Display) {
-        self.0.push(format!("{path}: Duplicate value: {:?}", value.to_string()));
-    }
-
-    fn unsupported(&mut self, path: impl Display, value: &str, supported: &str) {
-        self.0.push(format!("{path}: Unsupported value: {value:?}: supported values: {supported}"));
-    }
 }
 
 /// Containers that run together may not ask for the same host port.

@@ -1,6 +1,6 @@
 //! Requests and limits, of a container and of a whole pod.
 
-use super::{Faults, Path};
+use super::faults::{Faults, Path};
 use crate::admission::defaults;
 use crate::model::{
     Container, ContainerRole, PodSpec, Quantity, ResourceList, is_extended, is_hugepages, is_pod_level,

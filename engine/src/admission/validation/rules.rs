@@ -1,6 +1,6 @@
 //! Selectors, affinity, spread constraints and tolerations.
 
-use super::{Faults, Path};
+use super::faults::{Faults, Path};
 use crate::model::{
     Effect, NodeAffinity, NodeTerm, Operator, PodRules, PodTerm, PodTerms, Requirement, Selector, SpreadConstraint,
     Text, Toleration, TolerationOperator, is_label_key, is_label_value,
