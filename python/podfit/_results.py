@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from ._cluster import Cluster
 
-TextFormat: TypeAlias = Literal["table", "json", "csv", "prometheus"]
+TextFormat: TypeAlias = Literal["table", "json", "csv", "prometheus", "markdown", "html"]
 
 
 class Result:

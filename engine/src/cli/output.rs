@@ -26,7 +26,7 @@ impl From<Report> for Answer {
 #[command(next_help_heading = "Output")]
 pub struct Output {
     /// The format [default: what --out's extension says, else table]
-    #[arg(short = 'o', long = "output", global = true, value_name = "FORMAT", value_parser = words::<Format>(&["table", "json", "csv", "parquet", "prometheus"]))]
+    #[arg(short = 'o', long = "output", global = true, value_name = "FORMAT", value_parser = words::<Format>(&["table", "json", "csv", "parquet", "prometheus", "markdown", "html"]))]
     format: Option<Format>,
     /// Write the result to this file, which is replaced whole or not at all
     #[arg(long, global = true, value_name = "FILE", value_hint = ValueHint::FilePath)]

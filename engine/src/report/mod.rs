@@ -4,6 +4,7 @@
 
 pub(crate) mod audit;
 pub(crate) mod capacity;
+mod charts;
 pub(crate) mod cluster;
 pub(crate) mod explain;
 mod file;

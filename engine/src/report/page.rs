@@ -102,6 +102,19 @@ pub(crate) fn grouped(number: usize) -> String {
     }
 }
 
+/// `0.0425`, `12.35`, `1,500`: a number rounded for reading.
+pub(crate) fn decimal(number: f64) -> String {
+    let places = match number.abs() {
+        1000.0.. => {
+            return format!("{}{}", if number < 0.0 { "-" } else { "" }, grouped(number.abs().round() as usize));
+        }
+        1.0.. => 1e2,
+        _ => 1e4,
+    };
+    // Adding zero turns -0 into 0.
+    ((number * places).round() / places + 0.0).to_string()
+}
+
 /// `1 pod`, `2,000 pods`.
 pub(crate) fn counted(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })

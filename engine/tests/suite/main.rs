@@ -14,6 +14,7 @@ mod limits;
 mod manual;
 mod objects;
 mod output;
+mod pages;
 mod planning;
 mod pressure;
 mod properties;

@@ -4,14 +4,18 @@ use super::terminal::{is_numeric, printable};
 use crate::report::page::{Block, Page};
 
 pub(crate) fn render(page: &Page) -> String {
-    let blocks = page.blocks.iter().map(|block| match block {
+    // These classes keep a notebook from reading text between dollar signs as mathematics.
+    format!("<div class=\"podfit tex2jax_ignore mathjax_ignore\">{}</div>", blocks(&page.blocks))
+}
+
+pub(super) fn blocks(blocks: &[Block]) -> String {
+    let blocks = blocks.iter().skip_while(|block| matches!(block, Block::Gap)).map(|block| match block {
         Block::Heading(text) => format!("<div><b>{}</b></div>", escaped(text)),
         Block::Line { depth, text } => format!("<div style=\"margin-left:{depth}em\">{}</div>", escaped(text)),
-        Block::Grid { header, rows } => grid(header, rows),
+        Block::Grid { header, rows } => format!("<div style=\"overflow-x:auto\">{}</div>", grid(header, rows)),
         Block::Gap => "<div style=\"height:.6em\"></div>".to_owned(),
     });
-    // These classes keep a notebook from reading text between dollar signs as mathematics.
-    format!("<div class=\"podfit tex2jax_ignore mathjax_ignore\">{}</div>", blocks.collect::<String>())
+    blocks.collect()
 }
 
 fn grid(header: &[String], rows: &[Vec<String>]) -> String {
@@ -25,6 +29,6 @@ fn grid(header: &[String], rows: &[Vec<String>]) -> String {
     format!("<table style=\"margin-left:0\"><thead>{}</thead><tbody>{body}</tbody></table>", line("th", header))
 }
 
-fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     printable(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -2,8 +2,11 @@
 
 mod arrow;
 mod csv;
+mod document;
+mod figure;
 mod html;
 mod json;
+mod markdown;
 pub(super) mod terminal;
 
 use std::fmt;
@@ -29,6 +32,10 @@ pub enum Format {
     Parquet,
     /// Metrics for the node exporter's textfile collector. Only an audit has them.
     Prometheus,
+    /// The short answer and the warnings, within the size of a comment on a pull request; or one whole table.
+    Markdown,
+    /// One page that loads nothing: the answer, charts, tables and assumptions.
+    Html,
 }
 
 impl Format {
@@ -37,6 +44,8 @@ impl Format {
         match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
             "gz" => Self::of_path(Path::new(path.file_stem()?)),
             "txt" => Some(Self::Table),
+            "md" => Some(Self::Markdown),
+            "htm" => Some(Self::Html),
             "prom" => Some(Self::Prometheus),
             other => other.parse().ok(),
         }
@@ -53,7 +62,11 @@ impl FromStr for Format {
             "csv" => Ok(Self::Csv),
             "parquet" => Ok(Self::Parquet),
             "prometheus" => Ok(Self::Prometheus),
-            _ => Err(Error::usage(format!("no format {name:?}: expected table, json, csv, parquet or prometheus"))),
+            "markdown" => Ok(Self::Markdown),
+            "html" => Ok(Self::Html),
+            _ => Err(Error::usage(format!(
+                "no format {name:?}: expected table, json, csv, parquet, prometheus, markdown or html"
+            ))),
         }
     }
 }
@@ -92,6 +105,8 @@ impl Report {
             }
             Format::Csv => single(&one()?.table, csv::write),
             Format::Parquet => single(&one()?.table, arrow::write_parquet),
+            Format::Markdown => Box::new(move |out| out.write_all(markdown::render(self, chosen).as_bytes())),
+            Format::Html => Box::new(move |out| out.write_all(document::render(self, chosen).as_bytes())),
             Format::Prometheus => {
                 let metrics = self.metrics.as_ref().ok_or_else(|| Error::usage("only audit writes prometheus"))?;
                 Box::new(move |out| out.write_all(metrics().as_bytes()))
