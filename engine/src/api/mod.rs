@@ -6,6 +6,8 @@ mod datasets;
 pub mod events;
 mod explain;
 mod live;
+#[cfg(test)]
+mod new_rule_tests;
 pub mod objects;
 mod place;
 mod reshape;

@@ -72,6 +72,23 @@ fn a_long_list_gives_the_same_on_any_number_of_threads() {
     }
 }
 
+/// Nodes times selectors is above the size at which the filter pass is shared between threads.
+#[test]
+fn the_parallel_filter_pass_gives_each_selector_its_own_nodes() {
+    use podfit::objects::{Node, Pod};
+    let nodes =
+        (0..1000).map(|index| Node::new(&format!("n{index:03}"), 1, "1Gi").label("rack", &(index / 4).to_string()));
+    let pods = (0..250).map(|rack| Pod::new(&format!("p{rack}")).node_selector("rack", &rack.to_string()));
+    let cluster = podfit::Cluster::load(nodes).unwrap().apply(pods).unwrap();
+    for threads in [1, 3] {
+        let plan = json_of(&cluster.clone().with_threads(threads).place(&Default::default()).unwrap());
+        assert_eq!(
+            lines(rows(&plan["pods"]), "node"),
+            Vec::from_iter((0..250).map(|rack| format!("n{:03}", 4 * rack)))
+        );
+    }
+}
+
 #[test]
 fn a_catalog_from_a_spreadsheet_is_read() {
     let (scratch, clean) = (Scratch::new(), read("datasets/examples/catalog.csv"));

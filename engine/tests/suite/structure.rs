@@ -24,14 +24,9 @@ fn a_module_uses_only_those_above_it() {
     }
 }
 
-/// Modules whose files are not yet held to it.
-const CIRCULAR: &[&str] = &["cluster", "control", "datasets", "rules", "schedule", "simulate"];
-
 #[test]
 fn no_files_use_one_another_in_a_circle() {
-    let sources = Sources::of_engine();
-    let mut uses = sources.circular_uses();
-    uses.retain(|(user, _)| !CIRCULAR.iter().any(|module| format!("{user}::").starts_with(&format!("{module}::"))));
+    let uses = Sources::of_engine().circular_uses();
     assert!(
         uses.is_empty(),
         "\n{}",
