@@ -21,7 +21,7 @@ fn loading(criterion: &mut Criterion) {
 fn placing(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("place");
     group.throughput(Throughput::Elements(150_000));
-    for name in ["uniform", "spread", "affinity", "mixed", "distinct"] {
+    for name in ["uniform", "spread", "affinity", "mixed", "distinct", "production"] {
         let cluster = Cluster::generate(name, &GenerateOptions::default()).unwrap();
         group.bench_function(name, |bencher| {
             bencher.iter_with_large_drop(|| cluster.place(&PlaceOptions::default()).unwrap());

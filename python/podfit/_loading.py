@@ -53,7 +53,7 @@ def from_tables(nodes: Rows | None = None, pods: Rows | None = None, *, namespac
 
 
 def generate(name: str, *, nodes: int = 5000, pods: int | None = None, seed: int = 0) -> Cluster:
-    """Makes the benchmark cluster `uniform`, `spread`, `affinity`, `mixed` or `distinct`, with 30 pods for each node.
+    """Makes a benchmark cluster, such as `uniform`, `mixed`, `distinct` or `production`, with 30 pods for each node.
 
     >>> podfit.generate("uniform", nodes=100).place().summary["placed"]
     3000

@@ -7,7 +7,8 @@ use crate::report::{self, Report};
 use crate::simulate::replay::{self, ReplayOptions};
 
 impl Cluster {
-    /// One of the benchmark clusters: `uniform`, `spread`, `affinity`, `mixed` or `distinct`. Nothing is placed yet.
+    /// One of the benchmark clusters: `uniform`, `spread`, `affinity`, `mixed`, `distinct` or `production`. Nothing is
+    /// placed yet.
     pub fn generate(name: &str, options: &GenerateOptions) -> Result<Self> {
         let objects = datasets::generate(name, options)?.collect();
         Self::new().changed(|world| world.apply(objects))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use arcstr::literal;
 
-use super::GPU;
+use super::generate::GPU;
 use crate::error::{Result, Warnings};
 use crate::input::table::{Column, Row, Table, lifetime};
 use crate::model::names::{CPU, DEFAULT_NAMESPACE, HOSTNAME, MEMORY, PODS};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
-use super::GPU;
+use super::production;
 use super::random::Random;
 use crate::error::{Error, Result};
 use crate::model::names::{CPU, DEFAULT_NAMESPACE, HOSTNAME, MEMORY, PODS, ZONE};
@@ -26,25 +26,33 @@ crate::options::options! {
 /// Makes the next workload, or bare pod, given its index and the pods still to be made. Returns its pod count too.
 type Maker = fn(&mut Random, u32, u32) -> (Object, u32);
 
-const BENCHMARKS: [(&str, Maker); 5] =
-    [("uniform", uniform), ("spread", spread), ("affinity", affinity), ("mixed", mixed), ("distinct", distinct)];
+/// Each with what makes its workloads on the common nodes, unless it has nodes of its own.
+const BENCHMARKS: [(&str, Option<Maker>); 6] = [
+    ("uniform", Some(uniform)),
+    ("spread", Some(spread)),
+    ("affinity", Some(affinity)),
+    ("mixed", Some(mixed)),
+    ("distinct", Some(distinct)),
+    ("production", None),
+];
 
-pub fn benchmark_names() -> [&'static str; 5] {
+pub fn benchmark_names() -> [&'static str; 6] {
     BENCHMARKS.map(|(name, _)| name)
 }
 
 /// The nodes and then the workloads of the benchmark called `name`.
-pub fn generate(name: &str, options: &GenerateOptions) -> Result<impl Iterator<Item = Object> + Send + use<>> {
+pub fn generate(name: &str, options: &GenerateOptions) -> Result<Box<dyn Iterator<Item = Object> + Send>> {
     let Some((_, make)) = BENCHMARKS.into_iter().find(|(known, _)| *known == name) else {
         let names = benchmark_names().join(", ");
         return Err(Error::usage(format!("no benchmark is called {name:?}; there are {names}")));
     };
     limits::NODES.check(options.nodes)?;
-    let pods = options.pods.unwrap_or(limits::PODS.most.min(30 * options.nodes));
+    let pods = options.pods.unwrap_or(30 * options.nodes);
     limits::PODS.check(pods)?;
+    let Some(make) = make else { return Ok(Box::new(production::cluster(options.nodes, pods, options.seed))) };
     let (mut random, mut nodes) = (Random::new(options.seed), 0..options.nodes);
     let (mut index, mut left) = (0, pods as u32);
-    Ok(iter::from_fn(move || match nodes.next() {
+    Ok(Box::new(iter::from_fn(move || match nodes.next() {
         Some(index) => Some(Object::Node(Arc::new(node(&mut random, index)))),
         None if left == 0 => None,
         None => {
@@ -52,7 +60,7 @@ pub fn generate(name: &str, options: &GenerateOptions) -> Result<impl Iterator<I
             (index, left) = (index + 1, left - count);
             Some(object)
         }
-    }))
+    })))
 }
 
 struct Pool {
@@ -65,6 +73,7 @@ struct Pool {
     taint: Option<Effect>,
 }
 
+pub const GPU: Text = literal!("nvidia.com/gpu");
 const POOL: Text = literal!("pool");
 static POOLS: [Pool; 5] = [
     Pool { up_to: 0.45, name: literal!("general"), cores: 16, gigabytes: 64, gpus: 0, taint: None },

@@ -2,6 +2,7 @@
 
 mod alibaba;
 mod generate;
+mod production;
 pub(crate) mod random;
 
 #[cfg(feature = "cli")]
@@ -10,9 +11,7 @@ pub use generate::{GenerateOptions, generate};
 
 use crate::error::{Result, Warnings};
 use crate::input::table::{self, Table, TableSource};
-use crate::model::{Object, Text};
-
-const GPU: Text = arcstr::literal!("nvidia.com/gpu");
+use crate::model::Object;
 
 /// Reads a nodes table in podfit's columns or in those of Alibaba's trace.
 pub fn node_table(source: &TableSource, warnings: &mut Warnings) -> Result<Vec<Object>> {
