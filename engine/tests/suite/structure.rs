@@ -26,7 +26,8 @@ fn a_module_uses_only_those_above_it() {
 
 #[test]
 fn no_files_use_one_another_in_a_circle() {
-    let uses = Sources::of_engine().circular_uses();
+    let sources = Sources::of_engine();
+    let uses = sources.circular_uses();
     assert!(
         uses.is_empty(),
         "\n{}",
