@@ -187,6 +187,10 @@ impl Snapshot {
         self.in_input_order(self.pods.using_claim(namespace, claim))
     }
 
+    pub fn is_claim_shared(&self, namespace: &str, claim: &str) -> bool {
+        self.pods.using_claim(namespace, claim).nth(1).is_some()
+    }
+
     pub fn cohorts(&self) -> &Cohorts {
         &self.pods.cohorts
     }

@@ -96,6 +96,11 @@ pub trait Rule: Sized + Send + Sync {
     /// What the pod takes of any node, for those who estimate before they place.
     fn footprint(_incoming: &Incoming, _footprint: &mut Footprint) {}
 
+    /// How many a node has left of the [slots](Footprint::slots) of this name, if they are this rule's.
+    fn free_slots(_snapshot: &Snapshot, _node: NodeId, _name: &str) -> Option<i64> {
+        None
+    }
+
     /// What binding the pod to a node takes besides room.
     fn reserve(_snapshot: &Snapshot, _pod: &Pod, _node: NodeId, _reservations: &mut Vec<Reservation>) {}
 

@@ -50,6 +50,12 @@ macro_rules! rules {
             };
         }
 
+        /// What a node has left of a resource or of slots, as a footprint names them.
+        pub fn free(snapshot: &Snapshot, node: NodeId, name: &str) -> i64 {
+            $($(#[$only])* if let Some(free) = $rule::free_slots(snapshot, node, name) { return free })*
+            snapshot.usage(node).free(name)
+        }
+
         /// What every rule would write if the pod were bound to the node.
         #[inline]
         pub fn reserve(snapshot: &Snapshot, pod: &Pod, node: NodeId) -> Vec<Reservation> {

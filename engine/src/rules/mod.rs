@@ -25,7 +25,7 @@ mod volume_restrictions;
 mod volume_zone;
 
 pub use contract::{Enabled, Rule, Scope};
-pub use list::{RuleId, State, reserve};
+pub use list::{RuleId, State, free, reserve};
 pub use partition::{Part, Partition};
 pub use pod_topology_spread::{Balance, PodTopologySpread};
 pub use values::{Events, Feasible, Footprint, Incoming, NodeInfo, Refusal, Reservation, Signature, Verdict};

@@ -9,9 +9,12 @@ use super::claims::{self, claim_name, class_of, disks_of, driver_of};
 use super::contract::{Enabled, Rule, Scope};
 use super::partition::Partition;
 use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Verdict};
-use crate::cluster::{Snapshot, View};
+use crate::cluster::{NodeId, Snapshot, View};
 use crate::kernels;
 use crate::model::{Claim, CsiNode, MIGRATED, Node, PersistentVolume, Plugin, Pod, Text, VolumeAttachment};
+
+/// Before a driver's name, as Kubernetes once named the resource.
+const SLOTS: &str = "attachable-volumes-csi-";
 
 /// One volume, as its driver knows it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,9 +72,21 @@ impl Rule for NodeVolumeLimits {
         }
     }
 
+    /// A volume that other pods use too may be attached already, so it is not counted.
     fn footprint(&Incoming { snapshot, pod, .. }: &Incoming, footprint: &mut Footprint) {
-        let volumes = Self::of(snapshot, pod);
-        footprint.attachments.extend(volumes.by_driver().map(|own| (own[0].driver.clone(), own.len() as i64)));
+        let names = pod.spec().volumes.iter().filter_map(|volume| claim_name(pod, volume));
+        let own = names.filter(|name| !snapshot.is_claim_shared(pod.namespace(), name));
+        let volumes = Self::distinct(own.filter_map(|name| of_claim(snapshot, snapshot.find(pod.namespace(), &name)?)));
+        let slots = volumes.by_driver().map(|own| (arcstr::format!("{SLOTS}{}", own[0].driver), own.len() as i64));
+        footprint.slots.extend(slots);
+    }
+
+    fn free_slots(snapshot: &Snapshot, node: NodeId, name: &str) -> Option<i64> {
+        let (driver, held) = (name.strip_prefix(SLOTS)?, snapshot.node(node));
+        let Some(limit) = attach_limit(snapshot, held, driver) else { return Some(i32::MAX.into()) };
+        let (in_use, _) =
+            attached(snapshot, held, &driver.into(), snapshot.pods_on(node).iter().map(|id| snapshot.pod(*id)));
+        Some(limit as i64 - in_use.len() as i64)
     }
 
     /// A row passes if it has room even when all its volumes are of one driver and none is shared.
@@ -85,7 +100,11 @@ impl Rule for NodeVolumeLimits {
 
 impl NodeVolumeLimits {
     fn of(snapshot: &Snapshot, pod: &Pod) -> Self {
-        let mut all: SmallVec<_> = attachments_of(snapshot, pod).collect();
+        Self::distinct(attachments_of(snapshot, pod))
+    }
+
+    fn distinct(volumes: impl Iterator<Item = Attachment>) -> Self {
+        let mut all: SmallVec<_> = volumes.collect();
         all.sort_unstable();
         all.dedup();
         Self(all)

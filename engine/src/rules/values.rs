@@ -140,15 +140,19 @@ impl Events {
 pub struct Footprint {
     /// What must be free, in the scheduler's units. `pods` is among them.
     pub resources: SmallVec<[(Text, i64); 3]>,
-    /// How many volumes of each CSI driver it attaches.
-    pub attachments: Vec<(Text, i64)>,
+    /// What else it takes for itself alone, such as a driver's volume attachments. Its rule says how many a node has.
+    pub slots: Vec<(Text, i64)>,
     /// No node takes two such pods.
     pub is_one_per_node: bool,
 }
 
 impl Footprint {
+    pub fn amounts(&self) -> impl Iterator<Item = &(Text, i64)> {
+        self.resources.iter().chain(&self.slots)
+    }
+
     pub fn get(&self, resource: &str) -> i64 {
-        self.resources.iter().find(|(name, _)| name == resource).map_or(0, |(_, amount)| *amount)
+        self.amounts().find(|(name, _)| name == resource).map_or(0, |(_, amount)| *amount)
     }
 }
 

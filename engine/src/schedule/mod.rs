@@ -8,6 +8,7 @@ mod class;
 mod cycle;
 mod draw;
 mod eligible;
+mod estimates;
 mod explain;
 mod framework;
 mod placer;

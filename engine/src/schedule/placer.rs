@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::caches::Caches;
 use super::cycle::Cycle;
+use super::eligible::EligibleNodes;
 use super::explain::Explanation;
 use super::framework::{Framework, Keys};
 use super::preemption::Preemption;
@@ -106,6 +107,11 @@ impl Placer {
         self.caches.cycle(&self.draft, pod, self.runtime.seed)
     }
 
+    pub(super) fn eligible(&mut self, pod: &Pod) -> (View<'_>, &EligibleNodes) {
+        self.follow();
+        self.caches.eligible(&self.draft, pod)
+    }
+
     pub(super) fn framework(&mut self, pod: &Pod) -> Arc<Framework> {
         self.caches.framework(&self.draft, pod)
     }
@@ -139,8 +145,7 @@ impl Placer {
 
     /// Whether the node passes the rules that read nothing but the node, such as taints and selectors.
     pub fn is_eligible(&mut self, pod: &Pod, node: NodeId) -> bool {
-        self.follow();
-        let (view, eligible) = self.caches.eligible(&self.draft, pod);
+        let (view, eligible) = self.eligible(pod);
         view.table.row_of(node).is_some_and(|row| eligible.admits(view, pod, row))
     }
 
@@ -210,7 +215,6 @@ impl Placer {
     }
 
     /// What the pod takes of any node, as the filters of its profile count it.
-    #[expect(dead_code)]
     pub fn footprint(&mut self, pod: &Pod) -> Footprint {
         self.framework(pod).footprint(self, pod)
     }
