@@ -28,6 +28,7 @@ mod simulate;
 pub use api::*;
 #[cfg(feature = "cli")]
 pub use cli::run_command;
+pub use control::catalog::Cloud;
 pub use datasets::GenerateOptions;
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use input::Source;

@@ -23,6 +23,13 @@ if TYPE_CHECKING:
 PICKLE_FORMAT = 2
 
 
+def _loss(as_: str, require: str) -> tuple[bool, bool]:
+    """Whether lost nodes are removed, and whether being available is enough."""
+    if as_ not in ("fail", "remove") or require not in ("full", "available"):
+        raise UsageError('expected as_ to be "fail" or "remove", and require to be "full" or "available"')
+    return as_ == "remove", require == "available"
+
+
 class Cluster:
     """Nodes, pods, workloads and policies. `podfit.load` and `podfit.from_tables` make one.
 
@@ -181,10 +188,8 @@ class Cluster:
         >>> shop.scale(0.5).survive(by="topology.kubernetes.io/zone").domains["domain"]
         ['zone-a', 'zone-b', 'zone-c']
         """
-        if as_ not in ("fail", "remove") or require not in ("full", "available"):
-            raise UsageError('expected as_ to be "fail" or "remove", and require to be "full" or "available"')
         with running(seed, threads) as run:
-            return Survival(self._cluster.survive(run, by, as_ == "remove", require == "available"), self)
+            return Survival(self._cluster.survive(run, by, *_loss(as_, require)), self)
 
     def headroom(
         self, of: Manifests, *, namespace: str | None = None, seed: int | None = None, threads: int | None = None
@@ -202,7 +207,15 @@ class Cluster:
         self,
         catalog: Rows | None = None,
         *,
+        prices: Rows | None = None,
+        region: str | None = None,
+        cloud: Literal["eks", "gke", "aks"] | None = None,
+        spot: bool = False,
+        max_types: int | None = None,
+        balance_zones: bool = False,
         survive: str | None = None,
+        as_: Literal["fail", "remove"] = "fail",
+        require: Literal["full", "available"] = "full",
         reserve: float | str = 0,
         pack: bool = False,
         seed: int | None = None,
@@ -211,28 +224,54 @@ class Cluster:
         """Which nodes should be added, as cheaply as can be found?
 
         Args:
-            catalog: A table of `type`, `cpu`, `memory` and `price`, and optionally `pods`, `zones`, `labels`, `taints`,
-                `max` and extended resources. Without one, the cluster's own kinds of node are copied at price 1.
-            survive: A node label, any one value of which must be losable afterwards.
+            catalog: A table of `type`, `price`, and `cpu` and `memory` or the nominal `vcpus` and `memory_mib`; or a
+                file with a cloud's JSON list of its types. Without one, the cluster's own kinds of node are copied.
+            prices: A table of `type`, `region`, `on_demand` and `spot`. Without any prices, each copy costs 1.
+            region: Whose prices and zones count. The default is the cluster's.
+            cloud: Whose formula turns a nominal size into a node. The default comes from the types' names.
+            spot: Buy spot nodes too, though no NodePool says so.
+            max_types: The most types to buy.
+            balance_zones: Buy for no zone two nodes more than for another, of any one type or of all together.
+            survive: A node label, any one value of which must be losable afterwards, as `as_` and `require` say.
             reserve: The share of cpu and of memory to keep free, as 0.2 or "20%".
             pack: Pack as tightly as the filters allow, as an autoscaler counts.
 
         >>> shop.grow().summary["nodes_added"]
         1
         """
+        if max_types is not None and max_types < 1:
+            raise UsageError("expected max_types to be at least 1")
         with running(seed, threads) as run:
-            return Growth(self._cluster.grow(run, rows("catalog", catalog), survive, str(reserve), pack), self)
+            offers = rows("catalog", catalog), rows("prices", prices), region, cloud, spot
+            terms = survive, *_loss(as_, require), str(reserve), pack
+            return Growth(self._cluster.grow(run, offers, terms, (max_types, balance_zones)), self)
 
     def shrink(
-        self, *, survive: str | None = None, pack: bool = False, seed: int | None = None, threads: int | None = None
+        self,
+        catalog: Rows | None = None,
+        *,
+        replace: bool = False,
+        prices: Rows | None = None,
+        region: str | None = None,
+        cloud: Literal["eks", "gke", "aks"] | None = None,
+        spot: bool = False,
+        survive: str | None = None,
+        as_: Literal["fail", "remove"] = "fail",
+        require: Literal["full", "available"] = "full",
+        reserve: float | str = 0,
+        pack: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
     ) -> Shrinkage:
-        """Which nodes can go? `survive` and `pack` are as for `grow`.
+        """Which nodes can go? With `replace`, cheaper ones are bought in their place. The rest is as for `grow`.
 
         >>> len(shop.shrink().keep) < len(shop.nodes)
         True
         """
         with running(seed, threads) as run:
-            return Shrinkage(self._cluster.shrink(run, survive, pack), self)
+            offers = rows("catalog", catalog), rows("prices", prices), region, cloud, spot
+            terms = survive, *_loss(as_, require), str(reserve), pack
+            return Shrinkage(self._cluster.shrink(run, offers, terms, replace), self)
 
     def audit(
         self,

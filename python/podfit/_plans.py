@@ -36,8 +36,13 @@ class Growth(Result):
 
     @property
     def add(self) -> Table:
-        """What to buy: `type`, `zone`, `count` and `cost`."""
+        """What to buy: `type`, `zone`, `count`, `cost`, `capacity_type` and `node_pool`."""
         return self.table("add")
+
+    @property
+    def alternatives(self) -> Table:
+        """The runners-up: what it would cost with its main type exchanged for another."""
+        return self.table("alternatives")
 
     @property
     def unfixable(self) -> Table:
@@ -68,6 +73,11 @@ class Shrinkage(Result):
     def keep(self) -> Table:
         """The others, each with its `reason`."""
         return self.table("keep")
+
+    @property
+    def add(self) -> Table:
+        """With `replace`, what to buy before the first drain."""
+        return self.table("add")
 
     @property
     def nodes(self) -> Table:

@@ -21,6 +21,22 @@ macro_rules! given {
     }};
 }
 
+/// The catalog, its prices, the region, the cloud, and whether spot nodes are bought.
+type Catalog = (Option<Rows>, Option<Rows>, Option<String>, Option<String>, bool);
+/// The label to survive with its `remove` and `available`, the reserve, and whether to pack.
+type Terms = (Option<String>, bool, bool, String, bool);
+
+/// Sets the options that `grow` and `shrink` share.
+macro_rules! planned {
+    ($options:expr, $catalog:expr, $terms:expr) => {{
+        let ((catalog, prices, region, cloud, spot), (survive, remove, available, reserve, pack)) = ($catalog, $terms);
+        let cloud = cloud.map(|name| name.parse::<Cloud>()).transpose()?;
+        let options =
+            $options.spot(spot).remove(remove).available(available).reserve(parse_share(&reserve)?).pack(pack);
+        given!(options, catalog, prices, region, cloud, survive)
+    }};
+}
+
 #[pyclass(frozen, module = "podfit._native")]
 pub struct Cluster(pub podfit::Cluster);
 
@@ -139,20 +155,15 @@ impl Cluster {
         run.on(&self.0, |cluster| cluster.headroom(of, &given!(HeadroomOptions::default(), namespace))).map(Report)
     }
 
-    fn grow(
-        &self,
-        run: Run,
-        catalog: Option<Rows>,
-        survive: Option<String>,
-        reserve: &str,
-        pack: bool,
-    ) -> PyResult<Report> {
-        let options = given!(GrowOptions::default().pack(pack), catalog, survive);
-        run.on(&self.0, |cluster| cluster.grow(&options.reserve(parse_share(reserve)?))).map(Report)
+    /// `fleet` has the most types, and whether zones are balanced.
+    fn grow(&self, run: Run, catalog: Catalog, terms: Terms, fleet: (Option<usize>, bool)) -> PyResult<Report> {
+        let (max_types, options) = (fleet.0, GrowOptions::default().balance_zones(fleet.1));
+        run.on(&self.0, |cluster| cluster.grow(&given!(planned!(options, catalog, terms), max_types))).map(Report)
     }
 
-    fn shrink(&self, run: Run, survive: Option<String>, pack: bool) -> PyResult<Report> {
-        run.on(&self.0, |cluster| cluster.shrink(&given!(ShrinkOptions::default().pack(pack), survive))).map(Report)
+    fn shrink(&self, run: Run, catalog: Catalog, terms: Terms, replace: bool) -> PyResult<Report> {
+        let options = ShrinkOptions::default().replace(replace);
+        run.on(&self.0, |cluster| cluster.shrink(&planned!(options, catalog, terms))).map(Report)
     }
 
     /// `scope` has the workloads and the rules, and `factors` those for requests and for limits.

@@ -20,6 +20,12 @@ QUESTIONS: dict[str, Callable[[podfit.Cluster], podfit.Result]] = {
     f"survive --by {ZONE} --as remove": lambda shop: shop.survive(by=ZONE, as_="remove"),
     f"headroom --of {SEARCH}": lambda shop: shop.headroom(SEARCH),
     f"grow --catalog {CATALOG} --reserve 50%": lambda shop: shop.grow(CATALOG, reserve=0.5),
+    f"grow --catalog {CATALOG} --max-types 1 --balance-zones": lambda shop: shop.grow(
+        CATALOG, max_types=1, balance_zones=True
+    ),
+    f"shrink --catalog {CATALOG} --replace --survive {ZONE} --require available --as remove": lambda shop: shop.shrink(
+        CATALOG, replace=True, survive=ZONE, require="available", as_="remove"
+    ),
     "shrink --pack": lambda shop: shop.shrink(pack=True),
     "audit --fail-on error": lambda shop: shop.audit(fail_on="error"),
     f"replay --node-table {NODES} --pod-table {PODS}": lambda shop: shop.apply(nodes=NODES, pods=PODS).replay(),

@@ -1,12 +1,13 @@
 //! How much more fits, what to add, and what can go.
 
 use super::Cluster;
-use crate::error::{Result, Warnings};
+use crate::control::catalog::{Catalog, CatalogSource, Cloud};
+use crate::error::{Error, Result, Warnings};
 use crate::input::table::TableSource;
 use crate::input::{self, Source};
 use crate::options::options;
-use crate::plan::catalog::Catalog;
-use crate::plan::grow::{Goal, grow};
+use crate::plan::goal::Goal;
+use crate::plan::grow::{Fleet, grow};
 use crate::plan::survive::Test;
 use crate::plan::{headroom, shrink};
 use crate::report::{Report, capacity};
@@ -22,10 +23,26 @@ options! {
 options! {
     /// What [`Cluster::grow`] may buy, and what must hold.
     pub struct GrowOptions {
-        /// A table of node types. Without one, the cluster's own kinds of node are copied, at price 1.
+        /// A table of node types, or a cloud's JSON list of them. Without one, the cluster's own kinds are copied.
         catalog: Option<TableSource>,
+        /// A table of `type`, `region`, `on_demand` and `spot`. Without any prices, each copy costs 1.
+        prices: Option<TableSource>,
+        /// Whose prices and zones count. The default is the cluster's.
+        region: Option<String>,
+        /// Whose formula turns a nominal size into a node. The default comes from the types' names or the nodes' labels.
+        cloud: Option<Cloud>,
+        /// Buys spot nodes too, though no NodePool says so.
+        spot: bool,
+        /// The most types to buy.
+        max_types: Option<usize>,
+        /// Buys for no zone two nodes more than for another, of any one type or of all together.
+        balance_zones: bool,
         /// A label, any one value of which must be losable afterwards.
         survive: Option<String>,
+        /// With `survive`, as in [`SurviveOptions::remove`](super::SurviveOptions::remove).
+        remove: bool,
+        /// With `survive`, as in [`SurviveOptions::available`](super::SurviveOptions::available).
+        available: bool,
         /// The share of cpu and of memory to keep free, from 0 up to 1.
         reserve: f64,
         /// Packs as tightly as the filters allow, as an autoscaler counts, and not as the profile would place.
@@ -34,17 +51,38 @@ options! {
 }
 
 options! {
-    /// What must hold after [`Cluster::shrink`].
+    /// What must hold after [`Cluster::shrink`], and what nodes cost.
     pub struct ShrinkOptions {
         /// A label, any one value of which must still be losable.
         survive: Option<String>,
+        /// With `survive`, as in [`SurviveOptions::remove`](super::SurviveOptions::remove).
+        remove: bool,
+        /// With `survive`, as in [`SurviveOptions::available`](super::SurviveOptions::available).
+        available: bool,
+        /// The share of cpu and of memory to keep free, from 0 up to 1.
+        reserve: f64,
         /// Packs as tightly as the filters allow, as an autoscaler counts, and not as the profile would place.
         pack: bool,
+        /// Buys cheaper nodes in the place of those that it removes. It needs `catalog` or `prices`.
+        replace: bool,
+        /// As in [`GrowOptions::catalog`]. With prices, the nodes that cost most for what they hold go first.
+        catalog: Option<TableSource>,
+        /// As in [`GrowOptions::prices`].
+        prices: Option<TableSource>,
+        /// As in [`GrowOptions::region`].
+        region: Option<String>,
+        /// As in [`GrowOptions::cloud`].
+        cloud: Option<Cloud>,
+        /// As in [`GrowOptions::spot`].
+        spot: bool,
     }
 }
 
-fn test(by: &Option<String>) -> Option<Test> {
-    by.as_ref().map(|by| Test { by: by.into(), removes: false, is_lenient: false })
+fn test(by: Option<String>, removes: bool, is_lenient: bool, warnings: &mut Warnings) -> Option<Test> {
+    for (option, _) in [("--as", removes), ("--require", is_lenient)].into_iter().filter(|it| it.1 && by.is_none()) {
+        warnings.raise("unused-option", option, || format!("{option} changes nothing without --survive"));
+    }
+    by.map(|by| Test { by: by.into(), removes, is_lenient })
 }
 
 impl Cluster {
@@ -67,24 +105,56 @@ impl Cluster {
 
     /// The cheapest nodes that can be found with which everything is placed.
     ///
-    /// The report has the tables `add`, `unfixable` and `nodes`. It is ok unless some pod is beyond any node's help.
+    /// The report has the tables `add`, `unfixable`, `alternatives` and `nodes`. It is ok unless some pod is beyond any
+    /// node's help.
     pub fn grow(&self, options: &GrowOptions) -> Result<Report> {
-        let mut warnings = Warnings::default();
-        let catalog = match &options.catalog {
-            Some(table) => Catalog::read(table, &self.world.snapshot, &mut warnings)?,
-            None => self.world.require_nodes().map(|()| Catalog::copying(&self.world.snapshot))?,
+        let (it, mut warnings) = (options.clone(), Warnings::default());
+        if it.catalog.is_none() {
+            self.world.require_nodes()?;
+        }
+        let source =
+            CatalogSource { table: it.catalog, prices: it.prices, region: it.region, cloud: it.cloud, spot: it.spot };
+        let catalog = Catalog::read(&source, &self.world.snapshot, &mut warnings)?;
+        let goal = Goal {
+            survive: test(it.survive, it.remove, it.available, &mut warnings),
+            reserve: it.reserve,
+            packs: it.pack,
         };
-        let goal = Goal { survive: test(&options.survive), reserve: options.reserve, packs: options.pack };
-        Ok(self.finish(capacity::growth(grow(&self.world, catalog, &goal, &self.runtime)?).with_warnings(&warnings)))
+        let fleet = Fleet { max_types: it.max_types, balances_zones: it.balance_zones };
+        if fleet.balances_zones && catalog.families().all(|zones| zones.len() == 1) {
+            warnings.raise("unused-option", "--balance-zones", || {
+                "--balance-zones changes nothing, since no type is on offer in several zones".into()
+            });
+        }
+        let growth = grow(&self.world, catalog, &goal, fleet, &self.runtime)?;
+        Ok(self.finish(capacity::growth(growth).with_warnings(&warnings)))
     }
 
     /// The nodes that can be drained, in order, and why each of the others must stay.
     ///
-    /// The report has the tables `remove`, `keep` and `nodes`. It is ok unless the cluster falls short as it is.
+    /// The report has the tables `remove`, `keep`, `add` and `nodes`. It is ok unless the cluster falls short as it is.
     pub fn shrink(&self, options: &ShrinkOptions) -> Result<Report> {
         self.world.require_nodes()?;
-        let shrinkage = shrink::shrink(&self.world, test(&options.survive).as_ref(), options.pack, &self.runtime)?;
-        Ok(self.finish(capacity::shrinkage(shrinkage)))
+        let (it, mut warnings, world) = (options.clone(), Warnings::default(), &self.world);
+        let goal = Goal {
+            survive: test(it.survive, it.remove, it.available, &mut warnings),
+            reserve: it.reserve,
+            packs: it.pack,
+        };
+        let source =
+            CatalogSource { table: it.catalog, prices: it.prices, region: it.region, cloud: it.cloud, spot: it.spot };
+        let (shrinkage, bill) = if source.table.is_some() || source.prices.is_some() {
+            let plan = if it.replace { shrink::replace } else { shrink::priced };
+            let (shrinkage, bill) =
+                plan(world, Catalog::read(&source, &world.snapshot, &mut warnings)?, &goal, &self.runtime)?;
+            (shrinkage, Some(bill))
+        } else if it.replace {
+            return Err(Error::usage("--replace needs to know what nodes cost: give --catalog or --prices"));
+        } else {
+            source.warn_of_unused(&[], &mut warnings);
+            (shrink::shrink(world, &goal, None, &self.runtime)?, None)
+        };
+        Ok(self.finish(capacity::shrinkage(shrinkage, bill).with_warnings(&warnings)))
     }
 }
 
@@ -92,5 +162,5 @@ impl Cluster {
 pub fn parse_share(text: &str) -> Result<f64> {
     let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
     let share = number.trim().parse().ok().map(|number: f64| number / whole).filter(|share| (0.0..1.0).contains(share));
-    share.ok_or_else(|| crate::Error::usage(format!("{text:.60?}: expected a share below 100%, such as 20% or 0.2")))
+    share.ok_or_else(|| Error::usage(format!("{text:.60?}: expected a share below 100%, such as 20% or 0.2")))
 }

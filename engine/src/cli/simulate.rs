@@ -63,7 +63,14 @@ pub struct Survive {
     /// The node label whose values are lost in turn
     #[arg(long, value_name = "LABEL")]
     by: String,
-    /// Whether the nodes fall silent or are deleted
+    #[command(flatten)]
+    loss: Loss,
+}
+
+/// How a domain is lost, and what must hold afterwards.
+#[derive(Args)]
+pub struct Loss {
+    /// Whether the lost nodes fall silent or are deleted
     #[arg(long = "as", value_name = "HOW", default_value = "fail", value_parser = ["fail", "remove"])]
     how: String,
     /// Every displaced pod replaced, or only every budget met and one replica of each workload
@@ -71,9 +78,14 @@ pub struct Survive {
     require: String,
 }
 
+impl Loss {
+    pub fn options(&self) -> SurviveOptions {
+        SurviveOptions { remove: self.how == "remove", available: self.require == "available" }
+    }
+}
+
 impl Survive {
     pub fn run(self, session: &Session) -> Result<Answer> {
-        let options = SurviveOptions { remove: self.how == "remove", available: self.require == "available" };
-        Ok(self.input.load(session)?.survive(&self.by, &options)?.into())
+        Ok(self.input.load(session)?.survive(&self.by, &self.loss.options())?.into())
     }
 }

@@ -8,8 +8,10 @@ mod allocatable;
 mod apply;
 mod backlog;
 mod budget;
+pub(crate) mod catalog;
 mod controllers;
 mod manager;
+mod node_template;
 mod owners;
 mod partial;
 mod place;
@@ -23,6 +25,7 @@ pub(crate) use allocatable::with_allocatable;
 pub(crate) use budget::{budget_health, may_evict};
 pub(crate) use controllers::desired_replicas;
 pub(crate) use manager::Control;
+pub(crate) use node_template::{DaemonPods, NodeTemplate, Workers, is_per_node};
 pub(crate) use owners::{
     Family, Mobility, autoscaler_of, controller_of, is_ready, is_top_level, mobility, owner_of, ready_replicas,
     replicas_of, workload_of,

@@ -1,6 +1,7 @@
 //! Manifests and tables to `model`, with limits and located errors, and `model` back to manifests.
 
 mod boundary;
+pub mod catalog;
 mod decode;
 #[allow(dead_code, reason = "merges use the rest")]
 mod digest;

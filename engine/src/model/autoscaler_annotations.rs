@@ -2,7 +2,7 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::Labels;
+use super::{Labels, Text};
 
 /// Those of [`Self::KEYS`] that an object has.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,6 +24,14 @@ impl AutoscalerAnnotations {
         Self::DO_NOT_EVICT,
         Self::DO_NOT_CONSOLIDATE,
     ];
+
+    pub fn get(&self, key: &str) -> Option<&Text> {
+        self.0.get(key)
+    }
+
+    pub fn has(&self, key: &str, value: &str) -> bool {
+        self.get(key).is_some_and(|held| held == value)
+    }
 }
 
 /// A template's hash ends up in names, and those of templates without such annotations must stay what they were.

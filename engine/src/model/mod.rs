@@ -4,6 +4,7 @@
 
 mod affinity;
 mod autoscaler_annotations;
+mod instance_type;
 mod labels;
 mod lifetime;
 pub mod limits;
@@ -25,6 +26,7 @@ mod workload;
 
 pub use affinity::*;
 pub use autoscaler_annotations::*;
+pub use instance_type::*;
 pub use labels::*;
 pub use lifetime::*;
 pub use manifest::*;

@@ -8,12 +8,21 @@ pub const CPU: Text = literal!("cpu");
 pub const MEMORY: Text = literal!("memory");
 pub const EPHEMERAL_STORAGE: Text = literal!("ephemeral-storage");
 pub const PODS: Text = literal!("pods");
+pub const NVIDIA_GPU: Text = literal!("nvidia.com/gpu");
 
 pub const HOSTNAME: Text = literal!("kubernetes.io/hostname");
 pub const ZONE: Text = literal!("topology.kubernetes.io/zone");
 pub const REGION: Text = literal!("topology.kubernetes.io/region");
 pub const BETA_ZONE: Text = literal!("failure-domain.beta.kubernetes.io/zone");
 pub const BETA_REGION: Text = literal!("failure-domain.beta.kubernetes.io/region");
+pub const OS: Text = literal!("kubernetes.io/os");
+pub const ARCH: Text = literal!("kubernetes.io/arch");
+pub const INSTANCE_TYPE: Text = literal!("node.kubernetes.io/instance-type");
+pub const BETA_OS: Text = literal!("beta.kubernetes.io/os");
+pub const BETA_ARCH: Text = literal!("beta.kubernetes.io/arch");
+pub const BETA_INSTANCE_TYPE: Text = literal!("beta.kubernetes.io/instance-type");
+pub const NODE_POOL: Text = literal!("karpenter.sh/nodepool");
+pub const CAPACITY_TYPE: Text = literal!("karpenter.sh/capacity-type");
 pub const NAMESPACE_NAME: Text = literal!("kubernetes.io/metadata.name");
 pub const POD_TEMPLATE_HASH: Text = literal!("pod-template-hash");
 

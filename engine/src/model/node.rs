@@ -29,6 +29,10 @@ impl Node {
         self.labels.get(&names::ZONE).or_else(|| self.labels.get(&names::BETA_ZONE))
     }
 
+    pub fn instance_type(&self) -> Option<&Text> {
+        self.labels.get(&names::INSTANCE_TYPE).or_else(|| self.labels.get(&names::BETA_INSTANCE_TYPE))
+    }
+
     pub fn is_control_plane(&self) -> bool {
         ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"]
             .iter()

@@ -21,6 +21,23 @@ pub struct Taint {
     pub effect: Effect,
 }
 
+/// How the keys of taints begin that tell of a node's start, its condition or its coming end.
+const PASSING: [&str; 13] = [
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "node.cluster.x-k8s.io/",
+    "readiness.k8s.io/",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+    "karpenter.sh/unregistered",
+    "karpenter.sh/disrupt",
+    "cloud.google.com/impending-node-termination",
+    "NodeWithImpairedVolumes",
+];
+
 impl Taint {
     /// A taint with no value.
     pub fn new(key: Text, effect: Effect) -> Self {
@@ -30,6 +47,11 @@ impl Taint {
     /// Whether it filters, as opposed to lowering a score.
     pub fn is_hard(&self) -> bool {
         self.effect != Effect::PreferNoSchedule
+    }
+
+    /// Whether a new node like this one would be without it, once it has started.
+    pub fn is_passing(&self) -> bool {
+        self.key.ends_with("/agent-not-ready") || PASSING.iter().any(|prefix| self.key.starts_with(prefix))
     }
 
     pub fn is_tolerated_by(&self, tolerations: &[Toleration]) -> bool {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::last_passing;
+use super::bisect::last_passing;
 use crate::control::{self, Control, Family, World, ready_replicas, replicas_of};
 use crate::error::{Error, Result};
 use crate::model::*;
@@ -113,7 +113,7 @@ impl Search {
         while good + gap <= most && self.would_fit(good + gap)? {
             (good, gap) = (good + gap, gap * 4);
         }
-        let copies = last_passing(good, most.min(good + gap - 1).max(good), |copies| self.would_fit(copies))?;
+        let copies = last_passing(good, most.min(good + gap - 1).max(good), 1, |copies| self.would_fit(copies))?;
         self.scale(copies).map(|_| copies)
     }
 

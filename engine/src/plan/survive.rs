@@ -1,6 +1,6 @@
 //! Can the cluster lose any one zone, rack or node?
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -36,6 +36,20 @@ pub struct Loss {
     pub workloads: Vec<Casualty>,
     /// The replacements that found no node.
     pub unschedulable: Vec<Pod>,
+}
+
+impl Loss {
+    /// The pods that other nodes would have to take for the loss to be survived.
+    pub(super) fn in_need_of_room(&self, before: &Snapshot) -> Vec<Pod> {
+        let failing = self.workloads.iter().filter(|it| !it.ok).map(|it| &it.family);
+        if self.unschedulable.is_empty() && self.nodes == before.node_count() {
+            // With every node down nothing is evicted, so no replacement shows how much is missing elsewhere.
+            let pods = failing.flat_map(|family| family.pods(before));
+            return pods.map(|id| Pod { node: None, ..before.pod(id).clone() }).collect();
+        }
+        let failing = BTreeSet::from_iter(failing);
+        self.unschedulable.iter().filter(|pod| failing.contains(&Family::of(before, pod))).cloned().collect()
+    }
 }
 
 #[derive(Clone)]
@@ -199,7 +213,7 @@ impl Cause {
 }
 
 /// Whether dead nodes that count as an empty domain would keep the pod out, however much room there was.
-fn is_trapped(placer: &mut Placer, mut pod: Pod) -> bool {
+pub(super) fn is_trapped(placer: &mut Placer, mut pod: Pod) -> bool {
     if pod.rules().spread.iter().all(|constraint| !constraint.hard || constraint.honor_taints) {
         return false;
     }

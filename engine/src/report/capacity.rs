@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::cluster::{self, show_requests};
-use super::{Page, Report, SHOWN, Table, counted, grouped};
+use super::{Page, Report, SHOWN, Table, counted, grouped, percent};
 use crate::control::Family;
+use crate::control::catalog::{Catalog, Offer, tidy};
 use crate::model::Text;
-use crate::plan::catalog::{Offer, tidy};
-use crate::plan::grow::Growth;
+use crate::plan::grow::{Alternative, Growth};
 use crate::plan::headroom::Headroom;
-use crate::plan::shrink::Shrinkage;
+use crate::plan::shrink::{Bill, Shrinkage};
 
 pub(crate) fn headroom(headroom: Headroom) -> Report {
     let headroom = Arc::new(headroom);
@@ -45,20 +45,57 @@ pub(crate) fn headroom(headroom: Headroom) -> Report {
         })
 }
 
-fn bought(growth: &Growth) -> Vec<(Offer, usize)> {
-    growth.catalog.offers.iter().cloned().zip(growth.purchase.iter().copied()).filter(|(_, count)| *count > 0).collect()
+fn bought(catalog: &Catalog, purchase: &[usize]) -> Vec<(Offer, usize)> {
+    catalog.bought(purchase).map(|(offer, count)| (catalog.offers[offer].clone(), count)).collect()
+}
+
+fn capacity_type(offer: &Offer) -> &'static str {
+    if offer.is_spot() { "spot" } else { "on-demand" }
+}
+
+fn additions(bought: Vec<(Offer, usize)>) -> Table {
+    Table::of(bought)
+        .text("type", |(offer, _)| &offer.kind)
+        .optional_text("zone", |(offer, _)| Some(offer.zone()?))
+        .integer("count", |(_, count)| *count)
+        .float("cost", |(offer, count)| tidy(offer.price * *count as f64))
+        .text("capacity_type", |(offer, _)| capacity_type(offer))
+        .optional_text("node_pool", |(offer, _)| Some(offer.node_pool()?))
+        .finish()
+}
+
+/// The type, and where it is not plain, how it is bought.
+fn titled(offer: &Offer) -> String {
+    let pool = offer.node_pool().map(|pool| format!(" in {pool}")).unwrap_or_default();
+    format!("{}{}{pool}", offer.kind, if offer.is_spot() { " spot" } else { "" })
+}
+
+fn show_additions(bought: Vec<(Offer, usize)>, page: &mut Page) {
+    let row = |(offer, count): (Offer, usize)| {
+        let zone = offer.zone().map(Text::to_string).unwrap_or_default();
+        [titled(&offer), zone, grouped(count), tidy(offer.price * count as f64).to_string()]
+    };
+    page.gap();
+    page.grid("add", ["type", "zone", "count", "cost"], bought.into_iter().map(row));
+}
+
+fn alternatives(growth: &Arc<Growth>) -> Table {
+    let row =
+        |it: &Alternative| (growth.catalog.offers[it.offer].clone(), growth.catalog.cost(&it.purchase), it.clone());
+    Table::of(growth.alternatives.iter().map(row).collect())
+        .text("type", |(offer, ..)| &offer.kind)
+        .integer("count", |(.., it)| it.count)
+        .text("instead_of", |(.., it)| &it.instead_of)
+        .integer("nodes_added", |(.., it)| it.purchase.iter().sum::<usize>())
+        .float("cost", |(_, cost, _)| *cost)
+        .text("capacity_type", |(offer, ..)| capacity_type(offer))
+        .optional_text("node_pool", |(offer, ..)| Some(offer.node_pool()?))
+        .flag("confirmed", |(.., it)| it.is_confirmed)
+        .finish()
 }
 
 pub(crate) fn growth(growth: Growth) -> Report {
     let growth = Arc::new(growth);
-    let add = |it: &Arc<Growth>| {
-        Table::of(bought(it))
-            .text("type", |(offer, _)| &offer.kind)
-            .optional_text("zone", |(offer, _)| Some(offer.zone()?))
-            .integer("count", |(_, count)| *count)
-            .float("cost", |(offer, count)| tidy(offer.price * *count as f64))
-            .finish()
-    };
     let unfixable = |it: &Arc<Growth>| {
         Table::within(it, |it| &it.unfixable)
             .text("namespace", |(pod, _)| pod.namespace())
@@ -70,39 +107,55 @@ pub(crate) fn growth(growth: Growth) -> Report {
             .finish()
     };
     Report::new(growth.world.clone(), growth.unfixable.is_empty() && !growth.lacks_reserve)
-        .entry("nodes_added", growth.purchase.iter().sum::<usize>())
-        .entry("cost", growth.catalog.cost(&growth.purchase))
+        .entry("nodes_added", growth.nodes_added())
+        .entry("cost", growth.cost())
         .entry("lower_bound", tidy(growth.lower_bound))
         .entry("unfixable", growth.unfixable.len())
-        .with_table("add", &growth, add)
+        .entry("binding_resource", growth.binding.as_ref().map(|(resource, _)| resource.to_string()))
+        .with_table("add", &growth, |it| additions(bought(&it.catalog, &it.purchase)))
         .with_table("unfixable", &growth, unfixable)
+        .with_table("alternatives", &growth, alternatives)
         .with_table("nodes", &growth, |it| cluster::nodes(&it.world.snapshot))
         .with_page(&growth, write_growth)
 }
 
 fn write_growth(growth: &Growth, page: &mut Page) {
-    let (snapshot, cost, bound) =
-        (&growth.world.snapshot, growth.catalog.cost(&growth.purchase), tidy(growth.lower_bound));
-    let verdict =
-        if bound < cost { format!("Nothing under {bound} would do") } else { "Nothing cheaper would do".into() };
-    match growth.purchase.iter().sum() {
+    let (snapshot, catalog, cost, bound) =
+        (&growth.world.snapshot, &growth.catalog, growth.cost(), tidy(growth.lower_bound));
+    match growth.nodes_added() {
         0 if growth.unfixable.is_empty() && !growth.lacks_reserve => page.line("No node needs to be added."),
         0 => page.line("No node that can be added would help."),
-        nodes => page.line(format_args!("Add {} at a cost of {cost}. {verdict}.", counted(nodes, "node"))),
+        nodes if bound < cost => {
+            page.line(format_args!(
+                "Add {} at a cost of {cost}, the least that was found to work.",
+                counted(nodes, "node")
+            ));
+            page.line(format_args!(
+                "The lower bound is {bound}: nothing can cost less, and no purchase at that cost is known."
+            ));
+        }
+        nodes => {
+            page.line(format_args!("Add {} at a cost of {cost}. Nothing cheaper would do.", counted(nodes, "node")))
+        }
+    }
+    if let Some((resource, share)) = &growth.binding {
+        page.line(format_args!(
+            "The new nodes are fullest of {resource}: {} of their room is taken.",
+            percent(*share, 1.0)
+        ));
     }
     if growth.lacks_reserve {
         page.line("The catalog does not have enough for the reserve.");
     }
-    let row = |(offer, count): (Offer, usize)| {
-        [
-            offer.kind.to_string(),
-            offer.zone().map(Text::to_string).unwrap_or_default(),
-            grouped(count),
-            tidy(offer.price * count as f64).to_string(),
-        ]
-    };
-    page.gap();
-    page.grid("add", ["type", "zone", "count", "cost"], bought(growth).into_iter().map(row));
+    show_additions(bought(catalog, &growth.purchase), page);
+    if let Some(first) = growth.alternatives.first() {
+        let row = |it: &Alternative| {
+            let cost = format!("{}{}", if it.is_confirmed { "" } else { "about " }, catalog.cost(&it.purchase));
+            [titled(&catalog.offers[it.offer]), grouped(it.count), cost]
+        };
+        page.heading(format_args!("In the place of {}", first.instead_of));
+        page.grid("alternatives", ["type", "count", "cost in all"], growth.alternatives.iter().map(row));
+    }
     let mut families = BTreeMap::<Family, (usize, &Text)>::new();
     growth.unfixable.iter().for_each(|(pod, why)| families.entry(Family::of(snapshot, pod)).or_insert((0, why)).0 += 1);
     if !families.is_empty() {
@@ -116,8 +169,9 @@ fn write_growth(growth: &Growth, page: &mut Page) {
     show_requests(snapshot, page);
 }
 
-pub(crate) fn shrinkage(shrinkage: Shrinkage) -> Report {
-    let shrinkage = Arc::new(shrinkage);
+pub(crate) fn shrinkage(shrinkage: Shrinkage, bill: Option<Bill>) -> Report {
+    let added = bill.as_ref().map(|bill| bought(&bill.catalog, &bill.purchase)).unwrap_or_default();
+    let (shrinkage, costs) = (Arc::new(shrinkage), bill.map(|bill| (bill.before, bill.after)));
     let remove = |it: &Arc<Shrinkage>| {
         Table::within(it, |it| &it.remove)
             .text("node", |(node, _)| &node.name)
@@ -128,21 +182,28 @@ pub(crate) fn shrinkage(shrinkage: Shrinkage) -> Report {
     let keep = |it: &Arc<Shrinkage>| {
         Table::within(it, |it| &it.keep).text("node", |(node, _)| node).text("reason", |(_, why)| why).finish()
     };
+    let (count, added) = (added.iter().map(|(_, count)| count).sum::<usize>(), Arc::new(added));
     Report::new(shrinkage.world.clone(), shrinkage.was_sound)
         .entry("nodes_removed", shrinkage.remove.len())
         .entry("nodes_kept", shrinkage.keep.len())
+        .entry("nodes_added", count)
+        .entry("cost_before", costs.map(|(before, _)| before))
+        .entry("cost", costs.map(|(_, after)| after))
         .with_table("remove", &shrinkage, remove)
         .with_table("keep", &shrinkage, keep)
+        .with_table("add", &added, |added| additions(Vec::clone(added)))
         .with_table("nodes", &shrinkage, |it| cluster::nodes(&it.world.snapshot))
-        .with_page(&shrinkage, |it, page| {
-            page.line(format_args!(
-                "{} of {} can go.",
-                grouped(it.remove.len()),
-                counted(it.remove.len() + it.keep.len(), "node")
-            ));
+        .with_page(&shrinkage, move |it, page| {
+            let all = counted(it.remove.len() + it.keep.len(), "node");
+            let first = if count > 0 { format!(", if you first add {}", grouped(count)) } else { String::new() };
+            page.line(format_args!("{} of {all} can go{first}.", grouped(it.remove.len())));
+            costs
+                .into_iter()
+                .for_each(|(before, after)| page.line(format_args!("The cost goes from {before} to {after}.")));
             if !it.was_sound {
                 page.line("The cluster falls short even with every node.");
             }
+            show_additions(Vec::clone(&added), page);
             page.gap();
             page.grid(
                 "remove",

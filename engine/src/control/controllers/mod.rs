@@ -7,8 +7,7 @@ mod reconciler;
 mod replica_set;
 mod stateful_set;
 
-use daemon_set::daemon_runs_on;
-pub(super) use daemon_set::is_affected;
+pub(super) use daemon_set::{daemon_runs_on, daemon_template, is_affected};
 use job::job_width;
 use reconciler::Progress;
 pub(super) use reconciler::{Reconciler, SyncState};

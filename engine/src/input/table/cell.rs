@@ -91,6 +91,21 @@ impl FromCell for f64 {
     }
 }
 
+/// A number that may have a currency before or after it, as a spreadsheet writes money.
+#[derive(Clone, Copy)]
+pub struct Money {
+    pub amount: f64,
+    /// Its code.
+    pub currency: Option<&'static str>,
+}
+
+impl FromCell for Money {
+    fn from_cell(cell: Cell) -> Result<Self, String> {
+        let (text, currency) = number::without_currency(cell.text);
+        Ok(Self { amount: f64::from_cell(Cell { text, ..cell })?, currency })
+    }
+}
+
 macro_rules! integers_from_cells {
     ($($integer:ty),*) => {$(
         /// `12.0` passes, because a column with a gap in it turns to floats in pandas.

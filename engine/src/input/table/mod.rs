@@ -13,9 +13,11 @@ mod pods;
 mod rows;
 mod source;
 
+pub(super) use cell::Money;
 pub use nodes::{NODE_COLUMNS, nodes, nodes_of};
 pub use pods::{POD_COLUMNS, lifetime, pods, pods_of};
 pub use rows::{Column, Row, Table};
+pub(super) use source::Contents;
 pub use source::TableSource;
 
 pub use super::time::Seconds;

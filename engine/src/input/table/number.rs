@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 
 const SPACES: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
+const CURRENCIES: [(&str, &[&str]); 6] =
+    [("USD", &["US$", "$"]), ("EUR", &["€"]), ("GBP", &["£"]), ("JPY", &["¥"]), ("INR", &["₹"]), ("CHF", &[])];
 
 /// Rewrites the number at the start of `text` with a decimal point and no digit groups, and keeps its unit.
 /// What is not a number in any convention stays as it is, for the parser to refuse.
@@ -33,8 +35,15 @@ pub fn plain(
 
 /// Whether the text is a number that can only be read with a decimal comma.
 pub fn has_decimal_comma(text: &str) -> bool {
-    let (_, number, _) = split(text);
+    let (_, number, _) = split(without_currency(text).0);
     number.contains(',') && read(number, '.', ',').is_none() && read(number, ',', '.').is_some()
+}
+
+/// The text without a currency at either end, and that currency's code.
+pub fn without_currency(text: &str) -> (&str, Option<&'static str>) {
+    let mut marks = CURRENCIES.iter().flat_map(|(code, signs)| signs.iter().chain([code]).map(|mark| (*code, *mark)));
+    let found = marks.find_map(|(code, mark)| Some((text.strip_prefix(mark).or(text.strip_suffix(mark))?, code)));
+    found.map_or((text, None), |(rest, code)| (rest.trim_matches(SPACES), Some(code)))
 }
 
 /// The sign, the digits with their marks, and the rest.

@@ -26,6 +26,11 @@ enum Origin {
     Batches { name: String, schema: SchemaRef, batches: Arc<[RecordBatch]> },
 }
 
+pub(crate) enum Contents {
+    Table(Table),
+    Json(String),
+}
+
 impl TableSource {
     /// Takes all the batches of a stream. Errors call the table `name`.
     pub fn arrow(name: impl Into<String>, stream: impl RecordBatchReader) -> Result<Self> {
@@ -42,23 +47,33 @@ impl TableSource {
         Ok(Self(Origin::Batches { name, schema, batches: batches.into() }))
     }
 
-    fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         match &self.0 {
             Origin::File(source) => source.name(),
             Origin::Batches { name, .. } => name.clone(),
         }
     }
 
-    fn read(&self, known: &[&'static str]) -> Result<Table> {
+    /// For a reader that also takes JSON. A stream can be read only once, so it cannot try one after the other.
+    pub(crate) fn table_or_json(&self, known: &[&'static str]) -> Result<Contents> {
+        self.read(known, true).map_err(|error| error.in_file(self.name()))
+    }
+
+    fn read(&self, known: &[&'static str], takes_json: bool) -> Result<Contents> {
         let name = self.name();
         let bytes = match &self.0 {
             Origin::File(source) => contents(source)?,
-            Origin::Batches { schema, batches, .. } => return arrow::read_batches(&name, schema, batches, known),
+            Origin::Batches { schema, batches, .. } => {
+                return arrow::read_batches(&name, schema, batches, known).map(Contents::Table);
+            }
         };
         match bytes.first_chunk() {
-            Some(b"PAR1") => arrow::read_parquet(&name, bytes, known),
+            Some(b"PAR1") => arrow::read_parquet(&name, bytes, known).map(Contents::Table),
             Some(b"PK\x03\x04") => Err(Error::input("is a workbook or a zip file; save the table as CSV")),
-            _ => delimited::read(&name, &text(bytes)?, known),
+            _ => match text(bytes)? {
+                text if takes_json && text.trim_start().starts_with(['{', '[']) => Ok(Contents::Json(text)),
+                text => delimited::read(&name, &text, known).map(Contents::Table),
+            },
         }
     }
 }
@@ -66,7 +81,10 @@ impl TableSource {
 impl Table {
     /// Reads the columns called `known`, and those named after a resource.
     pub fn open(source: &TableSource, known: &[&'static str]) -> Result<Self> {
-        source.read(known).map_err(|error| error.in_file(source.name()))
+        match source.read(known, false).map_err(|error| error.in_file(source.name()))? {
+            Contents::Table(table) => Ok(table),
+            Contents::Json(_) => unreachable!("JSON was not asked for"),
+        }
     }
 }
 

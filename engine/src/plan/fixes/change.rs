@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::cluster::Draft;
+use crate::cluster::{Draft, NodeId, Snapshot};
+use crate::control::{DaemonPods, NodeTemplate};
 use crate::model::*;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +34,7 @@ pub enum Easing {
     Soften,
 }
 
-/// A copy of a node, with its DaemonSet pods.
+/// A whole new node like one that is there.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct NewNode {
     pub like: Text,
@@ -171,24 +172,19 @@ fn set_request(spec: &mut PodSpec, resource: &Text, amount: i64) {
 }
 
 impl NewNode {
-    fn add_to(&self, draft: &mut Draft) -> Option<()> {
-        let original = draft.find_node(&self.like)?;
-        let mut node = Node { name: NEW, ..Node::clone(draft.node(original)) };
-        node.labels = node.labels.with(self.new_domains.iter().cloned().chain([names::HOSTNAME]).map(|key| (key, NEW)));
-        for (resource, amount) in &self.larger {
-            node.allocatable.set(resource.clone(), quantity_of(resource, *amount));
-        }
-        draft.put_node(Arc::new(node)).ok()?;
-        let pods = draft.pods_on(original).iter().map(|pod| draft.pod(*pod));
-        let copy =
-            |pod: &Pod| Pod { node: Some(NEW), ..Pod::ready(format!("{}{NEW}", pod.name), pod.template.clone()) };
-        let daemons: Vec<_> = pods.filter(|pod| is_daemon(pod)).map(copy).collect();
-        daemons.into_iter().try_for_each(|pod| draft.put_pod(pod).ok().map(drop))
+    /// A plain copy, with every pod that it starts with.
+    pub fn template(snapshot: &Snapshot, model: NodeId) -> NodeTemplate {
+        NodeTemplate::copying(snapshot, model, &[]).with_daemon_pods(&DaemonPods::of(snapshot))
     }
-}
 
-pub fn is_daemon(pod: &Pod) -> bool {
-    pod.owner().and_then(Owner::workload_kind) == Some(WorkloadKind::DaemonSet)
+    fn add_to(&self, draft: &mut Draft) -> Option<()> {
+        let mut template = Self::template(draft, draft.find_node(&self.like)?);
+        self.new_domains.iter().for_each(|key| template.move_to(key, &NEW));
+        for (resource, amount) in &self.larger {
+            template.node.allocatable.set(resource.clone(), quantity_of(resource, *amount));
+        }
+        template.put_in(draft, &NEW).ok().map(drop)
+    }
 }
 
 impl fmt::Display for Change {

@@ -14,7 +14,7 @@ use change::Change;
 use obstacles::Barrier;
 
 use crate::cluster::NodeId;
-use crate::model::{Pod, Request, Text};
+use crate::model::{Pod, Text};
 use crate::schedule::Placer;
 
 /// How many kinds of barrier are looked behind, and behind how many of them a new node is considered.
@@ -75,13 +75,14 @@ fn size(changes: &[Change]) -> (usize, u32) {
 }
 
 fn guesses(placer: &mut Placer, pod: &Pod) -> Vec<Vec<Change>> {
-    let mut guesses = Vec::new();
-    for (index, (barrier, nodes)) in obstacles::barriers(placer, pod).into_iter().take(MOST_BARRIERS).enumerate() {
+    let (mut guesses, footprint) = (Vec::new(), placer.footprint(pod));
+    for (barrier, nodes) in obstacles::barriers(placer, pod).into_iter().take(MOST_BARRIERS) {
         guesses.extend(guesses_behind(placer, pod, &barrier, &nodes));
-        if index < MOST_BARRIERS_FOR_NEW_NODES && barrier.is_only_taints() && pod.pinned_to.is_none() {
-            let new_nodes = obstacles::new_nodes(placer, pod.spec(), &nodes).into_iter().map(Change::AddNode);
-            guesses.extend(new_nodes.map(|node| barrier.bypass().into_iter().chain([node]).collect()));
-        }
+    }
+    let models = if pod.pinned_to.is_none() { obstacles::models(placer, pod) } else { Vec::new() };
+    for (barrier, nodes) in models.into_iter().take(MOST_BARRIERS_FOR_NEW_NODES) {
+        let new_nodes = obstacles::new_nodes(placer, pod.rules(), &footprint, &nodes).into_iter().map(Change::AddNode);
+        guesses.extend(new_nodes.map(|node| barrier.bypass().into_iter().chain([node]).collect()));
     }
     let mut seen = AHashSet::new();
     guesses.retain(|changes: &Vec<Change>| changes.len() <= MOST_CHANGES && seen.insert(changes.clone()));
@@ -90,17 +91,18 @@ fn guesses(placer: &mut Placer, pod: &Pod) -> Vec<Vec<Change>> {
 
 /// For each easing of the pod's rules, what else it would take to get the best of `nodes` that the easing opens.
 fn guesses_behind(placer: &mut Placer, pod: &Pod, barrier: &Barrier, nodes: &[NodeId]) -> Vec<Vec<Change>> {
-    let weightless = Change::Lower(Request::of(pod.spec()).iter().map(|(name, amount)| (name, amount, 0)).collect());
+    let footprint = placer.footprint(pod);
+    let weightless = Change::Lower(obstacles::requests(&footprint).map(|(name, amount)| (name, amount, 0)).collect());
     let probe = changed(pod, barrier.bypass().iter().chain([&weightless]));
     let behind: AHashSet<_> = nodes.iter().copied().collect();
     let mut guesses = Vec::new();
-    for easing in obstacles::easings(pod.spec()) {
+    for easing in obstacles::easings(pod.spec(), &footprint) {
         placer.begin();
         easing.iter().for_each(|change| _ = change.make_in(placer, pod));
         let mut open = placer.feasible(&changed(&probe, &easing));
         placer.rollback();
         open.retain(|node| behind.contains(node));
-        let Some((node, cut)) = obstacles::roomiest(placer, pod.spec(), &open) else { continue };
+        let Some((node, cut)) = obstacles::roomiest(placer, pod.spec(), &footprint, &open) else { continue };
         for clearing in barrier.clearings(pod.rules(), placer.node(node)) {
             guesses.push(clearing.into_iter().chain(easing.iter().cloned()).chain(cut.clone()).collect());
         }

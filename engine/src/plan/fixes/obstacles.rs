@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::change::{Change, Easing, NewNode, is_daemon};
+use super::change::{Change, Easing, NewNode};
 use crate::cluster::{NodeId, Snapshot};
+use crate::control::Workers;
 use crate::model::*;
+use crate::rules::Footprint;
+use crate::schedule::Placer;
 
 /// What keeps a pod from a node however empty that is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,15 +19,35 @@ pub struct Barrier {
     unselected: Vec<(Text, Text)>,
 }
 
-/// The nodes behind each barrier, the lowest first. Nodes that are down or under pressure are left out.
-pub fn barriers(snapshot: &Snapshot, pod: &Pod) -> Vec<(Barrier, Vec<NodeId>)> {
-    let mut barriers = BTreeMap::<_, Vec<_>>::new();
+/// The nodes behind each barrier, the lowest first. Nodes that are starting, ailing or leaving are left out.
+pub fn barriers(placer: &mut Placer, pod: &Pod) -> Vec<(Barrier, Vec<NodeId>)> {
+    let (snapshot, mut barriers) = (placer.snapshot(), BTreeMap::<_, Vec<_>>::new());
     for (id, node) in snapshot.nodes().filter(|(_, node)| pod.pinned_to.as_ref().is_none_or(|own| *own == node.name)) {
-        let barrier = Barrier::between(pod.rules(), node);
-        if !barrier.taints.iter().any(|taint| taint.key.starts_with("node.kubernetes.io/")) {
+        let barrier =
+            if placer.is_eligible(pod, id) { Barrier::default() } else { Barrier::between(pod.rules(), node) };
+        if !barrier.taints.iter().any(Taint::is_passing) {
             barriers.entry(barrier).or_default().push(id);
         }
     }
+    lowest_first(barriers)
+}
+
+/// The workers whose copies nothing but lasting taints would keep the pod from, behind those taints.
+pub fn models(snapshot: &Snapshot, pod: &Pod) -> Vec<(Barrier, Vec<NodeId>)> {
+    let mut barriers = BTreeMap::<_, Vec<_>>::new();
+    let mut models = Workers::models(snapshot);
+    if models.is_empty() {
+        models.extend(snapshot.nodes().map(|(id, _)| id));
+    }
+    for id in models.into_iter().filter(|id| pod.rules().selects_node(snapshot.node(*id))) {
+        let mut taints = Barrier::between(pod.rules(), snapshot.node(id)).taints;
+        taints.retain(|taint| !taint.is_passing());
+        barriers.entry(Barrier { taints, ..Barrier::default() }).or_default().push(id);
+    }
+    lowest_first(barriers)
+}
+
+fn lowest_first(barriers: BTreeMap<Barrier, Vec<NodeId>>) -> Vec<(Barrier, Vec<NodeId>)> {
     let mut barriers: Vec<_> = barriers.into_iter().collect();
     barriers.sort_by_key(|(barrier, _)| barrier.height());
     barriers
@@ -64,11 +87,6 @@ impl Barrier {
         labelled.into_iter().chain([common().chain(self.loosenings()).collect()]).collect()
     }
 
-    /// Whether a new node behind the barrier is worth suggesting.
-    pub fn is_only_taints(&self) -> bool {
-        self.height() == self.taints.len()
-    }
-
     fn tolerations(&self) -> impl Iterator<Item = Change> {
         self.taints.iter().cloned().map(Change::Tolerate)
     }
@@ -103,13 +121,13 @@ fn cordon() -> Taint {
 }
 
 /// The sets of changes to rules about other pods that are worth trying: none, each by itself, and all given up.
-pub fn easings(spec: &PodSpec) -> Vec<Vec<Change>> {
+pub fn easings(spec: &PodSpec, footprint: &Footprint) -> Vec<Vec<Change>> {
     const MOST_SINGLE: usize = 12;
     let hard = || spec.rules.spread.iter().filter(|constraint| constraint.hard);
     let given_up: Vec<_> = (spec.rules.pod_affinity.required.iter().cloned().map(Change::SoftenAffinity))
         .chain(spec.rules.pod_anti_affinity.required.iter().cloned().map(Change::SoftenAntiAffinity))
         .chain(hard().map(|constraint| Change::Spread(constraint.clone(), Easing::Soften)))
-        .chain(spec.host_ports().next().map(|_| Change::DropHostPorts))
+        .chain(footprint.is_one_per_node.then_some(Change::DropHostPorts))
         .collect();
     let eased = hard().flat_map(|constraint| {
         let honor = (!constraint.honor_taints).then_some(Easing::HonorTaints);
@@ -121,8 +139,13 @@ pub fn easings(spec: &PodSpec) -> Vec<Vec<Change>> {
 }
 
 /// The one of `nodes` that can give the largest share of the request, and the cut that it calls for, if any.
-pub fn roomiest(snapshot: &Snapshot, spec: &PodSpec, nodes: &[NodeId]) -> Option<(NodeId, Option<Change>)> {
-    let request: Vec<_> = Request::of(spec).iter().filter(|(_, amount)| *amount > 0).collect();
+pub fn roomiest(
+    snapshot: &Snapshot,
+    spec: &PodSpec,
+    footprint: &Footprint,
+    nodes: &[NodeId],
+) -> Option<(NodeId, Option<Change>)> {
+    let request: Vec<_> = requests(footprint).collect();
     let offer = |node, name: &Text, asked: i64| {
         let free = snapshot.allocatable(node, name) - snapshot.requested(node, name);
         if free >= asked { asked } else { rounded_down(name, free) }
@@ -136,49 +159,52 @@ pub fn roomiest(snapshot: &Snapshot, spec: &PodSpec, nodes: &[NodeId]) -> Option
     leaves_some.then(|| (node, (!cuts.is_empty()).then_some(Change::Lower(cuts))))
 }
 
+/// What a pod could ask less of.
+pub fn requests(footprint: &Footprint) -> impl Iterator<Item = (Text, i64)> {
+    footprint.resources.iter().filter(|(name, _)| *name != names::PODS).cloned()
+}
+
 /// To whole mebibytes, as a person would write it.
 fn rounded_down(resource: &str, amount: i64) -> i64 {
     if is_bytes(resource) && amount >= 1 << 20 { amount >> 20 << 20 } else { amount }
 }
 
-/// New nodes worth trying, the plainest first: a copy from each domain that the pod's rules name, then one elsewhere.
-pub fn new_nodes(snapshot: &Snapshot, spec: &PodSpec, nodes: &[NodeId]) -> Vec<NewNode> {
+/// New nodes worth trying, the plainest first: a copy from each zone and each domain of its rules, then one elsewhere.
+pub fn new_nodes(snapshot: &Snapshot, rules: &PodRules, footprint: &Footprint, nodes: &[NodeId]) -> Vec<NewNode> {
     const MOST_DOMAINS: usize = 8;
-    let (request, rules) = (Request::of(spec), &spec.rules);
     let apart = rules.spread.iter().filter(|constraint| constraint.hard).map(|constraint| &constraint.topology_key);
     let apart = apart.chain(rules.pod_anti_affinity.required.iter().map(|term| &term.topology_key));
     let mut apart: Vec<_> = apart.filter(|key| **key != names::HOSTNAME).cloned().collect();
     apart.sort();
     apart.dedup();
     let near = rules.pod_affinity.required.iter().map(|term| &term.topology_key);
-    let zone = (!spec.volumes.is_empty()).then_some(names::ZONE);
-    let keys: Vec<_> = apart.iter().chain(near).cloned().chain(zone).collect();
+    let keys: Vec<_> = apart.iter().chain(near).cloned().chain([names::ZONE]).collect();
     // In each domain, the smallest node that is large enough, or else the largest.
     let mut best = BTreeMap::new();
     for node in nodes {
-        let lacks = request.iter().filter(|(name, amount)| snapshot.allocatable(*node, name) < *amount).count();
+        let lacks = requests(footprint).filter(|(name, amount)| snapshot.allocatable(*node, name) < *amount).count();
         let cores = snapshot.allocatable(*node, "cpu");
         let entry = ((lacks, if lacks == 0 { cores } else { -cores }), *node);
         let domain: Vec<_> = keys.iter().map(|key| snapshot.node(*node).labels.get(key)).collect();
         let held = best.entry(domain).or_insert(entry);
         *held = if entry.0 < held.0 { entry } else { *held };
     }
-    let mut copies: Vec<_> =
-        best.into_values().take(MOST_DOMAINS).map(|(_, node)| copy(snapshot, node, &request)).collect();
+    let mut best = Vec::from_iter(best.into_values());
+    best.sort_by_key(|(rank, node)| (*rank, &snapshot.node(*node).name));
+    let mut copies = Vec::from_iter(best.iter().take(MOST_DOMAINS).map(|(_, node)| copy(snapshot, *node, footprint)));
     copies.sort_by_key(|node| node.larger.len());
     let elsewhere =
         copies.first().filter(|_| !apart.is_empty()).map(|node| NewNode { new_domains: apart, ..node.clone() });
     copies.into_iter().chain(elsewhere).collect()
 }
 
-/// A copy of the node, made large enough for the request beside its DaemonSet pods.
-fn copy(snapshot: &Snapshot, node: NodeId, request: &Request) -> NewNode {
-    let pods = snapshot.pods_on(node).iter().map(|pod| snapshot.pod(*pod));
-    let daemons: Vec<_> = pods.filter(|pod| is_daemon(pod)).map(|pod| Request::of(pod.spec())).collect();
-    let with_daemons = |(name, amount): (Text, i64)| {
-        let total = daemons.iter().fold(amount, |total, daemon| total.saturating_add(daemon.get(&name)));
-        (amount > 0 && total > snapshot.allocatable(node, &name)).then_some((name, total))
+/// A copy of the node, made large enough for the request beside the pods that it starts with.
+fn copy(snapshot: &Snapshot, node: NodeId, footprint: &Footprint) -> NewNode {
+    let template = NewNode::template(snapshot, node);
+    let with_its_own = |(name, amount): (Text, i64)| {
+        let total = template.requested(&name).saturating_add(amount);
+        (total > snapshot.allocatable(node, &name)).then_some((name, total))
     };
-    let larger = request.iter().filter_map(with_daemons).collect();
+    let larger = requests(footprint).filter_map(with_its_own).collect();
     NewNode { like: snapshot.node(node).name.clone(), new_domains: Vec::new(), larger }
 }

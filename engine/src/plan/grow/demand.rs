@@ -3,115 +3,92 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ahash::AHashMap;
-
-use super::Problem;
-use crate::cluster::{NodeId, Snapshot};
-use crate::error::Result;
-use crate::model::{Pod, PodRules, PodSpec, PodTemplate, Request, names};
-use crate::plan::catalog::Purchase;
+use super::probe::{Asking, Probe};
+use super::problem::Problem;
+use crate::model::Pod;
 use crate::plan::packing::{Item, Size, holds};
-use crate::schedule::Placer;
 
 /// The linear program slows with the square of this, so beyond it sizes are rounded up until they coincide.
-const MOST_KINDS: usize = 96;
+const MOST_BATCHES: usize = 96;
 
-/// A cluster with one more node of each offer that is open, to ask which of them a pod could use.
-pub struct Probe {
-    placer: Placer,
-    nodes: Vec<Option<NodeId>>,
+/// Pods that count as one item.
+pub struct Batch {
+    pub item: Item,
+    /// Their positions among the pods that were given.
+    pub members: Vec<usize>,
 }
 
-/// An item, and the positions of its pods among those that were given.
-pub type Kind = (Item, Vec<usize>);
-
-impl Problem<'_> {
-    pub(super) fn size_of(&self, spec: &PodSpec) -> Size {
-        let request = Request::of(spec);
-        self.resources.iter().map(|name| if *name == names::PODS { 1 } else { request.get(name) }).collect()
-    }
-
-    /// `used` says how many names each offer has given out. A node in a lost zone would bring that zone back to life.
-    pub(super) fn probe(&self, snapshot: &Snapshot, used: &Purchase, open: &[bool]) -> Result<Probe> {
-        let mut placer = Placer::new(snapshot.clone(), &self.quiet);
-        let nodes = used
-            .iter()
-            .enumerate()
-            .map(|(offer, used)| open[offer].then(|| placer.put_node(self.catalog.node(offer, *used))).transpose())
-            .collect::<Result<_>>()?;
-        Ok(Probe { placer, nodes })
-    }
-
-    /// Groups the pods that a new node could take now.
-    ///
-    /// Spread and affinity pick a zone for the next replica only, so unless `is_strict` they rule out no offer.
-    pub(super) fn kinds(&self, probe: &mut Probe, pods: &[&Pod], is_strict: bool) -> Vec<Kind> {
-        let mut runs = Vec::<Kind>::new();
-        let mut loose = AHashMap::new();
-        for (index, pod) in pods.iter().enumerate().filter(|(_, pod)| pod.pinned_to.is_none()) {
-            match runs.last_mut().filter(|(_, members)| {
-                members.last() == Some(&index.wrapping_sub(1)) && are_alike(pods[index - 1], pod)
-            }) {
-                Some((_, members)) => members.push(index),
-                None => {
-                    let size = self.size_of(pod.spec());
-                    let roomy: Vec<_> = self.bins.iter().map(|bin| holds(&bin.room, &size)).collect();
-                    let mut fitting = |pod: &Pod| -> Vec<bool> {
-                        probe.nodes.iter().map(|node| node.is_some_and(|node| probe.placer.fits(pod, node))).collect()
-                    };
-                    let both = |fits: &[bool]| -> Vec<bool> {
-                        fits.iter().zip(&roomy).map(|(fits, roomy)| *fits && *roomy).collect()
-                    };
-                    let strict = both(&fitting(pod));
-                    let allowed = match is_strict || !strict.contains(&true) || !pod.spec().volumes.is_empty() {
-                        true => strict,
-                        false => both(loose.entry(node_rules(pod.rules())).or_insert_with(|| fitting(&bare(pod)))),
-                    };
-                    runs.push((
-                        Item { size, count: 0, per_bin: if is_solitary(pod) { 1 } else { usize::MAX }, allowed },
-                        vec![index],
-                    ));
-                }
-            }
+/// Groups the pods that a new node could take now.
+///
+/// Spread and affinity pick a zone for the next replica only, so unless `is_strict` they rule out no offer.
+pub fn batches(problem: &Problem, probe: &mut Probe, pods: &[&Pod], is_strict: bool) -> Vec<Batch> {
+    let mut runs = Vec::<Batch>::new();
+    for (index, pod) in pods.iter().enumerate() {
+        let before = pods[..index].last().filter(|before| are_alike(before, pod));
+        // A pod that waits its turn in a StatefulSet has no claims yet, so the one before it stands for it.
+        let is_absent = || probe.placer.find_pod(pod.namespace(), &pod.name).is_none();
+        let is_told = before.is_some_and(|before| Arc::ptr_eq(&before.template, &pod.template) || is_absent());
+        let own = (!is_told).then(|| item(problem, probe, pod, is_strict));
+        match (runs.last_mut().filter(|_| before.is_some()), own) {
+            (Some(run), None) => run.members.push(index),
+            (Some(run), Some(own)) if own == run.item => run.members.push(index),
+            (_, own) => runs.extend(own.map(|item| Batch { item, members: vec![index] })),
         }
-        runs.retain(|(item, _)| item.allowed.contains(&true));
-        (0..)
-            .map(|coarseness| merged(&runs, coarseness))
-            .find(|kinds| kinds.len() <= MOST_KINDS)
-            .expect("in the end few are left")
     }
+    runs.retain(|run| run.item.allowed.contains(&true));
+    let mut ever_coarser = (0..).map(|coarseness| merged(&runs, coarseness));
+    ever_coarser.find(|batches| batches.len() <= MOST_BATCHES).expect("in the end few are left")
 }
 
-/// Runs that are alike as one kind, at sizes that keep fewer leading bits as `coarseness` grows.
-fn merged(runs: &[Kind], coarseness: u32) -> Vec<Kind> {
+/// One pod as an item.
+fn item(problem: &Problem, probe: &mut Probe, pod: &Pod, is_strict: bool) -> Item {
+    let (offers, (size, per_bin)) = (&problem.catalog.offers, problem.footprint(&mut probe.placer, pod));
+    let class = probe.class_of(pod, Asking::Suited);
+    let suited = problem.bins.iter().zip(&probe.classes[class]).zip(&problem.flaws);
+    let mut allowed = Vec::from_iter(suited.map(|((bin, it), flaw)| *it && flaw.is_none() && holds(&bin.room, &size)));
+    if is_strict {
+        allowed.iter_mut().enumerate().for_each(|(offer, allowed)| *allowed = *allowed && probe.fits(pod, offer));
+    } else if !(0..offers.len()).any(|offer| allowed[offer] && probe.fits(pod, offer)) {
+        allowed.fill(false);
+    }
+    if offers.iter().zip(&allowed).any(|(offer, allowed)| *allowed && !offer.is_last_resort) {
+        offers.iter().zip(&mut allowed).for_each(|(offer, allowed)| *allowed &= !offer.is_last_resort);
+    }
+    Item { size, count: 1, per_bin, allowed }
+}
+
+/// Runs that are alike as one batch, at sizes that keep fewer leading bits as `coarseness` grows.
+fn merged(runs: &[Batch], coarseness: u32) -> Vec<Batch> {
     let rounded = |amount: &i64| match coarseness {
         0 => *amount,
         _ => (*amount as u64)
             .next_multiple_of(1 << (64 - amount.leading_zeros()).saturating_sub(6_u32.saturating_sub(coarseness)))
             as i64,
     };
-    let mut kinds = BTreeMap::<_, (Item, Vec<usize>, usize)>::new();
-    for (item, members) in runs {
+    let mut batches = BTreeMap::<_, (Batch, usize)>::new();
+    for Batch { item, members } in runs {
         let key = (item.size.iter().map(rounded).collect::<Size>(), &item.allowed, item.per_bin);
-        let (kind, all, longest) = kinds.entry(key).or_insert_with(|| (item.clone(), Vec::new(), 0));
-        kind.size.iter_mut().zip(&item.size).for_each(|(most, size)| *most = (*most).max(*size));
-        all.extend(members);
+        let (batch, longest) =
+            batches.entry(key).or_insert_with(|| (Batch { item: item.clone(), members: Vec::new() }, 0));
+        batch.item.size.iter_mut().zip(&item.size).for_each(|(most, size)| *most = (*most).max(*size));
+        batch.members.extend(members);
         *longest = members.len().max(*longest);
     }
-    let kind = |(mut item, members, longest): (Item, Vec<usize>, usize)| {
+    let counted = |(Batch { item, members }, longest): (Batch, usize)| {
         // Pods that shun only their own replicas may share a node with those of other runs.
-        (item.count, item.per_bin) = (members.len(), item.per_bin.saturating_mul(members.len() / longest));
-        (item, members)
+        let (count, per_bin) = (members.len(), item.per_bin.saturating_mul(members.len() / longest));
+        Batch { item: Item { count, per_bin, ..item }, members }
     };
-    let mut kinds: Vec<Kind> = kinds.into_values().rev().map(kind).collect();
+    let mut batches: Vec<_> = batches.into_values().rev().map(counted).collect();
     if coarseness > 6 {
-        kinds.sort_by_key(|(item, _)| std::cmp::Reverse(item.count));
-        kinds.truncate(MOST_KINDS);
+        batches.sort_by_key(|batch| std::cmp::Reverse(batch.item.count));
+        batches.truncate(MOST_BATCHES);
     }
-    kinds
+    batches
 }
 
-fn are_alike(one: &Pod, other: &Pod) -> bool {
+/// Whether they are replicas, though each may have claims of its own.
+pub fn are_alike(one: &Pod, other: &Pod) -> bool {
     let (a, b) = (&one.template, &other.template);
     Arc::ptr_eq(a, b)
         || (a.owner == b.owner
@@ -119,31 +96,4 @@ fn are_alike(one: &Pod, other: &Pod) -> bool {
             && a.namespace == b.namespace
             && a.spec.containers == b.spec.containers
             && a.spec.rules == b.spec.rules)
-}
-
-/// Whether no two of its replicas can share a node.
-pub(super) fn is_solitary(pod: &Pod) -> bool {
-    let mut shunned = pod.rules().pod_anti_affinity.required.iter();
-    pod.spec().host_ports().next().is_some()
-        || shunned
-            .any(|term| term.topology_key == names::HOSTNAME && !term.names_namespaces() && term.selects(pod.labels()))
-}
-
-pub(super) fn node_rules(rules: &PodRules) -> PodRules {
-    let PodRules { node_selector, node_affinity, tolerations, scheduler_name, .. } = rules.clone();
-    let node_affinity = crate::model::NodeAffinity { preferred: Vec::new(), ..node_affinity };
-    PodRules {
-        node_selector,
-        node_affinity,
-        tolerations,
-        scheduler_name,
-        priority: Some(i32::MAX),
-        ..PodRules::default()
-    }
-}
-
-/// A pod that asks for nothing and has only this one's node rules.
-pub(super) fn bare(pod: &Pod) -> Pod {
-    let spec = PodSpec { rules: Arc::new(node_rules(pod.rules())), ..PodSpec::default() };
-    Pod::new("", Arc::new(PodTemplate { spec, ..PodTemplate::default() }))
 }

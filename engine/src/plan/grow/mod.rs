@@ -3,29 +3,33 @@
 //! Bin packing on bare numbers proposes a purchase, and the engine places the whole cluster with it. What is left over
 //! is packed again until nothing is. The rest of the effort goes on cheaper purchases, each confirmed in the same way.
 
+mod alternatives;
 mod bound;
+mod causes;
 mod demand;
+mod enlarge;
+mod fleet;
+mod mix;
 mod pack;
+mod probe;
+mod problem;
 mod search;
+mod shortlist;
 mod trial;
 
-use super::catalog::{Catalog, Purchase};
-use super::packing::Bin;
-use super::survive::{Test, domains};
-use crate::control::{Control, World};
-use crate::error::{Error, Result};
-use crate::model::{Pod, Request, Text, names};
-use crate::runtime::Runtime;
+pub use alternatives::Alternative;
+use enlarge::first_answer;
+pub use fleet::Fleet;
+use problem::Problem;
+use trial::Shortfall;
 
-/// What must hold besides every pod having a node.
-#[derive(Clone, Default)]
-pub struct Goal {
-    pub survive: Option<Test>,
-    /// The share of cpu and of memory to keep free.
-    pub reserve: f64,
-    /// Pods go wherever packs best, as opposed to where the cluster's profile sends them.
-    pub packs: bool,
-}
+use super::goal::Goal;
+use super::packing::Constraints;
+use crate::control::World;
+use crate::control::catalog::{Catalog, Purchase};
+use crate::error::Result;
+use crate::model::{Pod, Text};
+use crate::runtime::Runtime;
 
 pub struct Growth {
     /// With the nodes added and the pods placed.
@@ -37,74 +41,49 @@ pub struct Growth {
     pub unfixable: Vec<(Pod, Text)>,
     /// No purchase that was found keeps the reserve.
     pub lacks_reserve: bool,
+    /// What the new nodes are fullest of, with the share of it that is taken.
+    pub binding: Option<(Text, f64)>,
+    /// The cheapest first.
+    pub alternatives: Vec<Alternative>,
 }
 
-struct Problem<'a> {
-    world: &'a World,
-    catalog: &'a Catalog,
-    goal: &'a Goal,
-    /// What each position in a `Size` is of.
-    resources: Vec<Text>,
-    /// One for each offer, with the room that its DaemonSets leave.
-    bins: Vec<Bin>,
-    runtime: &'a Runtime,
-    /// The same without progress, for single placements.
-    quiet: Runtime,
-}
-
-pub fn grow(world: &World, catalog: Catalog, goal: &Goal, runtime: &Runtime) -> Result<Growth> {
-    if !(0.0..1.0).contains(&goal.reserve) {
-        return Err(Error::usage("the reserve must be from 0% up to, but not including, 100%"));
+impl Growth {
+    pub fn cost(&self) -> f64 {
+        self.catalog.cost(&self.purchase)
     }
-    let problem = Problem::new(world, &catalog, goal, runtime)?;
-    let first = problem.first_answer()?;
-    let constraints = problem.constraints(&first)?;
-    let best = problem.improve(first, &constraints)?;
+
+    pub fn nodes_added(&self) -> usize {
+        self.purchase.iter().sum()
+    }
+}
+
+pub fn grow(world: &World, catalog: Catalog, goal: &Goal, fleet: Fleet, runtime: &Runtime) -> Result<Growth> {
+    goal.check()?;
+    fleet.check()?;
+    let whole = Problem::new(world, catalog, goal, fleet, runtime)?;
+    let shortlist = shortlist::undominated(&whole)?;
+    let mut problem = whole.only(&shortlist);
+    let first = first_answer(&mut problem)?;
+    let conditions = bound::conditions(&problem, &first.best)?;
+    let mut best = search::cheapest(&problem, &conditions, first)?;
     // Where some pods stay out, the best answer may hold others than the first did.
-    let lower_bound = problem.constraints(&best)?.least_cost();
-    let unfixable = best.unfixable(goal);
-    Ok(Growth {
-        lacks_reserve: best.lacks_reserve(),
-        world: best.world,
-        purchase: best.purchase,
-        lower_bound,
-        unfixable,
-        catalog: catalog.clone(),
-    })
-}
+    let conditions =
+        if best.shortfall == Shortfall::default() { conditions } else { bound::conditions(&problem, &best)? };
+    let lower_bound = Constraints::new(&problem.bins, conditions.iter().map(|it| it.with_slack(0.0))).least_cost();
+    let (unfixable, binding) = (causes::unfixable(&problem, &best)?, alternatives::binding(&problem, &best));
 
-impl<'a> Problem<'a> {
-    fn new(world: &'a World, catalog: &'a Catalog, goal: &'a Goal, runtime: &'a Runtime) -> Result<Self> {
-        // One node of each offer, with its DaemonSet pods and nothing else, shows how much room that offer has.
-        let mut control = Control::new(world, &runtime.nested());
-        control.start_afresh();
-        control.policy.preempts = false;
-        let probes = (0..catalog.offers.len())
-            .map(|offer| control.put_node(catalog.node(offer, 0)))
-            .collect::<Result<Vec<_>>>()?;
-        control.settle()?;
-        let placer = &control.placer;
-        goal.survive.iter().try_for_each(|test| domains(placer, &test.by).map(drop))?;
-
-        let mut resources = placer.resources();
-        let templates = placer
-            .workloads()
-            .map(|it| &it.template)
-            .chain(placer.pending().into_iter().map(|id| &placer.pod(id).template));
-        let named = |template: &std::sync::Arc<crate::model::PodTemplate>| {
-            Request::of(&crate::admission::defaulted(template).spec).others
-        };
-        let asked: ahash::AHashSet<_> = templates.flat_map(named).map(|(name, _)| name).collect();
-        resources.retain(|name| asked.contains(name) || [names::CPU, names::MEMORY, names::PODS].contains(name));
-        let crowded: Vec<_> =
-            control.pending().filter_map(|id| placer.find_node(placer.pod(id).pinned_to.as_ref()?)).collect();
-        let bin = |(offer, node): (&super::catalog::Offer, &crate::cluster::NodeId)| {
-            let room = resources
-                .iter()
-                .map(|name| if crowded.contains(node) { 0 } else { placer.usage(*node).free(name).max(0) });
-            Bin { price: offer.price, room: room.collect(), family: offer.family, limit: offer.limit }
-        };
-        let bins = catalog.offers.iter().zip(&probes).map(bin).collect();
-        Ok(Self { world, catalog, goal, resources, bins, runtime, quiet: Runtime { monitor: None, ..runtime.clone() } })
+    let whole = Problem { daemons_go_first: problem.daemons_go_first, ..whole };
+    let mut purchase = whole.catalog.nothing();
+    shortlist.iter().zip(&best.purchase).for_each(|(offer, count)| purchase[*offer] = *count);
+    best.purchase = purchase;
+    let alternatives = alternatives::runners_up(&whole, &best)?;
+    let (lacks_reserve, catalog, purchase, mut grown) =
+        (best.shortfall.lacks_reserve, whole.catalog, best.purchase, best.world);
+    catalog.warn(&purchase, &world.snapshot, &mut grown.warnings);
+    if problem.daemons_go_first {
+        grown.warnings.raise("daemons-first", "", || {
+            "this holds only if DaemonSet pods are placed before the others: give them a higher priority".into()
+        });
     }
+    Ok(Growth { world: grown, catalog, purchase, lower_bound, unfixable, lacks_reserve, binding, alternatives })
 }

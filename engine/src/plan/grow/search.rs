@@ -1,71 +1,94 @@
-//! The search among purchases. Its effort is counted in pods placed, so that the answer does not depend on the clock.
+//! The search for a cheaper purchase than the first.
+//!
+//! Purchases are tried in an order that is fixed. Other threads try those that are likely to come next, which saves
+//! time and changes nothing else.
 
-use ahash::AHashSet;
+use std::ops::Range;
 
-use super::Problem;
+use ahash::{AHashMap, AHashSet};
+
+use super::bound::Condition;
+use super::enlarge::FirstAnswer;
+use super::mix::{Mixer, Recipe};
+use super::problem::Problem;
 use super::trial::Trial;
+use crate::control::catalog::Purchase;
 use crate::error::Result;
 use crate::model::limits;
-use crate::plan::catalog::Purchase;
-use crate::plan::packing::Constraints;
+use crate::plan::packing::{Bin, Constraints};
 
-const MOST_ROUNDS: usize = 60;
-/// Rounds in a row that may bring no pod in before the rest are taken to be beyond help.
-const PATIENCE: usize = 3;
-/// About how many pods and nodes may be placed in all the trials of cheaper purchases, and the fewest and most trials.
-const EFFORT: usize = 4_000_000;
-const TRIALS: (usize, usize) = (10, 4000);
+/// Sums that differ by less than this share are not told apart.
+const PRECISION: f64 = 0.002;
+/// The most sums that are tried with one recipe.
+const MOST_SUMS: usize = 12;
 
-impl Problem<'_> {
-    /// Buys for whatever is left over, until nothing is or more nodes make no difference.
-    pub(super) fn first_answer(&self) -> Result<Trial> {
-        let mut best = if self.goal.packs { self.packed(None)? } else { self.trial(&self.catalog.nothing())? };
-        let (mut latest, mut stalls) = (None::<Trial>, 0);
-        for round in 0..MOST_ROUNDS {
-            self.runtime.progress("adding nodes", round, 0)?;
-            let from = latest.as_ref().unwrap_or(&best);
-            if from.shortfall() == [0; 3] || stalls == PATIENCE {
-                break;
-            }
-            let enlarged = self.enlarged(from, stalls > 0)?;
-            // The scheduler spreads small pods over new nodes too, so later rounds buy more than is left over.
-            let boost = 1 + stalls + round / 3;
-            let purchase = self
-                .catalog
-                .sum(&from.purchase, enlarged.iter().zip(&from.purchase).map(|(new, old)| (new - old) * boost));
-            if purchase == from.purchase
-                || purchase.iter().sum::<usize>() + self.world.snapshot.node_count() + self.bins.len()
-                    > limits::NODES.most
-            {
-                break;
-            }
-            let trial = self.trial(&purchase)?;
-            (best, latest, stalls) =
-                if trial.shortfall() < best.shortfall() { (trial, None, 0) } else { (best, Some(trial), stalls + 1) };
-        }
-        Ok(best)
+/// The cheapest purchase that can be found which does as well as the first.
+pub fn cheapest(problem: &Problem, conditions: &[Condition], first: FirstAnswer) -> Result<Trial> {
+    if first.best.purchase.iter().all(|count| *count == 0) {
+        return Ok(first.best);
+    }
+    let constraints = Constraints::new(&problem.bins, conditions.iter().map(|it| it.with_slack(0.0)));
+    let (budget, floor) = (first.best.budget(problem), constraints.least_cost());
+    let range = Bracket {
+        low: floor,
+        is_low_tried: false,
+        high: 0.0,
+        short_at: first.short_at,
+        next: first.estimate,
+        passes: 0,
+    };
+    let mut mixer = Mixer::new(problem, conditions, &first.best.purchase);
+    let mut search =
+        Search { problem, constraints, tried: AHashSet::new(), ahead: AHashMap::new(), budget, best: first.best };
+    if !search.narrow(&mut mixer, Recipe::Conditions, range)? {
+        search.budget += search.tried.len();
+        search.narrow(&mut mixer, Recipe::Answer, range)?;
+    }
+    search.trim()?;
+    if search.has_budget() && !search.go_through_the_list()? {
+        search.try_single_types()?;
+        search.swap()?;
+    }
+    Ok(search.best)
+}
+
+/// The sums between one that is too little and one that is enough.
+#[derive(Clone, Copy)]
+struct Bracket {
+    low: f64,
+    /// Until a sum has failed, `low` is only the lower bound, and the search steps down from `high`.
+    is_low_tried: bool,
+    high: f64,
+    /// Where another mix fell short, and the sum to try next if there is a better guess than the rule's.
+    short_at: f64,
+    next: Option<f64>,
+    passes: i32,
+}
+
+impl Bracket {
+    fn sum(&self) -> Option<f64> {
+        let step = ((self.high - self.short_at) / 2.0).max(PRECISION * self.high * 2_f64.powi(2 * self.passes));
+        let middle = self.low.midpoint(self.high);
+        let by_rule = if self.is_low_tried { middle } else { middle.max(self.high - step) };
+        let sum = self.next.filter(|sum| (self.low..self.high * (1.0 - PRECISION)).contains(sum)).unwrap_or(by_rule);
+        (self.high - self.low > PRECISION * self.high).then_some(sum)
     }
 
-    /// The cheapest purchase that can be found which does as well as `first`.
-    pub(super) fn improve(&self, first: Trial, constraints: &Constraints) -> Result<Trial> {
-        let snapshot = &first.world.snapshot;
-        let weight =
-            (snapshot.pod_count() + snapshot.node_count() + 200) * if self.goal.survive.is_some() { 4 } else { 1 };
-        let budget = (EFFORT / weight).clamp(TRIALS.0, TRIALS.1);
-        let mut search = Search { problem: self, constraints, tried: AHashSet::new(), budget, best: first };
-        search.trim()?;
-        if !search.go_through_the_list()? {
-            search.try_single_types()?;
-            search.swap()?;
-        }
-        Ok(search.best)
+    fn passed(self, cost: f64) -> Self {
+        Self { high: cost, next: None, passes: self.passes + 1, ..self }
+    }
+
+    fn failed(self, sum: f64) -> Self {
+        Self { low: sum, is_low_tried: true, next: None, ..self }
     }
 }
 
 struct Search<'a> {
     problem: &'a Problem<'a>,
-    constraints: &'a Constraints<'a>,
+    constraints: Constraints<'a>,
     tried: AHashSet<Purchase>,
+    /// The trials that other threads have made.
+    ahead: AHashMap<Purchase, Result<Trial>>,
     budget: usize,
     best: Trial,
 }
@@ -75,97 +98,151 @@ impl Search<'_> {
         self.problem.catalog.cost(&self.best.purchase)
     }
 
+    fn has_budget(&self) -> bool {
+        self.tried.len() < self.budget
+    }
+
+    /// The purchase as it would be made, if it is new, allowed, cheaper than the best, and might be enough.
+    fn promising(&self, purchase: Purchase) -> Option<Purchase> {
+        let Problem { catalog, fleet, bins, .. } = self.problem;
+        let rank = |purchase: &Purchase| (catalog.cost(purchase), purchase.iter().sum::<usize>());
+        let is_even = fleet.balanced(catalog, purchase.clone()) == purchase;
+        let purchase = if is_even { purchase } else { fleet.balanced(catalog, catalog.evened(&purchase)) };
+        let is_in_stock = |(offer, _)| purchase[catalog.relatives(offer)].iter().sum::<usize>() <= bins[offer].limit;
+        let is_promising = rank(&purchase) < rank(&self.best.purchase)
+            && self.constraints.are_met_by(&purchase)
+            && fleet.has_few_types(catalog, &purchase)
+            && catalog.is_within_limits(&purchase)
+            && catalog.bought(&purchase).all(is_in_stock);
+        (is_promising && !self.tried.contains(&purchase)).then_some(purchase)
+    }
+
     /// Keeps the purchase if it is cheaper and does as well, and says whether it did.
-    fn attempt(&mut self, purchase: Purchase) -> Result<bool> {
-        let rank = |purchase: &Purchase| (self.problem.catalog.cost(purchase), purchase.iter().sum::<usize>());
-        let is_promising = rank(&purchase) < rank(&self.best.purchase) && self.constraints.are_met_by(&purchase);
-        if !is_promising || self.tried.len() >= self.budget || !self.tried.insert(purchase.clone()) {
-            return Ok(false);
+    fn attempt(&mut self, purchase: Purchase, likely_next: impl IntoIterator<Item = Purchase>) -> Result<bool> {
+        let (problem, has_budget) = (self.problem, self.has_budget());
+        let Some(purchase) = self.promising(purchase).filter(|_| has_budget) else { return Ok(false) };
+        problem.runtime.progress("trying cheaper purchases", self.tried.len(), self.budget)?;
+        if !self.ahead.contains_key(&purchase) {
+            let width = problem.quiet.thread_count().min(self.budget - self.tried.len());
+            let next = likely_next
+                .into_iter()
+                .take(100 * width)
+                .filter_map(|it| self.promising(it))
+                .filter(|it| *it != purchase);
+            let batch = Vec::from_iter([purchase.clone()].into_iter().chain(next).take(width));
+            let runtime = if batch.len() > 1 { problem.quiet.nested() } else { problem.quiet.clone() };
+            let trials = problem.quiet.map(&batch, |purchase| Trial::of(problem, purchase, &runtime));
+            self.ahead = batch.into_iter().zip(trials).collect();
         }
-        self.problem.runtime.progress("trying cheaper purchases", self.tried.len(), self.budget)?;
-        let trial = self.problem.trial(&purchase)?;
-        let is_as_good = trial.shortfall().iter().zip(self.best.shortfall()).all(|(new, old)| *new <= old);
-        Ok(is_as_good.then(|| self.best = trial).is_some())
+        let mut trial = self.ahead.remove(&purchase).expect("it has been tried")?;
+        self.tried.insert(purchase);
+        Ok(trial.matches(&self.best.shortfall, problem)?.then(|| self.best = trial).is_some())
+    }
+
+    /// Tries purchases in order until one is kept, and says whether any was.
+    fn attempt_each(&mut self, purchases: &[Purchase]) -> Result<bool> {
+        for (index, purchase) in purchases.iter().enumerate() {
+            if self.has_budget() && self.attempt(purchase.clone(), purchases[index + 1..].iter().cloned())? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Closes in on the least sum that is enough with one recipe. Says whether it found any that is.
+    fn narrow(&mut self, mixer: &mut Mixer, recipe: Recipe, bracket: Bracket) -> Result<bool> {
+        let (mut bracket, start) = (Bracket { high: self.cost(), ..bracket }, self.tried.len());
+        for _ in 0..MOST_SUMS {
+            let is_hopeless = recipe == Recipe::Conditions && bracket.passes == 0 && self.tried.len() >= start + 3;
+            let Some(sum) = bracket.sum().filter(|_| self.has_budget() && !is_hopeless) else { break };
+            let purchase = mixer.spend(sum, recipe);
+            // Each sum is spent whatever the threads, since the mixer learns from it.
+            let next = [bracket.passed(self.problem.catalog.cost(&purchase)), bracket.failed(sum)];
+            let next = Vec::from_iter(next.iter().filter_map(Bracket::sum).map(|sum| mixer.spend(sum, recipe)));
+            bracket = if self.attempt(purchase, next)? { bracket.passed(self.cost()) } else { bracket.failed(sum) };
+        }
+        Ok(bracket.passes > 0)
     }
 
     /// Gives back nodes, many at first and then fewer, starting with the type that most is spent on.
     fn trim(&mut self) -> Result<()> {
-        let (catalog, mut step) = (self.problem.catalog, self.best.purchase.iter().sum::<usize>().div_ceil(4));
-        while step > 0 {
-            let mut families =
-                Vec::from_iter((0..catalog.offers.len()).filter(|offer| catalog.offers[*offer].family == *offer));
-            let spent = |family: usize| {
-                catalog.relatives(family).map(|at| self.best.purchase[at]).sum::<usize>() as f64
-                    * catalog.offers[family].price
+        let (catalog, mut step) = (&self.problem.catalog, self.best.purchase.iter().sum::<usize>().div_ceil(8));
+        while step > 0 && self.has_budget() {
+            let spent = |zones: &Range<usize>| {
+                self.best.purchase[zones.clone()].iter().sum::<usize>() as f64 * catalog.offers[zones.start].price
             };
-            families.sort_by(|a, b| spent(*b).total_cmp(&spent(*a)));
-            let all = (step > 1).then_some(0..catalog.offers.len());
-            let is_ample = self.budget > 10 * TRIALS.0;
-            for offers in all
-                .into_iter()
-                .chain(families.into_iter().map(|family| catalog.relatives(family)).filter(|_| is_ample || step == 1))
-            {
-                while self.attempt(fewer(&self.best.purchase, offers.clone(), step))? {}
+            let mut families = Vec::from_iter(
+                catalog.families().filter(|zones| self.best.purchase[zones.clone()].iter().any(|it| *it > 0)),
+            );
+            families.sort_by(|a, b| spent(b).total_cmp(&spent(a)));
+            let is_ample = self.budget > 100 || step == 1;
+            let fewer = Vec::from_iter(
+                families.into_iter().filter(|_| is_ample).map(|zones| fewer(&self.best.purchase, zones, step)),
+            );
+            if !self.attempt_each(&fewer)? {
+                step /= 2;
             }
-            step /= 2;
         }
         Ok(())
     }
 
     /// Tries every cheaper purchase that might do, cheapest first. Says whether that has settled the matter.
     fn go_through_the_list(&mut self) -> Result<bool> {
-        let catalog = self.problem.catalog;
-        let (list, is_whole) = match self.constraints.cheaper_than(self.cost()) {
+        let catalog = &self.problem.catalog;
+        let (mut list, is_whole) = match self.constraints.cheaper_than(self.cost()) {
             Some(list) => (list, true),
             None => (self.constraints.by_family().cheaper_than(self.cost()).unwrap_or_default(), false),
         };
+        list.retain(|(_, purchase)| self.problem.fleet.has_few_types(catalog, purchase));
         // When they cannot all be tried, those with the most to spare are the likeliest.
-        let (mut list, left) = (list, (self.budget - self.tried.len()) * 3 / 4);
+        let left = (self.budget - self.tried.len()) * 3 / 4;
         let is_cut = list.len() > left;
         if is_cut {
-            list.sort_by(|a, b| self.constraints.margin(&b.1).total_cmp(&self.constraints.margin(&a.1)));
+            list.sort_by_cached_key(|(_, purchase)| std::cmp::Reverse(self.constraints.margin(purchase).to_bits()));
             list.truncate(left);
             list.sort_by(|a, b| a.0.total_cmp(&b.0));
         }
-        for (_, purchase) in list {
-            if !is_whole && self.attempt(catalog.evened(&purchase))? || self.attempt(purchase)? {
-                break;
-            }
-        }
+        let forms = |(_, purchase): (f64, Purchase)| {
+            (!is_whole).then(|| catalog.evened(&purchase)).into_iter().chain([purchase])
+        };
+        self.attempt_each(&Vec::from_iter(list.into_iter().flat_map(forms)))?;
         Ok(is_whole && !is_cut)
     }
 
     /// As many of one type as the money so far would buy, spread over its zones.
     fn try_single_types(&mut self) -> Result<()> {
-        let catalog = self.problem.catalog;
-        for (family, offer) in
-            catalog.offers.iter().enumerate().filter(|(at, offer)| offer.family == *at && offer.price > 0.0)
-        {
-            let mut purchase = catalog.nothing();
-            purchase[family] = ((self.cost() / offer.price).ceil() as usize)
-                .saturating_sub(1)
-                .min(offer.limit)
-                .min(limits::NODES.most / 2);
-            if self.attempt(catalog.evened(&purchase))? {
+        let Problem { catalog, bins, .. } = self.problem;
+        for family in catalog.families().map(|zones| zones.start).filter(|family| bins[*family].price > 0.0) {
+            let (mut purchase, Bin { price, limit, .. }) = (catalog.nothing(), &bins[family]);
+            purchase[family] =
+                ((self.cost() / price).ceil() as usize).saturating_sub(1).min(*limit).min(limits::NODES.most / 2);
+            if self.has_budget() && self.attempt(catalog.evened(&purchase), [])? {
                 self.trim()?;
             }
         }
         Ok(())
     }
 
-    /// Trades one or two nodes for one of another offer.
+    /// Trades one or two nodes for one of another offer, the smallest saving first.
     fn swap(&mut self) -> Result<()> {
-        let catalog = self.problem.catalog;
-        let offers = || 0..catalog.offers.len();
-        for (count, from, to) in [1, 2]
-            .into_iter()
-            .flat_map(|count| offers().flat_map(move |from| offers().map(move |to| (count, from, to))))
-        {
-            while self.best.purchase[from] >= count {
-                let less = fewer(&self.best.purchase, from..from + 1, count);
-                if !self.attempt(catalog.sum(&less, offers().map(|offer| usize::from(offer == to))))? {
-                    break;
+        let (catalog, bins) = (&self.problem.catalog, &self.problem.bins);
+        while self.has_budget() {
+            let mut trades = Vec::new();
+            for (from, held) in catalog.bought(&self.best.purchase) {
+                for (count, to) in (1..=held.min(2)).flat_map(|count| (0..bins.len()).map(move |to| (count, to))) {
+                    trades.push((bins[to].price - count as f64 * bins[from].price, from, count, to));
                 }
+            }
+            trades.retain(|trade| trade.0 <= 0.0);
+            trades.sort_by(|a, b| b.0.total_cmp(&a.0));
+            let traded = trades.into_iter().filter_map(|(_, from, count, to)| {
+                let mut purchase = self.best.purchase.clone();
+                purchase[from] -= count;
+                purchase[to] += 1;
+                self.promising(purchase)
+            });
+            if !self.attempt_each(&Vec::from_iter(traded.take(self.budget)))? {
+                break;
             }
         }
         Ok(())
@@ -173,7 +250,7 @@ impl Search<'_> {
 }
 
 /// The purchase with `count` fewer of these offers, taken in proportion and then from the most numerous.
-fn fewer(purchase: &Purchase, offers: std::ops::Range<usize>, count: usize) -> Purchase {
+fn fewer(purchase: &Purchase, offers: Range<usize>, count: usize) -> Purchase {
     let (mut less, total) = (purchase.clone(), purchase[offers.clone()].iter().sum::<usize>());
     let wanted = total.saturating_sub(count);
     less[offers.clone()].iter_mut().for_each(|held| *held = (*held * wanted).div_ceil(total.max(1)));

@@ -6,6 +6,8 @@ use super::{Bin, relative_prices};
 /// Listing purchases gives up after this many steps, or this many purchases.
 const STEPS: usize = 2_000_000;
 const LISTED: usize = 20_000;
+/// It goes one call deeper for each kind of bin.
+const LISTED_BINS: usize = 1500;
 /// Forgives the rounding of sums, always in the direction that keeps a bound true.
 const SLACK: f64 = 1e-9;
 
@@ -15,6 +17,12 @@ pub struct Constraint {
     /// What one bin of each kind supplies.
     pub supply: Vec<f64>,
     pub wanted: f64,
+}
+
+impl Constraint {
+    fn share_met_by(&self, counts: &[usize]) -> f64 {
+        self.supply.iter().zip(counts).map(|(each, count)| each * *count as f64).sum::<f64>() / self.wanted
+    }
 }
 
 pub struct Constraints<'a> {
@@ -41,9 +49,7 @@ impl<'a> Constraints<'a> {
 
     /// How many times over the purchase meets the constraint that it meets worst.
     pub fn margin(&self, counts: &[usize]) -> f64 {
-        let supplied =
-            |supply: &[f64]| supply.iter().zip(counts).map(|(each, count)| each * *count as f64).sum::<f64>();
-        self.rows.iter().map(|row| supplied(&row.supply) / row.wanted).fold(f64::INFINITY, f64::min)
+        self.rows.iter().map(|row| row.share_met_by(counts)).fold(f64::INFINITY, f64::min)
     }
 
     /// The same constraints when the first of each family stands for the best of it, and the others supply nothing.
@@ -56,13 +62,32 @@ impl<'a> Constraints<'a> {
         Self { bins: self.bins, rows: self.rows.iter().map(merged).collect() }
     }
 
-    /// The cheapest purchase if bins could be bought in part, rounded up.
-    pub fn rounded_up(&self) -> Vec<usize> {
-        let mut counts = vec![0; self.bins.len()];
-        for (bin, share) in self.solved().into_iter().flat_map(|optimum| optimum.columns) {
-            counts[bin] = ((share - 1e-6).ceil() as usize).min(self.bins[bin].limit);
-        }
+    /// The cheapest purchase if bins could be bought in part.
+    pub fn in_part(&self) -> Vec<f64> {
+        let mut counts = vec![0.0; self.bins.len()];
+        self.solved().into_iter().flat_map(|optimum| optimum.columns).for_each(|(bin, share)| counts[bin] = share);
         counts
+    }
+
+    pub fn rounded_up(&self) -> Vec<usize> {
+        self.in_part()
+            .iter()
+            .zip(self.bins)
+            .map(|(share, bin)| ((share - 1e-6).ceil() as usize).min(bin.limit))
+            .collect()
+    }
+
+    /// Which of these bins brings a purchase nearest to meeting the constraints, if any helps. The first wins a tie.
+    pub fn most_helpful(&self, counts: &[usize], bins: impl Iterator<Item = usize>) -> Option<usize> {
+        let short =
+            self.rows.iter().map(|row| (row, 1.0 - row.share_met_by(counts))).filter(|(_, short)| *short > SLACK);
+        let short = Vec::from_iter(short);
+        let help =
+            |bin: usize| short.iter().map(|(row, short)| short * short.min(row.supply[bin] / row.wanted)).sum::<f64>();
+        let helps = bins.map(|bin| (bin, help(bin))).filter(|(_, help)| *help > 0.0);
+        helps
+            .min_by(|a, b| b.1.total_cmp(&a.1).then(self.bins[a.0].price.total_cmp(&self.bins[b.0].price)))
+            .map(|(bin, _)| bin)
     }
 
     /// A cost that no purchase which meets the constraints is below.
@@ -89,6 +114,9 @@ impl<'a> Constraints<'a> {
     ///
     /// Bins that supply nothing are not bought.
     pub fn cheaper_than(&self, ceiling: f64) -> Option<Vec<(f64, Vec<usize>)>> {
+        if self.bins.len() > LISTED_BINS {
+            return None;
+        }
         let supplies = |bin: usize| self.rows.is_empty() || self.rows.iter().any(|row| row.supply[bin] > 0.0);
         let is_listed = (0..self.bins.len()).map(supplies).collect();
         let mut rates = vec![vec![f64::INFINITY; self.rows.len()]; self.bins.len() + 1];
@@ -161,10 +189,10 @@ impl Enumeration<'_> {
         let index = self.counts.len();
         let Some(bin) = self.constraints.bins.get(index) else {
             self.found.push((cost, self.counts.clone()));
+            self.steps += index;
             return (self.found.len() <= LISTED).then_some(());
         };
-        let relatives = self.constraints.bins.iter().zip(&self.counts).filter(|(other, _)| other.family == bin.family);
-        let left = bin.limit - relatives.map(|(_, count)| count).sum::<usize>();
+        let left = bin.limit.saturating_sub(self.counts[bin.family..].iter().sum());
         for count in 0..=if self.is_listed[index] { left } else { 0 } {
             self.steps += 1 + short.len();
             if self.steps > STEPS {

@@ -28,7 +28,7 @@ pub struct Bin {
 }
 
 /// Items that are alike.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Item {
     pub size: Size,
     pub count: usize,
