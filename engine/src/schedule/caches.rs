@@ -7,6 +7,7 @@ use ahash::HashSet;
 use super::cycle::Cycle;
 use super::eligible::{EligibleCache, EligibleNodes};
 use super::framework::{Framework, Keys};
+use super::harm::Rankings;
 use super::run::Run;
 use super::tenants::Tenants;
 use crate::cluster::{Change, Draft, NodeTable, Snapshot, View};
@@ -30,6 +31,7 @@ pub struct Caches {
     dropped: HashSet<(usize, u64)>,
     more_runs: usize,
     tenants: Tenants,
+    rankings: Rankings,
     /// How many rows have been scored one by one because they are out of name order.
     late_rows_scored: usize,
 }
@@ -50,6 +52,7 @@ impl Caches {
             }
             if let Some(row) = table.row_changed(change) {
                 self.tenants.forget(row);
+                self.rankings.note_changed(row);
                 if matches!(change, Change::Node(_)) {
                     self.eligible.note_changed(row);
                 }
@@ -118,7 +121,7 @@ impl Caches {
         let run = self.runs.last_mut().expect("a run was just put there");
         let eligible = self.eligible.get(view, run.key.0);
         run.advance(view, draft.journal(), eligible, pod);
-        Cycle::new(view, pod, eligible, run, &mut self.tenants, &mut self.late_rows_scored, seed)
+        Cycle::new(view, pod, eligible, run, (&mut self.tenants, &mut self.rankings), &mut self.late_rows_scored, seed)
     }
 
     /// Makes a run that serves the pod the latest.

@@ -9,6 +9,7 @@ use super::class::Scored;
 use super::draw::Draw;
 use super::eligible::EligibleNodes;
 use super::framework::{Prepared, States};
+use super::harm::Rankings;
 use super::run::Run;
 use super::tenants::Tenants;
 use crate::cluster::{Demand, PodId, View};
@@ -22,6 +23,7 @@ pub struct Cycle<'a> {
     pub eligible: &'a EligibleNodes,
     pub run: &'a mut Run,
     pub tenants: &'a mut Tenants,
+    pub rankings: &'a mut Rankings,
     late_rows_scored: &'a mut usize,
     pub draw: Option<Draw>,
     /// The pending pods that are promised room before this one, by row.
@@ -58,7 +60,7 @@ impl<'a> Cycle<'a> {
         pod: &'a Pod,
         eligible: &'a EligibleNodes,
         run: &'a mut Run,
-        tenants: &'a mut Tenants,
+        (tenants, rankings): (&'a mut Tenants, &'a mut Rankings),
         late_rows_scored: &'a mut usize,
         seed: Option<u64>,
     ) -> Self {
@@ -77,6 +79,7 @@ impl<'a> Cycle<'a> {
             eligible,
             run,
             tenants,
+            rankings,
             late_rows_scored,
             draw: seed.map(|seed| Draw::new(seed, pod)),
             nominees,

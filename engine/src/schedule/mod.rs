@@ -11,6 +11,7 @@ mod eligible;
 mod estimates;
 mod explain;
 mod framework;
+mod harm;
 mod placer;
 mod preemption;
 mod queue;

@@ -1,17 +1,19 @@
 //! DefaultPreemption.
 //!
-//! Finding a node's victims takes a filter run for each of its pods. So each node first gets a cheap lower bound on
-//! the harm of preempting there, and only nodes whose bound beats the best so far are tried.
+//! Finding a node's victims takes a filter run for each of its pods. So nodes are tried in the order of a cheap lower
+//! bound on the harm of preempting there, and only while that beats the best so far.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use arcstr::literal;
 use smallvec::SmallVec;
 
 use super::cycle::{Cycle, Reasons};
+use super::harm::{Candidate, Harm, Needed, least_harm, weight};
 use super::tenants::Tenant;
 use crate::cluster::{Demand, NodeId, PodId, Snapshot, Usage};
-use crate::model::{Budget, PreemptionPolicy, Text, Timestamp};
+use crate::model::{Budget, PreemptionPolicy, Text};
 use crate::rules::{NodeInfo, Refusal};
 
 /// The pods whose removal makes room on a node.
@@ -20,21 +22,6 @@ pub struct Preemption {
     pub node: NodeId,
     /// Most important first.
     pub victims: Vec<PodId>,
-}
-
-/// kube-scheduler's measure of a set of victims, in the order that it compares them.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Harm {
-    violations: usize,
-    highest_priority: i32,
-    priority_sum: i64,
-    victims: usize,
-    earliest_start: Reverse<Timestamp>,
-}
-
-/// A priority made positive, so that more victims always add up to more.
-fn weight(tenant: &Tenant) -> i64 {
-    i64::from(tenant.priority) + (1 << 31)
 }
 
 impl Cycle<'_> {
@@ -68,22 +55,31 @@ impl Cycle<'_> {
         let (view, resolvable) = (self.view, self.diagnose().resolvable);
         let footprint = self.eligible.framework.footprint(view.snapshot, self.pod);
         let needed = ["cpu", "memory", "pods"].map(|resource| footprint.get(resource));
-        resolvable.iter().for_each(|row| self.tenants.load(view, row));
-        let lot = |row: usize| {
-            (self.draw.map_or(0, |draw| draw.lot_of(&view.table.node(row).name)), view.table.rank(row), row)
-        };
-        let bounds: Vec<_> =
-            resolvable.iter().filter_map(|row| Some((self.least_harm(row, needed)?, lot(row)))).collect();
-        let mut best = None;
-        for bound @ (_, lot) in bounds.iter().min().into_iter().chain(&bounds) {
-            if best.as_ref().is_none_or(|(rank, _)| bound < rank)
-                && let Ok((harm, victims)) = self.victims(lot.2)
-                && best.as_ref().is_none_or(|(rank, _)| (harm, *lot) < *rank)
+        let priority = self.pod.priority();
+        // A kept ranking has every row, and knows nothing of this pod's draw.
+        let is_worth_ranking = self.draw.is_none() && resolvable.count() > view.table.len() / 8;
+        let mut ranking = is_worth_ranking.then(|| self.rankings.take(view, self.tenants, needed)).flatten();
+        let unranked = resolvable.iter().take_while(|_| ranking.is_none());
+        let mut bounds: BinaryHeap<_> = unranked.filter_map(|row| self.bound(row, needed)).collect();
+        let mut best = None::<(Candidate, Vec<PodId>)>;
+        loop {
+            let limit = best.as_ref().map(|(best, _)| *best);
+            let leads = |it: &Candidate, bounds: &BinaryHeap<Reverse<Candidate>>| {
+                it.harm.highest_priority < priority
+                    && limit.iter().chain(bounds.peek().map(|it| &it.0)).all(|other| it < other)
+            };
+            while let Some(row) = ranking.as_mut().and_then(|it| self.rankings.next_if(it, |it| leads(it, &bounds))) {
+                bounds.extend(resolvable.has(row).then(|| self.bound(row, needed)).flatten());
+            }
+            let Some(Reverse(bound)) = bounds.pop().filter(|it| limit.is_none_or(|limit| it.0 < limit)) else { break };
+            if let Ok((harm, victims)) = self.victims(bound.row as usize)
+                && limit.is_none_or(|limit| Candidate { harm, ..bound } < limit)
             {
-                best = Some(((harm, *lot), victims));
+                best = Some((Candidate { harm, ..bound }, victims));
             }
         }
-        best.map(|((_, (.., row)), victims)| Preemption { node: view.table.id(row), victims })
+        ranking.into_iter().for_each(|ranking| self.rankings.give_back(ranking));
+        best.map(|(chosen, victims)| Preemption { node: view.table.id(chosen.row as usize), victims })
     }
 
     /// The sentence that says why no eviction would help.
@@ -101,36 +97,14 @@ impl Cycle<'_> {
         reasons.sentence(view.snapshot.node_count())
     }
 
-    /// No set of victims on this row does less harm, and `None` means that none makes room.
-    ///
-    /// If the least important pods up to some one do not free enough, a victim is at least as important as the next.
-    /// And there are no fewer victims than the shortfall takes of the row's largest pod.
+    /// The row as it would rank at best for this very pod.
     #[inline]
-    fn least_harm(&self, row: usize, needed: [i64; 3]) -> Option<Harm> {
-        let (tenants, load) = (self.tenants.below(row, self.pod.priority()), &self.view.usage(row).load);
-        let free = [load.free(0), load.free(1), load.max_pods - load.pods];
-        let [cpu, memory, pods] =
-            [0, 1, 2].map(|at| if needed[at] > 0 { needed[at].saturating_sub(free[at]) } else { 0 });
-        let mut left = [cpu, memory, pods];
-        let top = tenants.iter().find(|Tenant { amounts, .. }| {
-            left = [left[0].saturating_sub(amounts[0]), left[1].saturating_sub(amounts[1]), left[2] - 1];
-            left.iter().all(|short| *short <= 0)
-        })?;
-        let fewest = |short: i64, at: usize| {
-            if short <= top.amounts[at] {
-                return 1;
-            }
-            let rivals = tenants.iter().take_while(|tenant| tenant.priority <= top.priority);
-            (short - 1) / rivals.map(|tenant| tenant.amounts[at]).fold(1, i64::max) + 1
-        };
-        let victims = fewest(cpu, 0).max(fewest(memory, 1)).max(pods);
-        Some(Harm {
-            violations: 0,
-            highest_priority: top.priority,
-            priority_sum: weight(top) + (victims - 1) * weight(&tenants[0]),
-            victims: victims as usize,
-            earliest_start: Reverse(top.start),
-        })
+    fn bound(&mut self, row: usize, needed: Needed) -> Option<Reverse<Candidate>> {
+        let view = self.view;
+        self.tenants.load(view, row);
+        let harm = least_harm(view, row, self.tenants.below(row, self.pod.priority()), needed)?;
+        let lot = (self.draw.map_or(0, |draw| draw.lot_of(&view.table.node(row).name)), view.table.rank(row));
+        Some(Reverse(Candidate { harm, lot, row: row as u32 }))
     }
 
     /// Removes every pod of lower priority, then spares as many as it can: first those that a budget protects, and
@@ -162,7 +136,7 @@ impl Cycle<'_> {
         let victims = reprieves.iter().map(|(at, _)| &tenants[*at]);
         let top = victims.clone().next().ok_or_else(none)?;
         let harm = Harm {
-            violations: reprieves.iter().filter(|(_, is_violating)| *is_violating).count(),
+            violations: reprieves.iter().filter(|(_, is_violating)| *is_violating).count() as u32,
             highest_priority: top.priority,
             priority_sum: victims.clone().map(weight).sum(),
             victims: reprieves.len(),

@@ -25,7 +25,7 @@ impl Tenants {
     }
 
     #[inline]
-    pub fn load(&mut self, view: View, row: usize) {
+    pub fn load(&mut self, view: View, row: usize) -> &[Tenant] {
         self.0.resize(view.table.len(), None);
         self.0[row].get_or_insert_with(|| {
             let snapshot = view.snapshot;
@@ -35,12 +35,12 @@ impl Tenants {
                 Tenant { pod: *id, priority: pod.priority(), start, amounts: [cpu, memory] }
             };
             let mut tenants: Box<[Tenant]> = snapshot.pods_on(view.table.id(row)).iter().map(tenant).collect();
-            tenants.sort_unstable_by_key(|it| {
-                let pod = snapshot.pod(it.pod);
-                (it.priority, Reverse((it.start, pod.namespace(), &pod.name)))
-            });
+            let name = |it: &Tenant| (snapshot.pod(it.pod).namespace(), &snapshot.pod(it.pod).name);
+            let rank = |it: &Tenant| (it.priority, Reverse(it.start));
             tenants
-        });
+                .sort_unstable_by(|one, other| rank(one).cmp(&rank(other)).then_with(|| name(other).cmp(&name(one))));
+            tenants
+        })
     }
 
     /// Those of a loaded row that a pod of this priority outranks.
