@@ -1,7 +1,9 @@
 //! Threads, progress and interruption: what every long operation needs from its surroundings.
 
 use std::fmt;
+use std::io::{self, Write};
 use std::num::NonZero;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
@@ -66,6 +68,39 @@ impl Runtime {
     /// Maps `items` in parallel and keeps their order.
     pub fn map<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
         self.map_with(items, || (), |(), item| work(item))
+    }
+
+    /// Writes `count` items in order. The pool renders them a piece at a time, while this thread writes those before.
+    pub fn write_in_pieces(
+        &self,
+        out: &mut dyn Write,
+        count: usize,
+        render: impl Fn(Range<usize>, &mut Vec<u8>) + Sync,
+    ) -> io::Result<()> {
+        const PIECE: usize = 1024;
+        let mut pieces = (0..count).step_by(PIECE).map(|start| start..count.min(start + PIECE));
+        let fill = |piece: Option<Range<usize>>, text: &mut Vec<u8>| {
+            text.clear();
+            piece.into_iter().for_each(|piece| render(piece, text));
+        };
+        let Some(pool) = (count > 2 * PIECE).then(|| self.pool()).flatten() else {
+            let mut text = Vec::new();
+            return pieces.try_for_each(|piece| {
+                fill(Some(piece), &mut text);
+                out.write_all(&text)
+            });
+        };
+        let [mut ready, mut next] = [(); 2].map(|()| vec![Vec::new(); 2 * pool.current_num_threads()]);
+        for _ in 0..=pieces.len().div_ceil(next.len()) {
+            pool.in_place_scope(|scope| {
+                for (text, piece) in next.iter_mut().map(|text| (text, pieces.next())) {
+                    scope.spawn(|_| fill(piece, text));
+                }
+                ready.iter().try_for_each(|text| out.write_all(text))
+            })?;
+            std::mem::swap(&mut ready, &mut next);
+        }
+        Ok(())
     }
 
     /// The threads for parallel work, or `None` to work on this one. Never use rayon's global pool: a forked child

@@ -28,7 +28,8 @@ impl Generate {
     pub fn run(self, session: &Session) -> Result<Answer> {
         let options = GenerateOptions { nodes: self.nodes, pods: self.pods, seed: session.runtime.seed.unwrap_or(0) };
         let objects = datasets::generate(&self.name, &options)?;
-        Ok(Answer::Text(Box::new(move |out| input::write(objects, out))))
+        let runtime = session.runtime.clone();
+        Ok(Answer::Text(Box::new(move |out| input::write(objects, &runtime, out))))
     }
 }
 

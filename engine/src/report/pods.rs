@@ -16,10 +16,14 @@ pub(super) trait PodList: Shared {
     fn pod(&self, index: usize) -> &Pod;
 }
 
-/// A pod's position, and what is worked out once for a run of replicas.
-#[derive(Clone)]
+/// A pod's position, and that of its run of replicas.
 pub(super) struct ListedPod {
     index: u32,
+    run: u32,
+}
+
+/// What is worked out once for a run of replicas.
+struct Run {
     priority: i32,
     qos: Qos,
     cpu: i64,
@@ -40,13 +44,18 @@ impl ListedPod {
         self.index as usize
     }
 
+    fn of<'a>(&self, runs: &'a [Run]) -> &'a Run {
+        &runs[self.run as usize]
+    }
+}
+
+impl Run {
     fn new(snapshot: &Snapshot, pod: &Pod, previous: Option<&Self>) -> Self {
         let request = Request::of(pod.spec());
         let workload = owner_of(snapshot, pod).map(|owner| (owner.kind.clone(), owner.name.clone()));
         let rest = Rest { workload, other_requests: request.others.to_vec() };
         let shared = previous.and_then(|row| row.rest.clone()).filter(|held| **held == rest);
         Self {
-            index: 0,
             priority: pod.priority(),
             qos: admission::qos(pod.spec()),
             cpu: request.cpu,
@@ -65,32 +74,34 @@ pub(super) fn table<L: PodList>(
     list: &Arc<L>,
     outcome: impl FnOnce(TableBuilder<ListedPod>) -> TableBuilder<ListedPod>,
 ) -> Table {
-    let named = Table::of(rows(&**list))
+    let (rows, runs) = rows(&**list);
+    let runs = Arc::new(runs);
+    let [priorities, cpus, memories, others] = [(); 4].map(|()| runs.clone());
+    let named = Table::of(rows)
         .text_in("namespace", list.clone(), |list, row| Some(list.pod(row.index()).namespace()))
         .text_in("name", list.clone(), |list, row| Some(&list.pod(row.index()).name))
-        .optional_text("workload", |row| Some(&row.workload()?.1));
+        .text_in("workload", runs.clone(), |runs, row| Some(&row.of(runs).workload()?.1));
     outcome(named)
-        .optional_text("workload_kind", |row| Some(&row.workload()?.0))
-        .integer("priority", |row| row.priority)
-        .text("qos", |row| row.qos.name())
-        .float("cpu", |row| cores(row.cpu))
-        .integer("memory", |row| row.memory)
-        .map("other_requests", |row| {
-            let others = row.rest.iter().flat_map(|rest| &rest.other_requests);
-            others.map(|(name, amount)| (name.as_str().into(), *amount)).collect()
+        .text_in("workload_kind", runs.clone(), |runs, row| Some(&row.of(runs).workload()?.0))
+        .integer("priority", move |row| row.of(&priorities).priority)
+        .text_in("qos", runs, |runs, row| Some(row.of(runs).qos.name()))
+        .float("cpu", move |row| cores(row.of(&cpus).cpu))
+        .integer("memory", move |row| row.of(&memories).memory)
+        .map("other_requests", move |row| {
+            let others = row.of(&others).rest.as_ref().map_or(&[][..], |rest| &rest.other_requests);
+            others.iter().map(|(name, amount)| (name.to_string().into(), *amount)).collect()
         })
         .finish()
 }
 
-fn rows(list: &impl PodList) -> Vec<ListedPod> {
-    let mut rows: Vec<ListedPod> = Vec::with_capacity(list.len());
-    for index in 0..list.len() {
+fn rows(list: &impl PodList) -> (Vec<ListedPod>, Vec<Run>) {
+    let (mut runs, mut template) = (Vec::new(), None);
+    let row = |index| {
         let pod = list.pod(index);
-        let row = match rows.last() {
-            Some(last) if Arc::ptr_eq(&list.pod(index - 1).template, &pod.template) => last.clone(),
-            last => ListedPod::new(list.snapshot(), pod, last),
-        };
-        rows.push(ListedPod { index: index as u32, ..row });
-    }
-    rows
+        if template.replace(Arc::as_ptr(&pod.template)) != template {
+            runs.push(Run::new(list.snapshot(), pod, runs.last()));
+        }
+        ListedPod { index: index as u32, run: runs.len() as u32 - 1 }
+    };
+    ((0..list.len()).map(row).collect(), runs)
 }

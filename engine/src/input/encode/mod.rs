@@ -15,56 +15,71 @@ use serde_json::{Value, json};
 
 use super::words::SAVED_FORMAT;
 use crate::model::*;
+use crate::runtime::Runtime;
 use values::*;
 
 /// One List in JSON, which is YAML too, with an object on each line.
-pub fn write(objects: impl Iterator<Item = Object>, out: &mut dyn Write) -> io::Result<()> {
-    list(&json!({}), objects, out)
+pub fn write(objects: impl Iterator<Item = Object>, runtime: &Runtime, out: &mut dyn Write) -> io::Result<()> {
+    list(&json!({}), objects, runtime, out)
 }
 
 /// The same, marked as the state of a cluster, which is read back as it is and not as a release.
-pub fn save(objects: impl Iterator<Item = Object>, out: &mut dyn Write) -> io::Result<()> {
-    list(&json!({"annotations": {names::FORMAT: SAVED_FORMAT.to_string()}}), objects, out)
+pub fn save(objects: impl Iterator<Item = Object>, runtime: &Runtime, out: &mut dyn Write) -> io::Result<()> {
+    list(&json!({"annotations": {names::FORMAT: SAVED_FORMAT.to_string()}}), objects, runtime, out)
 }
 
-fn list(metadata: &Value, objects: impl Iterator<Item = Object>, out: &mut dyn Write) -> io::Result<()> {
+fn list(
+    metadata: &Value,
+    mut objects: impl Iterator<Item = Object>,
+    runtime: &Runtime,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    const BATCH: usize = 1 << 15;
     write!(out, r#"{{"apiVersion": "v1", "kind": "List", "metadata": {metadata}, "items": ["#)?;
-    let (mut pods, mut line) = (pod::Writer::default(), Vec::new());
-    for (index, object) in objects.enumerate() {
-        line.clear();
-        line.extend_from_slice(if index == 0 { b"\n" } else { b",\n" });
-        let manifest = match &object {
-            Object::Pod(pod) => {
-                pods.write(pod, &mut line)?;
-                out.write_all(&line)?;
-                continue;
+    let mut batch = Vec::new();
+    for written in (0..).step_by(BATCH) {
+        batch.clear();
+        batch.extend(objects.by_ref().take(BATCH));
+        runtime.write_in_pieces(out, batch.len(), |piece, text| {
+            let mut pods = pod::Writer::default();
+            for index in piece {
+                text.extend_from_slice(if written + index == 0 { b"\n" } else { b",\n" });
+                write_object(&batch[index], &mut pods, text);
             }
-            Object::Node(it) => node(it),
-            Object::Workload(it) => workload::workload(it),
-            Object::Service(it) => workload::service(it),
-            Object::Autoscaler(it) => workload::autoscaler(it),
-            Object::Namespace(it) => policy::namespace(it),
-            Object::Budget(it) => policy::budget(it),
-            Object::PriorityClass(it) => policy::priority_class(it),
-            Object::RuntimeClass(it) => policy::runtime_class(it),
-            Object::LimitRange(it) => policy::limit_range(it),
-            Object::Quota(it) => policy::quota(it),
-            Object::Claim(it) => storage::claim(it),
-            Object::PersistentVolume(it) => storage::persistent_volume(it),
-            Object::StorageClass(it) => storage::class(it),
-            Object::CsiNode(it) => storage::csi_node(it),
-            Object::CsiDriver(it) => storage::csi_driver(it),
-            Object::StorageCapacity(it) => storage::capacity(it),
-            Object::VolumeAttachment(it) => storage::attachment(it),
-            Object::NodePool(it) => node_pool::node_pool(it),
-            Object::NodeClass(it) => node_pool::node_class(it),
-            Object::SchedulerConfig(it) => configuration::scheduler(it),
-            Object::KubeletConfig(it) => configuration::kubelet(it),
-        };
-        serde_json::to_writer(&mut line, &manifest)?;
-        out.write_all(&line)?;
+        })?;
+        if batch.len() < BATCH {
+            break;
+        }
     }
     out.write_all(b"\n]}\n")
+}
+
+fn write_object(object: &Object, pods: &mut pod::Writer, out: &mut Vec<u8>) {
+    let manifest = match object {
+        Object::Pod(pod) => return pods.write(pod, out),
+        Object::Node(it) => node(it),
+        Object::Workload(it) => workload::workload(it),
+        Object::Service(it) => workload::service(it),
+        Object::Autoscaler(it) => workload::autoscaler(it),
+        Object::Namespace(it) => policy::namespace(it),
+        Object::Budget(it) => policy::budget(it),
+        Object::PriorityClass(it) => policy::priority_class(it),
+        Object::RuntimeClass(it) => policy::runtime_class(it),
+        Object::LimitRange(it) => policy::limit_range(it),
+        Object::Quota(it) => policy::quota(it),
+        Object::Claim(it) => storage::claim(it),
+        Object::PersistentVolume(it) => storage::persistent_volume(it),
+        Object::StorageClass(it) => storage::class(it),
+        Object::CsiNode(it) => storage::csi_node(it),
+        Object::CsiDriver(it) => storage::csi_driver(it),
+        Object::StorageCapacity(it) => storage::capacity(it),
+        Object::VolumeAttachment(it) => storage::attachment(it),
+        Object::NodePool(it) => node_pool::node_pool(it),
+        Object::NodeClass(it) => node_pool::node_class(it),
+        Object::SchedulerConfig(it) => configuration::scheduler(it),
+        Object::KubeletConfig(it) => configuration::kubelet(it),
+    };
+    push(out, &manifest);
 }
 
 fn node(node: &Node) -> Value {

@@ -1,6 +1,5 @@
 //! Pods and their specs.
 
-use std::io::{self, Write};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -11,32 +10,59 @@ use crate::input::time;
 use crate::input::words::*;
 use crate::model::*;
 
-/// Keeps the text of the last spec, which is most of a pod and is the same for a run of replicas.
+/// Keeps the text of the last pod, which but for a name and a node is the same for a run of replicas.
 #[derive(Default)]
 pub struct Writer {
-    template: Option<Arc<PodTemplate>>,
+    last: Option<(Arc<PodTemplate>, PodStatus, bool)>,
+    metadata: Vec<u8>,
     spec: Vec<u8>,
+    status: Vec<u8>,
 }
 
 impl Writer {
-    pub fn write(&mut self, pod: &Pod, out: &mut Vec<u8>) -> io::Result<()> {
-        let template = pod.whole_template();
-        let differs = |last: &PodTemplate| (&last.spec, &last.details) != (&template.spec, &template.details);
-        if self.template.as_ref().is_none_or(|last| !Arc::ptr_eq(last, &template) && differs(last)) {
-            self.spec = serde_json::to_vec(&lean(spec(&template)))?;
+    pub fn write(&mut self, pod: &Pod, out: &mut Vec<u8>) {
+        let (template, is_bound) = (pod.whole_template(), pod.node.is_some());
+        let is_same = |(last, status, was_bound): &(_, _, _)| {
+            Arc::ptr_eq(last, &template) && (status, *was_bound) == (&pod.status, is_bound)
+        };
+        if !self.last.as_ref().is_some_and(is_same) {
+            let differs = |last: &PodTemplate| (&last.spec, &last.details) != (&template.spec, &template.details);
+            if self.last.as_ref().is_none_or(|(last, ..)| differs(last)) {
+                self.spec = bytes(&lean(spec(&template)));
+            }
+            (self.metadata, self.status) = (bytes(&lean(metadata(pod))), bytes(&lean(status(pod))));
+            self.last = Some((template, pod.status.clone(), is_bound));
         }
-        self.template = Some(template);
-        serde_json::to_writer(&mut *out, &manifest("v1", "Pod", metadata(pod), json!({"status": status(pod)})))?;
-        out.pop();
-        out.extend_from_slice(b",\"spec\":{");
-        if let Some(node) = &pod.node {
-            write!(out, "\"nodeName\":{},", text(node))?;
-        }
+        out.extend_from_slice(br#"{"apiVersion":"v1","kind":"Pod","metadata":{"#);
+        push_field(out, "name", Some(&pod.name));
+        push_field(out, "uid", uid(pod.status.exists, "Pod", pod.namespace(), &pod.name).as_deref());
+        out.extend_from_slice(&self.metadata[1..]);
+        out.extend_from_slice(br#","spec":{"#);
+        push_field(out, "nodeName", pod.node.as_deref());
         out.extend_from_slice(&self.spec[1..]);
-        out.write_all(b"}")
+        if self.status != b"{}" {
+            out.extend_from_slice(br#","status":"#);
+            out.extend_from_slice(&self.status);
+        }
+        out.push(b'}');
     }
 }
 
+fn push_field(out: &mut Vec<u8>, key: &str, text: Option<&str>) {
+    if let Some(text) = text {
+        ["\"", key, "\":"].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+        push(out, &text);
+        out.push(b',');
+    }
+}
+
+fn bytes(value: &Value) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(512);
+    push(&mut bytes, value);
+    bytes
+}
+
+/// Without the name and the uid.
 fn metadata(pod: &Pod) -> Value {
     let status = &pod.status;
     let mut annotations = annotations(status.lifetime.as_deref(), pod.rules());
@@ -47,9 +73,7 @@ fn metadata(pod: &Pod) -> Value {
     annotations["controller.kubernetes.io/pod-deletion-cost"] =
         (status.deletion_cost != 0).then(|| status.deletion_cost.to_string()).into();
     json!({
-        "name": pod.name.as_str(),
         "namespace": pod.namespace().as_str(),
-        "uid": uid(status.exists, "Pod", pod.namespace(), &pod.name),
         "labels": labels(pod.labels()),
         "annotations": annotations,
         "ownerReferences": owners(pod.namespace(), pod.owner()),

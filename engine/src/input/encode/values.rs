@@ -7,20 +7,29 @@ use crate::input::words::{EFFECTS, OPERATORS, word_for};
 use crate::model::*;
 
 /// Leaves out null, false, and empty lists and maps, all of which read as absent. To keep one, wrap it in [`kept`].
-pub fn lean(value: Value) -> Value {
+pub fn lean(mut value: Value) -> Value {
+    prune(&mut value);
+    value
+}
+
+/// Says whether the value is worth writing.
+fn prune(value: &mut Value) -> bool {
     match value {
-        Value::Object(mut fields) => {
-            if let Some(value) = fields.remove(KEPT) {
-                return value;
+        Value::Object(fields) => match fields.remove(KEPT) {
+            Some(kept) => {
+                *value = kept;
+                return true;
             }
-            let is_kept = |value: &Value| value.get(KEPT).is_some();
-            let fields = fields.into_iter().map(|(key, value)| (key, is_kept(&value), lean(value)));
-            let said = fields.filter(|(_, is_kept, value)| *is_kept || !says_nothing(value));
-            Value::Object(said.map(|(key, _, value)| (key, value)).collect())
-        }
-        Value::Array(items) => items.into_iter().map(lean).collect(),
-        scalar => scalar,
+            None => fields.retain(|_, field| prune(field)),
+        },
+        Value::Array(items) => items.iter_mut().for_each(|item| _ = prune(item)),
+        _ => {}
     }
+    !says_nothing(value)
+}
+
+pub fn push(out: &mut Vec<u8>, value: &impl serde::Serialize) {
+    serde_json::to_writer(out, value).expect("plain values always serialise into memory");
 }
 
 fn says_nothing(value: &Value) -> bool {
@@ -64,7 +73,11 @@ pub fn each<T>(items: &[T], encode: impl Fn(&T) -> Value) -> Value {
 
 /// Only whether an object has a uid matters, so it is made from the name.
 pub fn uid(exists: bool, kind: &str, namespace: &str, name: &str) -> Option<String> {
-    exists.then(|| format!("{}.{namespace}.{name}", kind.to_lowercase()))
+    exists.then(|| {
+        let mut uid = [kind, ".", namespace, ".", name].concat();
+        uid[..kind.len()].make_ascii_lowercase();
+        uid
+    })
 }
 
 /// Likewise only whether it has a deletion time.

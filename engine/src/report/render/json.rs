@@ -1,17 +1,15 @@
 //! JSON, streamed a row to a line.
 
 use std::io;
+use std::ops::Range;
 
 use crate::report::{NamedTable, Report, Sink, Table};
 
 /// Rises when a field changes its meaning or goes away, and not when one is added.
 const SCHEMA_VERSION: u32 = 1;
 
-/// Rows are gathered in memory, where writing cannot fail, and handed on in pieces of about this size.
-const PIECE: usize = 1 << 17;
-
 pub(super) fn write(report: &Report, tables: &[NamedTable], out: &mut Sink<'_>) -> io::Result<()> {
-    let mut json = Vec::with_capacity(2 * PIECE);
+    let mut json = Vec::new();
     json.extend(
         format!("{{\n  \"schemaVersion\": {SCHEMA_VERSION},\n  \"ok\": {},\n  \"summary\": ", report.ok()).bytes(),
     );
@@ -26,28 +24,43 @@ pub(super) fn write(report: &Report, tables: &[NamedTable], out: &mut Sink<'_>) 
     for table in tables {
         json.extend(b",\n  ");
         json.extend(key(table.name));
-        write_rows(&table.table, &mut json, out)?;
+        json.push(b'[');
+        out.write_all(&std::mem::take(&mut json))?;
+        let table = &*table.table;
+        report.runtime.write_in_pieces(out, table.len(), |rows, json| push_rows(table, rows, json))?;
+        json.extend_from_slice(if table.is_empty() { b"]" } else { b"\n  ]" });
     }
     json.extend(b"\n}\n");
     out.write_all(&json)
 }
 
-fn write_rows(table: &Table, json: &mut Vec<u8>, out: &mut Sink<'_>) -> io::Result<()> {
+/// Most cells are as in the row above, and each stretch of those is copied from there.
+fn push_rows(table: &Table, rows: Range<usize>, json: &mut Vec<u8>) {
     let keys: Vec<_> = table.column_names().map(key).collect();
-    json.push(b'[');
-    for row in 0..table.len() {
-        json.extend_from_slice(if row == 0 { b"\n    " } else { b",\n    " });
-        joined(json, *b"{}", keys.iter().zip(table.columns()), |json, (key, column)| {
-            json.extend_from_slice(key);
-            push(json, &column.get(row));
-        });
-        if json.len() >= PIECE {
-            out.write_all(json)?;
-            json.clear();
+    // Each column's last value, and the length of its text with its key.
+    let mut above = vec![(None, 0); keys.len()];
+    let mut start_above = 0;
+    for row in rows {
+        json.extend_from_slice(if row == 0 { b"\n    {" } else { b",\n    {" });
+        let mut same = start_above..start_above;
+        start_above = json.len();
+        for (index, (column, (last, len))) in table.columns().iter().zip(&mut above).enumerate() {
+            let value = column.get(row);
+            if last.as_ref() == Some(&value) {
+                same.end += *len;
+                continue;
+            }
+            let after = same.end + *len;
+            json.extend_from_within(std::mem::replace(&mut same, after..after));
+            let start = json.len();
+            json.extend((index > 0).then_some(b','));
+            json.extend_from_slice(&keys[index]);
+            push(json, &value);
+            (*last, *len) = (Some(value), json.len() - start);
         }
+        json.extend_from_within(same);
+        json.push(b'}');
     }
-    json.extend_from_slice(if table.is_empty() { b"]" } else { b"\n  ]" });
-    Ok(())
 }
 
 fn push(json: &mut Vec<u8>, value: &impl serde::Serialize) {
