@@ -78,9 +78,10 @@ class Cluster:
         nodes: Rows | None = None,
         pods: Rows | None = None,
         cronjobs: bool = False,
+        helm: Literal["install", "upgrade"] | None = None,
         threads: int | None = None,
     ) -> Cluster:
-        """The cluster with more objects, which replace those of the same name as `kubectl apply` would.
+        """The cluster with more objects, which are merged into those of the same name as `kubectl apply` would.
 
         It takes what `podfit.load` takes, and places nothing.
 
@@ -90,7 +91,7 @@ class Cluster:
         """
         tables = rows("nodes", nodes), rows("pods", pods)
         with running(threads=threads) as run:
-            applied = self._cluster.apply(run, manifests(sources), namespace, *tables, cronjobs)
+            applied = self._cluster.apply(run, manifests(sources), namespace, *tables, cronjobs, helm)
         cluster = self._changed(applied)
         cluster._cronjobs |= cronjobs
         return cluster

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from . import _native
 from ._cluster import Cluster
 from ._run import running
@@ -14,9 +16,10 @@ def load(
     nodes: Rows | None = None,
     pods: Rows | None = None,
     cronjobs: bool = False,
+    helm: Literal["install", "upgrade"] | None = None,
     threads: int | None = None,
 ) -> Cluster:
-    """Reads a cluster. A later object replaces an earlier one of the same name. Nothing contacts a cluster.
+    """Reads a cluster. A later object updates an earlier one of the same name. Nothing contacts a cluster.
 
     Args:
         sources: Paths of files or folders; YAML or JSON as text of several lines, as bytes or as an open file;
@@ -25,11 +28,14 @@ def load(
         nodes: A table of nodes, as `from_tables` takes it.
         pods: A table of pods.
         cronjobs: Count one run of each CronJob.
+        helm: Which of Helm's hooks run. By default, a source that replaces a live workload is an upgrade.
 
     >>> len(podfit.load("datasets/examples/shop").workloads)
     6
     """
-    return Cluster().apply(*sources, namespace=namespace, nodes=nodes, pods=pods, cronjobs=cronjobs, threads=threads)
+    return Cluster().apply(
+        *sources, namespace=namespace, nodes=nodes, pods=pods, cronjobs=cronjobs, helm=helm, threads=threads
+    )
 
 
 def from_tables(nodes: Rows | None = None, pods: Rows | None = None, *, namespace: str | None = None) -> Cluster:

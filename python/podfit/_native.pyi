@@ -19,7 +19,14 @@ class Cluster:
     @staticmethod
     def generate(run: Run, name: str, nodes: int, pods: int | None, seed: int) -> Cluster: ...
     def apply(
-        self, run: Run, sources: _Manifests, namespace: str | None, node_table: _Rows, pod_table: _Rows, cronjobs: bool
+        self,
+        run: Run,
+        sources: _Manifests,
+        namespace: str | None,
+        node_table: _Rows,
+        pod_table: _Rows,
+        cronjobs: bool,
+        helm: str | None,
     ) -> Cluster: ...
     def scale(self, run: Run, factor: float | None) -> Cluster: ...
     def with_requests(self, run: Run, table: _Rows) -> Cluster: ...

@@ -47,6 +47,7 @@ impl Cluster {
         Self(podfit::Cluster::new())
     }
 
+    #[allow(clippy::too_many_arguments, reason = "one for each keyword")]
     fn apply(
         &self,
         run: Run,
@@ -55,9 +56,14 @@ impl Cluster {
         node_table: Option<Rows>,
         pod_table: Option<Rows>,
         cronjobs: bool,
+        helm: Option<String>,
     ) -> PyResult<Self> {
         let options = given!(LoadOptions::default().cronjobs(cronjobs), namespace, node_table, pod_table);
-        run.on(&self.0, |cluster| cluster.apply_with(sources, &options)).map(Self)
+        run.on(&self.0, |cluster| {
+            let helm = helm.map(|action| action.parse::<HelmAction>()).transpose()?;
+            cluster.apply_with(sources, &given!(options, helm))
+        })
+        .map(Self)
     }
 
     fn warnings(&self) -> Vec<(&str, &str)> {

@@ -108,7 +108,7 @@ pub(super) fn has_stray_overhead(snapshot: &Snapshot, rules: &PodRules) -> bool 
     !rules.overhead.is_empty() && class().is_none_or(|class| class.overhead.is_empty())
 }
 
-fn without_redundant(all: &[Toleration]) -> Vec<Toleration> {
+pub(super) fn without_redundant(all: &[Toleration]) -> Vec<Toleration> {
     let mut kept: Vec<Toleration> = Vec::new();
     for (index, toleration) in all.iter().enumerate() {
         let later = all[index + 1..].iter().filter(|later| *later != toleration);
@@ -120,7 +120,7 @@ fn without_redundant(all: &[Toleration]) -> Vec<Toleration> {
 }
 
 /// Whether `broad` tolerates all that `narrow` does, for at least as long.
-fn covers(broad: &Toleration, narrow: &Toleration) -> bool {
+pub(super) fn covers(broad: &Toleration, narrow: &Toleration) -> bool {
     let any_value = broad.operator == TolerationOperator::Exists;
     let outlasts = broad.seconds.is_none_or(|most| narrow.seconds.is_some_and(|seconds| seconds <= most));
     (broad.key == narrow.key || broad.key.is_empty() && any_value)

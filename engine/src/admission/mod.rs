@@ -1,5 +1,5 @@
-//! What the API server does to a new pod or claim before the scheduler sees it: defaults, classes, validation,
-//! LimitRanges and quotas.
+//! What the API server does to a write: `write` merges and validates updates, and the rest admits new pods and claims
+//! with defaults, classes, sidecars, validation, LimitRanges, the policies of namespaces, and quotas.
 //!
 //! Work is done once for each template, and once for each set of rules that templates share. What was shared on the
 //! way in is shared on the way out.
@@ -8,10 +8,15 @@ mod classes;
 mod defaults;
 mod dump;
 mod limit_range;
+mod namespace;
+mod object_count;
+mod pod_security;
 mod qos;
 mod quota;
 mod rejection;
+mod sidecars;
 mod validation;
+mod write;
 
 use std::sync::Arc;
 
@@ -23,10 +28,12 @@ pub(crate) use dump::{complete_dump, with_usage};
 pub(crate) use qos::{Qos, qos};
 pub(crate) use quota::quota_usage;
 pub(crate) use rejection::Rejection;
+pub(crate) use write::{Writes, abridged, admit_workload, is_applied_server_side, patched};
 
 use crate::cluster::Snapshot;
 use crate::error::Warnings;
 use crate::model::{Claim, ClaimOrigin, Container, Pod, PodRules, PodSpec, PodTemplate, Quota, StorageClass, Text};
+use namespace::NamespacePolicy;
 use quota::Ledger;
 
 type Verdict = Result<Arc<PodTemplate>, Rejection>;
@@ -41,6 +48,7 @@ pub(crate) struct Admission {
     rules: AHashMap<(usize, Mode), Settled>,
     /// Rules that were completed for one pod, by value, so that pods that end up alike share them again.
     completed: AHashSet<Arc<PodRules>>,
+    namespaces: AHashMap<Text, Option<Arc<NamespacePolicy>>>,
     ledgers: AHashMap<Text, Arc<Ledger>>,
     warnings: Warnings,
 }
@@ -106,6 +114,29 @@ impl Admission {
         self.template(snapshot, source, Mode::Running).expect("nothing refuses a running pod")
     }
 
+    /// The same for a copy of a pod that was admitted once, which only its namespace can have turned against.
+    pub fn copy(&mut self, snapshot: &Snapshot, mut template: Arc<PodTemplate>) -> Verdict {
+        let Some(policy) = self.policy(snapshot, &template.namespace)? else { return Ok(template) };
+        if let Some(rules) = policy.mutate(&template.spec)?.filter(|rules| *rules != *template.spec.rules) {
+            Arc::make_mut(&mut template).spec.rules = intern(&mut self.completed, rules);
+        }
+        policy.check_security(&template, &mut self.warnings).map(|()| template)
+    }
+
+    /// The error is for a namespace that takes nothing new.
+    fn policy(&mut self, snapshot: &Snapshot, namespace: &Text) -> Result<Option<Arc<NamespacePolicy>>, Rejection> {
+        let open = || NamespacePolicy::of(snapshot, namespace, &mut self.warnings).map(Arc::new);
+        match self.namespaces.entry(namespace.clone()).or_insert_with(open) {
+            Some(policy) if policy.is_terminating => Err(Rejection::terminating(namespace)),
+            policy => Ok(policy.clone()),
+        }
+    }
+
+    /// Has the namespace's usage counted afresh, after a change that no bill stands for.
+    pub fn recount(&mut self, namespace: &str) {
+        self.ledgers.remove(namespace);
+    }
+
     /// Charges one pod of an admitted template to its namespace's quotas, before the pod enters the cluster.
     pub fn charge(&mut self, snapshot: &Snapshot, template: &Arc<PodTemplate>) -> Result<(), Rejection> {
         self.ledger(snapshot, &template.namespace).map_or(Ok(()), |ledger| ledger.charge_pod(template))
@@ -126,6 +157,7 @@ impl Admission {
 
     /// Gives a new claim the default class, checks its size and charges it.
     pub fn claim(&mut self, snapshot: &Snapshot, mut claim: Claim) -> Result<Claim, Rejection> {
+        self.policy(snapshot, &claim.namespace).map_err(Rejection::of_claim)?;
         if claim.class.is_none() {
             claim.class = StorageClass::default_of(snapshot.all()).map(|class| class.name.clone());
         }
@@ -153,6 +185,13 @@ impl Admission {
     }
 
     fn admit(&mut self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Result<PodTemplate, Rejection> {
+        let (policy, injected) = match mode {
+            Mode::New => {
+                (self.policy(snapshot, &source.namespace)?, sidecars::inject(snapshot, source, &mut self.warnings))
+            }
+            Mode::Running => (None, None),
+        };
+        let source = injected.as_ref().unwrap_or(source);
         let containers = self.containers(snapshot, source, mode);
         let written = &source.spec.rules;
         let settled = (self.rules.entry((Arc::as_ptr(written).addr(), mode)))
@@ -164,7 +203,10 @@ impl Admission {
             true => intern(&mut self.completed, defaults::complete_rules(&settled.rules, source)),
             false => settled.rules.clone(),
         };
-        let spec = PodSpec { containers, volumes: source.spec.volumes.clone(), rules };
+        let mut spec = PodSpec { containers, volumes: source.spec.volumes.clone(), rules };
+        if let Some(rules) = policy.as_ref().map(|policy| policy.mutate(&spec)).transpose()?.flatten() {
+            spec.rules = intern(&mut self.completed, rules);
+        }
         if mode == Mode::New {
             validation::check(&spec, settled.valid)?;
             limit_range::check_pod(snapshot, &source.namespace, &spec)?;
@@ -173,19 +215,21 @@ impl Admission {
             }
         }
         let PodTemplate { namespace, labels, owner, details, .. } = source;
-        Ok(PodTemplate {
+        let admitted = PodTemplate {
             namespace: namespace.clone(),
             labels: labels.clone(),
             owner: owner.clone(),
             spec,
             details: details.clone(),
-        })
+        };
+        policy.map_or(Ok(()), |policy| policy.check_security(&admitted, &mut self.warnings)).map(|()| admitted)
     }
 
     fn containers(&self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Arc<[Container]> {
         // The pods of a StatefulSet each have a template, and come one after another.
         if let Some(Memo { source: last, mode: last_mode, verdict: Ok(admitted) }) = &self.last
             && Arc::ptr_eq(&last.spec.containers, &source.spec.containers)
+            && admitted.spec.containers.len() == source.spec.containers.len()
             && (&last.namespace, last.spec.rules.host_network, *last_mode)
                 == (&source.namespace, source.spec.rules.host_network, mode)
         {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Qos, Rejection, defaults, qos};
+use super::{Qos, Rejection, defaults, object_count, qos};
 use crate::cluster::Snapshot;
 use crate::model::{
     Claim, Notation, Pod, PodSpec, PodTemplate, PodTerm, Quantity, Quota, Requirement, Text, is_extended, is_hugepages,
@@ -63,10 +63,15 @@ impl Ledger {
         Some(Self::count(snapshot, namespace, quotas.cloned()))
     }
 
-    /// Adds the namespace's pods and claims to what each quota knows to be used besides.
+    /// Adds the namespace's objects to what each quota knows to be used besides.
     pub fn count(snapshot: &Snapshot, namespace: &Text, quotas: impl IntoIterator<Item = Arc<Quota>>) -> Self {
         let account = |quota: Arc<Quota>| {
-            let used = quota.hard.names().map(|name| quota.used.get(name).unwrap_or_default()).collect();
+            let objects = |line: &str| match quota.scopes.is_empty() && !measures_pods(line) {
+                true => object_count::counted(snapshot, namespace, line),
+                false => Quantity::ZERO,
+            };
+            let used =
+                quota.hard.names().map(|line| quota.used.get(line).unwrap_or_default() + objects(line)).collect();
             Account { quota, used }
         };
         let mut ledger = Self { accounts: quotas.into_iter().map(account).collect(), last: None };

@@ -29,6 +29,7 @@ use crate::control::World;
 use crate::error::{Error, Result, Warning, Warnings};
 use crate::input::table::TableSource;
 use crate::input::{self, Source};
+pub use crate::model::HelmAction;
 use crate::model::Object;
 use crate::options::options;
 use crate::report::place::Timings;
@@ -60,6 +61,8 @@ options! {
         pod_table: Option<TableSource>,
         /// Counts one run of each CronJob, from now on.
         cronjobs: bool,
+        /// Which of Helm's hooks run. Unless it is given, a source that replaces a live workload is an upgrade.
+        helm: Option<HelmAction>,
     }
 }
 
@@ -83,7 +86,7 @@ impl Cluster {
         Self::new().apply(sources)
     }
 
-    /// The cluster with more objects, which replace those of the same name as `kubectl apply` would. It places nothing.
+    /// The cluster with more objects, which are merged into those of the same name as `kubectl apply` would. It places nothing.
     pub fn apply(&self, sources: impl IntoIterator<Item = impl Into<Source>>) -> Result<Self> {
         self.apply_with(sources, &LoadOptions::default())
     }
@@ -109,6 +112,13 @@ impl Cluster {
     fn read(&self, sources: &[Source], options: &LoadOptions, warnings: &mut Warnings) -> Result<Vec<Object>> {
         let namespace = options.namespace.as_deref();
         let mut objects = input::read(sources, namespace, &self.runtime, warnings)?;
+        if let Some(action) = options.helm {
+            let releases =
+                objects.iter_mut().filter_map(|it| if let Object::Release(it) = it { Some(it) } else { None });
+            if releases.map(|release| Arc::make_mut(release).action.get_or_insert(action)).count() == 0 {
+                warnings.raise("no-effect", "helm", || "--helm changes nothing, as the files have no hooks".into());
+            }
+        }
         if let Some(nodes) = &options.node_table {
             objects.splice(..0, crate::datasets::node_table(nodes, warnings)?);
         }
@@ -192,6 +202,18 @@ impl Cluster {
     fn finish(&self, mut report: Report) -> Report {
         report.runtime = self.runtime.clone();
         report
+    }
+}
+
+impl std::str::FromStr for HelmAction {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "install" => Ok(Self::Install),
+            "upgrade" => Ok(Self::Upgrade),
+            _ => Err(Error::usage(format!("expected helm to be install or upgrade, found {text:.64?}"))),
+        }
     }
 }
 

@@ -7,12 +7,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueHint};
 
 use super::Session;
-use crate::api::{Cluster, LoadOptions};
+use crate::api::{Cluster, HelmAction, LoadOptions};
 use crate::error::{Error, Result};
 
 #[derive(Args)]
 pub struct Input {
-    /// Manifests or dumps in YAML or JSON: files, folders, or - for stdin. Later objects replace earlier ones
+    /// Manifests or dumps in YAML or JSON: files, folders, or - for stdin. Later objects update earlier ones
     #[arg(value_name = "FILE", value_hint = ValueHint::AnyPath, required_unless_present_any = ["node_table", "pod_table"])]
     files: Vec<PathBuf>,
     /// The namespace of objects that name none [default: default]
@@ -27,6 +27,9 @@ pub struct Input {
     /// Count one run of each CronJob
     #[arg(long, help_heading = "Input")]
     cronjobs: bool,
+    /// Run Helm's hooks for this action [default: upgrade if a live workload is replaced]
+    #[arg(long, value_name = "ACTION", value_parser = words::<HelmAction>(&["install", "upgrade"]), help_heading = "Input")]
+    helm: Option<HelmAction>,
     /// Multiply replicas, or with hpa-max set each autoscaled workload to its maximum
     #[arg(long, value_name = "FACTOR", value_parser = scale, help_heading = "Changes")]
     scale: Option<Scale>,
@@ -77,6 +80,7 @@ impl Input {
             node_table: self.node_table.map(Into::into),
             pod_table: self.pod_table.map(Into::into),
             cronjobs: self.cronjobs,
+            helm: self.helm,
         };
         let mut cluster = Cluster::running(session.runtime.clone(), self.namespace).apply_with(self.files, &options)?;
         for name in &self.scheduler_alias {

@@ -178,11 +178,19 @@ macro_rules! stores {
                 }
             }
 
+            /// The stored object of the same kind and name.
+            pub fn counterpart(&self, object: &Object) -> Option<Object> {
+                match object {
+                    $(Object::$kind(object) => self.$field.get(object.identity()).cloned().map(Object::$kind),)*
+                    _ => None,
+                }
+            }
+
             /// Hands over any object but a node or a pod.
             pub fn dispatch(object: Object, receiver: &mut impl Receiver) {
                 match object {
                     $(Object::$kind(object) => receiver.receive(object),)*
-                    Object::Node(_) | Object::Pod(_) => {}
+                    Object::Node(_) | Object::Pod(_) | Object::Release(_) => {}
                 }
             }
         }
@@ -223,6 +231,8 @@ stores! {
     storage_capacities: StorageCapacity as "CSIStorageCapacity" = |it| (&it.namespace, &it.name, None);
     volumes: PersistentVolume as "PersistentVolume" = |it| ("", &it.name, None);
     attachments: VolumeAttachment as "VolumeAttachment" = |it| ("", &it.name, None);
+    unstructured: Unstructured as "Unstructured" = |it| (&it.namespace, &it.id, None);
+    injections: Injection as "Injection" = |it| (&it.pod.namespace, &it.id, None);
     claims: Claim as "PersistentVolumeClaim" = |it| (&it.namespace, &it.name, None);
     workloads: Workload as "Workload" = |it| (&it.key.namespace, &it.key.name, Some(it.key.kind));
 }
@@ -273,6 +283,13 @@ impl Indexed for Claim {
     }
 }
 
+impl Indexed for Unstructured {
+    fn parent(&self) -> Option<&str> {
+        Some(self.resource())
+    }
+}
+
+impl Indexed for Injection {}
 impl Indexed for SchedulerConfig {}
 impl Indexed for Namespace {}
 impl Indexed for CsiNode {}

@@ -221,6 +221,14 @@ impl Snapshot {
         T::store(&self.objects).get((namespace, name, None))
     }
 
+    /// The object of the same kind and name, for any kind but pods.
+    pub fn counterpart(&self, object: &Object) -> Option<Object> {
+        match object {
+            Object::Node(node) => Some(Object::Node(self.node(self.find_node(&node.name)?).clone())),
+            other => self.objects.counterpart(other),
+        }
+    }
+
     pub fn count<T: Stored>(&self) -> usize {
         T::store(&self.objects).len()
     }

@@ -1,11 +1,11 @@
-//! `kubectl apply`: a later object replaces an earlier one, and keeps its identity and status.
+//! `kubectl apply`: a later object is merged into an earlier one, and keeps its identity and status.
 
 use std::sync::Arc;
 
 use super::allocatable::with_allocatable;
 use super::backlog::Backlog;
-use super::{owners, partial, revision};
-use crate::admission::{self, Admission};
+use super::{hooks, injected, owners, partial, revision};
+use crate::admission::{self, Admission, Writes};
 use crate::cluster::Draft;
 use crate::error::{Result, Warnings};
 use crate::model::*;
@@ -17,13 +17,21 @@ pub(super) fn apply(
     mut objects: Vec<Object>,
 ) -> Result<()> {
     // Classes and configurations bear on nodes and running pods wherever they stand in the input.
-    let mut quotas = Vec::new();
-    for object in objects.extract_if(.., |it| !matches!(it, Object::Node(_) | Object::Pod(_) | Object::Workload(_))) {
-        apply_policy(draft, backlog, &mut quotas, object)?;
+    let keeps_its_place = |object: &Object| match object {
+        Object::Unstructured(it) => it.kind == "Node",
+        other => matches!(other, Object::Node(_) | Object::Pod(_) | Object::Workload(_) | Object::Release(_)),
+    };
+    let mut writes = Writes::default();
+    for object in objects.extract_if(.., |it| !keeps_its_place(it)) {
+        if let Some(object) = writes.review(draft, object) {
+            apply_policy(draft, backlog, &mut writes.quotas_with_status, object)?;
+        }
     }
     draft.expect_pods(objects.len());
     let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
-    for object in objects {
+    let (mut objects, mut from_hooks) = (objects.into_iter(), Vec::new());
+    while let Some(object) = from_hooks.pop().or_else(|| objects.next()) {
+        let Some(object) = writes.review(draft, object) else { continue };
         match object {
             Object::Node(node) => {
                 apply_node(draft, warnings, node)?;
@@ -32,21 +40,36 @@ pub(super) fn apply(
             Object::Pod(pod) => {
                 has_live_pods |= pod.status.exists;
                 has_owners |= partial::note_owner(draft, backlog, &pod);
-                apply_pod(draft, &mut admission, pod)?;
+                apply_pod(draft, &mut admission, &mut writes, pod)?;
             }
             Object::Workload(workload) => {
                 has_owners |= workload.key.kind == WorkloadKind::Deployment;
+                for rejected in [&mut backlog.rejected, &mut writes.rejected] {
+                    rejected.retain(|earlier| earlier.workload().as_ref() != Some(&workload.key));
+                }
                 apply_workload(draft, backlog, workload);
             }
-            _ => unreachable!("the rest went first"),
+            Object::Release(release) => {
+                let mut release = hooks::selected(draft, &release);
+                from_hooks.extend(release.hooks.extract_if(.., |hook| !hook.runs()).map(|hook| hook.object));
+                backlog.rejected.append(&mut release.rejected);
+                backlog.releases.extend((!release.hooks.is_empty()).then_some(release));
+            }
+            other => apply_policy(draft, backlog, &mut writes.quotas_with_status, other)?,
         }
     }
+    let Writes { quotas_with_status: quotas, mut rejected, warnings: raised, .. } = writes;
+    backlog.rejected.append(&mut rejected);
+    warnings.merge(&raised);
     warnings.merge(admission.warnings());
     if has_nodes {
         backlog.add_all(WorkloadKind::DaemonSet, draft);
     }
     if has_owners {
         partial::adopt(draft, backlog);
+    }
+    if has_live_pods {
+        injected::note(draft, backlog);
     }
     if has_live_pods || !quotas.is_empty() {
         admission::complete_dump(draft, &quotas, warnings)?;
@@ -117,11 +140,15 @@ fn apply_node(draft: &mut Draft, warnings: &mut Warnings, mut node: Arc<Node>) -
 }
 
 #[inline]
-fn apply_pod(draft: &mut Draft, admission: &mut Admission, mut pod: Pod) -> Result<()> {
+fn apply_pod(draft: &mut Draft, admission: &mut Admission, writes: &mut Writes, mut pod: Pod) -> Result<()> {
     if !pod.status.exists {
         if let Some(earlier) =
             draft.find_pod(pod.namespace(), &pod.name).map(|id| draft.pod(id)).filter(|it| it.status.exists)
         {
+            // A table's row is no manifest, and says what the pod is to be.
+            if pod.template.details.is_some() && earlier.template.details.is_some() {
+                return writes.pod(earlier, &pod).map_or(Ok(()), |updated| draft.put_pod(updated).map(drop));
+            }
             (pod.node, pod.status) = (earlier.node.clone().or(pod.node), earlier.status.clone());
             Arc::make_mut(&mut pod.template).owner = pod.template.owner.clone().or(earlier.template.owner.clone());
         }

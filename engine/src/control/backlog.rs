@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use crate::cluster::Snapshot;
-use crate::model::{Key, Workload, WorkloadKey, WorkloadKind};
+use crate::model::{Key, RejectedWrite, Release, Workload, WorkloadKey, WorkloadKind};
 
 /// What was applied and not yet acted on, so that placing costs only as much as has changed.
 #[derive(Clone, Default)]
@@ -17,6 +17,9 @@ pub(super) struct Backlog {
     pub claims: Vec<Key>,
     /// Budgets that came without a status.
     pub budgets: Vec<Key>,
+    /// Those with hooks to run.
+    pub releases: Vec<Release>,
+    pub rejected: Vec<RejectedWrite>,
     /// ReplicaSets that own pods, are absent, and belong to no Deployment so far.
     pub absent_sets: BTreeSet<Key>,
 }

@@ -9,6 +9,7 @@ use ahash::{AHashMap, AHashSet};
 use super::allocatable::with_allocatable;
 use super::backlog::Backlog;
 use super::controllers::{self, Reconciler, SyncState, desired_replicas};
+use super::hooks::{Helm, Order};
 use super::owners::{Mobility, is_stateful, is_top_level, mobility, workload_above};
 use super::record::{PodRecord, Rollout, Status, WorkloadRecord};
 use super::server::{ApiServer, WatchEvent};
@@ -50,6 +51,7 @@ struct WorkQueue {
     /// Workloads whose victims were not replaced.
     preempted: BTreeSet<WorkloadKey>,
     skips_used_names: bool,
+    helm: Helm,
 }
 
 #[derive(Clone)]
@@ -117,6 +119,7 @@ impl Control {
                 backlog.add(&item.key, &server.placer);
             }
         }
+        backlog.releases.extend(work.helm.left());
         work.preempted.iter().for_each(|key| _ = backlog.add(key, &server.placer));
         let mut warnings = server.warnings.clone();
         warnings.merge(server.admission.warnings());
@@ -132,15 +135,46 @@ impl Control {
     /// One turn of each. Says whether there was anything to do.
     pub fn step(&mut self) -> Result<bool> {
         self.watch_events();
-        let Self { server, work, .. } = self;
-        let is_busy = work.has_backlog
-            || !(work.due.is_empty() && work.orphans.is_empty())
-            || server.session.queue.has_work(&mut server.placer);
+        self.follow_releases()?;
+        let is_busy = self.is_busy();
         if is_busy {
             self.sync()?;
             self.schedule()?;
         }
         Ok(is_busy)
+    }
+
+    fn is_busy(&mut self) -> bool {
+        let Self { server, work, .. } = self;
+        work.has_backlog
+            || !(work.due.is_empty() && work.orphans.is_empty())
+            || server.session.queue.has_work(&mut server.placer)
+    }
+
+    /// Takes note of the writes that were refused, and gives Helm its turn.
+    fn follow_releases(&mut self) -> Result<()> {
+        let mut orders = Vec::new();
+        if !(self.work.backlog.releases.is_empty() && self.work.backlog.rejected.is_empty()) {
+            let backlog = Arc::make_mut(&mut self.work.backlog);
+            self.server.rejected.append(&mut backlog.rejected);
+            orders = self.work.helm.add(std::mem::take(&mut backlog.releases));
+        }
+        if !self.work.helm.is_idle() {
+            let is_settled = !self.is_busy();
+            orders.extend(self.work.helm.advance(&mut self.server, is_settled));
+        }
+        for order in orders {
+            match order {
+                Order::Hold(key) => self.hold(&key, true),
+                Order::Start(key) => self.hold(&key, false),
+                Order::Submit(pod) => {
+                    let id = self.placer.put_pod(pod)?;
+                    self.work.refused.extend(self.server.submit(id, self.server.placer.sequence(id)).err());
+                }
+            }
+        }
+        self.watch_events();
+        Ok(())
     }
 
     /// The controllers' turn: new pods are admitted in input order, and are then pending.
@@ -291,10 +325,11 @@ impl Control {
 
 /// Changes. None of them places a pod.
 impl Control {
-    /// `kubectl apply`.
+    /// `kubectl apply`. What it refuses joins `rejected`.
     pub fn apply(&mut self, objects: Vec<Object>) -> Result<()> {
         let Self { server, work, .. } = self;
         apply::apply(&mut server.placer, Arc::make_mut(&mut work.backlog), &mut server.warnings, objects)?;
+        server.rejected.append(&mut Arc::make_mut(&mut work.backlog).rejected);
         // Classes, LimitRanges and quotas may have changed.
         server.warnings.merge(std::mem::take(&mut server.admission).warnings());
         work.due.extend(std::mem::take(&mut work.over_quota).into_values().flatten());
@@ -393,7 +428,9 @@ impl Control {
                 rollout: item.state.rolls.then(|| stall.map_or(Rollout::Complete, Rollout::Stalled)),
             })
         });
-        records.collect()
+        let mut records = records.collect();
+        self.work.helm.amend(&self.server, &mut records);
+        records
     }
 }
 

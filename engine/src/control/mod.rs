@@ -10,6 +10,8 @@ mod backlog;
 mod budget;
 pub(crate) mod catalog;
 mod controllers;
+mod hooks;
+mod injected;
 mod manager;
 mod node_template;
 mod owners;

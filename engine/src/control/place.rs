@@ -5,7 +5,7 @@ use super::record::{PodRecord, Status, WorkloadRecord};
 use super::server::Policy;
 use super::world::World;
 use crate::error::Result;
-use crate::model::Key;
+use crate::model::{Key, RejectedWrite};
 use crate::runtime::Runtime;
 use crate::schedule::Explanation;
 
@@ -22,6 +22,7 @@ pub struct Placement {
     /// In input order.
     pub pods: Vec<PodRecord>,
     pub workloads: Vec<WorkloadRecord>,
+    pub rejected: Vec<RejectedWrite>,
     pub explanation: Option<Explanation>,
 }
 
@@ -50,6 +51,14 @@ impl Control {
             pods.sort_by_key(|record| record.sequence);
         }
         let ok = !pods.iter().any(|record| record.fails) && !workloads.iter().any(|record| record.fails);
-        Ok(Placement { world: self.world(), ok, pods, workloads, explanation: self.explanation.take() })
+        let rejected = std::mem::take(&mut self.rejected);
+        Ok(Placement {
+            world: self.world(),
+            ok: ok && rejected.is_empty(),
+            pods,
+            workloads,
+            rejected,
+            explanation: self.explanation.take(),
+        })
     }
 }

@@ -100,6 +100,11 @@ impl PodRecord {
         self.id().is_none_or(|id| snapshot.holds(id, self.sequence))
     }
 
+    /// Keeps what it says of a pod that is about to leave.
+    pub(super) fn outlive(&mut self, pod: &Pod) {
+        self.subject = Subject::Absent(Box::new((pod.clone(), None)));
+    }
+
     /// `namespace/name`.
     pub fn preempted_by(&self) -> Option<&Text> {
         if let Subject::Absent(absent) = &self.subject { absent.1.as_ref() } else { None }
@@ -121,11 +126,21 @@ pub enum Rollout {
     Complete,
     /// With the reason.
     Stalled(Text),
+    /// With the API server's message.
+    Rejected(Text),
 }
 
 impl Rollout {
     pub fn name(&self) -> &'static str {
-        if self.stall().is_some() { "Stalled" } else { "Complete" }
+        match self {
+            Self::Complete => "Complete",
+            Self::Stalled(_) => "Stalled",
+            Self::Rejected(_) => "Rejected",
+        }
+    }
+
+    pub fn message(&self) -> Option<&Text> {
+        if let Self::Stalled(message) | Self::Rejected(message) = self { Some(message) } else { None }
     }
 
     /// Why it stalled, if it did.

@@ -53,6 +53,8 @@ pub struct ApiServer {
     pub placer: Placer,
     pub policy: Policy,
     pub warnings: Warnings,
+    /// The writes that it has refused, pods' and claims' creations aside.
+    pub rejected: Vec<RejectedWrite>,
     pub(super) runtime: Runtime,
     /// Pods from this sequence number on were made here.
     first_sequence: u64,
@@ -93,6 +95,7 @@ impl ApiServer {
             placer: Placer::new(snapshot, runtime),
             policy: Policy::default(),
             warnings,
+            rejected: Vec::new(),
             runtime: runtime.clone(),
             admission: Admission::new(),
             session: Session::default(),
@@ -206,12 +209,14 @@ impl ApiServer {
         self.placer.add_replicas(like, names.drain(..charged), add)
     }
 
-    /// Stands in for a controller that the input lacks, whose pod was admitted once and would be again.
+    /// Stands in for a controller that the input lacks, whose pod was admitted once.
     pub(super) fn create_copy(&mut self, name: PodName, template: Arc<PodTemplate>) -> Result<Option<PodRecord>> {
         let (mut pod, sequence) = (Pod::new(name, template), self.placer.next_sequence());
         (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
-        if let Err(rejection) = self.admission.charge(&self.placer, &pod.template) {
-            return Ok(Some(rejected(pod, sequence, &rejection, Origin::New)));
+        let admitted = self.admission.copy(&self.placer, pod.template.clone());
+        match admitted.and_then(|template| self.admission.charge(&self.placer, &template).map(|()| template)) {
+            Ok(template) => pod.template = template,
+            Err(rejection) => return Ok(Some(rejected(pod, sequence, &rejection, Origin::New))),
         }
         if let Some(vacancy) = self.placer.vacancy(pod.namespace(), &pod.name) {
             let id = self.placer.add_pod(vacancy, pod)?;
@@ -394,6 +399,20 @@ impl ApiServer {
         let pod = self.remove(id);
         self.tell_controller(&pod, true);
         pod
+    }
+
+    /// A pod has run to its end. It stays, and takes no room.
+    pub(super) fn succeed(&mut self, id: PodId) {
+        self.placer.update_pod(id, |pod| (pod.status.phase, pod.status.ready) = (Phase::Succeeded, false));
+        let namespace = self.placer.pod(id).namespace().clone();
+        self.admission.recount(&namespace);
+        self.session.events.push(WatchEvent::QuotaReleased(namespace));
+    }
+
+    /// Deletes a pod along with its owner. What the log says of it stands.
+    pub(super) fn collect(&mut self, id: PodId) {
+        let (sequence, pod) = (self.placer.sequence(id), self.remove(id));
+        self.log.iter_mut().filter(|it| it.id() == Some(id) && it.sequence == sequence).for_each(|it| it.outlive(&pod));
     }
 
     /// A terminating pod has outlasted its grace period, and no longer counts against a quota.

@@ -7,7 +7,7 @@ use super::{apply, owners};
 use crate::admission;
 use crate::cluster::{Draft, Snapshot};
 use crate::error::{Error, Result, Warnings};
-use crate::model::{Key, Object, SchedulerConfig, Workload, WorkloadKind};
+use crate::model::{Key, Object, Release, SchedulerConfig, Workload, WorkloadKind};
 
 /// A value that is cheap to clone. Pods that await admission are in the snapshot, without `status.exists`.
 #[derive(Clone, Default)]
@@ -26,6 +26,12 @@ impl World {
         let mut draft = Draft::new(snapshot);
         apply::apply(&mut draft, Arc::make_mut(&mut backlog), &mut warnings, objects)?;
         Ok(Self { snapshot: draft.into_snapshot(), warnings, cronjobs, backlog })
+    }
+
+    /// The world after `kubectl patch` of one of its objects. The error is the API server's refusal.
+    #[allow(dead_code, reason = "for editing a cluster from the API")]
+    pub fn patch(&self, object: &Object, patch: &serde_json::Value) -> Result<Self> {
+        self.apply(vec![admission::patched(&self.snapshot, object, patch)?])
     }
 
     /// The world with objects changed verbatim. No controller notices.
@@ -77,7 +83,11 @@ impl World {
             _ => true,
         };
         let settled = self.snapshot.objects().filter(is_settled);
-        settled.chain(self.unsettled_objects()).map(|object| self.with_status(object))
+        let Backlog { releases, rejected, .. } = &*self.backlog;
+        let rejected = (!rejected.is_empty()).then(|| Release { rejected: rejected.clone(), ..Release::default() });
+        let releases = releases.iter().cloned().chain(rejected).map(|release| Object::Release(Arc::new(release)));
+        let objects = settled.chain(self.unsettled_objects()).map(|object| self.with_status(object));
+        objects.filter_map(|object| admission::abridged(&self.snapshot, object)).chain(releases)
     }
 
     fn unsettled_objects(&self) -> impl Iterator<Item = Object> {

@@ -11,7 +11,7 @@ use super::intern::{Interner, Pool};
 use super::source::{Consumed, Source};
 use super::split::{CHUNK_BYTES, Chunk, Splitter};
 use crate::error::{Result, Warnings};
-use crate::model::{Key, Object, limits, names};
+use crate::model::{Key, Object, Release, limits, names};
 use crate::runtime::Runtime;
 
 const CHUNKS_PER_THREAD: usize = 8;
@@ -164,12 +164,28 @@ impl Loaded {
         let mut parts = std::mem::take(&mut self.parts);
         parts.sort_by_key(|(origin, _)| origin.order);
         let mut objects = Vec::with_capacity(parts.iter().map(|(_, decoded)| decoded.objects.len()).sum());
-        for (_, mut decoded) in parts {
-            for index in decoded.unnamed {
-                self.complete_name(&mut decoded.objects[index]);
+        for source in parts.chunk_by_mut(|(a, _), (b, _)| a.order.0 == b.order.0) {
+            let (first, mut hooks) = (objects.len(), Vec::new());
+            for (_, decoded) in source {
+                let mut decoded = std::mem::take(decoded);
+                for index in decoded.unnamed {
+                    self.complete_name(&mut decoded.objects[index]);
+                }
+                objects.append(&mut decoded.objects);
+                hooks.append(&mut decoded.hooks);
+                warnings.merge(&decoded.warnings);
             }
-            objects.append(&mut decoded.objects);
-            warnings.merge(&decoded.warnings);
+            if !hooks.is_empty() {
+                let written = objects[first..].iter().filter_map(|object| match object {
+                    Object::Workload(workload) if !workload.exists => Some(workload.key.clone()),
+                    _ => None,
+                });
+                objects.push(Object::Release(Arc::new(Release {
+                    hooks,
+                    workloads: written.collect(),
+                    ..Release::default()
+                })));
+            }
         }
         warnings.merge(&self.warnings);
         objects

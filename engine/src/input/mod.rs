@@ -3,13 +3,11 @@
 mod boundary;
 pub mod catalog;
 mod decode;
-#[allow(dead_code, reason = "merges use the rest")]
 mod digest;
 mod encode;
 mod files;
 mod intern;
 mod load;
-#[allow(dead_code, reason = "merges use the rest")]
 pub mod schema;
 mod shorthand;
 mod source;
@@ -21,6 +19,7 @@ pub mod table;
 mod time;
 mod words;
 
+pub use digest::digest;
 pub use encode::{save, write};
 pub use intern::Interner;
 pub use shorthand::{parse_selector, taint_parts};
@@ -53,6 +52,29 @@ pub fn json(text: &str, interner: &mut Interner, warnings: &mut Warnings) -> Res
         warnings.merge(&decoded.warnings);
         Ok(decoded.objects)
     })
+}
+
+/// The text of an object, with every scalar as a string. `None` unless it is a map in JSON.
+pub fn manifest(json: &str) -> Option<serde_json::Value> {
+    syntax::json_document(json, |document| Ok(document.root().to_json()))
+        .ok()?
+        .ok()
+        .filter(serde_json::Value::is_object)
+}
+
+/// The same of what the model holds of an object.
+pub fn manifest_of(object: &Object) -> serde_json::Value {
+    manifest(&encode::object(object).to_string()).unwrap_or_default()
+}
+
+/// The object that a merge has left as `text`.
+pub fn object(text: &serde_json::Value) -> Result<Object> {
+    syntax::json_document(&text.to_string(), |document| {
+        let mut interner = Interner::default();
+        let mut decoder = decode::Decoder::new(&mut interner, "a merge", "default").merging();
+        decoder.document(document, false)?;
+        decoder.finish().objects.pop().ok_or_else(|| Error::input("expected a kind that podfit reads").in_field("kind"))
+    })?
 }
 
 /// The kind and the key of the object in a piece of JSON, if its kind bears on placement. The outer error is one of syntax.

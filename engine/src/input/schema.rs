@@ -60,6 +60,11 @@ impl Field {
         }
     }
 
+    /// The same by the name that its objects have in the API.
+    pub fn of_resource(resource: &str) -> &'static Self {
+        Self::of_kind(if resource == "poddisruptionbudgets.policy" { "PodDisruptionBudget" } else { "" })
+    }
+
     pub fn get(&self, name: &str) -> &'static Self {
         const OTHERS: [Field; 3] = [field(""), of("", Form::Entry), quantity("")];
         match self.form {

@@ -91,3 +91,7 @@ pub fn word_for<T: PartialEq>(words: Words<T>, meaning: T) -> &'static str {
 pub const SAVED_FORMAT: u32 = 2;
 /// The first format states no version, and is known by its first line.
 pub const FIRST_FORMAT_OPENING: &str = r#"{"apiVersion": "v1", "kind": "List", "items": ["#;
+/// The `apiVersion` of the kinds that only a saved file has.
+pub const OWN_VERSION: &str = "podfit/v1";
+
+pub const HELM_ACTIONS: Words<HelmAction> = &[("install", HelmAction::Install), ("upgrade", HelmAction::Upgrade)];

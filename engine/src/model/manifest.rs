@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use super::{Labels, PodSecurity};
-use crate::error::Error;
+use super::{Labels, Notation, PodSecurity, Quantity, ResourceList, Text};
 
 /// An object as text, which is only parsed again if another is merged into it or it into another.
 #[derive(Clone, PartialEq)]
@@ -11,13 +10,11 @@ pub struct Manifest {
     pub stage: Stage,
     /// It may hold secrets, unless the stage is [`Stage::Saved`].
     pub json: Box<str>,
-    /// Why it is bad input as a new object. As an update it may be completed by the merge, or else is refused.
-    pub fault: Option<Error>,
 }
 
 impl Manifest {
     pub fn new(stage: Stage, json: impl Into<Box<str>>) -> Self {
-        Self { stage, json: json.into(), fault: None }
+        Self { stage, json: json.into() }
     }
 }
 
@@ -35,6 +32,50 @@ pub enum Stage {
     Stored,
     /// Only what a later merge can keep or must check, with digests for private values.
     Saved,
+}
+
+/// An object as quotas count it and merges read it, for the kinds whose model has no place for either.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unstructured {
+    /// Empty for a kind that has none.
+    pub namespace: Text,
+    /// Its resource and its name: `ingresses.networking.k8s.io/web`.
+    pub id: Text,
+    pub kind: Text,
+    /// It came with a `uid`, or has passed admission here.
+    pub exists: bool,
+    /// What it costs on the lines of a quota besides those that count it, as a Service's node ports do.
+    pub extra_costs: ResourceList,
+    pub manifest: Option<Manifest>,
+}
+
+/// In place of a resource: what Helm's Secret says of the object whose id follows.
+pub const HELM_RECORDS: &str = "helm.sh";
+pub const OPENSHIFT_SCHEDULER: &str = "schedulers.config.openshift.io/cluster";
+
+impl Unstructured {
+    pub fn id(resource: &str, name: &str) -> Text {
+        [resource, name].join("/").into()
+    }
+
+    pub fn resource(&self) -> &str {
+        self.id.split_once('/').unwrap_or_default().0
+    }
+
+    pub fn name(&self) -> &str {
+        self.id.split_once('/').unwrap_or_default().1
+    }
+
+    /// `None` if that line of a quota does not measure it.
+    pub fn cost(&self, line: &str) -> Option<Quantity> {
+        let is_counted = line.strip_prefix("count/").unwrap_or(line) == self.resource();
+        is_counted.then_some(Quantity::from_units(1, Notation::Decimal)).or_else(|| self.extra_costs.get(line))
+    }
+}
+
+/// The resource whose objects a line of a quota would count.
+pub fn counted_resource(line: &str) -> &str {
+    if line.starts_with("services.") { "services" } else { line.strip_prefix("count/").unwrap_or(line) }
 }
 
 /// What admission and rollouts read of a pod or a template, and placement does not.
@@ -68,7 +109,7 @@ impl fmt::Display for Digest {
 
 /// Whether admission reads this annotation of a pod or a namespace. No other is kept, as it may hold anything.
 pub fn is_read_by_admission(annotation: &str) -> bool {
-    const PREFIXES: [&str; 13] = [
+    const PREFIXES: [&str; 15] = [
         "sidecar.istio.io/inject",
         "sidecar.istio.io/proxyCPU",
         "sidecar.istio.io/proxyMemory",
@@ -80,6 +121,8 @@ pub fn is_read_by_admission(annotation: &str) -> bool {
         "container.seccomp.security.alpha.kubernetes.io/",
         "seccomp.security.alpha.kubernetes.io/pod",
         "scheduler.alpha.kubernetes.io/node-selector",
+        "scheduler.alpha.kubernetes.io/defaultTolerations",
+        "scheduler.alpha.kubernetes.io/tolerationsWhitelist",
         "openshift.io/node-selector",
         "openshift.io/sa.scc.uid-range",
     ];

@@ -37,6 +37,8 @@ pub const NETWORK_UNAVAILABLE: Text = literal!("node.kubernetes.io/network-unava
 pub const DEFAULT_NAMESPACE: Text = literal!("default");
 pub const DEFAULT_SCHEDULER: Text = literal!("default-scheduler");
 
+pub const NAMESPACE_NODE_SELECTOR: &str = "scheduler.alpha.kubernetes.io/node-selector";
+pub const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 // Annotations under which a saved cluster keeps what Kubernetes has no field for.

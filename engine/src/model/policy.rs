@@ -2,11 +2,16 @@
 
 use super::{Labels, Portion, PreemptionPolicy, Quantity, Requirement, ResourceList, Selector, Text, Toleration};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Namespace {
     pub name: Text,
     /// With `kubernetes.io/metadata.name` among them.
     pub labels: Labels,
+    /// Those that admission reads, and what two of them list.
+    pub annotations: Labels,
+    pub default_tolerations: Option<Vec<Toleration>>,
+    pub toleration_whitelist: Option<Vec<Toleration>>,
+    pub terminating: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -120,9 +120,41 @@ pub struct PersistentVolume {
     pub terminating: bool,
     /// The CSI driver and volume handle, with in-tree sources as their drivers see them.
     pub csi: Option<(Text, Text)>,
+    /// Its source, if that is one of [`MIGRATED`].
+    pub in_tree: Option<DiskKind>,
 }
 
 impl PersistentVolume {
+    /// Its in-tree plugin, and its node affinity as nodes that have migrated that plugin to CSI see it.
+    pub fn migrated(&self) -> Option<(&'static str, Vec<NodeTerm>)> {
+        let (kind, plugin, _) = MIGRATED.into_iter().find(|(kind, ..)| Some(*kind) == self.in_tree)?;
+        let driver_key = match kind {
+            DiskKind::AwsElasticBlockStore => literal!("topology.ebs.csi.aws.com/zone"),
+            DiskKind::GcePersistentDisk => literal!("topology.gke.io/zone"),
+            DiskKind::Cinder => literal!("topology.cinder.csi.openstack.org/zone"),
+            _ => return None,
+        };
+        let mut terms = self.node_affinity.clone().unwrap_or_default();
+        let is_required = |key: &Text| terms.iter().flat_map(|term| &term.expressions).any(|it| it.key == *key);
+        let keys = [names::ZONE, names::BETA_ZONE];
+        let required = keys.iter().find(|key| is_required(key));
+        let zone = required.or_else(|| keys.iter().find(|key| self.labels.get(key).is_some())).unwrap_or(&keys[0]);
+        if let Some(zones) = self.labels.get(zone).filter(|_| required.is_none()) {
+            let values = zones.split("__").map(|zone| zone.trim().into()).collect();
+            let within = Requirement { key: driver_key.clone(), operator: Operator::In, values };
+            terms.extend(terms.is_empty().then(NodeTerm::default));
+            terms.iter_mut().for_each(|term| term.expressions.push(within.clone()));
+        }
+        for requirement in terms.iter_mut().flat_map(|term| &mut term.expressions) {
+            if requirement.key == *zone {
+                requirement.key = driver_key.clone();
+            } else if requirement.key == names::BETA_REGION && *zone == names::BETA_ZONE {
+                requirement.key = names::REGION;
+            }
+        }
+        (!terms.is_empty()).then_some((plugin, terms))
+    }
+
     /// The hostname of the only node that can reach it, as with a local disk.
     pub fn host(&self) -> Option<&Text> {
         let [term] = self.node_affinity.as_deref()? else { return None };
@@ -156,6 +188,14 @@ impl StorageClass {
 pub struct CsiNode {
     pub name: Text,
     pub drivers: Vec<CsiNodeDriver>,
+    /// The in-tree plugins whose volumes go to their CSI drivers.
+    pub migrated_plugins: Vec<Text>,
+}
+
+impl CsiNode {
+    pub fn has_migrated(&self, plugin: &str) -> bool {
+        self.migrated_plugins.iter().any(|it| it == plugin)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

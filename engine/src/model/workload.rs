@@ -45,6 +45,19 @@ impl WorkloadKind {
         }
     }
 
+    /// With its group, as quotas name it.
+    pub fn resource(self) -> &'static str {
+        match self {
+            Self::Deployment => "deployments.apps",
+            Self::ReplicaSet => "replicasets.apps",
+            Self::ReplicationController => "replicationcontrollers",
+            Self::StatefulSet => "statefulsets.apps",
+            Self::DaemonSet => "daemonsets.apps",
+            Self::Job => "jobs.batch",
+            Self::CronJob => "cronjobs.batch",
+        }
+    }
+
     pub fn api_version(self) -> Text {
         match self {
             Self::ReplicationController => literal!("v1"),

@@ -43,7 +43,8 @@ pub(crate) fn report(timeline: Timeline) -> Report {
         workloads.iter().filter(|row| row.ends_worse()).count(),
         timeline.unplaced.iter().filter(|it| it.fails).count(),
     );
-    let ok = worse + unplaced + timeline.blocked_drains == 0 && !timeline.rollouts.iter().any(|record| record.fails);
+    let ok = worse + unplaced + timeline.blocked_drains + timeline.rejected_writes == 0
+        && !timeline.rollouts.iter().any(|record| record.fails);
     let report = Report::new(timeline.world.clone(), ok)
         .entry("duration", timeline.end.as_secs_f64())
         .entry("events", timeline.history.events.len())
@@ -53,7 +54,8 @@ pub(crate) fn report(timeline: Timeline) -> Report {
         .entry("placed", count(EventType::Placed))
         .entry("unplaced", timeline.unplaced.len())
         .entry("less_ready", worse)
-        .entry("blocked_drains", timeline.blocked_drains);
+        .entry("blocked_drains", timeline.blocked_drains)
+        .entry("rejected_writes", timeline.rejected_writes);
     let simulated = Arc::new(Simulated { timeline, workloads, bound });
     report
         .with_table("events", &simulated, events)
@@ -76,6 +78,9 @@ fn workload_rows(timeline: &Timeline) -> Vec<WorkloadRow> {
         let last = readiness.samples.last().map_or(0, |(_, ready, _)| *ready);
         rows.entry(family.clone()).or_insert((readiness.initial, [0; 3])).1 =
             [readiness.initial, readiness.lowest, last];
+    }
+    for record in timeline.rollouts.iter().filter(|it| matches!(it.rollout, Some(Rollout::Rejected(_)))) {
+        rows.entry(Family::of_workload(&record.key)).or_default();
     }
     let mut rollouts: BTreeMap<_, _> =
         timeline.rollouts.iter().map(|it| (Family::of_workload(&it.key), it.rollout.clone())).collect();
@@ -151,7 +156,7 @@ fn workloads_table(simulated: &Arc<Simulated>) -> Table {
         .integer("lowest_ready", |row| row.ready[1])
         .integer("final_ready", |row| row.ready[2])
         .optional_text("rollout", |row| row.rollout.as_ref().map(Rollout::name))
-        .optional_text("message", |row| Some(row.rollout.as_ref()?.stall()?))
+        .optional_text("message", |row| Some(row.rollout.as_ref()?.message()?))
         .finish()
 }
 
@@ -210,6 +215,9 @@ fn write(simulated: &Simulated, page: &mut Page) {
     );
     verdict.extend(
         (timeline.blocked_drains > 0).then(|| format!("{} unfinished", counted(timeline.blocked_drains, "drain"))),
+    );
+    verdict.extend(
+        (timeline.rejected_writes > 0).then(|| format!("{} rejected", counted(timeline.rejected_writes, "write"))),
     );
     page.line(format_args!("After {}: {}.", clock(timeline.end), verdict.join(", ")));
     show_events(&timeline.history.events, page);

@@ -38,6 +38,7 @@ pub struct Timeline {
     pub rollouts: Vec<WorkloadRecord>,
     /// How many drains never finished.
     pub blocked_drains: usize,
+    pub rejected_writes: usize,
     /// The time of the last thing that happened.
     pub end: Time,
 }
@@ -58,7 +59,8 @@ pub fn simulate(world: &World, events: Vec<Event>, settings: Settings, runtime: 
     let (blocked_drains, history) = (simulation.drains.unfinished(), simulation.cluster.history);
     let unplaced = control.unplaced()?;
     let (rollouts, end) = (control.workload_records(&unplaced), history.events.last().map_or(Time::ZERO, |it| it.time));
-    Ok(Timeline { world: control.world(), history, unplaced, rollouts, blocked_drains, end })
+    let rejected_writes = control.rejected.len();
+    Ok(Timeline { world: control.world(), rejected_writes, history, unplaced, rollouts, blocked_drains, end })
 }
 
 pub struct Simulation<'a> {
@@ -254,7 +256,14 @@ impl<'a> Simulation<'a> {
                 self.cluster.note(EventType::Applied, "", None, file);
                 let name = |it: &Object| if let Object::Node(node) = it { Some(node.name.clone()) } else { None };
                 let nodes: Vec<_> = objects.iter().filter_map(name).collect();
+                let before = self.cluster.rejected.len();
                 self.cluster.control.apply(objects)?;
+                for write in self.cluster.control.rejected.clone().drain(before..) {
+                    match write.workload() {
+                        Some(key) => self.cluster.note_workload(EventType::Rejected, &key, write.message.to_string()),
+                        None => self.cluster.note(EventType::Rejected, "", None, write.message),
+                    }
+                }
                 self.node_lifecycle.recount(&self.cluster.control.placer);
                 let nodes = nodes.iter().filter_map(|name| self.cluster.control.placer.find_node(name));
                 self.cluster.notices.extend(nodes.map(Notice::Retainted));

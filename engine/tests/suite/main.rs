@@ -1,5 +1,6 @@
 //! podfit as its users meet it: through the command and the public Rust API.
 
+mod admission;
 mod audit;
 mod bad_input;
 mod circles;

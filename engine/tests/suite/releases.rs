@@ -72,3 +72,224 @@ fn a_merge_key_overrides_the_fields_above_it() {
     assert_eq!(cpu("{<<: *base, cpu: 8}"), 9.0);
     assert_eq!(cpu("{<<: [{cpu: 3}, *base]}"), 4.0);
 }
+
+/// As a dump has it, with `record` as what kubectl last applied.
+fn live(object: &Value, record: Option<&Value>) -> Value {
+    let live = object.clone().with("metadata/uid", "1");
+    record.map_or(live.clone(), |record| {
+        live.with(
+            "metadata/annotations",
+            json!({"kubectl.kubernetes.io/last-applied-configuration": record.to_string()}),
+        )
+    })
+}
+
+/// The result of placing `release` where `earlier` has been placed, which a save at either point does not change.
+fn released(earlier: &[Value], release: &[Value]) -> Value {
+    let reopened = |cluster: &podfit::Cluster| {
+        let mut text = Vec::new();
+        cluster.write(&mut text).unwrap();
+        assert!(!String::from_utf8_lossy(&text).contains("hunter2"));
+        podfit::Cluster::load([podfit::Source::bytes("saved", text)]).unwrap()
+    };
+    let placed = cluster(&[&[node("a", 8)], earlier].concat()).place(&Default::default()).unwrap().cluster();
+    let [direct, late] = [&placed, &reopened(&placed)].map(|it| it.apply([source(release)]).unwrap());
+    let [direct, others @ ..] =
+        [&direct, &late, &reopened(&direct)].map(|it| json_of(&it.place(&Default::default()).unwrap()));
+    for other in others {
+        assert_eq!((&direct["ok"], &direct["pods"]), (&other["ok"], &other["pods"]));
+    }
+    direct
+}
+
+fn codes(result: &Value) -> Vec<String> {
+    lines(rows(&result["warnings"]), "code")
+}
+
+fn placed_cpu(result: &Value) -> Vec<String> {
+    lines(having(&result["pods"], "status", "Placed"), "cpu")
+}
+
+#[test]
+fn a_three_way_merge_deletes_what_the_record_has_and_keeps_what_others_added() {
+    let env = |names: &[&str]| Value::from_iter(names.iter().map(|name| json!({"name": name, "value": "hunter2"})));
+    let written = deployment("web", 2, 100).with_spec("containers/0/env", env(&["A", "C"]));
+    let agent = json!({"name": "agent", "image": "agent:1", "resources": {"requests": {"cpu": "50m"}}});
+    let mut patched = written.clone().with("spec/replicas", 3).with_spec("containers/0/env", env(&["A", "B", "C"]));
+    patched["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().push(agent);
+    let dump = [live(&patched, Some(&written))];
+    let counts = |release: &Value| {
+        lines(rows(&released(&dump, std::slice::from_ref(release))["workloads"]), "desired placed removed")
+    };
+
+    assert_eq!(counts(&written), ["2 0 1"]);
+    let mut unscaled = written.clone();
+    unscaled["spec"].as_object_mut().unwrap().remove("replicas");
+    assert_eq!(counts(&unscaled), ["1 0 2"]);
+    assert_eq!(counts(&written.clone().with_spec("containers/0/env", env(&["A"]))), ["2 2 3"]);
+    let emptied = written.clone().with_spec("containers/0/resources", json!({}));
+    assert_eq!(placed_cpu(&released(&dump, &[emptied])), ["0.05", "0.05"]);
+    // With no record the release replaces the template, and an omitted count stays.
+    assert_eq!(placed_cpu(&released(&[live(&patched, None)], &[unscaled])), ["0.1"; 3]);
+}
+
+#[test]
+fn a_server_side_apply_leaves_what_another_manager_owns() {
+    let rolling = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "25%", "maxUnavailable": "25%"}});
+    let selector = json!({"f:nodeSelector": {}});
+    let managed = json!([
+        {"manager": "helm", "operation": "Apply", "fieldsV1": {"f:spec": {"f:selector": {}, "f:template": {"f:spec": selector}}}},
+        {"manager": "autoscaler", "operation": "Update", "subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}},
+    ]);
+    let held = deployment("web", 3, 100).with_spec("nodeSelector", json!({ZONE: "a"})).with("spec/strategy", rolling);
+    let dump = [live(&held, None).with("metadata/managedFields", managed)];
+    let mut release = deployment("web", 2, 100);
+
+    let forced = released(&dump, &[release.clone()]);
+    assert_eq!(lines(rows(&forced["workloads"]), "desired rollout"), ["2 Complete"]);
+    assert_eq!(codes(&forced), ["apply-conflict"]);
+    release["spec"].as_object_mut().unwrap().remove("replicas");
+    let shared = released(&dump, &[release.clone()]);
+    assert_eq!((lines(rows(&shared["workloads"]), "desired placed"), codes(&shared)), (vec!["3 3".into()], vec![]));
+    let recreated = released(&dump, &[release.with("spec/strategy/type", "Recreate")]);
+    assert!(recreated["workloads"][0]["message"].as_str().unwrap().contains("spec.strategy.rollingUpdate: Forbidden"));
+}
+
+#[test]
+fn helms_secret_is_a_record() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let written = deployment("web", 1, 100).with("apiVersion", "apps/v1");
+    let packed = gzipped(json!({"manifest": format!("---\n{written}\n")}).to_string().as_bytes());
+    let secret = json!({
+        "kind": "Secret",
+        "type": "helm.sh/release.v1",
+        "metadata": {"name": "sh.helm.release.v1.web.v1", "uid": "2", "labels": {"status": "deployed"}},
+        "data": {"release": BASE64_STANDARD.encode(BASE64_STANDARD.encode(packed))},
+    });
+    let held = live(&written.clone().with_spec("nodeSelector", json!({ZONE: "a"})), None);
+    assert_eq!(released(&[held.clone(), secret], std::slice::from_ref(&written))["summary"]["removed"], 0);
+    assert_eq!(released(&[held], &[written])["summary"]["removed"], 1);
+}
+
+#[test]
+fn other_kinds_are_merged_too() {
+    let written = object("ResourceQuota", "all", json!({"hard": {"cpu": "1"}}));
+    let quota = live(&written.clone().with("spec/hard/pods", "5"), Some(&written));
+    let release = object("ResourceQuota", "all", json!({"hard": {"memory": "1Gi"}}));
+    assert_eq!(lines(rows(&released(&[quota], &[release])["quotas"]), "resource"), ["memory", "pods"]);
+
+    let relabelled = object("Node", "a", json!({})).with("metadata/labels/disk", "ssd");
+    let choosy = pod("choosy", 100).with_spec("nodeSelector", json!({ZONE: "a", "disk": "ssd"}));
+    assert_eq!(released(&[], &[relabelled, choosy])["ok"], true);
+}
+
+fn job(name: &str, milli: u64) -> Value {
+    let template = json!({"spec": pod(name, milli)["spec"]});
+    object("Job", name, json!({"template": template})).with_spec("restartPolicy", "Never")
+}
+
+#[test]
+fn an_update_of_an_immutable_field_leaves_the_whole_object_as_it_was() {
+    let size = |size: &str| json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
+    let claims = |gibibytes| json!([{"metadata": {"name": "data"}, "spec": size(gibibytes)}]);
+    let set = workload("StatefulSet", "db", 1, 100).with("spec/volumeClaimTemplates", claims("1Gi"));
+    let relabelled =
+        |it: Value| it.with("spec/selector", selector("new")).with("spec/template/metadata/labels/app", "new");
+    let class = json!({"kind": "StorageClass", "metadata": {"name": "fast"}, "provisioner": "x", "parameters": {"key": "hunter2"}});
+    let claim = object("PersistentVolumeClaim", "data", size("2Gi")).with("spec/volumeName", "disk");
+    let refusals = [
+        (
+            deployment("web", 1, 100),
+            relabelled(deployment("web", 2, 100)),
+            "Deployment \"web\" is invalid: spec.selector",
+        ),
+        (daemon_set("logs", 100), relabelled(daemon_set("logs", 100)), "field is immutable"),
+        (set.clone(), set.clone().with("spec/volumeClaimTemplates", claims("2Gi")), "updates to statefulset spec"),
+        (set.clone(), set.clone().with("spec/serviceName", "other"), "updates to statefulset spec"),
+        (job("once", 100), job("once", 100).with_spec("containers/0/args", json!(["hunter2"])), "spec.template"),
+        (job("once", 100), job("once", 100).with("spec/completions", 2), "spec.completions"),
+        (pod("bare", 100), pod("bare", 200), "pod updates may not change"),
+        (priority_class("high", 1), priority_class("high", 2), "value: Forbidden"),
+        (class.clone(), class.clone().with("parameters/key", "other"), "updates to parameters are forbidden"),
+        (claim.clone(), claim.clone().with("spec/resources/requests/storage", "1Gi"), "can not be less"),
+    ];
+    for (earlier, later, why) in refusals {
+        let result = released(std::slice::from_ref(&earlier), std::slice::from_ref(&later));
+        assert_eq!((&result["ok"], &result["summary"]["pods"]), (&json!(false), &json!(0)), "{later}");
+        let message =
+            having(&result["warnings"], "code", "rejected-write").next().unwrap()["message"].as_str().unwrap();
+        assert!(message.contains(why) && !message.contains("hunter2"), "{message}");
+        assert!(rows(&result["workloads"]).iter().all(|row| row["rollout"] == "Rejected"));
+        assert_eq!(released(std::slice::from_ref(&earlier), std::slice::from_ref(&earlier))["ok"], true, "{earlier}");
+    }
+    let suspended = job("later", 100).with("spec/suspend", true);
+    let directed = suspended.clone().with("spec/suspend", false).with_spec("nodeSelector", json!({ZONE: "a"}));
+    assert_eq!(placed_cpu(&released(&[suspended], &[directed])), ["0.1"]);
+    assert_eq!(released(&[pod("bare", 100)], &[pod("bare", 100).with_spec("containers/0/image", "app:2")])["ok"], true);
+}
+
+fn hook(object: Value, events: &str, weight: i64) -> Value {
+    object.with("metadata/annotations", json!({"helm.sh/hook": events, "helm.sh/hook-weight": weight.to_string()}))
+}
+
+#[test]
+fn hooks_run_one_at_a_time_around_the_release() {
+    let release = [
+        deployment("web", 1, 5000),
+        hook(job("second", 8000), "pre-install, Pre-Upgrade", 1),
+        hook(pod("first", 8000), "pre-install", -1),
+        hook(job("after", 3000), "post-install", 0),
+        hook(job("upgrading", 100), "post-upgrade", 0),
+        hook(job("leaving", 9000), "pre-delete,test", 0),
+    ];
+    let installed = released(&[], &release);
+    let expected = ["first Placed", "second-0 Placed", "web-0 Placed", "after-0 Placed"];
+    assert_eq!(lines(rows(&installed["pods"]), "name status"), expected);
+    assert_eq!(installed["nodes"][0]["pods"], 1);
+
+    let input = stream(&[&[node("a", 8)], &release[..]].concat());
+    assert_eq!(
+        lines(rows(&answer_to("place - --helm upgrade", input)["pods"]), "name"),
+        ["second-0", "web-0", "upgrading-0"]
+    );
+    assert_eq!(codes(&answer(&format!("place {SHOP} --helm install"))), ["no-effect"]);
+}
+
+#[test]
+fn a_hook_that_cannot_run_stops_its_release() {
+    let dump = [live(&deployment("web", 1, 5000), None)];
+    let result = released(&dump, &[deployment("web", 1, 100), hook(job("migrate", 4000), "pre-upgrade", 0)]);
+    assert_eq!(lines(rows(&result["pods"]), "name status"), ["migrate-0 Unschedulable"]);
+    assert_eq!(
+        lines(having(&result["workloads"], "name", "web"), "rollout message"),
+        ["Stalled Helm waits for the hook migrate"]
+    );
+
+    let finished =
+        live(&job("migrate", 100), None).with("status/conditions", json!([{"type": "Complete", "status": "True"}]));
+    let mut again = hook(job("migrate", 200), "pre-upgrade", 0);
+    assert_eq!(placed_cpu(&released(std::slice::from_ref(&finished), &[again.clone()])), ["0.2"]);
+    again["metadata"]["annotations"]["helm.sh/hook-delete-policy"] = "hook-succeeded".into();
+    let refused = released(&[finished], &[again]);
+    assert_eq!(
+        lines(having(&refused["workloads"], "name", "migrate"), "message"),
+        ["jobs.batch \"migrate\" already exists"]
+    );
+}
+
+#[test]
+fn merges_come_out_as_on_a_real_api_server() {
+    let recorded: Value = serde_json::from_str(&read("engine/tests/fixtures/merges.json")).unwrap();
+    for (live, outcome) in
+        rows(&recorded).iter().flat_map(|it| rows(&it["outcomes"]).iter().map(|own| (&it["live"], own)))
+    {
+        let (release, is_refused) = (&outcome["release"], outcome["spec"].is_null());
+        let result = released(std::slice::from_ref(live), std::slice::from_ref(release));
+        assert_eq!(result["summary"]["rejectedWrites"], u64::from(is_refused), "{release}");
+        if !is_refused {
+            // The real outcome changes nothing of a cluster that has the release.
+            let real = live.clone().with("spec", outcome["spec"].clone());
+            assert_eq!(released(&[live.clone(), release.clone()], &[real])["summary"]["pods"], 0, "{outcome}");
+        }
+    }
+}

@@ -41,6 +41,17 @@ fn what_the_first_release_saved_still_opens() {
 }
 
 #[test]
+fn the_second_format_still_has_its_digests_records_and_counts() {
+    let recorded: serde_json::Value = serde_json::from_str(&read("engine/tests/fixtures/merges.json")).unwrap();
+    let first = &recorded[0]["outcomes"][0]["release"];
+    let over =
+        |release: &serde_json::Value| answer_to("place engine/tests/fixtures/saved-2.json -", release.to_string());
+    assert_eq!(lines(rows(&over(first)["pods"]), "status"), ["Removed"]);
+    assert_eq!(over(&first.clone().with_spec("containers/0/env/0/value", "2"))["summary"]["placed"], 2);
+    assert_eq!(lines(rows(&over(first)["quotas"]), "resource used"), ["configmaps 1"]);
+}
+
+#[test]
 fn secrets_and_environment_values_are_never_repeated() {
     let (scratch, secret) = (Scratch::new(), "hunter2");
     let leaky = deployment("web", 2, 100)

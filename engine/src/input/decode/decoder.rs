@@ -3,7 +3,7 @@
 use crate::error::Warnings;
 use crate::input::intern::Interner;
 use crate::input::syntax::Value;
-use crate::model::{Object, Text};
+use crate::model::{Hook, Object, Text};
 
 /// The objects of one chunk.
 #[derive(Default)]
@@ -11,6 +11,7 @@ pub struct Decoded {
     pub objects: Vec<Object>,
     /// The positions of those that have only a `generateName`, which stands in for their name so far.
     pub unnamed: Vec<usize>,
+    pub hooks: Vec<Hook>,
     pub warnings: Warnings,
 }
 
@@ -27,12 +28,24 @@ pub struct Decoder<'a> {
     pub(super) saved_format: Option<u32>,
     /// The objects come from a watch, so none is merged into another.
     pub(super) is_watched: bool,
+    /// The object is the outcome of a merge.
+    pub(super) is_merged: bool,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
         let (decoded, defects) = Default::default();
-        Self { interner, file, namespace, implied: ("", ""), decoded, defects, saved_format: None, is_watched: false }
+        Self {
+            interner,
+            file,
+            namespace,
+            implied: ("", ""),
+            decoded,
+            defects,
+            saved_format: None,
+            is_watched: false,
+            is_merged: false,
+        }
     }
 
     /// For a file whose path says what its objects are.
@@ -42,6 +55,15 @@ impl<'a> Decoder<'a> {
 
     pub fn watching(self) -> Self {
         Self { is_watched: true, ..self }
+    }
+
+    pub fn merging(self) -> Self {
+        Self { is_merged: true, ..self }
+    }
+
+    /// Whether the objects are yet to meet an API server's merges and quotas.
+    pub(super) fn is_for_apply(&self) -> bool {
+        self.saved_format.is_none() && !self.is_watched && !self.is_merged
     }
 
     pub fn finish(self) -> Decoded {

@@ -4,7 +4,7 @@ use super::values::seconds;
 use super::{Decoder, Header};
 use crate::input::syntax::Value;
 use crate::input::words::{SIGNALS, word_for};
-use crate::model::{KubeletConfig, Level, Quantity, Signal, Threshold};
+use crate::model::{KubeletConfig, Level, Quantity, Signal, Threshold, names, quantity_of};
 
 impl Decoder<'_> {
     pub(super) fn kubelet_config(&mut self, header: &Header) -> KubeletConfig {
@@ -35,6 +35,13 @@ impl Decoder<'_> {
         }
         let (transition, enforced) =
             (object.get("evictionPressureTransitionPeriod"), object.get("enforceNodeAllocatable"));
+        let mut reserved = ["kubeReserved", "systemReserved"].map(|field| self.amounts(object.get(field)));
+        // A list of cpus takes the place of both reservations of cpu.
+        if let Some(cpus) = cpu_count(object.get("reservedSystemCPUs")) {
+            reserved[0].set(names::CPU, Quantity::ZERO);
+            reserved[1].set(names::CPU, quantity_of("cpu", 1000 * cpus));
+        }
+        let [kube_reserved, system_reserved] = reserved;
         KubeletConfig {
             thresholds,
             transition_seconds: seconds(transition)
@@ -43,11 +50,26 @@ impl Decoder<'_> {
                 .unwrap_or(defaults.transition_seconds),
             max_pod_grace_seconds: object.get("evictionMaxPodGracePeriod").i64().unwrap_or(0),
             enforces_pods: !enforced.is_present() || enforced.items().any(|item| item.str() == "pods"),
-            kube_reserved: self.amounts(object.get("kubeReserved")),
-            system_reserved: self.amounts(object.get("systemReserved")),
+            kube_reserved,
+            system_reserved,
             max_pods: object.get("maxPods").int_in(0, i32::MAX.into()).filter(|most| *most > 0),
         }
     }
+}
+
+/// How many cpus a list such as `0-1,8` names.
+fn cpu_count(value: Value) -> Option<i64> {
+    let range = |text: &str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Some(first.trim().parse::<u16>().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
+    };
+    let ranges: Option<Vec<_>> = value.optional_str().filter(|text| !text.is_empty())?.split(',').map(range).collect();
+    if ranges.is_none() {
+        value.expected("a list of cpus such as 0-1,8");
+    }
+    let mut cpus = roaring::RoaringBitmap::new();
+    ranges?.into_iter().for_each(|range| _ = cpus.insert_range(u32::from(*range.start())..=u32::from(*range.end())));
+    Some(cpus.len() as i64)
 }
 
 /// The thresholds in a map of signals, less those that are switched off.

@@ -12,7 +12,7 @@ use crate::model::*;
 
 impl Decoder<'_> {
     pub(super) fn manifest(&mut self, header: &Header) -> Option<Manifest> {
-        if self.is_watched {
+        if self.is_watched || self.is_merged {
             return None;
         }
         if let Some(json) = header.annotation(names::MANIFEST).scalar() {

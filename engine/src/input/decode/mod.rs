@@ -3,6 +3,7 @@
 mod affinity;
 mod decoder;
 mod details;
+mod hook;
 mod kubelet;
 mod manifest;
 mod node;
@@ -11,6 +12,7 @@ mod pod;
 mod policy;
 mod scheduler;
 mod storage;
+mod unstructured;
 mod values;
 mod workload;
 
@@ -61,7 +63,17 @@ const KINDS: &[(&str, &str, Decode)] = &[
     ("KubeletConfiguration", "kubelet.config.k8s.io", |it, header| {
         Object::KubeletConfig(it.kubelet_config(header).into())
     }),
+    ("Unstructured", "podfit", |it, header| Object::Unstructured(it.unstructured(header).into())),
+    ("Injection", "podfit", |it, header| Object::Injection(it.injection(header).into())),
+    ("Release", "podfit", |it, header| Object::Release(it.release(header, nested).into())),
 ];
+
+/// An object inside another. Its faults are the outer one's.
+fn nested(decoder: &mut Decoder, object: Value) -> Option<Object> {
+    let before = decoder.decoded.objects.len();
+    decoder.item(object, ("", "")).map_err(|error| object.refuse(|| error)).ok()?;
+    decoder.decoded.objects.drain(before..).next_back()
+}
 
 fn workload(decoder: &mut Decoder, header: &Header) -> Object {
     let kind = WorkloadKind::from_name(header.kind).expect("only workloads come here");
@@ -135,6 +147,7 @@ impl Decoder<'_> {
             Some(decode) => self.object(object, kind, decode),
             None => {
                 self.unknown(object, kind);
+                self.count(object, kind);
                 Ok(())
             }
         }
@@ -167,18 +180,28 @@ impl Decoder<'_> {
         let namespace = Some(metadata.get("namespace").str()).filter(|it| !it.is_empty()).unwrap_or(self.namespace);
         let exists = !metadata.get("uid").str().is_empty();
         let (annotations, own) = (metadata.get("annotations"), if is_generated { prefix } else { name });
-        let header = Header { object, metadata, annotations, kind, name: own.str(), namespace, exists };
+        let mut header = Header { object, metadata, annotations, kind, name: own.str(), namespace, exists };
         if header.name.is_empty() && !kind.ends_with("Configuration") {
             name.fail("required, but missing");
         }
-        let hooks = header.annotation("helm.sh/hook").str();
-        if !hooks.is_empty() && hooks.split(',').all(|hook| hook.trim().starts_with("test")) {
-            return Ok(());
+        let events = self.hook_events(&header);
+        match &events {
+            Some(events) if events.is_empty() => return Ok(()),
+            Some(_) if is_generated => header.name = header.name.trim_end_matches('-'),
+            _ => {}
         }
         let decoded = decode(self, &header);
         object.verdict().map_err(|error| error.in_object(header.title()))?;
         if !exists {
             self.check_spelling(&header);
+        }
+        if let Some(events) = events {
+            self.add_hooks(&header, events, &decoded);
+            return Ok(());
+        }
+        if self.is_for_apply() && !matches!(decoded, Object::Pod(_) | Object::Workload(_) | Object::Claim(_)) {
+            let group = KINDS.iter().find(|(known, ..)| *known == kind).map_or("", |(_, group, _)| group);
+            self.announce(&header, group);
         }
         self.decoded.unnamed.extend(is_generated.then_some(self.decoded.objects.len()));
         self.decoded.objects.push(decoded);

@@ -2,7 +2,7 @@
 
 use super::values::portion;
 use super::{Decoder, Header};
-use crate::input::syntax::Value;
+use crate::input::syntax::{self, Value};
 use crate::input::words::{LIMIT_SUBJECTS, OPERATORS, PREEMPTION_POLICIES};
 use crate::model::*;
 
@@ -34,10 +34,29 @@ const COUNTED: [&str; 9] = [
 impl Decoder<'_> {
     pub(super) fn namespace(&mut self, header: &Header) -> Namespace {
         let name = self.interner.text(header.name);
+        let [default_tolerations, toleration_whitelist] =
+            ["scheduler.alpha.kubernetes.io/defaultTolerations", "scheduler.alpha.kubernetes.io/tolerationsWhitelist"]
+                .map(|key| self.listed_tolerations(header.annotation(key)));
+        let is_ending = header.object.get("status").get("phase").str() == "Terminating";
         Namespace {
+            annotations: self.annotations_for_admission(header.annotations),
+            default_tolerations,
+            toleration_whitelist,
+            terminating: is_ending || header.metadata.get("deletionTimestamp").is_present(),
             labels: self.labels(header.metadata.get("labels")).with([(names::NAMESPACE_NAME, name.clone())]),
             name,
         }
+    }
+
+    fn listed_tolerations(&mut self, annotation: Value) -> Option<Vec<Toleration>> {
+        let text = Some(annotation.optional_str()?).filter(|text| !text.is_empty()).unwrap_or("[]");
+        let read = syntax::json_document(text, |list| Ok((self.tolerations(list.root()), list.verdict())));
+        self.insist(annotation, []);
+        let Ok(Ok((tolerations, Ok(())))) = read else {
+            annotation.fail("expected a list of tolerations in JSON");
+            return None;
+        };
+        Some(tolerations)
     }
 
     pub(super) fn priority_class(&mut self, header: &Header) -> PriorityClass {
@@ -70,6 +89,10 @@ impl Decoder<'_> {
     pub(super) fn limit_range(&mut self, header: &Header) -> LimitRange {
         let ((namespace, name), mut items) = (self.key(header), Vec::<LimitRangeItem>::new());
         for value in header.object.get("spec").get("limits").items() {
+            // A type with a domain is some other admission plugin's.
+            if value.get("type").str().contains('/') {
+                continue;
+            }
             let subject = value.get("type").required().word(LIMIT_SUBJECTS).unwrap_or(LimitSubject::Container);
             if items.iter().any(|item| item.subject == subject) {
                 value.get("type").fail("an earlier item has this type");

@@ -81,8 +81,12 @@ impl Decoder<'_> {
         let spec = header.object.get("spec").required();
         let (claim, csi) = (spec.get("claimRef").present(), spec.get("csi").present());
         let in_tree = spec.entries().find_map(|(field, source)| self.disk(field, source)).and_then(|disk| {
-            MIGRATED.into_iter().find(|(kind, ..)| *kind == disk.kind).map(|(.., driver)| (driver, disk.id))
+            MIGRATED
+                .into_iter()
+                .find(|(kind, ..)| *kind == disk.kind)
+                .map(|(kind, _, driver)| (kind, (driver, disk.id)))
         });
+        let (in_tree, as_csi) = in_tree.unzip();
         PersistentVolume {
             name: self.interner.text(header.name),
             labels: self.labels(header.metadata.get("labels")),
@@ -95,7 +99,8 @@ impl Decoder<'_> {
             claim: claim.map(|claim| (self.text(claim.get("namespace")), self.text(claim.get("name")))),
             available: matches!(header.object.get("status").get("phase").str(), "" | "Available"),
             terminating: header.metadata.get("deletionTimestamp").is_present(),
-            csi: csi.map(|csi| (self.text(csi.get("driver")), self.text(csi.get("volumeHandle")))).or(in_tree),
+            csi: csi.map(|csi| (self.text(csi.get("driver")), self.text(csi.get("volumeHandle")))).or(as_csi),
+            in_tree,
         }
     }
 
@@ -124,12 +129,18 @@ impl Decoder<'_> {
 
     pub(super) fn csi_node(&mut self, header: &Header) -> CsiNode {
         let name = self.interner.text(header.name);
+        let migrated = header.annotation(names::MIGRATED_PLUGINS).str().split(',').filter(|it| !it.is_empty());
+        let migrated_plugins = migrated.map(|plugin| self.interner.text(plugin)).collect();
         let driver = |item: Value| CsiNodeDriver {
             name: self.text(item.get("name").required()),
             attach_limit: item.get("allocatable").get("count").count(),
             topology_keys: self.texts(item.get("topologyKeys")),
         };
-        CsiNode { name, drivers: header.object.get("spec").get("drivers").items().map(driver).collect() }
+        CsiNode {
+            name,
+            migrated_plugins,
+            drivers: header.object.get("spec").get("drivers").items().map(driver).collect(),
+        }
     }
 
     pub(super) fn csi_driver(&mut self, header: &Header) -> CsiDriver {

@@ -4,6 +4,7 @@ mod configuration;
 mod node_pool;
 mod pod;
 mod policy;
+mod release;
 mod security;
 mod storage;
 mod values;
@@ -44,7 +45,10 @@ fn list(
             let mut pods = pod::Writer::default();
             for index in piece {
                 text.extend_from_slice(if written + index == 0 { b"\n" } else { b",\n" });
-                write_object(&batch[index], &mut pods, text);
+                match &batch[index] {
+                    Object::Pod(pod) => pods.write(pod, text),
+                    other => push(text, &object(other)),
+                }
             }
         })?;
         if batch.len() < BATCH {
@@ -54,9 +58,16 @@ fn list(
     out.write_all(b"\n]}\n")
 }
 
-fn write_object(object: &Object, pods: &mut pod::Writer, out: &mut Vec<u8>) {
-    let manifest = match object {
-        Object::Pod(pod) => return pods.write(pod, out),
+pub fn object(object: &Object) -> Value {
+    match object {
+        Object::Pod(pod) => {
+            let mut text = Vec::new();
+            pod::Writer::default().write(pod, &mut text);
+            serde_json::from_slice(&text).expect("a pod is written as JSON")
+        }
+        Object::Unstructured(it) => release::unstructured(it),
+        Object::Injection(it) => release::injection(it),
+        Object::Release(it) => release::release(it, self::object),
         Object::Node(it) => node(it),
         Object::Workload(it) => workload::workload(it),
         Object::Service(it) => workload::service(it),
@@ -78,8 +89,7 @@ fn write_object(object: &Object, pods: &mut pod::Writer, out: &mut Vec<u8>) {
         Object::NodeClass(it) => node_pool::node_class(it),
         Object::SchedulerConfig(it) => configuration::scheduler(it),
         Object::KubeletConfig(it) => configuration::kubelet(it),
-    };
-    push(out, &manifest);
+    }
 }
 
 fn node(node: &Node) -> Value {

@@ -11,7 +11,12 @@ pub fn namespace(namespace: &Namespace) -> Value {
     manifest(
         "v1",
         "Namespace",
-        json!({"name": namespace.name.as_str(), "labels": labels(&namespace.labels)}),
+        json!({
+            "name": namespace.name.as_str(),
+            "labels": labels(&namespace.labels),
+            "annotations": labels(&namespace.annotations),
+            "deletionTimestamp": deletion(namespace.terminating),
+        }),
         json!({}),
     )
 }

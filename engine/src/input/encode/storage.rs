@@ -59,7 +59,7 @@ pub fn claim(claim: &Claim) -> Value {
 
 pub fn persistent_volume(volume: &PersistentVolume) -> Value {
     let metadata = json!({"name": volume.name.as_str(), "labels": labels(&volume.labels), "deletionTimestamp": deletion(volume.terminating)});
-    let spec = json!({
+    let mut spec = json!({
         "storageClassName": text(&volume.class),
         "volumeAttributesClassName": volume.attributes_class.as_deref(),
         "capacity": {"storage": volume.capacity.to_string()},
@@ -69,6 +69,9 @@ pub fn persistent_volume(volume: &PersistentVolume) -> Value {
         "claimRef": volume.claim.as_ref().map(|(namespace, name)| named(namespace, name)),
         "csi": volume.csi.as_ref().map(|(driver, handle)| json!({"driver": driver.as_str(), "volumeHandle": handle.as_str()})),
     });
+    if let Some((field, _, key)) = DISKS.into_iter().find(|(_, kind, _)| Some(*kind) == volume.in_tree) {
+        spec[field] = json!({key: spec["csi"].take()["volumeHandle"]});
+    }
     let phase = if volume.available { "Available" } else { "Bound" };
     manifest("v1", "PersistentVolume", metadata, json!({"spec": spec, "status": {"phase": phase}}))
 }
@@ -93,7 +96,9 @@ pub fn csi_node(node: &CsiNode) -> Value {
         let (name, keys) = (it.name.as_str(), texts(&it.topology_keys));
         json!({"name": name, "nodeID": node.name.as_str(), "allocatable": {"count": it.attach_limit}, "topologyKeys": keys})
     };
-    manifest(GROUP, "CSINode", named("", &node.name), json!({"spec": {"drivers": each(&node.drivers, driver)}}))
+    let annotations = json!({names::MIGRATED_PLUGINS: text(&node.migrated_plugins.join(","))});
+    let metadata = json!({"name": node.name.as_str(), "annotations": annotations});
+    manifest(GROUP, "CSINode", metadata, json!({"spec": {"drivers": each(&node.drivers, driver)}}))
 }
 
 pub fn csi_driver(driver: &CsiDriver) -> Value {

@@ -46,7 +46,12 @@ const KEPT: &str = "\0";
 
 /// A map that means something even when it is empty, as a selector does.
 pub fn kept(value: Value) -> Value {
-    json!({KEPT: lean(value)})
+    verbatim(lean(value))
+}
+
+/// A value that is as lean as it may be.
+pub fn verbatim(value: Value) -> Value {
+    json!({KEPT: value})
 }
 
 pub fn manifest(api_version: &str, kind: &str, metadata: Value, mut body: Value) -> Value {

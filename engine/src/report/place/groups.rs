@@ -19,7 +19,7 @@ pub(super) struct Group {
     pub key: Option<WorkloadKey>,
     /// `None` if the workload was not reconciled.
     pub desired: Option<u32>,
-    rollout: Option<Rollout>,
+    pub rollout: Option<Rollout>,
     /// Positions in `Placement::pods`.
     pods: Vec<u32>,
 }

@@ -38,6 +38,7 @@ pub(crate) fn report(placement: Placement, timings: Timings) -> Report {
         .entry("removed", counts.removed)
         .entry("preexisting", placement.pods.iter().filter(|record| record.preexisting).count())
         .entry("stalled", stalled.count())
+        .entry("rejected_writes", placement.rejected.len())
         .entry("load_seconds", timings.loading.as_secs_f64())
         .entry("place_seconds", timings.placing.as_secs_f64())
         .with_table("pods", &placement, pods)
@@ -88,7 +89,7 @@ fn workloads(placement: &Placement) -> Table {
         WorkloadOutcome {
             counts: Counts::of(group.records(placement)),
             ready: workload.map(|workload| ready_replicas(snapshot, workload)),
-            message: group.stall().cloned().or_else(failure),
+            message: group.rollout.as_ref().and_then(Rollout::message).cloned().or_else(failure),
             group,
         }
     };

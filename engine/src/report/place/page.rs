@@ -7,6 +7,7 @@ use ahash::{AHashMap, AHashSet};
 use super::groups::{Counts, Group, groups, is_unplaced};
 use crate::cluster::Snapshot;
 use crate::control::{Placement, PodRecord, Status};
+use crate::model::RejectedWrite;
 use crate::plan::fixes::fixes;
 use crate::report::cluster::show_requests;
 use crate::report::{Page, SHOWN, counted, grouped};
@@ -24,6 +25,7 @@ pub(super) fn write(placement: &Placement, page: &mut Page) {
     let (earlier, others): (Vec<_>, Vec<_>) = harmless.into_iter().partition(|setback| setback.first.preexisting);
     let (preempted, unplaced): (Vec<_>, Vec<_>) =
         failing.into_iter().chain(others).partition(|setback| setback.first.status == Status::Preempted);
+    show_rejected_writes(&placement.rejected, page);
     show_setbacks("Not placed", &unplaced, snapshot, page);
     show_stalls(&groups, page);
     show_setbacks("Preempted", &preempted, snapshot, page);
@@ -52,6 +54,8 @@ fn verdict(placement: &Placement, groups: &[Group]) -> String {
     );
     let stalled = groups.iter().filter(|group| group.stall().is_some()).count();
     clauses.extend((stalled > 0).then(|| format!("{} stalled", counted(stalled, "rollout"))));
+    let rejected = placement.rejected.len();
+    clauses.extend((rejected > 0).then(|| format!("{} rejected", counted(rejected, "write"))));
     clauses.join(", ") + "."
 }
 
@@ -116,6 +120,14 @@ fn show_stalls(groups: &[Group], page: &mut Page) {
         page.indented(2, reason);
     }
     page.more("workloads", stalls.len().saturating_sub(SHOWN));
+}
+
+fn show_rejected_writes(rejected: &[RejectedWrite], page: &mut Page) {
+    if !rejected.is_empty() {
+        page.heading("Rejected by the API server");
+    }
+    rejected.iter().take(SHOWN).for_each(|write| page.indented(1, &write.message));
+    page.more("writes", rejected.len().saturating_sub(SHOWN));
 }
 
 fn title(group: &Group) -> String {

@@ -15,8 +15,8 @@ use super::partition::Partition;
 use super::values::{Events, Incoming, NodeInfo, Refusal, Reservation, Verdict};
 use crate::cluster::{NodeId, Snapshot, View};
 use crate::model::{
-    AccessMode, Claim, CsiDriver, Labels, Node, NodeTerm, PersistentVolume, Plugin, Pod, Requirement, Selector,
-    StorageCapacity, StorageClass, Text, names,
+    AccessMode, Claim, CsiDriver, CsiNode, Labels, Node, NodeTerm, PersistentVolume, Plugin, Pod, Requirement,
+    Selector, StorageCapacity, StorageClass, Text, names,
 };
 
 #[derive(Default)]
@@ -29,6 +29,8 @@ pub struct VolumeBinding {
 
 enum Bound {
     Volume(Arc<PersistentVolume>),
+    /// An in-tree volume, with its plugin and the affinity that it has for nodes which have migrated that.
+    Migrated(Arc<PersistentVolume>, &'static str, Vec<NodeTerm>),
     /// A volume that placement has provisioned, with the labels of the nodes that reach it.
     Provisioned(Labels),
     Missing,
@@ -57,7 +59,8 @@ impl Rule for VolumeBinding {
     }
 
     fn check(&self, node: &NodeInfo) -> Verdict {
-        let (bound, waiting) = (self.bound.iter().find(|it| !it.is_reached_by(node.node())), self.check_waiting(node));
+        let (bound, waiting) =
+            (self.bound.iter().find(|it| !it.is_reached_by(node.view.snapshot, node.node())), self.check_waiting(node));
         let reasons = match bound {
             Some(Bound::Missing) => {
                 [waiting, Some(literal!("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"))]
@@ -71,6 +74,7 @@ impl Rule for VolumeBinding {
     fn wakes_on(incoming: &Incoming, events: &mut Events) {
         if claims::wakes_on(incoming.pod, events) {
             events.object::<CsiDriver>();
+            events.object::<CsiNode>();
             events.object::<StorageCapacity>();
         }
     }
@@ -110,7 +114,10 @@ impl VolumeBinding {
         let (snapshot, mut binding) = (incoming.snapshot, Self::default());
         for Use { claim, standing, .. } in uses {
             match (standing, &claim.provisioned_in) {
-                (Standing::Bound(volume), _) => binding.bound.push(Bound::Volume(volume.clone())),
+                (Standing::Bound(volume), _) => binding.bound.push(match volume.migrated() {
+                    Some((plugin, terms)) => Bound::Migrated(volume.clone(), plugin, terms),
+                    None => Bound::Volume(volume.clone()),
+                }),
                 (Standing::Dangling(_), _) => binding.bound.push(Bound::Missing),
                 (Standing::Delayed(_), Some(labels)) if !is_held(snapshot, claim) => {
                     binding.bound.push(Bound::Provisioned(labels.clone()));
@@ -175,21 +182,29 @@ impl Waiting {
 }
 
 impl Bound {
-    fn is_reached_by(&self, node: &Node) -> bool {
+    fn is_reached_by(&self, snapshot: &Snapshot, node: &Node) -> bool {
+        let has_migrated = |plugin| snapshot.find::<CsiNode>("", &node.name).is_some_and(|it| it.has_migrated(plugin));
         match self {
-            Self::Volume(volume) => reaches(node, volume),
+            Self::Migrated(_, plugin, terms) if has_migrated(plugin) => meets(node, terms),
+            Self::Volume(volume) | Self::Migrated(volume, ..) => reaches(node, volume),
             Self::Provisioned(labels) => labels.iter().all(|(key, value)| node.labels.get(key) == Some(value)),
             Self::Missing => false,
         }
     }
 
     fn partition(&self, view: View, partition: &mut Partition) {
+        let mut split_by = |terms: &[NodeTerm]| {
+            let mut reaching = view.no_rows();
+            terms.iter().filter(|term| is_usable(term)).for_each(|term| reaching |= &meeting(view, &term.expressions));
+            partition.split_by(&reaching);
+        };
         match self {
-            Self::Volume(volume) => {
-                let mut reaching = view.no_rows();
-                let terms = volume.node_affinity.iter().flatten().filter(|term| is_usable(term));
-                terms.for_each(|term| reaching |= &meeting(view, &term.expressions));
-                partition.split_by(&reaching);
+            Self::Volume(volume) => split_by(volume.node_affinity.as_deref().unwrap_or_default()),
+            Self::Migrated(volume, plugin, terms) => {
+                split_by(volume.node_affinity.as_deref().unwrap_or_default());
+                split_by(terms);
+                let migrated = view.snapshot.all::<CsiNode>().filter(|it| it.has_migrated(plugin));
+                partition.split_by(&view.rows(migrated.filter_map(|it| view.row_named(&it.name))));
             }
             Self::Provisioned(labels) => {
                 partition.split_by(&meeting(view, &Selector::from_labels(labels).requirements))
@@ -235,8 +250,11 @@ fn may_take(claim: &Claim, volume: &PersistentVolume) -> bool {
 
 /// A volume's node affinity looks at labels only.
 fn reaches(node: &Node, volume: &PersistentVolume) -> bool {
-    let is_met = |term: &NodeTerm| term.expressions.iter().all(|it| it.matches(&node.labels)) && is_usable(term);
-    volume.node_affinity.as_ref().is_none_or(|terms| terms.iter().any(is_met))
+    volume.node_affinity.as_ref().is_none_or(|terms| meets(node, terms))
+}
+
+fn meets(node: &Node, terms: &[NodeTerm]) -> bool {
+    terms.iter().any(|term| term.expressions.iter().all(|it| it.matches(&node.labels)) && is_usable(term))
 }
 
 fn is_usable(term: &NodeTerm) -> bool {

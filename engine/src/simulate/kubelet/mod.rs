@@ -16,7 +16,7 @@ use super::usage::{Meter, Meters, Reading, Resource, User};
 use crate::admission::{Qos, qos};
 use crate::cluster::{NodeId, PodId};
 use crate::error::Result;
-use crate::model::{Effect, Pod, RestartPolicy, Taint, Text, VolumeSource, names, quantity_of};
+use crate::model::{Container, Effect, Pod, Quantity, RestartPolicy, Taint, Text, VolumeSource, names, quantity_of};
 
 const PERIOD: Time = Time::from_secs(10);
 pub const PRESSURE: &str = "NodePressure";
@@ -187,9 +187,15 @@ impl Kubelets {
             let volumes = volumes.filter(|_| usage > meter.request(Resource::Disk));
             let own = (spec.effective_limit("ephemeral-storage"), "the total limit of containers");
             let mut limits = [own, (volumes, "the limit of its emptyDir volumes")].into_iter();
-            let (limit, whose) = limits
-                .find_map(|(limit, whose)| Some((limit.filter(|it| !it.is_zero() && usage > it.units())?, whose)))?;
-            Some((id, arcstr::format!("Pod ephemeral local storage usage exceeds {whose} {limit}. ")))
+            let is_past = |limit: Option<Quantity>, usage: i64| limit.filter(|it| !it.is_zero() && usage > it.units());
+            let of_pod = limits.find_map(|(limit, whose)| {
+                Some(arcstr::format!("Pod ephemeral local storage usage exceeds {whose} {}. ", is_past(limit, usage)?))
+            });
+            let of_container = |it: &Container| {
+                let limit = is_past(it.limits.get("ephemeral-storage"), meter.of_container(it, Resource::Disk)?)?;
+                Some(arcstr::format!("Container {} exceeded its local ephemeral storage limit \"{limit}\". ", it.name))
+            };
+            Some((id, of_pod.or_else(|| meter.containers().find_map(of_container))?))
         })
     }
 

@@ -23,7 +23,7 @@ impl Generator {
             Namespaces => {
                 let name = self.text(&NAMESPACES);
                 let labels = [(names::NAMESPACE_NAME, name.clone()), label("team", self.text(&["red", "blue"]))];
-                Object::Namespace(Namespace { name, labels: labels.into_iter().collect() }.into())
+                Object::Namespace(Namespace { name, labels: labels.into_iter().collect(), ..Default::default() }.into())
             }
             Owners => {
                 let Key { namespace, name } = self.any_service();

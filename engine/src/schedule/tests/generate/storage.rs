@@ -34,7 +34,7 @@ impl Generator {
         for name in self.subset(70, (0..self.node_count).map(node_name)) {
             let attach_limit = self.pick(&[None, Some(1), Some(2), Some(4)]);
             let drivers = vec![CsiNodeDriver { name: DRIVER.into(), attach_limit, topology_keys: Vec::new() }];
-            objects.push(Object::CsiNode(CsiNode { name, drivers }.into()));
+            objects.push(Object::CsiNode(CsiNode { name, drivers, migrated_plugins: Vec::new() }.into()));
         }
         for _ in 0..self.below(4) {
             let volume = PersistentVolume { available: false, ..self.volume("zonal") };

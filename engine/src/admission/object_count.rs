@@ -1,0 +1,70 @@
+//! Quotas on the number of objects of any kind but pods and claims, which are counted with their sizes.
+
+use std::sync::Arc;
+
+use super::rejection::Rejection;
+use crate::cluster::{Draft, Snapshot};
+use crate::error::Warnings;
+use crate::model::*;
+
+/// What the namespace's objects cost on one line of a quota.
+pub(super) fn counted(snapshot: &Snapshot, namespace: &str, line: &str) -> Quantity {
+    let resource = counted_resource(line);
+    match WorkloadKind::ALL.into_iter().find(|kind| kind.resource() == resource) {
+        Some(kind) => {
+            let count = snapshot.in_namespace::<Workload>(namespace).filter(|it| it.key.kind == kind).count();
+            quantity_of(line, count as i64)
+        }
+        None => {
+            let costs = snapshot.children_of::<Unstructured>(namespace, resource).filter_map(|it| it.cost(line));
+            costs.fold(Quantity::ZERO, |sum, cost| sum + cost)
+        }
+    }
+}
+
+/// Refuses an object that is about to be stored, if it would exceed a quota. The quotas `with_status` are told of it.
+pub(super) fn charge(
+    draft: &mut Draft,
+    object: &Unstructured,
+    earlier: Option<&Unstructured>,
+    with_status: &[Key],
+    warnings: &mut Warnings,
+) -> Result<(), Rejection> {
+    let mut charged = Vec::new();
+    for quota in draft.in_namespace::<Quota>(&object.namespace).filter(|quota| quota.scopes.is_empty()) {
+        for (line, hard) in quota.hard.iter() {
+            let cost = |it: Option<&Unstructured>| it.and_then(|it| it.cost(line)).unwrap_or_default();
+            let cost = cost(Some(object)) - cost(earlier);
+            if cost <= Quantity::ZERO {
+                continue;
+            }
+            let (seen, stated) = (counted(draft, &object.namespace, line), quota.used.get(line).unwrap_or_default());
+            let has_status = with_status.contains(&Key::new(&quota.namespace, &quota.name));
+            let used = if has_status { stated.max(seen) } else { stated + seen };
+            let excess = || {
+                format!(
+                    "exceeded quota: {}, requested: {line}={cost}, used: {line}={used}, limited: {line}={hard}",
+                    quota.name
+                )
+            };
+            // Dumps seldom have Secrets or ConfigMaps, so this may be one of those that the status counts.
+            let may_exist = used > seen && matches!(object.resource(), "secrets" | "configmaps" | "serviceaccounts");
+            if used + cost <= hard {
+                charged.extend(has_status.then(|| (quota.name.clone(), line.clone(), used + cost)));
+            } else if may_exist {
+                warnings.raise("quota-usage", line, || {
+                    let title = format!("{} {}/{}", object.kind, object.namespace, object.name());
+                    format!("{title} is taken to exist, though the input lacks it; if it is new, it has {}", excess())
+                });
+            } else {
+                return Err(Rejection::forbidden([excess()]).of_resource(object.resource()));
+            }
+        }
+    }
+    for (name, line, used) in charged {
+        let mut quota = Quota::clone(draft.find::<Quota>(&object.namespace, &name).expect("it was just read"));
+        quota.used.set(line, used);
+        draft.store(Arc::new(quota));
+    }
+    Ok(())
+}

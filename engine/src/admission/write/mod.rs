@@ -1,0 +1,146 @@
+//! What the API server does to a written object: it merges one that is there, and admits one that is new.
+
+mod immutable;
+mod merge;
+mod record;
+mod stored;
+mod update;
+
+use std::sync::Arc;
+
+pub(crate) use stored::abridged;
+pub(crate) use update::patched;
+
+use super::object_count;
+use super::rejection::Rejection;
+use crate::cluster::{Draft, Snapshot};
+use crate::error::Warnings;
+use crate::input::schema::Field;
+use crate::model::*;
+
+/// The writes of one apply, in order.
+#[derive(Default)]
+pub(crate) struct Writes {
+    /// The text of the object that comes next.
+    announced: Option<Arc<Unstructured>>,
+    /// The quotas whose `used` is still the whole of their status.
+    pub quotas_with_status: Vec<Key>,
+    pub rejected: Vec<RejectedWrite>,
+    pub warnings: Warnings,
+}
+
+impl Writes {
+    /// What is to be stored for an object, if anything. One that is live or was saved passes as it is.
+    #[inline]
+    pub fn review(&mut self, draft: &mut Draft, object: Object) -> Option<Object> {
+        match object {
+            Object::Pod(pod) => Some(Object::Pod(pod)),
+            Object::Workload(workload) => self.workload(draft, workload).map(Object::Workload),
+            Object::Claim(claim) => self.claim(draft, claim).map(Object::Claim),
+            Object::Unstructured(it) if it.manifest.as_ref().is_some_and(|it| it.stage == Stage::Written) => {
+                self.announced = Some(it);
+                None
+            }
+            Object::Unstructured(it) => {
+                let earlier = draft.find::<Unstructured>(&it.namespace, &it.id).cloned();
+                let verdict = if it.exists || earlier.is_some() { Ok(()) } else { self.create(draft, &it, None) };
+                self.passed(verdict, &it.kind, &it.namespace, it.name()).map(|()| Object::Unstructured(it))
+            }
+            other => match self.announced.take() {
+                Some(written) => self.other(draft, other, &written),
+                None => Some(other),
+            },
+        }
+    }
+
+    /// A pod that is written over one which the API server has.
+    pub fn pod(&mut self, earlier: &Pod, later: &Pod) -> Option<Pod> {
+        self.passed(update::pod(earlier, later), "Pod", later.namespace(), &later.name)
+    }
+
+    #[inline]
+    fn workload(&mut self, draft: &mut Draft, workload: Arc<Workload>) -> Option<Arc<Workload>> {
+        let Some(written) = workload.manifest.as_ref().filter(|it| it.stage == Stage::Written) else {
+            return Some(workload);
+        };
+        let WorkloadKey { namespace, name, kind } = &workload.key;
+        let verdict = match draft.workload(&workload.key) {
+            Some(earlier) => update::workload(draft, earlier, written, &mut self.warnings).map(Arc::new),
+            None if draft.count::<Quota>() == 0 && !is_terminating(draft, namespace) => return Some(workload),
+            None => self.create(draft, &Unstructured::of_workload(&workload.key), None).map(|()| workload.clone()),
+        };
+        self.passed(verdict, &kind.name(), namespace, name)
+    }
+
+    fn claim(&mut self, draft: &Draft, claim: Arc<Claim>) -> Option<Arc<Claim>> {
+        let earlier = draft.find::<Claim>(&claim.namespace, &claim.name).filter(|it| it.exists && !claim.exists);
+        let faults = earlier.map(|earlier| immutable::of_claim(earlier, &claim)).unwrap_or_default();
+        let verdict = if faults.is_empty() { Ok(claim.clone()) } else { Err(Rejection::invalid(faults)) };
+        self.passed(verdict, "PersistentVolumeClaim", &claim.namespace, &claim.name)
+    }
+
+    fn other(&mut self, draft: &mut Draft, object: Object, written: &Arc<Unstructured>) -> Option<Object> {
+        let held = draft.find::<Unstructured>(&written.namespace, &written.id).cloned();
+        let verdict = match draft.counterpart(&object) {
+            None => self.create(draft, written, None).map(|()| (object, written.manifest.clone())),
+            Some(earlier) => update::other(draft, &earlier, object, written, &mut self.warnings).and_then(|merged| {
+                held.as_ref().map_or(Ok(()), |held| self.create(draft, written, Some(held))).map(|()| merged)
+            }),
+        };
+        let (object, manifest) = self.passed(verdict, &written.kind, &written.namespace, written.name())?;
+        if held.is_some() || !matches!(object, Object::Node(_)) {
+            // Its stage tells it from a text that is yet to be merged.
+            let manifest = manifest.map(|it| if it.stage == Stage::Written { record_free(it) } else { it });
+            draft.store(Arc::new(Unstructured { manifest, exists: true, ..Unstructured::clone(written) }));
+        }
+        Some(object)
+    }
+
+    /// Admits a new object, or what an update adds to the cost of `earlier`.
+    fn create(
+        &mut self,
+        draft: &mut Draft,
+        object: &Unstructured,
+        earlier: Option<&Unstructured>,
+    ) -> Result<(), Rejection> {
+        if earlier.is_none() && is_terminating(draft, &object.namespace) {
+            return Err(Rejection::terminating(&object.namespace).of_resource(object.resource()));
+        }
+        object_count::charge(draft, object, earlier, &self.quotas_with_status, &mut self.warnings)
+    }
+
+    fn passed<T>(&mut self, verdict: Result<T, Rejection>, kind: &str, namespace: &Text, name: &str) -> Option<T> {
+        let refuse = |rejection: Rejection| {
+            let message = rejection.of_kind(kind).message(name);
+            let rejected = RejectedWrite { kind: kind.into(), key: Key::new(namespace, &name.into()), message };
+            self.warnings.raise("rejected-write", &rejected.message, || rejected.warning());
+            self.rejected.push(rejected);
+        };
+        verdict.map_err(refuse).ok()
+    }
+}
+
+/// A new object's text once it is stored. No record is read from it, whatever annotations it was written with.
+fn record_free(written: Manifest) -> Manifest {
+    let open = written.json.trim_end().strip_suffix('}').expect("an object is a map");
+    Manifest::new(Stage::Stored, format!(r#"{open},"{}":null}}"#, record::STORED))
+}
+
+fn is_terminating(snapshot: &Snapshot, namespace: &str) -> bool {
+    snapshot.find::<Namespace>("", namespace).is_some_and(|it| it.terminating)
+}
+
+/// Admits a workload that a controller makes. The error is why it is refused.
+pub(crate) fn admit_workload(draft: &mut Draft, key: &WorkloadKey) -> Result<(), Text> {
+    if draft.count::<Quota>() == 0 && !is_terminating(draft, &key.namespace) {
+        return Ok(());
+    }
+    let verdict = Writes::default().create(draft, &Unstructured::of_workload(key), None);
+    verdict.map_err(|rejection| rejection.message(&key.name))
+}
+
+/// Whether Helm applies this workload on the server, where it does not mind that a hook is there already.
+pub(crate) fn is_applied_server_side(snapshot: &Snapshot, workload: &Workload) -> bool {
+    let stored = stored::Stored::read(snapshot, "", "", workload.manifest.as_deref(), Field::of_kind(""));
+    stored.record.is_some_and(|record| record.method == record::Method::ServerSide)
+}

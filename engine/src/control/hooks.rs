@@ -1,0 +1,201 @@
+//! Helm's hooks: one at a time, each gone before the next starts, with the release between the two kinds.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::controllers::desired_replicas;
+use super::owners::pods_of;
+use super::record::{Rollout, WorkloadRecord};
+use super::server::ApiServer;
+use crate::admission;
+use crate::cluster::{PodId, Snapshot};
+use crate::model::*;
+
+/// The hooks that this install or upgrade runs, in their order.
+pub(super) fn selected(snapshot: &Snapshot, release: &Release) -> Release {
+    let is_live = |key: &WorkloadKey| snapshot.workload(key).is_some_and(|it| it.exists);
+    let mut jobs = release.hooks.iter().filter_map(|hook| Some(&hook.job()?.key));
+    let is_upgrade = release.workloads.iter().any(is_live) || jobs.any(is_live);
+    let action = release.action.unwrap_or(if is_upgrade { HelmAction::Upgrade } else { HelmAction::Install });
+    let mut hooks = Vec::from_iter(release.hooks.iter().filter(|hook| hook.action == action).cloned());
+    hooks.sort_by(|a, b| (a.is_post, a.weight, &a.name).cmp(&(b.is_post, b.weight, &b.name)));
+    Release { action: Some(action), hooks, ..release.clone() }
+}
+
+/// What the controller manager must do for the hooks.
+pub(super) enum Order {
+    Hold(WorkloadKey),
+    /// Sync it, and hold it no longer.
+    Start(WorkloadKey),
+    Submit(Pod),
+}
+
+/// The releases that have hooks left, of which the first is under way.
+#[derive(Clone, Default)]
+pub(super) struct Helm {
+    releases: VecDeque<Release>,
+    /// The first hook that is left has been created, or has been refused and so never ends.
+    is_running: bool,
+    is_refused: bool,
+    /// The first release has begun, and its workloads have been let go.
+    has_begun: bool,
+    is_applied: bool,
+}
+
+impl Helm {
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.releases.is_empty()
+    }
+
+    pub fn add(&mut self, releases: Vec<Release>) -> Vec<Order> {
+        let held = releases.iter().flat_map(|release| &release.workloads).cloned().map(Order::Hold).collect();
+        self.releases.extend(releases);
+        held
+    }
+
+    /// What is still to run, for a controller manager that starts afresh.
+    pub fn left(&self) -> Vec<Release> {
+        let mut left = Vec::from(self.releases.clone());
+        if let Some(first) = left.first_mut() {
+            first.workloads.retain(|_| !self.is_applied);
+            first
+                .hooks
+                .iter_mut()
+                .take(1)
+                .for_each(|hook| hook.replaces_earlier |= self.is_running && !self.is_refused);
+        }
+        left
+    }
+
+    /// Marks the workloads that a hook keeps waiting, and those whose writes were refused.
+    pub fn amend(&self, server: &ApiServer, records: &mut Vec<WorkloadRecord>) {
+        let hook = self.releases.front().and_then(|release| release.hooks.first());
+        let held = self.releases.iter().skip(usize::from(self.is_applied)).flat_map(|release| &release.workloads);
+        let waits = |key: &WorkloadKey| {
+            Some((key.clone(), Rollout::Stalled(arcstr::format!("Helm waits for the hook {}", hook?.name))))
+        };
+        let rejected =
+            server.rejected.iter().filter_map(|it| Some((it.workload()?, Rollout::Rejected(it.message.clone()))));
+        let mut marks: BTreeMap<_, _> = held.filter_map(waits).chain(rejected).collect();
+        for record in records.iter_mut() {
+            if let Some(rollout) = marks.remove(&record.key) {
+                (record.rollout, record.fails) = (Some(rollout), true);
+            }
+        }
+        records.extend(marks.into_iter().map(|(key, rollout)| {
+            let desired = server.placer.workload(&key).map_or(0, |it| desired_replicas(&server.placer, it));
+            WorkloadRecord { key, desired, rollout: Some(rollout), fails: true }
+        }));
+    }
+
+    /// Goes on as far as it can before the scheduler's next turn. A release begins only once the cluster `is_settled`.
+    pub fn advance(&mut self, server: &mut ApiServer, is_settled: bool) -> Vec<Order> {
+        let mut orders = Vec::new();
+        while let Some(release) =
+            self.releases.front_mut().filter(|_| self.has_begun || (is_settled && orders.is_empty()))
+        {
+            self.has_begun = true;
+            if self.is_running {
+                if self.is_refused || !complete(server, &release.hooks[0]) {
+                    break;
+                }
+                release.hooks.remove(0);
+                self.is_running = false;
+            }
+            if !self.is_applied && release.hooks.first().is_none_or(|hook| hook.is_post) {
+                orders.extend(release.workloads.iter().cloned().map(Order::Start));
+                self.is_applied = true;
+            }
+            let Some(hook) = release.hooks.first() else {
+                self.releases.pop_front();
+                (self.has_begun, self.is_applied) = (false, false);
+                continue;
+            };
+            match create(server, hook) {
+                Ok(None) => {
+                    release.hooks.remove(0);
+                    continue;
+                }
+                Ok(order) => orders.extend(order),
+                Err(rejected) => {
+                    server.warnings.raise("rejected-write", &rejected.message, || rejected.warning());
+                    server.rejected.push(rejected);
+                    self.is_refused = true;
+                }
+            }
+            self.is_running = true;
+            break;
+        }
+        orders
+    }
+}
+
+/// `None` if it does not run, because a server-side apply finds it there.
+fn create(server: &mut ApiServer, hook: &Hook) -> Result<Option<Order>, RejectedWrite> {
+    let reject = |kind: &str, namespace: &Text, message| {
+        Err(RejectedWrite { kind: kind.into(), key: Key::new(namespace, &hook.name), message })
+    };
+    if hook.replaces_earlier {
+        delete(server, hook);
+    }
+    match &hook.object {
+        Object::Workload(job) => match server.placer.workload(&job.key) {
+            Some(earlier) if admission::is_applied_server_side(&server.placer, earlier) => Ok(None),
+            Some(_) => {
+                reject("Job", &job.key.namespace, arcstr::format!("jobs.batch \"{}\" already exists", hook.name))
+            }
+            None => match admission::admit_workload(&mut server.placer, &job.key) {
+                Err(message) => reject("Job", &job.key.namespace, message),
+                Ok(()) => {
+                    server.placer.store(job.clone());
+                    Ok(Some(Order::Start(job.key.clone())))
+                }
+            },
+        },
+        Object::Pod(pod) if server.placer.find_pod(pod.namespace(), &pod.name).is_some() => {
+            reject("Pod", pod.namespace(), arcstr::format!("pods \"{}\" already exists", pod.name))
+        }
+        Object::Pod(pod) => Ok(Some(Order::Submit(pod.clone()))),
+        _ => Ok(None),
+    }
+}
+
+fn pods(snapshot: &Snapshot, hook: &Hook) -> Vec<PodId> {
+    match &hook.object {
+        Object::Workload(job) => pods_of(snapshot, job),
+        Object::Pod(pod) => Vec::from_iter(snapshot.find_pod(pod.namespace(), &pod.name)),
+        _ => Vec::new(),
+    }
+}
+
+/// Ends a hook whose pods all have nodes, and says whether it has ended.
+fn complete(server: &mut ApiServer, hook: &Hook) -> bool {
+    let pods = pods(&server.placer, hook);
+    let wanted = match &hook.object {
+        Object::Workload(job) => desired_replicas(&server.placer, job) as usize,
+        _ => 1,
+    };
+    if pods.iter().filter(|id| server.placer.node_of(**id).is_some()).count() < wanted {
+        return false;
+    }
+    pods.into_iter().for_each(|id| server.succeed(id));
+    if let Object::Workload(job) = &hook.object {
+        let mut job = Workload::clone(job);
+        if let WorkloadDetails::Job(details) = &mut job.details {
+            details.finished = true;
+        }
+        server.placer.store(Arc::new(job));
+    }
+    if hook.is_deleted_after {
+        delete(server, hook);
+    }
+    true
+}
+
+fn delete(server: &mut ApiServer, hook: &Hook) {
+    pods(&server.placer, hook).into_iter().for_each(|id| server.collect(id));
+    if let Object::Workload(job) = &hook.object {
+        server.placer.remove_workload(&job.key);
+    }
+}
