@@ -79,6 +79,7 @@ class Cluster:
         pods: Rows | None = None,
         cronjobs: bool = False,
         helm: Literal["install", "upgrade"] | None = None,
+        kinds: Manifests = (),
         threads: int | None = None,
     ) -> Cluster:
         """The cluster with more objects, which are merged into those of the same name as `kubectl apply` would.
@@ -91,7 +92,9 @@ class Cluster:
         """
         tables = rows("nodes", nodes), rows("pods", pods)
         with running(threads=threads) as run:
-            applied = self._cluster.apply(run, manifests(sources), namespace, *tables, cronjobs, helm)
+            applied = self._cluster.apply(
+                run, manifests(sources), namespace, *tables, cronjobs, helm, manifests([kinds])
+            )
         cluster = self._changed(applied)
         cluster._cronjobs |= cronjobs
         return cluster
@@ -352,7 +355,7 @@ class Cluster:
             raise InputError(f"this cluster was pickled in format {state['format']}, which takes a later podfit")
         with running() as run:
             source = ("<pickle>", state["manifests"])
-            self._cluster = _native.Cluster().apply(run, [source], None, None, None, state["cronjobs"])
+            self._cluster = _native.Cluster().apply(run, [source], None, None, None, state["cronjobs"], None, [])
         self._warnings = tuple(PodfitWarning(*warning) for warning in state["warnings"])
         self._cronjobs = state["cronjobs"]
 

@@ -17,6 +17,7 @@ def load(
     pods: Rows | None = None,
     cronjobs: bool = False,
     helm: Literal["install", "upgrade"] | None = None,
+    kinds: Manifests = (),
     threads: int | None = None,
 ) -> Cluster:
     """Reads a cluster. A later object updates an earlier one of the same name. Nothing contacts a cluster.
@@ -29,12 +30,20 @@ def load(
         pods: A table of pods.
         cronjobs: Count one run of each CronJob.
         helm: Which of Helm's hooks run. By default, a source that replaces a live workload is an upgrade.
+        kinds: Descriptions of more kinds that operators run, in any form that `sources` takes.
 
     >>> len(podfit.load("datasets/examples/shop").workloads)
     6
     """
     return Cluster().apply(
-        *sources, namespace=namespace, nodes=nodes, pods=pods, cronjobs=cronjobs, helm=helm, threads=threads
+        *sources,
+        namespace=namespace,
+        nodes=nodes,
+        pods=pods,
+        cronjobs=cronjobs,
+        helm=helm,
+        kinds=kinds,
+        threads=threads,
     )
 
 

@@ -46,6 +46,11 @@ class Result:
         """The names of the tables, the main one first."""
         return self._report.table_names()
 
+    @property
+    def ignored(self) -> Table:
+        """Each kind of object that was passed over, with its `count`."""
+        return self.table("ignored")
+
     def table(self, name: str) -> Table:
         """The table of that name."""
         return Table(self._report.table(name))

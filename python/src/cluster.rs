@@ -57,8 +57,10 @@ impl Cluster {
         pod_table: Option<Rows>,
         cronjobs: bool,
         helm: Option<String>,
+        kinds: Vec<Manifests>,
     ) -> PyResult<Self> {
-        let options = given!(LoadOptions::default().cronjobs(cronjobs), namespace, node_table, pod_table);
+        let kinds = Vec::from_iter(kinds.into_iter().map(Source::from));
+        let options = given!(LoadOptions::default().cronjobs(cronjobs).kinds(kinds), namespace, node_table, pod_table);
         run.on(&self.0, |cluster| {
             let helm = helm.map(|action| action.parse::<HelmAction>()).transpose()?;
             cluster.apply_with(sources, &given!(options, helm))

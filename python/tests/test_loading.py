@@ -133,3 +133,11 @@ import podfit
 print(len(podfit.load({SHOP!r}).place().pods.to_dict()["name"]))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "30\n"
+
+
+def test_a_described_kind_is_counted_and_another_is_listed_as_ignored() -> None:
+    sources = node("a"), "datasets/examples/cache.yaml"
+    assert len(podfit.load(*sources, kinds="datasets/examples/cache-kind.yaml").place().pods) == 3
+    assert list(podfit.load(*sources).place().ignored) == [
+        {"api_version": "example.com/v1", "kind": "Cache", "count": 1}
+    ]

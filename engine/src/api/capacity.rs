@@ -98,9 +98,10 @@ impl Cluster {
         let (sources, mut warnings) = (Vec::from_iter(of.into_iter().map(Into::into)), Warnings::default());
         let namespace = options.namespace.as_deref().unwrap_or(self.namespace());
         let objects = input::read(&sources, Some(namespace), &self.runtime, &mut warnings)?;
-        Ok(self.finish(
-            capacity::headroom(headroom::headroom(&self.world, objects, &self.runtime)?).with_warnings(&warnings),
-        ))
+        let mut world = self.world.clone();
+        let objects = world.expand(objects)?;
+        Ok(self
+            .finish(capacity::headroom(headroom::headroom(&world, objects, &self.runtime)?).with_warnings(&warnings)))
     }
 
     /// The cheapest nodes that can be found with which everything is placed.

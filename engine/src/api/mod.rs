@@ -27,6 +27,7 @@ pub use simulate::{SimulateOptions, SurviveOptions, parse_duration};
 
 use crate::control::World;
 use crate::error::{Error, Result, Warning, Warnings};
+use crate::input::kinds::Kinds;
 use crate::input::table::TableSource;
 use crate::input::{self, Source};
 pub use crate::model::HelmAction;
@@ -63,6 +64,8 @@ options! {
         cronjobs: bool,
         /// Which of Helm's hooks run. Unless it is given, a source that replaces a live workload is an upgrade.
         helm: Option<HelmAction>,
+        /// Descriptions of the kinds that operators run, besides those that are built in. They hold from now on.
+        kinds: Vec<Source>,
     }
 }
 
@@ -99,8 +102,9 @@ impl Cluster {
     ) -> Result<Self> {
         let (started, mut warnings) = (Instant::now(), Warnings::default());
         let objects = self.read(&sources.into_iter().map(Into::into).collect::<Vec<_>>(), options, &mut warnings)?;
+        let kinds = Kinds::read(&options.kinds)?;
         let loading = started.elapsed();
-        let mut cluster = self.changed(|world| world.apply(objects))?;
+        let mut cluster = self.changed(|world| world.describing(kinds).apply(objects))?;
         cluster.world.warnings.merge(&warnings);
         if options.cronjobs {
             cluster.world.run_cronjobs();

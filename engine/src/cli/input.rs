@@ -24,6 +24,9 @@ pub struct Input {
     /// Read pods from a CSV or Parquet table
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Input")]
     pod_table: Option<PathBuf>,
+    /// Count the pods of the custom kinds that a file describes; may be repeated
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Input")]
+    kinds: Vec<PathBuf>,
     /// Count one run of each CronJob
     #[arg(long, help_heading = "Input")]
     cronjobs: bool,
@@ -81,6 +84,7 @@ impl Input {
             pod_table: self.pod_table.map(Into::into),
             cronjobs: self.cronjobs,
             helm: self.helm,
+            kinds: self.kinds.into_iter().map(Into::into).collect(),
         };
         let mut cluster = Cluster::running(session.runtime.clone(), self.namespace).apply_with(self.files, &options)?;
         for name in &self.scheduler_alias {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::allocatable::with_allocatable;
 use super::backlog::Backlog;
+use super::operators::{self, Operator};
 use super::{hooks, injected, owners, partial, revision};
 use crate::admission::{self, Admission, Writes};
 use crate::cluster::Draft;
@@ -19,7 +20,10 @@ pub(super) fn apply(
     // Classes and configurations bear on nodes and running pods wherever they stand in the input.
     let keeps_its_place = |object: &Object| match object {
         Object::Unstructured(it) => it.kind == "Node",
-        other => matches!(other, Object::Node(_) | Object::Pod(_) | Object::Workload(_) | Object::Release(_)),
+        other => matches!(
+            other,
+            Object::Node(_) | Object::Pod(_) | Object::Workload(_) | Object::Release(_) | Object::Resource(_)
+        ),
     };
     let mut writes = Writes::default();
     for object in objects.extract_if(.., |it| !keeps_its_place(it)) {
@@ -29,7 +33,7 @@ pub(super) fn apply(
     }
     draft.expect_pods(objects.len());
     let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
-    let (mut objects, mut from_hooks) = (objects.into_iter(), Vec::new());
+    let (mut objects, mut from_hooks, mut resources) = (objects.into_iter(), Vec::new(), Vec::new());
     while let Some(object) = from_hooks.pop().or_else(|| objects.next()) {
         let Some(object) = writes.review(draft, object) else { continue };
         match object {
@@ -49,6 +53,7 @@ pub(super) fn apply(
                 }
                 apply_workload(draft, backlog, workload);
             }
+            Object::Resource(resource) => resources.push((resource, backlog.reserve(draft))),
             Object::Release(release) => {
                 let mut release = hooks::selected(draft, &release);
                 from_hooks.extend(release.hooks.extract_if(.., |hook| !hook.runs()).map(|hook| hook.object));
@@ -58,7 +63,7 @@ pub(super) fn apply(
             other => apply_policy(draft, backlog, &mut writes.quotas_with_status, other)?,
         }
     }
-    let Writes { quotas_with_status: quotas, mut rejected, warnings: raised, .. } = writes;
+    let Writes { quotas_with_status: mut quotas, mut rejected, warnings: raised, .. } = writes;
     backlog.rejected.append(&mut rejected);
     warnings.merge(&raised);
     warnings.merge(admission.warnings());
@@ -67,6 +72,12 @@ pub(super) fn apply(
     }
     if has_owners {
         partial::adopt(draft, backlog);
+    }
+    for object in (Operator { draft, backlog, warnings, write: apply_workload }).run(resources, has_live_pods)? {
+        apply_policy(draft, backlog, &mut quotas, object)?;
+    }
+    for autoscaler in operators::retargeted(draft) {
+        apply_policy(draft, backlog, &mut quotas, autoscaler)?;
     }
     if has_live_pods {
         injected::note(draft, backlog);

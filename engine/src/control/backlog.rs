@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 
 use crate::cluster::Snapshot;
+use crate::input::kinds::{ResourceKey, Resources};
 use crate::model::{Key, RejectedWrite, Release, Workload, WorkloadKey, WorkloadKind};
 
 /// What was applied and not yet acted on, so that placing costs only as much as has changed.
@@ -22,6 +23,10 @@ pub(super) struct Backlog {
     pub rejected: Vec<RejectedWrite>,
     /// ReplicaSets that own pods, are absent, and belong to no Deployment so far.
     pub absent_sets: BTreeSet<Key>,
+    /// Custom resources, which later ones are compared with.
+    pub resources: Arc<Resources>,
+    /// Those among them that take their template from a Deployment.
+    pub borrowers: BTreeSet<ResourceKey>,
 }
 
 /// A workload that may lack pods, or have too many or the wrong ones.
@@ -34,6 +39,13 @@ pub(super) struct Applied {
     /// The version that its pods were made for, if another has replaced it.
     pub earlier: Option<Arc<Workload>>,
     pub changed: bool,
+}
+
+impl Applied {
+    /// For a place that was [reserved](Backlog::reserve): that of the workload with so many before it.
+    pub fn followed_by(&self, count: usize) -> Self {
+        Self { order: self.order + count as u64, ..self.clone() }
+    }
 }
 
 impl Backlog {
@@ -61,6 +73,13 @@ impl Backlog {
         entry
     }
 
+    /// A place in the input for the workloads of a custom resource, with room for more than it may have.
+    pub fn reserve(&mut self, snapshot: &Snapshot) -> Applied {
+        let order = self.applied + 1;
+        self.applied += 1 << 20;
+        Applied { order, sequence: snapshot.next_sequence(), earlier: None, changed: false }
+    }
+
     /// Gives a workload the place in the input that `earlier` had.
     pub fn restore(&mut self, key: &WorkloadKey, earlier: &Applied) {
         if let Some(entry) = self.workloads.get_mut(key) {
@@ -76,6 +95,7 @@ impl Backlog {
 
     /// What still holds once every entry and claim has been seen to.
     pub fn cleared(&self) -> Self {
-        Self { absent_sets: self.absent_sets.clone(), ..Self::default() }
+        let (resources, borrowers) = (self.resources.clone(), self.borrowers.clone());
+        Self { absent_sets: self.absent_sets.clone(), resources, borrowers, ..Self::default() }
     }
 }

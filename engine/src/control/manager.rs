@@ -312,7 +312,8 @@ impl Control {
     /// Drops the controllers' memory, and leaves pending pods alone from now on, so that a transaction is cheap.
     pub fn start_afresh(&mut self) {
         self.forget_session();
-        self.work = WorkQueue { skips_used_names: true, ..WorkQueue::default() };
+        let backlog = Arc::new(self.work.backlog.cleared());
+        self.work = WorkQueue { backlog, skips_used_names: true, ..WorkQueue::default() };
     }
 
     pub(super) fn withdraw_followers(&mut self) {

@@ -14,6 +14,7 @@ mod hooks;
 mod injected;
 mod manager;
 mod node_template;
+mod operators;
 mod owners;
 mod partial;
 mod place;

@@ -58,5 +58,6 @@ pub(super) fn replica_set(deployment: &Workload, name: Text, hash: Option<Text>)
         lifetime: None,
         details: WorkloadDetails::Replicas,
         manifest: None,
+        operated: None,
     }
 }

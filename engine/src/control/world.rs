@@ -7,6 +7,7 @@ use super::{apply, owners};
 use crate::admission;
 use crate::cluster::{Draft, Snapshot};
 use crate::error::{Error, Result, Warnings};
+use crate::input::kinds::{Kinds, Resources};
 use crate::model::{Key, Object, Release, SchedulerConfig, Workload, WorkloadKind};
 
 /// A value that is cheap to clone. Pods that await admission are in the snapshot, without `status.exists`.
@@ -32,6 +33,35 @@ impl World {
     #[allow(dead_code, reason = "for editing a cluster from the API")]
     pub fn patch(&self, object: &Object, patch: &serde_json::Value) -> Result<Self> {
         self.apply(vec![admission::patched(&self.snapshot, object, patch)?])
+    }
+
+    /// The world with more kinds known to every later [`Self::apply`].
+    pub fn describing(&self, kinds: Kinds) -> Self {
+        let mut world = self.clone();
+        if !kinds.is_empty() {
+            world.resources_mut().describe(kinds);
+        }
+        world
+    }
+
+    pub fn resources(&self) -> &Resources {
+        &self.backlog.resources
+    }
+
+    fn resources_mut(&mut self) -> &mut Resources {
+        Arc::make_mut(&mut Arc::make_mut(&mut self.backlog).resources)
+    }
+
+    /// `objects` with what would stand for each custom resource in an empty cluster, in its place.
+    pub fn expand(&mut self, mut objects: Vec<Object>) -> Result<Vec<Object>> {
+        let is_described = |it: &mut Object| matches!(it, Object::Resource(it) if self.resources().describes(it));
+        let mut empty = Self::default();
+        *empty.resources_mut() = self.resources().emptied();
+        let made = empty.apply(objects.extract_if(.., is_described).collect())?;
+        self.warnings.merge(&made.warnings);
+        self.resources_mut().unused_files = made.resources().unused_files.clone();
+        objects.extend(made.objects());
+        Ok(objects)
     }
 
     /// The world with objects changed verbatim. No controller notices.

@@ -7,6 +7,7 @@ mod digest;
 mod encode;
 mod files;
 mod intern;
+pub mod kinds;
 mod load;
 pub mod schema;
 mod shorthand;
@@ -45,11 +46,13 @@ pub fn json(text: &str, interner: &mut Interner, warnings: &mut Warnings) -> Res
     syntax::json_document(text, |document| {
         let mut decoder = decode::Decoder::new(interner, "JSON", "default").watching();
         decoder.document(document, false)?;
-        let decoded = decoder.finish();
+        let mut decoded = decoder.finish();
         if !decoded.unnamed.is_empty() {
             return Err(Error::input("required, but missing").in_field("metadata.name"));
         }
         warnings.merge(&decoded.warnings);
+        // A watch brings an operator's pods themselves.
+        decoded.objects.retain(|object| !matches!(object, Object::Resource(_)));
         Ok(decoded.objects)
     })
 }

@@ -43,6 +43,7 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 
 // Annotations under which a saved cluster keeps what Kubernetes has no field for.
 pub const REVISION: &str = "podfit/revision";
+pub const OPERATED: &str = "podfit/operated";
 pub const CLAIM_ORIGIN: &str = "podfit/origin";
 pub const PROVISIONED_IN: &str = "podfit/provisioned-in";
 pub const REPACKED: &str = "podfit/repacked";

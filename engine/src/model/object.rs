@@ -45,6 +45,7 @@ pub enum Object {
     NodeClass(Arc<NodeClass>),
     SchedulerConfig(Arc<SchedulerConfig>),
     KubeletConfig(Arc<KubeletConfig>),
+    Resource(Arc<Resource>),
     /// One that is written and has a text stands just before the object itself.
     Unstructured(Arc<Unstructured>),
     Injection(Arc<Injection>),

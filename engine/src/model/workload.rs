@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
-use super::{Claim, Labels, Lifetime, Manifest, Owner, PodTemplate, Selector, Text, Timestamp};
+use super::{Claim, Labels, Lifetime, Manifest, Operated, Ordinals, Owner, PodTemplate, Selector, Text, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum WorkloadKind {
@@ -115,6 +115,8 @@ pub struct Workload {
     pub details: WorkloadDetails,
     /// `None` for one that nothing can be merged into, such as a table's or one that a controller made.
     pub manifest: Option<Arc<Manifest>>,
+    /// It stands for pods that an operator runs.
+    pub operated: Option<Arc<Operated>>,
 }
 
 impl Workload {
@@ -134,7 +136,27 @@ impl Workload {
             lifetime: None,
             details: WorkloadDetails::Deployment(DeploymentDetails { rolling: Some(rolling), paused: false }),
             manifest: None,
+            operated: None,
         }
+    }
+
+    /// The numbers of a StatefulSet's pods when it has so many.
+    pub fn ordinals(&self, replicas: u32) -> Ordinals<'_> {
+        let first = if let WorkloadDetails::StatefulSet(details) = &self.details { details.first_ordinal } else { 0 };
+        Ordinals::new(self.operated.as_ref().map_or(&[], |it| &it.ordinals), first, replicas)
+    }
+
+    /// The claim that a StatefulSet's pod gets from a claim template.
+    pub fn claim_name(&self, template: &str, pod: &str) -> Text {
+        match self.operated.as_ref().and_then(|it| it.claim_suffixes.get(template)) {
+            Some(suffix) => arcstr::format!("{pod}{suffix}"),
+            None => arcstr::format!("{template}-{pod}"),
+        }
+    }
+
+    /// Whether no old pod may go until every new one is available.
+    pub fn is_blue_green(&self) -> bool {
+        self.operated.as_ref().is_some_and(|it| it.is_blue_green)
     }
 }
 

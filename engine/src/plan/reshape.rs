@@ -61,12 +61,18 @@ pub fn with_requests(world: &World, source: &TableSource, namespace: &str) -> Re
         let kinds = WorkloadKind::ALL.into_iter().filter(|it| kind.is_empty() || it.name().eq_ignore_ascii_case(kind));
         let mut found = kinds
             .filter_map(|kind| snapshot.find_workload(namespace, kind, name))
-            .filter(|it| is_top_level(snapshot, it));
-        let template = match (found.next(), found.next(), snapshot.find_pod(namespace, name)) {
+            .filter(|it| is_top_level(snapshot, it))
+            .collect::<Vec<_>>();
+        if found.is_empty() {
+            let is_meant = |owner: &Owner| kind.is_empty() || owner.kind.eq_ignore_ascii_case(kind);
+            let operated = snapshot.children_of::<Workload>(namespace, name).filter(|it| it.operated.is_some());
+            found.extend(operated.filter(|it| it.owner.as_deref().is_some_and(is_meant)));
+        }
+        let template = match (found.first(), found.get(1), snapshot.find_pod(namespace, name)) {
             (Some(_), Some(other), _) => {
                 return Err(row.error(
                     columns.workload,
-                    format!("several workloads have this name; write it as {:?}/{name}", other.key.kind),
+                    format!("several workloads have this name; write it as {:?}/{}", other.key.kind, other.key.name),
                 ));
             }
             (Some(it), ..) => &mut workloads.entry(&it.key).or_insert_with(|| Workload::clone(it)).template,

@@ -123,6 +123,15 @@ pub(crate) fn workloads(snapshot: &Snapshot) -> Table {
         .finish()
 }
 
+/// The kinds that were passed over.
+pub(super) fn ignored(kinds: Vec<(Text, Text, usize)>) -> Table {
+    Table::of(kinds)
+        .text("api_version", |(api_version, ..)| api_version)
+        .text("kind", |(_, kind, _)| kind)
+        .integer("count", |(.., count)| *count)
+        .finish()
+}
+
 /// Amounts are in cores, bytes or objects.
 pub(crate) fn quotas(snapshot: &Snapshot) -> Table {
     let number = |quantity: Quantity| quantity.milli() as f64 / 1000.0;

@@ -57,12 +57,18 @@ struct NamedTable {
 impl Report {
     /// Starts the report of an operation that leaves `world`.
     pub(crate) fn new(world: World, ok: bool) -> Self {
+        let ignored = world.resources().ignored().collect();
+        let mut warnings = world.warnings.clone();
+        for file in &world.resources().unused_files {
+            warnings
+                .raise("unused-kinds", file, || format!("the input has no resource of a kind that {file} describes"));
+        }
         Self {
             ok,
             summary: Vec::new(),
-            warnings: world.warnings.clone(),
+            warnings,
             world,
-            tables: Vec::new(),
+            tables: vec![NamedTable { name: "ignored", table: LazyLock::new(Box::new(|| cluster::ignored(ignored))) }],
             page: Box::new(|_| ()),
             metrics: None,
             runtime: Runtime::default(),
@@ -88,7 +94,9 @@ impl Report {
         build: impl FnOnce(&Arc<T>) -> Table + Send + 'static,
     ) -> Self {
         let result = result.clone();
-        self.tables.push(NamedTable { name, table: LazyLock::new(Box::new(move || build(&result))) });
+        // `ignored` stays last.
+        self.tables
+            .insert(self.tables.len() - 1, NamedTable { name, table: LazyLock::new(Box::new(move || build(&result))) });
         self
     }
 

@@ -14,6 +14,7 @@ mod large_shrink;
 mod limits;
 mod manual;
 mod objects;
+mod operators;
 mod output;
 mod pages;
 mod planning;

@@ -31,6 +31,7 @@ pub fn sync(api: &mut Reconciler, workload: &Workload, details: &DeploymentDetai
     remove_surplus(api, &new_pods, &all, new_pods.len().saturating_sub(desired as usize), &SCALED_DOWN);
 
     let limits = details.rolling.map(|it| (it.max_surge.rounded_up(desired), it.max_unavailable.rounded_down(desired)));
+    let limits = if workload.is_blue_green() { Some((desired, 0)) } else { limits };
     let is_leaving =
         |(set, _): &Set| api.placer.pods_of_workload(&set.key).iter().any(|id| api.placer.pod(*id).status.terminating);
     let target = match limits {
@@ -56,6 +57,7 @@ pub fn sync(api: &mut Reconciler, workload: &Workload, details: &DeploymentDetai
         return Ok(Progress::awaiting(true, true));
     }
     let least = match limits {
+        _ if workload.is_blue_green() && available < desired as usize => u32::MAX,
         Some((0, 0)) => desired.saturating_sub(1),
         Some((_, unavailable)) => desired.saturating_sub(unavailable),
         None => 0,

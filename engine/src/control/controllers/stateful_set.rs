@@ -1,7 +1,6 @@
 //! StatefulSets: numbered pods with claims of their own, made and replaced in order.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arcstr::literal;
@@ -13,7 +12,7 @@ use crate::control::queue::skip_message;
 use crate::control::record::{Origin, Status};
 use crate::control::revision;
 use crate::error::Result;
-use crate::model::{Claim, Pod, PodTemplate, StatefulSetDetails, Text, Volume, VolumeSource, Workload};
+use crate::model::{Claim, Ordinals, Pod, PodTemplate, StatefulSetDetails, Text, Volume, VolumeSource, Workload};
 use crate::schedule::Skip;
 
 type Pods = BTreeMap<u32, PodId>;
@@ -28,7 +27,7 @@ enum Predecessors {
 }
 
 pub fn sync(api: &mut Reconciler, workload: &Workload, details: &StatefulSetDetails) -> Result<Progress> {
-    let wanted = details.first_ordinal..details.first_ordinal.saturating_add(replicas_of(&api.placer, workload));
+    let wanted = workload.ordinals(replicas_of(&api.placer, workload));
     let mut pods = BTreeMap::new();
     for id in api.placer.pods_of_workload(&workload.key) {
         let pod = api.placer.pod(id);
@@ -38,12 +37,14 @@ pub fn sync(api: &mut Reconciler, workload: &Workload, details: &StatefulSetDeta
             _ if pod.status.phase.is_finished() || (pod.status.terminating && !api.policy.timed) => _ = api.finish(id),
             Some(ordinal) => _ = pods.insert(ordinal, id),
             // A pod under another name stands for the lowest ordinal that is free.
-            None => pods.extend((wanted.start..).find(|at| !pods.contains_key(at)).map(|at| (at, id))),
+            None => {
+                pods.extend(workload.ordinals(u32::MAX).iter().find(|at| !pods.contains_key(at)).map(|at| (at, id)))
+            }
         }
     }
     let current = revision::Current::new(details.revision.as_ref(), &workload.template);
     let is_outdated = |api: &Reconciler, ordinal: u32, id: PodId| {
-        wanted.contains(&ordinal) && ordinal - wanted.start >= details.partition && current.outdates(api.placer.pod(id))
+        wanted.position(ordinal).is_some_and(|at| at >= details.partition) && current.outdates(api.placer.pod(id))
     };
     let mut rolls = pods.iter().any(|(ordinal, id)| is_outdated(api, *ordinal, *id));
     if rolls && details.on_delete {
@@ -71,7 +72,7 @@ pub fn sync(api: &mut Reconciler, workload: &Workload, details: &StatefulSetDeta
         return Ok(if is_whole || !api.state.rolls { Progress::default() } else { Progress::awaiting(false, false) });
     }
     // From the highest ordinal down, each once those above it are back.
-    for ordinal in wanted.clone().rev() {
+    for ordinal in wanted.iter().rev() {
         match pods.get(&ordinal) {
             Some(id) if is_outdated(api, ordinal, *id) && api.placer.pod(*id).is_active() => {
                 api.retire(*id, REPLACED);
@@ -85,10 +86,10 @@ pub fn sync(api: &mut Reconciler, workload: &Workload, details: &StatefulSetDeta
 }
 
 /// Creates the pods that it lacks, as far as it may. Says whether all were there and available already.
-fn fill_ordinals(api: &mut Reconciler, details: &StatefulSetDetails, wanted: Range<u32>, pods: &Pods) -> Result<bool> {
+fn fill_ordinals(api: &mut Reconciler, details: &StatefulSetDetails, wanted: Ordinals, pods: &Pods) -> Result<bool> {
     let workload = api.workload;
     let (mut before, mut is_whole, mut shared) = (Predecessors::Available, true, None);
-    for ordinal in wanted {
+    for ordinal in wanted.iter() {
         let (id, origin) = match (pods.get(&ordinal), before) {
             (Some(id), _) if api.is_available(*id) => continue,
             (Some(id), _) => (Some(*id), api.origin_of(*id, api.state.changed)),
@@ -122,7 +123,7 @@ fn create_ordinal(
 ) -> Result<(Option<PodId>, Origin)> {
     let name = arcstr::format!("{}-{ordinal}", workload.key.name);
     let claims: Vec<Text> =
-        details.claim_templates.iter().map(|claim| arcstr::format!("{}-{name}", claim.name)).collect();
+        details.claim_templates.iter().map(|claim| workload.claim_name(&claim.name, &name)).collect();
     let labels = [
         (literal!("statefulset.kubernetes.io/pod-name"), name.clone()),
         (literal!("apps.kubernetes.io/pod-index"), itoa::Buffer::new().format(ordinal).into()),

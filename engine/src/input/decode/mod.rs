@@ -10,6 +10,7 @@ mod node;
 mod node_pool;
 mod pod;
 mod policy;
+mod resource;
 mod scheduler;
 mod storage;
 mod unstructured;
@@ -143,10 +144,11 @@ impl Decoder<'_> {
         if kind.is_empty() {
             return self.kindless(object);
         }
-        match decoder_for(object.get("apiVersion").optional_str().unwrap_or(implied.0), kind) {
+        let api_version = object.get("apiVersion").optional_str().unwrap_or(implied.0);
+        match decoder_for(api_version, kind) {
             Some(decode) => self.object(object, kind, decode),
             None => {
-                self.unknown(object, kind);
+                self.unknown(object, api_version, kind);
                 self.count(object, kind);
                 Ok(())
             }
@@ -221,28 +223,21 @@ impl Decoder<'_> {
         });
     }
 
-    /// A kind that podfit does not know matters if it makes pods, or is a slip for one that it does.
-    fn unknown(&mut self, object: Value, kind: &str) {
-        fn inner<'v>(value: Value<'v>, key: &'static str) -> Option<Value<'v>> {
-            value.is_map().then(|| value.get(key))
+    /// A kind that has no decoder may be a slip for one that has.
+    fn unknown(&mut self, object: Value, api_version: &str, kind: &str) {
+        let mut resource = self.resource(object, api_version, kind);
+        let meant = || spelling::likely(kind, KINDS.iter().map(|(known, ..)| *known));
+        if let Some(meant) = (!api_version.contains('.')).then(meant).flatten() {
+            resource.sign_of_pods = None;
+            self.decoded.warnings.raise("unknown-kind", kind, || {
+                format!(
+                    "{}:{}: {kind} {} is passed over; did you mean {meant}?",
+                    self.file,
+                    object.line(),
+                    resource.name
+                )
+            });
         }
-        fn makes_pods(value: Value) -> bool {
-            let has_containers = || inner(value, "containers").is_some_and(Value::is_list);
-            value.is_map() && (has_containers() || value.entries().any(|(_, it)| makes_pods(it)))
-                || value.is_list() && value.items().any(makes_pods)
-        }
-        let name = inner(object.get("metadata"), "name").and_then(Value::scalar).unwrap_or_default();
-        let is_custom = object.get("apiVersion").scalar().is_some_and(|version| version.contains('.'));
-        let meant = spelling::likely(kind, KINDS.iter().map(|(known, ..)| *known)).filter(|_| !is_custom);
-        let what = match meant {
-            Some(meant) => format!("is passed over; did you mean {meant}?"),
-            None if makes_pods(object.get("spec")) => {
-                "has a pod template, but podfit does not know what pods it makes".into()
-            }
-            None => return,
-        };
-        self.decoded
-            .warnings
-            .raise("unknown-kind", kind, || format!("{}:{}: {kind} {name} {what}", self.file, object.line()));
+        self.decoded.objects.push(Object::Resource(Arc::new(resource)));
     }
 }

@@ -18,6 +18,7 @@ impl Decoder<'_> {
             exists: header.exists,
             created: timestamp(header.metadata.get("creationTimestamp")),
             manifest: self.workload_manifest(header, owner.as_deref()),
+            operated: self.operated(header),
             owner,
             replicas: spec.get(if is_job { "parallelism" } else { "replicas" }).count(),
             selector: self.workload_selector(spec.get("selector"), kind, &template.labels),

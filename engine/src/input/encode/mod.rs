@@ -89,6 +89,7 @@ pub fn object(object: &Object) -> Value {
         Object::NodeClass(it) => node_pool::node_class(it),
         Object::SchedulerConfig(it) => configuration::scheduler(it),
         Object::KubeletConfig(it) => configuration::kubelet(it),
+        Object::Resource(_) => unreachable!("a cluster holds only what stands for one"),
     }
 }
 

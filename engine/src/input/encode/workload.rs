@@ -17,6 +17,7 @@ pub fn workload(workload: &Workload) -> Value {
         "ownerReferences": owners(namespace, workload.owner.as_deref()),
         "annotations": annotations(workload.lifetime.as_deref(), &template.spec.rules),
     });
+    metadata["annotations"][names::OPERATED] = workload.operated.as_deref().map(operated).into();
     let saved = workload.manifest.as_ref().filter(|manifest| manifest.stage == Stage::Saved);
     metadata["annotations"][names::MANIFEST] = saved.map(|manifest| &*manifest.json).into();
     let (mut spec, status) = match &workload.details {
@@ -46,6 +47,22 @@ pub fn workload(workload: &Workload) -> Value {
         spec = json!({"schedule": "@daily", "suspend": spec["suspend"].take(), "jobTemplate": {"spec": spec}});
     }
     manifest(&kind.api_version(), &kind.name(), metadata, json!({"spec": spec, "status": status}))
+}
+
+fn operated(it: &Operated) -> String {
+    let mut described = pod::template(&it.described);
+    described["spec"] = kept(described["spec"].take());
+    let fields = json!({
+        "group": it.group,
+        "described": described,
+        "settings": it.settings,
+        "defaulted": it.is_defaulted,
+        "scaleTarget": it.is_scale_target,
+        "blueGreen": it.is_blue_green,
+        "ordinals": it.ordinals,
+        "claimSuffixes": labels(&it.claim_suffixes),
+    });
+    lean(fields).to_string()
 }
 
 fn strategy(rolling: Option<RollingUpdate>, other: &str) -> Value {

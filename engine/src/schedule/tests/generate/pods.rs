@@ -140,6 +140,7 @@ impl Generator {
         };
         let workload = Workload {
             manifest: None,
+            operated: None,
             lifetime: None,
             key: WorkloadKey { namespace: template.namespace.clone(), name: app.clone(), kind },
             exists: true,
