@@ -1,0 +1,9 @@
+"""Fails if the package in the second folder breaks a program that was written against the one in the first."""
+
+import sys
+
+import griffe
+
+old, new = (griffe.load("podfit", search_paths=[folder], allow_inspection=False) for folder in sys.argv[1:])
+breakages = [it.explain() for it in griffe.find_breaking_changes(old, new)]
+sys.exit("\n".join(breakages) or None)
