@@ -9,16 +9,16 @@ CARGO_TARGET_DIR ?= target
 # Only the modules that are imported get compiled, once, and outside the sources.
 export PYTHONPYCACHEPREFIX := $(abspath $(CARGO_TARGET_DIR))/pycache
 
-.PHONY: test lint format test-rust test-cases test-python clean
+.PHONY: test lint format test-rust test-cases test-compatibility test-python clean
 
-test: lint test-rust test-cases test-python ffi-test
+test: lint test-rust test-cases test-compatibility test-python ffi-test
 
 lint: $(VENV)/ready
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 fuzz/*.rs fuzz/fuzz_targets/*.rs
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
-	$(BIN)/mypy benches ffi/benches python/podfit
+	$(BIN)/mypy .ci benches ffi/benches python/podfit
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 
 format: $(VENV)/ready
@@ -33,6 +33,10 @@ test-rust:
 test-cases:
 	cargo build --locked --workspace --exclude podfit-benches --bins
 	$(PYTHON) benches/oracle/check.py $(CARGO_TARGET_DIR)/debug/podfit datasets/cases
+
+test-compatibility: $(VENV)/ready
+	cargo build --locked --workspace --exclude podfit-benches
+	PATH="$(abspath $(BIN)):$$PATH" .ci/compatibility $(CARGO_TARGET_DIR)/debug/podfit
 
 test-python: $(VENV)/ready
 	$(RM) -r $(CARGO_TARGET_DIR)/wheels
@@ -74,11 +78,24 @@ export KUBE_BIN ?= $(KUBE)/bin
 
 BENCH ?= race growth threads million cliffs dump planning
 
-.PHONY: kubernetes bench bench-python
+.PHONY: kubernetes bench bench-release bench-python
 
 bench: $(VENV)/ready $(if $(filter race,$(BENCH)),kubernetes)
 	cargo build --locked --release -p podfit -p podfit-benches
 	PYTHONPATH=benches/oracle $(BIN)/python benches/run.py $(CARGO_TARGET_DIR)/release/podfit $(BENCH)
+
+# A release is built beside this tree, and the two run in turn.
+RELEASE ?= fe8f795
+release_tree := $(abspath $(CARGO_TARGET_DIR))/release-$(RELEASE)
+
+bench-release: $(release_tree)/target/release/podfit $(VENV)/ready
+	cargo build --locked --release
+	PYTHONPATH=benches/oracle $(BIN)/python benches/compare.py $< $(CARGO_TARGET_DIR)/release/podfit $(COMPARE)
+
+$(release_tree)/target/release/podfit:
+	mkdir -p $(release_tree)
+	git archive $(RELEASE) | tar -x -C $(release_tree)
+	cd $(release_tree) && cargo build --locked --release --target-dir target
 
 bench-python: $(VENV)/ready
 	cargo build --locked --release

@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,8 @@ import workloads
 from generate import HOST, ZONE
 
 MEASURE = Path(__file__).with_name("measure.py")
+
+WORKLOADS = ["uniform", "spread", "affinity", "mixed", "distinct", "production"]
 
 Rows = Iterator[tuple[str, ...]]
 
@@ -58,7 +60,7 @@ class Bench:
     def race(self) -> Rows:
         """Pods a second on 5,000 nodes and 150,000 pods."""
         yield "Workload", "kube-scheduler", "Scoring every node", "podfit", "Whole process", "Ratio", "Peak MiB"
-        for name in workloads.WORKLOADS:
+        for name in WORKLOADS:
             path = self.generated(name)
             peer = statistics.median(race.kube_scheduler_rate(path, 2000, percentage=0) for _ in range(self.runs))
             thorough = race.kube_scheduler_rate(path, 300, percentage=100)
@@ -69,7 +71,7 @@ class Bench:
     def growth(self) -> Rows:
         """From 5,000 nodes to 50,000, with 30 pods for each."""
         yield "Workload", "µs a pod", "At 50,000 nodes", "Ratio", "Peak MiB"
-        for name in workloads.WORKLOADS:
+        for name in WORKLOADS:
             small, large = (self.median("place", self.generated(name, nodes)) for nodes in (5000, 50_000))
             each, ratio = (small.placing / 0.15, large.placing / 1.5), large.placing / small.placing / 10
             yield f"`{name}`", *(f"{it:.2f}" for it in (*each, ratio)), f"{large.mib:,.0f}"
@@ -77,7 +79,7 @@ class Bench:
     def threads(self) -> Rows:
         """The whole process on one thread over that on two, taken in turns."""
         yield "Workload", "Gain from a second thread"
-        for name in workloads.WORKLOADS:
+        for name in WORKLOADS:
             path = self.generated(name)
             pairs = [[self.once("place", path, f"--threads={it}") for it in (1, 2)] for _ in range(3 * self.runs)]
             yield f"`{name}`", f"{statistics.median(one.seconds / two.seconds for one, two in pairs):.2f}"
@@ -135,6 +137,14 @@ class Bench:
             yield f"`{' '.join(map(str, words))}`", f"{seconds:.2f}", f"{seconds / place:.1f}"
 
 
+def print_table(part: Callable[[], Rows]) -> None:
+    print(f"\n{part.__doc__}\n")
+    for index, row in enumerate(part()):
+        print(f"| {' | '.join(row)} |", flush=True)
+        if index == 0:
+            print("|---" + "|--:" * (len(row) - 1) + "|")
+
+
 def main() -> None:
     parts = ["race", "growth", "threads", "million", "cliffs", "dump", "planning"]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -145,12 +155,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.podfit.resolve(), arguments.keep or Path(folder), arguments.runs)
-        for part in (getattr(bench, name) for name in arguments.parts):
-            print(f"\n{part.__doc__}\n")
-            for index, row in enumerate(part()):
-                print(f"| {' | '.join(row)} |", flush=True)
-                if index == 0:
-                    print("|---" + "|--:" * (len(row) - 1) + "|")
+        for name in arguments.parts:
+            print_table(getattr(bench, name))
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ ffi_pkg = PKG_CONFIG_PATH=$(ffi_debug)/lib/pkgconfig $(PKG_CONFIG) podfit
 ffi_gang = $(ffi_debug)/gang | diff -u ffi/tests/gang.txt -
 ffi_cc = $(CC) -std=c99 -O2 -g $(ffi_strict)
 
-.PHONY: install header ffi-test ffi-churn ffi-bench ffi-scheduler ffi-debug ffi-release ffi-release-build
+.PHONY: install header ffi-test ffi-churn ffi-bench ffi-latency ffi-scheduler ffi-debug ffi-release ffi-release-build
 
 install: ffi-release-build ## Install libpodfit, podfit.h and podfit.pc under PREFIX
 	$(call ffi_install,release,$(DESTDIR),$(call ffi_path,$(PREFIX)),$(call ffi_path,$(LIBDIR)))
@@ -97,6 +97,10 @@ ffi-bench: ffi-release ## Time calls from C, beside kube-scheduler if KUBE_BIN i
 	cargo build --locked --release -p podfit
 	$(ffi_cc) ffi/benches/calls.c ffi/tests/support.c $(call ffi_link,$(ffi_release)) -o $(ffi_release)/calls
 	PYTHONPATH=benches/oracle $(PYTHON) ffi/benches/calls.py $(ffi_release)/calls $(CARGO_TARGET_DIR)/release/podfit
+
+ffi-latency: ffi-release ## Time the placement after each kind of event, on NODES nodes
+	$(CC) -O2 ffi/benches/latency.c $(call ffi_link,$(ffi_release)) -o $(ffi_release)/latency
+	$(ffi_release)/latency $(NODES)
 
 ffi-scheduler: ffi-debug ## Run the Go scheduler against a real API server; needs KUBE_BIN and Go
 	cd ffi/examples/scheduler && export PATH="$$PATH:$(KUBE_BIN)" CC="$(CC)" CGO_ENABLED=1 GOPROXY=off \
