@@ -3,7 +3,7 @@
 use crate::error::Warnings;
 use crate::input::intern::Interner;
 use crate::input::syntax::Value;
-use crate::model::{Hook, Object, Text};
+use crate::model::{Hook, Object, Pod, Text};
 
 /// The objects of one chunk.
 #[derive(Default)]
@@ -26,6 +26,8 @@ pub struct Decoder<'a> {
     pub(super) defects: Vec<Text>,
     /// The version of the format, if podfit saved the document being read.
     pub(super) saved_format: Option<u32>,
+    /// The saved pod that was decoded last, and its text without its name, uid and node.
+    pub(super) last_replica: (Option<Pod>, [String; 4]),
     /// The objects come from a watch, so none is merged into another.
     pub(super) is_watched: bool,
     /// The object is the outcome of a merge.
@@ -34,7 +36,7 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
-        let (decoded, defects) = Default::default();
+        let (decoded, defects, last_replica) = Default::default();
         Self {
             interner,
             file,
@@ -42,6 +44,7 @@ impl<'a> Decoder<'a> {
             implied: ("", ""),
             decoded,
             defects,
+            last_replica,
             saved_format: None,
             is_watched: false,
             is_merged: false,

@@ -10,6 +10,7 @@ mod node;
 mod node_pool;
 mod pod;
 mod policy;
+mod replica;
 mod resource;
 mod scheduler;
 mod storage;
@@ -32,7 +33,7 @@ type Decode = fn(&mut Decoder, &Header) -> Object;
 
 /// Each kind that bears on placement, with its API group.
 const KINDS: &[(&str, &str, Decode)] = &[
-    ("Pod", "", |it, header| Object::Pod(it.pod(header))),
+    ("Pod", "", |it, header| Object::Pod(it.pod_or_replica(header))),
     ("Node", "", |it, header| Object::Node(it.node(header).into())),
     ("ReplicaSet", "apps", workload),
     ("Deployment", "apps", workload),

@@ -90,6 +90,13 @@ impl Tape {
         (token.mark, token.len) = (end as u32, inside as u32);
     }
 
+    /// Whether a scalar as long as `word` is that word. Its first byte nearly always tells.
+    #[inline]
+    pub(super) fn is(&self, source: &str, token: Token, word: &str) -> bool {
+        (token.kind != TokenKind::Verbatim || source.as_bytes().get(token.mark as usize) == word.as_bytes().first())
+            && self.text(source, token) == word
+    }
+
     /// Empty unless the token is a scalar.
     #[inline]
     pub(super) fn text<'a>(&'a self, source: &'a str, token: Token) -> &'a str {

@@ -114,7 +114,7 @@ impl<'a> Value<'a> {
         let mut rest = self.inside(TokenKind::Map);
         while rest.start < rest.end {
             let name = tape.tokens[rest.start];
-            if name.len as usize == key.len() && tape.text(source, name) == key {
+            if name.len as usize == key.len() && tape.is(source, name, key) {
                 found = Self::at(self.document, rest.start + 1);
             }
             rest.start += 1 + tape.tokens[rest.start + 1].extent();
@@ -239,6 +239,18 @@ impl<'a> Value<'a> {
     pub fn json_source(self) -> Option<&'a str> {
         let (text, Token { at, mark, .. }) = (self.document.source.text, self.token());
         (self.document.tape.is_json && (self.is_map() || self.is_list())).then(|| &text[at as usize..mark as usize])
+    }
+
+    /// The same before, between and after three of its scalars, if they come in this order.
+    pub fn json_around(self, scalars: [Self; 3]) -> Option<[&'a str; 4]> {
+        let (text, whole) = (self.document.source.text, self.json_source().map(|_| self.token())?);
+        let (mut around, mut from) = ([""; 4], whole.at as usize);
+        for (before, scalar) in around.iter_mut().zip(scalars) {
+            let Token { mark, len, .. } = (scalar.kind() == TokenKind::Verbatim).then(|| scalar.token())?;
+            *before = text.get(std::mem::replace(&mut from, (mark + len) as usize)..mark as usize)?;
+        }
+        around[3] = text.get(from..whole.mark as usize)?;
+        Some(around)
     }
 
     /// The value as JSON, with every scalar as a string.
