@@ -71,15 +71,15 @@ impl Cohorts {
     /// Adds to `found` each cohort that `selector` may match, with repeats. `None` looks in every namespace.
     pub fn selected_by(&self, namespace: Option<&str>, selector: &Selector, found: &mut Vec<u32>) {
         let namespace = namespace.map(hash_of);
-        let everyone = namespace.map_or(self.slab.len(), |term| self.by_trait.count(term));
         let sizes = positive(selector)
             .map(|requirement| (label_terms(requirement).map(|term| self.by_trait.count(term)).sum(), requirement));
         match (sizes.min_by_key(|(size, _): &(usize, _)| *size), namespace) {
-            (Some((size, rarest)), _) if size <= everyone => {
-                label_terms(rarest).for_each(|term| found.extend(self.by_trait.get(term)));
+            (Some((_, rarest)), Some(namespace)) => {
+                label_terms(rarest).for_each(|term| self.by_trait.both(term, namespace, found));
             }
-            (_, Some(term)) => found.extend(self.by_trait.get(term)),
-            (_, None) => found.extend(self.slab.iter().map(|(id, _)| id)),
+            (Some((_, rarest)), None) => label_terms(rarest).for_each(|term| found.extend(self.by_trait.get(term))),
+            (None, Some(namespace)) => found.extend(self.by_trait.get(namespace)),
+            (None, None) => found.extend(self.slab.iter().map(|(id, _)| id)),
         }
     }
 

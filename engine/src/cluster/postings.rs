@@ -27,6 +27,13 @@ impl IdSet {
         }
     }
 
+    fn has(&self, id: u32) -> bool {
+        match self {
+            Self::Few(ids) => ids.binary_search(&id).is_ok(),
+            Self::Many(ids) => ids.contains(id),
+        }
+    }
+
     fn insert(&mut self, id: u32) {
         match self {
             Self::Few(ids) if ids.len() == Self::FEW => {
@@ -89,6 +96,16 @@ impl Postings {
             None => (&[][..], None),
         };
         few.iter().copied().chain(many.into_iter().flatten())
+    }
+
+    /// Adds to `found` the ids that have both terms.
+    pub fn both(&self, one: u64, other: u64, found: &mut Vec<u32>) {
+        let Some((one, other)) = self.ids(one).and_then(|one| Some((one, self.ids(other)?))) else { return };
+        let (fewer, more) = if one.len() <= other.len() { (one, other) } else { (other, one) };
+        match fewer {
+            IdSet::Few(ids) => found.extend(ids.iter().filter(|id| more.has(**id))),
+            IdSet::Many(ids) => found.extend(ids.iter().filter(|id| more.has(*id))),
+        }
     }
 
     fn ids(&self, term: u64) -> Option<&IdSet> {

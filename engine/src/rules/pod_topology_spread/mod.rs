@@ -68,7 +68,8 @@ impl Rule for PodTopologySpread {
         let hard = specs.partition_point(|spec| spec.hard);
         let mut constraints =
             Vec::from_iter(specs.into_iter().zip(eligible).map(|(spec, rows)| Constraint::new(view, spec, &pod, rows)));
-        constraints.iter_mut().for_each(|constraint| count_placed(view, &pod.namespace, constraint));
+        let alike = constraints.chunk_by_mut(|one, next| one.spec.selector == next.spec.selector);
+        alike.for_each(|constraints| count_placed(view, &pod.namespace, constraints));
         Ok(Some(Self {
             weights: SmallVec::from_elem((usize::MAX, 0.0), constraints.len() - hard),
             latest: (pod.clone(), false, selecting(&constraints, &pod, false)),
@@ -326,17 +327,23 @@ fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool)
     (0..constraints.len()).filter(|at| constraints[*at].selects(other, terminating, true)).collect()
 }
 
-/// Counts the pods that are on nodes, from the few cohorts that the selector can match.
-fn count_placed(view: View, namespace: &Text, constraint: &mut Constraint) {
-    let (cohorts, topology, mut candidates) = (view.snapshot.cohorts(), constraint.counts.topology(view), Vec::new());
-    constraint.spec.selector.iter().for_each(|it| cohorts.selected_by(Some(namespace), it, &mut candidates));
+/// Counts the pods that are on nodes for constraints with one selector, from the few cohorts that it can match.
+fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]) {
+    let (cohorts, mut candidates) = (view.snapshot.cohorts(), Vec::new());
+    constraints[0].spec.selector.iter().for_each(|it| cohorts.selected_by(Some(namespace), it, &mut candidates));
     candidates.sort_unstable();
     candidates.dedup();
     for cohort in candidates.into_iter().map(|id| cohorts.get(id)) {
-        if cohort.template.namespace == *namespace && constraint.selects(&cohort.template, cohort.terminating, true) {
-            constraint.counts.reserve(view, cohort.members.len());
-            let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
-            rows.for_each(|row| _ = constraint.add(topology, row, 1));
+        let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
+        if rows.clone().next().is_some()
+            && cohort.template.namespace == *namespace
+            && constraints[0].selects(&cohort.template, cohort.terminating, true)
+        {
+            for constraint in &mut *constraints {
+                let topology = constraint.counts.topology(view);
+                constraint.counts.reserve(view, cohort.members.len());
+                rows.clone().for_each(|row| _ = constraint.add(topology, row, 1));
+            }
         }
     }
 }
