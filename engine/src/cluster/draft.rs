@@ -54,6 +54,11 @@ impl Draft {
         Self { journal: Journal::kept(), ..Self::new(snapshot) }
     }
 
+    /// A copy with no open transaction, for a reader at `cursor` to go on following, if that is worth it.
+    pub fn fork(&self, cursor: u64) -> Option<Self> {
+        Some(Self { journal: self.journal.tail(cursor)?, ..Self::new(self.snapshot()) })
+    }
+
     /// The cluster as it stands, with the changes of any open transaction.
     pub fn snapshot(&self) -> Snapshot {
         self.snapshot.clone()

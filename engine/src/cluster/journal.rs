@@ -72,6 +72,12 @@ impl Journal {
         Self { is_kept: true, ..Self::default() }
     }
 
+    /// One that has only the changes from `cursor` on, unless they are many or forgotten.
+    pub(super) fn tail(&self, cursor: u64) -> Option<Self> {
+        let changes = self.read(&mut { cursor }).filter(|changes| changes.len() <= 256)?;
+        Some(Self { changes: changes.to_vec(), start: cursor, is_kept: true })
+    }
+
     /// The cursor of a reader that has seen everything.
     #[inline]
     pub fn end(&self) -> u64 {

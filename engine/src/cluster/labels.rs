@@ -21,6 +21,15 @@ pub struct LabelIndex {
     known: OnceLock<(HashSet<Text>, TopologyId)>,
 }
 
+impl Clone for LabelIndex {
+    fn clone(&self) -> Self {
+        // Another holder may be indexing a key, and adds its topology only under this lock.
+        let by_key = self.by_key.lock().unwrap_or_else(PoisonError::into_inner);
+        let (by_host, known) = (self.by_host.clone(), self.known.clone());
+        Self { topologies: self.topologies.clone(), by_key: Mutex::new(by_key.clone()), by_host, known }
+    }
+}
+
 impl LabelIndex {
     #[inline]
     pub fn get(&self, id: TopologyId) -> &Topology {
@@ -45,7 +54,10 @@ impl LabelIndex {
 
     pub fn by_host(&self, nodes: &[Arc<Node>], capacity: usize) -> TopologyId {
         let by_label = self.by_key(&names::HOSTNAME, nodes, capacity);
-        let split = || self.add(self.get(by_label).split(capacity));
+        let split = || {
+            let _adding = self.by_key.lock();
+            self.add(self.get(by_label).split(capacity))
+        };
         if self.get(by_label).is_per_row() { by_label } else { *self.by_host.get_or_init(split) }
     }
 

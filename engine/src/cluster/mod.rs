@@ -24,7 +24,7 @@ pub use journal::{Change, Journal, Move, NodeChange};
 pub use labels::TopologyId;
 pub use objects::Stored;
 pub use postings::SelectorIndex;
-pub use shared::{Slab, hash_of};
+pub use shared::{Slab, hash_of, unshared};
 pub use snapshot::{Snapshot, Vacancy};
 pub use table::{NodeTable, View};
 pub use topology::{Domain, Topology};

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::HashMap;
+use triomphe::Arc as Shared;
 
 use super::columns::ResourceColumns;
 use super::journal::{Change, NodeChange};
 use super::labels::{LabelIndex, TopologyId};
+use super::shared::unshared;
 use super::{NodeId, Snapshot, Topology, Usage};
 use crate::kernels::{Bits, Isa};
 use crate::model::{CsiNode, Node, Taint, Text, VolumeAttachment};
@@ -18,18 +20,18 @@ const RANK_SHIFT: u32 = 42;
 /// Derived from a snapshot, and told of its changes, each of which touches one row.
 ///
 /// Rows are in name order, which is how ties are broken, and then come the *late* ones that were added since. A node
-/// that goes leaves its row behind and takes it again if it returns.
-#[derive(Default)]
+/// that goes leaves its row behind and takes it again if it returns. A clone shares what only a node's change writes.
+#[derive(Clone, Default)]
 pub struct NodeTable {
-    nodes: Vec<Arc<Node>>,
-    ids: Vec<NodeId>,
+    nodes: Shared<Vec<Arc<Node>>>,
+    ids: Shared<Vec<NodeId>>,
     /// How many rows are in name order, and how many there is room for.
     sorted: usize,
     capacity: usize,
     late: BTreeMap<Text, usize>,
     late_ranks: Vec<u64>,
     /// By node id, the stamp and the row of the node that is present. No node has the stamp 0.
-    rows: Vec<(u64, u32)>,
+    rows: Shared<Vec<(u64, u32)>>,
     /// By stamp, the rows of nodes that have gone.
     departed: HashMap<u64, u32>,
     present: Bits,
@@ -37,7 +39,7 @@ pub struct NodeTable {
     /// The rows that have each taint.
     taints: BTreeMap<Taint, Vec<u32>>,
     has_images: bool,
-    labels: LabelIndex,
+    labels: Shared<LabelIndex>,
     label_version: u64,
     columns: ResourceColumns,
     /// The rows whose columns are behind their pods, and behind their node.
@@ -53,7 +55,16 @@ impl NodeTable {
         let capacity = if grows { sorted + sorted / 8 + 64 } else { sorted };
         let (present, cordoned) = (Bits::none(capacity), Bits::none(capacity));
         let columns = ResourceColumns::new(capacity);
-        let mut table = Self { nodes, ids, sorted, capacity, present, cordoned, columns, ..Self::default() };
+        let mut table = Self {
+            nodes: nodes.into(),
+            ids: ids.into(),
+            sorted,
+            capacity,
+            present,
+            cordoned,
+            columns,
+            ..Self::default()
+        };
         (0..sorted).for_each(|row| table.enter(row, table.ids[row], snapshot.node_stamp(table.ids[row])));
         table.refresh(snapshot);
         table
@@ -82,9 +93,9 @@ impl NodeTable {
             return self.departed.len() <= self.capacity / 2 + 16;
         };
         let Some(row) = left.or_else(|| self.row_for(node, *id)) else { return false };
-        self.nodes[row] = node.clone();
-        if !self.labels.follow(row, node) {
-            (self.labels, self.label_version) = (LabelIndex::default(), self.label_version + 1);
+        unshared(&mut self.nodes)[row] = node.clone();
+        if !unshared(&mut self.labels).follow(row, node) {
+            (self.labels, self.label_version) = (Shared::default(), self.label_version + 1);
         }
         self.enter(row, *id, *stamp);
         true
@@ -107,16 +118,17 @@ impl NodeTable {
         (row < self.capacity && step > 0).then(|| {
             self.late.insert(node.name.clone(), row);
             self.late_ranks.push(low + step);
-            self.nodes.push(node.clone());
-            self.ids.push(id);
+            unshared(&mut self.nodes).push(node.clone());
+            unshared(&mut self.ids).push(id);
             row
         })
     }
 
     fn enter(&mut self, row: usize, id: NodeId, stamp: u64) {
         let node = &self.nodes[row];
-        self.rows.resize(self.rows.len().max(id.index() + 1), (0, 0));
-        (self.ids[row], self.rows[id.index()]) = (id, (stamp, row as u32));
+        let rows = unshared(&mut self.rows);
+        rows.resize(rows.len().max(id.index() + 1), (0, 0));
+        (unshared(&mut self.ids)[row], rows[id.index()]) = (id, (stamp, row as u32));
         self.present.set(row, true);
         self.cordoned.set(row, node.unschedulable);
         for taint in &node.taints {
@@ -128,7 +140,7 @@ impl NodeTable {
     }
 
     fn leave(&mut self, id: NodeId) -> usize {
-        let row = std::mem::take(&mut self.rows[id.index()]).1 as usize;
+        let row = std::mem::take(&mut unshared(&mut self.rows)[id.index()]).1 as usize;
         self.present.set(row, false);
         for taint in &self.nodes[row].taints {
             let rows = self.taints.get_mut(taint).expect("the taint was entered");

@@ -10,6 +10,7 @@ use crate::model::{Operator, Requirement, Text};
 /// A label value, numbered from 0 with the large domains first.
 pub type Domain = u32;
 
+#[derive(Clone)]
 pub struct Topology {
     /// [`Self::UNLABELLED`] for a row without the label.
     domain_of: Vec<Domain>,

@@ -78,7 +78,7 @@ impl Default for LiveCluster {
 impl Clone for LiveCluster {
     fn clone(&self) -> Self {
         Self {
-            placer: Placer::new(self.placer.snapshot(), &self.runtime),
+            placer: self.placer.fork(),
             runtime: self.runtime.clone(),
             reservations: self.reservations.clone(),
             saved: Vec::new(),

@@ -103,7 +103,7 @@ mod vector {
     fn measure<S: Simd>(simd: S, scores: &[[u16; 64]], words: &[u64]) -> u16 {
         let zero = u16x32::splat(simd, 0);
         let (mut low, mut high, mut any) = (zero, zero, 0);
-        for (word, scores) in words.iter().zip(scores) {
+        for (word, scores) in words.iter().zip(scores).filter(|(word, _)| **word != 0) {
             let members = [mask16x32::from_bitmask(simd, *word), mask16x32::from_bitmask(simd, *word >> 32)];
             low = low.max(members[0].select(u16x32::from_slice(simd, &scores[..32]), zero));
             high = high.max(members[1].select(u16x32::from_slice(simd, &scores[32..]), zero));

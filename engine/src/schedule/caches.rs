@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ahash::HashSet;
+use triomphe::Arc as Shared;
 
 use super::cycle::Cycle;
 use super::eligible::{EligibleCache, EligibleNodes};
@@ -10,7 +11,7 @@ use super::framework::{Framework, Keys};
 use super::harm::Rankings;
 use super::run::Run;
 use super::tenants::Tenants;
-use crate::cluster::{Change, Draft, NodeTable, Snapshot, View};
+use crate::cluster::{Change, Draft, NodeTable, Snapshot, View, unshared};
 use crate::kernels::Isa;
 use crate::model::{Pod, SchedulerConfig};
 use crate::rules::Scope;
@@ -20,7 +21,7 @@ use crate::runtime::Runtime;
 pub struct Caches {
     pub isa: Isa,
     /// `None` until a question is asked, so that a placer which only stores objects costs nothing.
-    table: Option<NodeTable>,
+    table: Option<Shared<NodeTable>>,
     cursor: u64,
     frameworks: Vec<Arc<Framework>>,
     eligible: EligibleCache,
@@ -45,6 +46,7 @@ impl Caches {
     pub fn follow(&mut self, draft: &Draft) {
         let changes = draft.journal().read(&mut self.cursor);
         let Some((table, changes)) = self.table.as_mut().zip(changes) else { return self.restart(draft) };
+        let table = unshared(table);
         let labels = table.label_version();
         for change in changes {
             if !table.follow(draft, change) || change.object::<SchedulerConfig>().is_some() {
@@ -68,9 +70,19 @@ impl Caches {
         }
     }
 
+    /// A copy of the draft, and caches for it that start with this table, which is the dearest to make.
+    pub fn fork(&self, draft: &Draft) -> (Draft, Self) {
+        match draft.fork(self.cursor) {
+            Some(fork) => {
+                (fork, Self { isa: self.isa, table: self.table.clone(), cursor: self.cursor, ..Self::default() })
+            }
+            None => (Draft::with_journal(draft.snapshot()), Self::default()),
+        }
+    }
+
     #[cold]
     fn restart(&mut self, snapshot: &Snapshot) {
-        let table = Some(NodeTable::new(snapshot, self.table.is_some()));
+        let table = Some(Shared::new(NodeTable::new(snapshot, self.table.is_some())));
         *self = Self { isa: self.isa, table, cursor: self.cursor, more_runs: self.more_runs, ..Self::default() };
     }
 
@@ -126,7 +138,7 @@ impl Caches {
 
     /// Makes a run that serves the pod the latest.
     fn switch(&mut self, draft: &Draft, pod: &Pod) {
-        if let Some(table) = &mut self.table {
+        if let Some(table) = self.table.as_mut().map(unshared) {
             pod.spec().requested_names().for_each(|resource| table.track(draft, resource));
         }
         let view = self.view(draft);
@@ -156,6 +168,6 @@ impl Caches {
 }
 
 #[inline]
-fn view_of<'a>(snapshot: &'a Snapshot, table: &'a Option<NodeTable>, isa: Isa) -> View<'a> {
-    View { snapshot, table: table.as_ref().expect("the journal has been followed"), isa }
+fn view_of<'a>(snapshot: &'a Snapshot, table: &'a Option<Shared<NodeTable>>, isa: Isa) -> View<'a> {
+    View { snapshot, table: table.as_deref().expect("the journal has been followed"), isa }
 }

@@ -9,8 +9,8 @@ use super::class::{Class, Listing, Scored, Scorer};
 use super::eligible::EligibleNodes;
 use super::framework::States;
 use super::usage_scores::UsageScores;
-use crate::cluster::View;
-use crate::kernels::Bits;
+use crate::cluster::{NodeId, View};
+use crate::kernels::{Bits, ones};
 use crate::rules::{Feasible, NodeInfo, Partition, Signature};
 
 /// The rules whose answers are kept, by scope.
@@ -85,8 +85,7 @@ impl Candidates {
     /// Judges a row again.
     #[inline]
     pub fn update(&mut self, rules: &Rules, row: usize) {
-        let in_set = self.classes[..self.with_sets].iter().position(|class| class.has_in_set(row));
-        let held = in_set.or_else(|| self.listing.get(&(row as u32)).map(|(class, _)| *class as usize));
+        let held = self.class_holding(row);
         let is_open = rules.eligible.rows.has(row) && self.restriction.as_ref().is_none_or(|rows| rows.has(row));
         let score = is_open.then(|| self.scores.judge(rules.view, rules.usage, row)).flatten();
         let class = score.map(|_| {
@@ -102,6 +101,12 @@ impl Candidates {
                 Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
             self.classes[id].put(&mut scorer, row, score, held != class);
         }
+    }
+
+    #[inline]
+    fn class_holding(&self, row: usize) -> Option<usize> {
+        let in_set = self.classes[..self.with_sets].iter().position(|class| class.has_in_set(row));
+        in_set.or_else(|| self.listing.get(&(row as u32)).map(|(class, _)| *class as usize))
     }
 
     fn class_of(&mut self, view: View, signature: Signature) -> usize {
@@ -197,6 +202,30 @@ impl Candidates {
             }
         }
         best
+    }
+
+    /// The same with an `extra` score for each node id. Only a row whose extra could make it win is looked at.
+    pub fn best_with(&mut self, rules: &mut Rules, extra: &[i32]) -> Option<Scored> {
+        let (view, plain) = (rules.view, self.best(rules)?);
+        let mut best = plain.plus(extra[view.table.id(plain.row).index()].into());
+        for (chunk, first) in extra.chunks(16).zip((0..).step_by(16)) {
+            let least = (best.score - plain.score) as i32;
+            let promising = chunk.iter().rev().fold(0, |bits, more| bits << 1 | u64::from(*more >= least));
+            for at in ones(promising) {
+                let Some(row) = view.table.row_of(NodeId::from_index(first + at)) else { continue };
+                let Some(shared) = self.shared_by(row).map(|shared| shared + i64::from(chunk[at])) else { continue };
+                if self.scores.bounds.get(row).is_none_or(|bound| shared + i64::from(*bound) >= best.score) {
+                    best = best.max(Scored::new(view, row, shared + self.scores.settle(view, rules.usage, row)));
+                }
+            }
+        }
+        Some(best)
+    }
+
+    /// What the class of a feasible row adds to its score.
+    #[inline]
+    fn shared_by(&self, row: usize) -> Option<i64> {
+        Some(self.shared[self.contenders.binary_search(&self.class_holding(row)?).ok()?])
     }
 
     /// Every row that has the `total` that `best` has just found.

@@ -196,11 +196,15 @@ impl Cycle<'_> {
         if let Some((_, [name])) = self.node_names() {
             return view.row_named(name).filter(is_open);
         }
-        if extra.is_some() || self.run.cluster.scorers().next().is_some() {
+        if (extra.is_some() && draw.is_some()) || self.run.cluster.scorers().next().is_some() {
             return self.choose_by_totals(offered, extra);
         }
         let (candidates, mut rules, feasible) = self.candidates(offered);
-        let best = (feasible == 1 || !is_unscorable).then(|| candidates.best(&mut rules))??;
+        (feasible == 1 || !is_unscorable).then_some(())?;
+        let best = match extra {
+            Some(extra) => candidates.best_with(&mut rules, extra)?,
+            None => candidates.best(&mut rules)?,
+        };
         draw.map_or(Some(best.row), |draw| draw.among(view, &candidates.ties(&rules, best.score)))
     }
 

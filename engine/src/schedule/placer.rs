@@ -54,6 +54,12 @@ impl Placer {
         Self { draft: Draft::with_journal(snapshot), caches: Caches::default(), runtime: runtime.clone() }
     }
 
+    /// The present state with no transaction open. Its first decision is cheaper than that of a new one.
+    pub fn fork(&self) -> Self {
+        let (draft, caches) = self.caches.fork(&self.draft);
+        Self { draft, caches, ..Self::new(Snapshot::default(), &self.runtime) }
+    }
+
     #[cfg(test)]
     pub fn with_level(mut self, isa: crate::kernels::Isa) -> Self {
         self.caches.isa = isa;

@@ -18,7 +18,7 @@ impl Twins {
         for _ in 0..3 {
             match dice.below(6) {
                 0 => compare_feasible(placers, &cycle, pod),
-                1 => compare_totals(placers, &cycle, pod, dice),
+                1 => compare_totals(placers, &cycle, pod, dice, seeded),
                 2 => compare_explanation(placers, &cycle, pod),
                 3 => placers.iter_mut().for_each(|(_, placer)| super::bulk::check(placer, pod)),
                 _ => compare_decision(placers, &cycle, pod, seeded),
@@ -41,7 +41,7 @@ fn compare_feasible(placers: &mut Placers, cycle: &Cycle, pod: &Pod) {
 }
 
 /// Scores are normalised over the nodes that are both feasible and offered.
-fn compare_totals(placers: &mut Placers, cycle: &Cycle, pod: &Pod, dice: &Dice) {
+fn compare_totals(placers: &mut Placers, cycle: &Cycle, pod: &Pod, dice: &Dice, seeded: bool) {
     let offered = dice.chance(50).then(|| names_of(&dice.subset(60, &cycle.hosts)));
     let totals: BTreeMap<Text, i64> = agreed(placers, |placer| {
         let offered =
@@ -54,6 +54,19 @@ fn compare_totals(placers: &mut Placers, cycle: &Cycle, pod: &Pod, dice: &Dice) 
     feasible.retain(|host| offered.as_ref().is_none_or(|names| names.contains(&host.node.name)));
     let expected = cycle.scores(&feasible).into_iter().map(|scores| scores.values().sum());
     assert_eq!(totals, names_of(&feasible).into_iter().zip(expected).collect(), "totals for {pod:?} of {offered:?}");
+
+    let extra = BTreeMap::from_iter(totals.keys().map(|name| (name, dice.pick(&[-3, 0, 0, 1, 2, 40, 100]))));
+    let chosen = agreed(placers, |placer| {
+        let ids = Vec::from_iter(totals.keys().flat_map(|name| placer.find_node(name)));
+        let mut column = vec![1000; placer.node_id_limit()];
+        ids.iter().zip(extra.values()).for_each(|(id, more)| column[id.index()] = *more);
+        placer.choose_among(pod, offered.as_ref().map(|_| &ids[..]), Some(&column)).map(|id| name_of(placer, id))
+    });
+    let total = |name: &Text| totals[name] + i64::from(extra[name]);
+    if let Some(chosen) = chosen.filter(|_| pod.status.nominated_node.is_none()) {
+        let first_best = totals.keys().rev().max_by_key(|name| total(name)).unwrap();
+        assert!(chosen == *first_best || (seeded && total(&chosen) == total(first_best)), "{pod:?} with {extra:?}");
+    }
 }
 
 fn compare_explanation(placers: &mut Placers, cycle: &Cycle, pod: &Pod) {
