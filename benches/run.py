@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import accelerators
 import inputs
 import race
 import workloads
@@ -136,6 +137,14 @@ class Bench:
             seconds, words = self.median(*question, mixed).seconds, (getattr(it, "name", it) for it in question)
             yield f"`{' '.join(map(str, words))}`", f"{seconds:.2f}", f"{seconds / place:.1f}"
 
+    def gpus(self) -> Rows:
+        """Device claims and gangs, whole process."""
+        yield "Input", "Seconds", "Times `mixed`", "Peak MiB"
+        mixed = self.median("place", self.generated("mixed")).seconds
+        for make in (accelerators.devices, accelerators.gangs):
+            cost = self.median("place", inputs.write(self.folder / f"{make.__name__}.json", make()))
+            yield str(make.__doc__), f"{cost.seconds:.2f}", f"{cost.seconds / mixed:.1f}", f"{cost.mib:.0f}"
+
 
 def print_table(part: Callable[[], Rows]) -> None:
     print(f"\n{part.__doc__}\n")
@@ -146,7 +155,7 @@ def print_table(part: Callable[[], Rows]) -> None:
 
 
 def main() -> None:
-    parts = ["race", "growth", "threads", "million", "cliffs", "dump", "planning"]
+    parts = ["race", "growth", "threads", "million", "cliffs", "dump", "planning", "gpus"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("podfit", type=Path, help="the binary, built for release")
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -165,6 +165,17 @@ typedef struct podfit_choices {
 extern "C" {
 #endif // __cplusplus
 
+// Binds a replica of each of `count` pods under the name at the same position, if at least `minimum` of them fit, and
+// else none. The pods must be of one namespace. Unless `topology` is empty, all go to nodes with one value of that label.
+// `nodes` gets PODFIT_NO_NODE for each that is not placed. It never preempts.
+podfit_status podfit_place_gang(struct podfit_cluster *cluster,
+                                const struct podfit_pod *const *pods,
+                                const struct podfit_str *names,
+                                size_t count,
+                                size_t minimum,
+                                struct podfit_str topology,
+                                podfit_node *nodes);
+
 // Creates an empty cluster, which the caller frees. `config` may be NULL.
 podfit_status podfit_cluster_new(const struct podfit_config *config, struct podfit_cluster **cluster);
 
@@ -248,6 +259,14 @@ podfit_status podfit_reservations(struct podfit_cluster *cluster,
                                   char *buffer,
                                   size_t capacity,
                                   size_t *len);
+
+// The devices that a pod's claims hold, which a caller who has bound it must write to the claims' status, as a line
+// "claim request driver pool device" for each.
+podfit_status podfit_devices(struct podfit_cluster *cluster,
+                             struct podfit_str key,
+                             char *buffer,
+                             size_t capacity,
+                             size_t *len);
 
 // Takes a pod off its node, by its key, and frees the volumes that binding it reserved. It waits until it is deleted.
 podfit_status podfit_unbind(struct podfit_cluster *cluster, struct podfit_str key);

@@ -5,6 +5,7 @@
 #![expect(clippy::missing_safety_doc, reason = "the header states the caller's obligations once, for all functions")]
 
 mod border;
+mod gangs;
 mod handle;
 mod nodes;
 mod objects;

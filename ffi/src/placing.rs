@@ -80,6 +80,25 @@ pub unsafe extern "C" fn podfit_reservations(
     }
 }
 
+/// The devices that a pod's claims hold, which a caller who has bound it must write to the claims' status, as a line
+/// "claim request driver pool device" for each.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn podfit_devices(
+    cluster: *mut Cluster,
+    key: Str,
+    buffer: *mut c_char,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        call(cluster, |live| {
+            let (text, devices) = (TextOutput::new(buffer, capacity, len)?, live.devices(key.read("key")?)?);
+            text.write(&devices.iter().map(|names| names.join(" ") + "\n").collect::<String>())
+        })
+    }
+}
+
 /// Takes a pod off its node, by its key, and frees the volumes that binding it reserved. It waits until it is deleted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn podfit_unbind(cluster: *mut Cluster, key: Str) -> Status {

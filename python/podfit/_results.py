@@ -101,6 +101,16 @@ class Placement(Result):
         """Each resource of each ResourceQuota, `used` against `hard`."""
         return self.table("quotas")
 
+    @property
+    def devices(self) -> Table:
+        """Each device that a placed pod's claims were given."""
+        return self.table("devices")
+
+    @property
+    def gangs(self) -> Table:
+        """Each gang that was acted on: its minimum, how many are placed and where, and why no more are."""
+        return self.table("gangs")
+
     def plot(self) -> Figure:
         """Utilisation by pool and zone, each workload's spread, and why pods did not fit."""
         from ._plots import placement

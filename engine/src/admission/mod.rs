@@ -32,7 +32,9 @@ pub(crate) use write::{Writes, abridged, admit_workload, is_applied_server_side,
 
 use crate::cluster::Snapshot;
 use crate::error::Warnings;
-use crate::model::{Claim, ClaimOrigin, Container, Pod, PodRules, PodSpec, PodTemplate, Quota, StorageClass, Text};
+use crate::model::{
+    Claim, ClaimOrigin, Container, Pod, PodRules, PodSpec, PodTemplate, Quota, ResourceClaim, StorageClass, Text,
+};
 use namespace::NamespacePolicy;
 use quota::Ledger;
 
@@ -168,6 +170,12 @@ impl Admission {
         let written = snapshot.find::<Claim>(&claim.namespace, &claim.name).is_some();
         let origin = if written { ClaimOrigin::Written } else { ClaimOrigin::Generated };
         Ok(Claim { exists: true, origin, ..claim })
+    }
+
+    /// Charges a claim that is about to be made for a pod.
+    pub fn resource_claim(&mut self, snapshot: &Snapshot, claim: &ResourceClaim) -> Result<(), Rejection> {
+        let charged = self.ledger(snapshot, &claim.namespace).map(|ledger| ledger.charge_resource_claim(claim));
+        charged.unwrap_or(Ok(())).map_err(Rejection::of_resource_claim)
     }
 
     pub fn warnings(&self) -> &Warnings {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::{Qos, Rejection, defaults, object_count, qos};
 use crate::cluster::Snapshot;
 use crate::model::{
-    Claim, Notation, Pod, PodSpec, PodTemplate, PodTerm, Quantity, Quota, Requirement, Text, is_extended, is_hugepages,
+    Claim, Notation, Pod, PodName, PodSpec, PodTemplate, PodTerm, Quantity, Quota, Requirement, ResourceClaim, Text,
+    is_extended, is_hugepages, names,
 };
 
 const ONE: Quantity = Quantity::from_units(1, Notation::Decimal);
@@ -35,6 +36,8 @@ pub(super) struct Ledger {
     accounts: Vec<Account>,
     /// The last template that was charged, for its replicas.
     last: Option<(Arc<PodTemplate>, Result<Bill, Rejection>)>,
+    /// By pod, what the claims that were made for it cost. They go when it does.
+    own_claims: ahash::AHashMap<PodName, Bill>,
 }
 
 #[derive(Clone)]
@@ -74,7 +77,8 @@ impl Ledger {
                 quota.hard.names().map(|line| quota.used.get(line).unwrap_or_default() + objects(line)).collect();
             Account { quota, used }
         };
-        let mut ledger = Self { accounts: quotas.into_iter().map(account).collect(), last: None };
+        let mut ledger =
+            Self { accounts: quotas.into_iter().map(account).collect(), last: None, own_claims: Default::default() };
         let (mut billed, mut bill) = (None, Bill::new());
         for pod in snapshot.pods_in(namespace).into_iter().map(|id| snapshot.pod(id)).filter(|pod| is_charged(pod)) {
             let key = (Arc::as_ptr(&pod.template), pod.status.phase.is_finished());
@@ -87,7 +91,31 @@ impl Ledger {
             let bill = ledger.claim_bill(claim);
             add(&mut ledger.accounts, &bill);
         }
+        for claim in snapshot.in_namespace::<ResourceClaim>(namespace).filter(|claim| claim.refusal.is_none()) {
+            let bill = ledger.resource_claim_bill(claim);
+            add(&mut ledger.accounts, &bill);
+            ledger.note_owner(claim, bill);
+        }
         ledger
+    }
+
+    pub fn charge_resource_claim(&mut self, claim: &ResourceClaim) -> Result<(), Rejection> {
+        let bill = self.resource_claim_bill(claim);
+        pay(&mut self.accounts, &bill).map(|()| self.note_owner(claim, bill))
+    }
+
+    fn resource_claim_bill(&self, claim: &ResourceClaim) -> Bill {
+        let cost = |line: &str| match line.strip_suffix(names::DEVICES_OF_CLASS) {
+            Some(class) => Some(Quantity::from_units(claim.spec.most_of(class), Notation::Decimal)),
+            None => (line == "count/resourceclaims.resource.k8s.io").then_some(ONE),
+        };
+        self.bill(|_| false, cost)
+    }
+
+    fn note_owner(&mut self, claim: &ResourceClaim, bill: Bill) {
+        if let Some((pod, _)) = claim.made_for.as_ref().filter(|_| !bill.is_empty()) {
+            self.own_claims.entry(pod.clone()).or_default().extend(bill);
+        }
     }
 
     pub fn charge_pod(&mut self, template: &Arc<PodTemplate>) -> Result<(), Rejection> {
@@ -105,6 +133,9 @@ impl Ledger {
     }
 
     pub fn release(&mut self, pod: &Pod) {
+        if let Some(bill) = self.own_claims.remove(&pod.name) {
+            self.refund(bill);
+        }
         if is_charged(pod) {
             self.refund(self.pod_bill(pod.spec(), pod.status.phase.is_finished()));
         }

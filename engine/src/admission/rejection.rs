@@ -55,6 +55,10 @@ impl Rejection {
         self.of_resource("persistentvolumeclaims")
     }
 
+    pub(super) fn of_resource_claim(self) -> Self {
+        self.of_resource("resourceclaims.resource.k8s.io")
+    }
+
     /// The whole sentence, for the object called `name`.
     pub fn message(&self, name: &str) -> Text {
         let verdict = match self.form {

@@ -19,7 +19,7 @@ options! {
 impl Cluster {
     /// Creates the pods that workloads lack, rolls out changed templates, and places whatever is pending.
     ///
-    /// The report has the tables `pods`, `nodes`, `workloads` and `quotas`. It is not ok if a pod is left unplaced or is
+    /// The report has the tables `pods`, `nodes`, `workloads`, `quotas`, `devices` and `gangs`. It is not ok if a pod is left unplaced or is
     /// preempted, or if a rollout stalls.
     pub fn place(&self, options: &PlaceOptions) -> Result<Report> {
         self.clone().into_placed(options)

@@ -50,6 +50,15 @@ rows! {
         cpu_requested: f64, cpu_allocatable: f64, memory_requested: i64, memory_allocatable: i64,
         other_requested: BTreeMap<String, i64>, other_allocatable: BTreeMap<String, i64>
     }
+    /// A device that a placed pod was given.
+    DeviceRow in "devices" {
+        namespace: String, pod: String, claim: String, request: String, driver: String, pool: String, device: String,
+        node: String
+    }
+    /// A gang that a placement acted on.
+    GangRow in "gangs" {
+        namespace: String, name: String, minimum: u32, placed: u32, domain: Option<String>, message: Option<String>
+    }
     /// Something that happened in a simulation.
     EventRow in "events" {
         time: f64, r#type: EventType, namespace: Option<String>, name: Option<String>, workload: Option<String>,

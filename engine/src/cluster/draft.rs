@@ -221,7 +221,11 @@ impl Draft {
     /// Changes anything about a pod but its name and namespace. It keeps its id.
     pub fn update_pod(&mut self, id: PodId, change: impl FnOnce(&mut Pod)) {
         let Record { mut pod, sequence, .. } = self.take_pod(id);
+        let had_node = pod.node.is_some();
         change(&mut pod);
+        if pod.status.phase.is_finished() || had_node && pod.node.is_none() {
+            self.release_claims(&pod, pod.status.phase.is_finished());
+        }
         self.insert_pod(NameHash::new(pod.namespace(), &pod.name), pod, sequence);
     }
 
@@ -247,7 +251,20 @@ impl Draft {
     }
 
     pub fn remove_pod(&mut self, id: PodId) -> Pod {
-        self.take_pod(id).pod
+        let pod = self.take_pod(id).pod;
+        self.release_claims(&pod, true);
+        pod
+    }
+
+    /// Frees the devices of a pod that has left its node, and deletes its own claims if it `has_ended`.
+    pub fn release_claims(&mut self, pod: &Pod, has_ended: bool) {
+        for entry in &pod.rules().resource_claims {
+            match self.snapshot.released(pod, entry, has_ended) {
+                Some((_, Some(after))) => self.store(Arc::new(after)),
+                Some((before, None)) => drop(self.discard::<crate::model::ResourceClaim>(before.identity())),
+                None => {}
+            }
+        }
     }
 
     /// Puts a pod on a node, unfiltered, and clears its nomination.

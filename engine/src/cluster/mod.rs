@@ -4,6 +4,8 @@
 
 mod cohorts;
 mod columns;
+mod device_rows;
+mod devices;
 mod draft;
 mod ids;
 mod journal;
@@ -18,6 +20,7 @@ mod table;
 mod topology;
 mod usage;
 
+pub use device_rows::{Outcome, Outcomes, Specs};
 pub use draft::Draft;
 pub use ids::{NodeId, PodId};
 pub use journal::{Change, Journal, Move, NodeChange};

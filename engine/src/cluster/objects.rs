@@ -39,6 +39,11 @@ pub trait Indexed {
         false
     }
 
+    /// Any other hashes to file it under.
+    fn terms(&self) -> impl Iterator<Item = u64> {
+        std::iter::empty()
+    }
+
     /// Whether a controller made it here, as opposed to the input giving it.
     fn is_generated(&self) -> bool {
         false
@@ -90,7 +95,16 @@ impl<T: Stored> Store<T> {
     }
 
     pub fn watched(&self) -> impl Iterator<Item = &Arc<T>> {
-        self.by_trait.get(WATCHED).map(|id| &self.slab[id])
+        self.under(WATCHED)
+    }
+
+    /// Those that are filed under one of their [terms](Indexed::terms).
+    pub fn under(&self, term: u64) -> impl Iterator<Item = &Arc<T>> {
+        self.by_trait.get(term).map(|id| &self.slab[id])
+    }
+
+    pub fn has_term(&self, term: u64) -> bool {
+        self.by_trait.count(term) > 0
     }
 
     pub fn selecting(&self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &Arc<T>> {
@@ -141,6 +155,7 @@ impl<T: Stored> Store<T> {
             self.generated = if present { self.generated + 1 } else { self.generated - 1 };
         }
         self.by_trait.set(hash_of(namespace), id, present);
+        object.terms().for_each(|term| self.by_trait.set(term, id, present));
         if object.is_watched() {
             self.by_trait.set(WATCHED, id, present);
         }
@@ -234,6 +249,13 @@ stores! {
     unstructured: Unstructured as "Unstructured" = |it| (&it.namespace, &it.id, None);
     injections: Injection as "Injection" = |it| (&it.pod.namespace, &it.id, None);
     claims: Claim as "PersistentVolumeClaim" = |it| (&it.namespace, &it.name, None);
+    device_classes: DeviceClass as "DeviceClass" = |it| ("", &it.name, None);
+    slices: ResourceSlice as "ResourceSlice" = |it| ("", &it.name, None);
+    resource_claim_templates: ResourceClaimTemplate as "ResourceClaimTemplate" = |it| (&it.namespace, &it.name, None);
+    resource_claims: ResourceClaim as "ResourceClaim" = |it| (&it.namespace, &it.name, None);
+    pod_groups: PodGroup as "PodGroup" = |it| (&it.namespace, &it.name, None);
+    topologies: TopologyLevels as "Topology" = |it| ("", &it.name, None);
+    hyper_nodes: HyperNode as "HyperNode" = |it| ("", &it.name, None);
     workloads: Workload as "Workload" = |it| (&it.key.namespace, &it.key.name, Some(it.key.kind));
 }
 
@@ -289,6 +311,47 @@ impl Indexed for Unstructured {
     }
 }
 
+pub fn pool_term(driver: &str, pool: &str) -> u64 {
+    hash_of(("pool", driver, pool))
+}
+
+pub fn device_term(driver: &str, pool: &str, device: &str) -> u64 {
+    hash_of((driver, pool, device))
+}
+
+impl Indexed for ResourceSlice {
+    fn parent(&self) -> Option<&str> {
+        self.node_name().map(Text::as_str)
+    }
+
+    fn is_watched(&self) -> bool {
+        self.node_name().is_none()
+    }
+
+    fn terms(&self) -> impl Iterator<Item = u64> {
+        std::iter::once(pool_term(&self.driver, &self.pool))
+    }
+}
+
+impl Indexed for ResourceClaim {
+    fn parent(&self) -> Option<&str> {
+        self.made_for.as_ref().map(|(pod, _)| pod.as_str())
+    }
+
+    fn is_watched(&self) -> bool {
+        self.refusal.is_some()
+    }
+
+    fn terms(&self) -> impl Iterator<Item = u64> {
+        self.devices().iter().filter(|it| !it.admin_access).map(|it| device_term(&it.driver, &it.pool, &it.device))
+    }
+}
+
+impl Indexed for DeviceClass {}
+impl Indexed for PodGroup {}
+impl Indexed for TopologyLevels {}
+impl Indexed for HyperNode {}
+impl Indexed for ResourceClaimTemplate {}
 impl Indexed for Injection {}
 impl Indexed for SchedulerConfig {}
 impl Indexed for Namespace {}

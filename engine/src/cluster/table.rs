@@ -7,6 +7,7 @@ use ahash::HashMap;
 use triomphe::Arc as Shared;
 
 use super::columns::ResourceColumns;
+use super::device_rows::DeviceRows;
 use super::journal::{Change, NodeChange};
 use super::labels::{LabelIndex, TopologyId};
 use super::shared::unshared;
@@ -42,6 +43,7 @@ pub struct NodeTable {
     labels: Shared<LabelIndex>,
     label_version: u64,
     columns: ResourceColumns,
+    devices: DeviceRows,
     /// The rows whose columns are behind their pods, and behind their node.
     moved: Vec<u32>,
     resized: Vec<u32>,
@@ -80,6 +82,8 @@ impl NodeTable {
                 let attached = change.object::<VolumeAttachment>().map(|attachment| &attachment.node);
                 let name = change.object::<CsiNode>().map(|drivers| &drivers.name).or(attached);
                 self.resized.extend(name.and_then(|name| self.row_of(snapshot.find_node(name)?)).map(|row| row as u32));
+                let row_of = |name: &str| Some(self.rows.get(snapshot.find_node(name)?.index())?.1 as usize);
+                self.devices.follow(snapshot, change, row_of);
             }
             Change::Pending(_) | Change::Unnominated(_) => {}
         }
@@ -136,6 +140,7 @@ impl NodeTable {
             rows.insert(rows.partition_point(|held| (*held as usize) < row), row as u32);
         }
         self.has_images |= !node.images.is_empty();
+        self.devices.note(row);
         self.resized.push(row as u32);
     }
 
@@ -255,6 +260,10 @@ impl NodeTable {
     /// False only if no node lists an image.
     pub fn has_images(&self) -> bool {
         self.has_images
+    }
+
+    pub fn devices(&self) -> &DeviceRows {
+        &self.devices
     }
 
     pub fn columns(&self) -> &ResourceColumns {

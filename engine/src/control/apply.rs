@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::allocatable::with_allocatable;
 use super::backlog::Backlog;
 use super::operators::{self, Operator};
-use super::{hooks, injected, owners, partial, revision};
+use super::{gangs, hooks, injected, owners, partial, resource_claims, revision};
 use crate::admission::{self, Admission, Writes};
 use crate::cluster::Draft;
 use crate::error::{Result, Warnings};
@@ -82,6 +82,10 @@ pub(super) fn apply(
     if has_live_pods {
         injected::note(draft, backlog);
     }
+    if draft.pod_count() > 0 {
+        gangs::adopt(draft);
+    }
+    resource_claims::settle(draft, warnings);
     if has_live_pods || !quotas.is_empty() {
         admission::complete_dump(draft, &quotas, warnings)?;
     }
@@ -123,6 +127,7 @@ fn apply_policy(draft: &mut Draft, backlog: &mut Backlog, quotas: &mut Vec<Key>,
                 (volume.claim, volume.available) = (earlier.claim.clone(), earlier.available);
             }
         }
+        Object::ResourceClaim(claim) => resource_claims::inherit(draft, claim),
         Object::Autoscaler(autoscaler) => {
             let target = WorkloadKind::from_name(&autoscaler.target_kind)
                 .and_then(|kind| draft.find_workload(&autoscaler.namespace, kind, &autoscaler.target_name));

@@ -43,7 +43,11 @@ impl Control {
         let watched = self.watch.as_ref().and_then(|key| self.placer.find_pod(&key.namespace, &key.name));
         if let Some(record) = unplaced.iter().find(|it| it.status == Status::Unschedulable && it.id() == watched) {
             let pod = record.pod(&self.placer).clone();
-            self.explanation = Some(self.placer.explain(&pod));
+            let mut explanation = self.placer.explain(&pod);
+            if let Some(message) = record.message.clone().filter(|_| pod.gang().is_some()) {
+                explanation = Explanation { nodes: explanation.nodes, message, ..Explanation::default() };
+            }
+            self.explanation = Some(explanation);
         }
         let workloads = self.workload_records(&unplaced);
         pods.extend(unplaced);

@@ -8,6 +8,7 @@ use super::budget::StaleBudgets;
 use super::owners::{Mobility, is_ready, mobility};
 use super::queue::skip_message;
 use super::record::{Origin, PodRecord, Status};
+use super::resource_claims;
 use crate::admission::{Admission, Mode, Rejection};
 use crate::cluster::{NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Result, Warnings};
@@ -261,6 +262,10 @@ impl ApiServer {
         if !self.placer.pod(id).spec().volumes.is_empty() {
             self.prepare_volumes(&self.placer.pod(id).clone());
         }
+        if !self.placer.pod(id).rules().resource_claims.is_empty() {
+            resource_claims::warn(&self.placer, self.placer.pod(id), &mut self.warnings);
+            resource_claims::create(&mut self.placer, &mut self.admission, id);
+        }
         self.session.queue.add(Entry { pod: id, sequence, after, note: origin });
     }
 
@@ -457,6 +462,9 @@ impl ApiServer {
 
     fn release(&mut self, pod: &Pod) {
         self.admission.release(pod);
+        if !pod.rules().resource_claims.is_empty() {
+            resource_claims::retry(&mut self.placer, &mut self.admission, pod.namespace());
+        }
         self.session.events.push(WatchEvent::QuotaReleased(pod.namespace().clone()));
     }
 

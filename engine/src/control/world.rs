@@ -109,6 +109,7 @@ impl World {
     pub fn objects(&self) -> impl Iterator<Item = Object> {
         let is_settled = |object: &Object| match object {
             Object::Pod(pod) => !pod.is_pending(),
+            Object::ResourceClaim(claim) => claim.refusal.is_none(),
             Object::Workload(workload) => self.backlog.get(&workload.key).is_none(),
             _ => true,
         };

@@ -4,6 +4,7 @@
 
 mod deciding;
 mod error;
+mod gangs;
 mod node_id;
 mod placing;
 mod watching;

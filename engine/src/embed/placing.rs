@@ -45,7 +45,7 @@ impl LiveCluster {
         self.assume(replica, node)
     }
 
-    fn replica(&self, compiled: &CompiledPod, name: &str) -> Result<Pod> {
+    pub(super) fn replica(&self, compiled: &CompiledPod, name: &str) -> Result<Pod> {
         let mut pod = self.own(compiled)?.clone();
         check_name(name)?;
         if pod.name != name {
@@ -57,7 +57,7 @@ impl LiveCluster {
         }
     }
 
-    fn assume(&mut self, mut pod: Pod, node: cluster::NodeId) -> Result<()> {
+    pub(super) fn assume(&mut self, mut pod: Pod, node: cluster::NodeId) -> Result<()> {
         let reservations = self.placer.reservations(&pod, node);
         (pod.node, pod.status.assumed, pod.status.nominated_node) =
             (Some(self.placer.node(node).name.clone()), true, None);
@@ -73,10 +73,21 @@ impl LiveCluster {
     /// Each has the volume that it took, or none if one is to be provisioned for the pod's node.
     pub fn reservations(&self, key: &str) -> Result<Vec<(&str, Option<&str>)>> {
         let held = self.reservations.get(&self.stored(key)?).into_iter().flatten();
-        Ok(held.map(|it| (it.claim.as_str(), it.taken.as_deref())).collect())
+        Ok(held.filter(|it| !it.is_of_devices).map(|it| (it.claim.as_str(), it.taken.as_deref())).collect())
     }
 
-    /// Takes the pod `NAMESPACE/NAME` off its node, and frees the volumes that binding it reserved.
+    /// The devices that the claims of the pod `NAMESPACE/NAME` hold, each as `[claim, request, driver, pool, device]`.
+    /// A caller who has bound the pod must write them to the claims' status.
+    pub fn devices(&self, key: &str) -> Result<Vec<[&str; 5]>> {
+        let (pod, mut devices) = (self.placer.pod(self.stored(key)?), Vec::new());
+        for claim in pod.rules().resource_claims.iter().filter_map(|entry| self.placer.claim_of(pod, entry)) {
+            let named = claim.devices().iter().map(|it| [&claim.name, &it.request, &it.driver, &it.pool, &it.device]);
+            devices.extend(named.map(|names| names.map(|name| name.as_str())));
+        }
+        Ok(devices)
+    }
+
+    /// Takes the pod `NAMESPACE/NAME` off its node, and frees the volumes and devices that binding it reserved.
     pub fn unbind(&mut self, key: &str) -> Result<()> {
         let id = self.stored(key)?;
         if self.placer.pod(id).node.is_none() {

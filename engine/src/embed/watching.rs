@@ -2,7 +2,7 @@
 
 use super::{CompiledPod, Error, LiveCluster, NodeId, Result, unique};
 use crate::admission::{Admission, Mode};
-use crate::control::with_allocatable;
+use crate::control::{resource_claims, with_allocatable};
 use crate::input;
 use crate::input::table::{self, TableSource};
 use crate::model::*;
@@ -75,6 +75,7 @@ impl LiveCluster {
             pod.template = Admission::new().running(&self.placer, &pod.template);
             pod.status.exists = true;
         }
+        resource_claims::warn(&self.placer, &pod, &mut self.warnings);
         let held = self.placer.find_pod(pod.namespace(), &pod.name);
         let assumed = held.filter(|id| self.placer.pod(*id).status.assumed);
         if let Some(id) = assumed.filter(|_| pod.node.is_none()) {
@@ -136,6 +137,7 @@ impl LiveCluster {
             let admitted = Admission::new().template(&self.placer, &pod.template, Mode::New);
             pod.template = admitted.map_err(|rejection| Error::Rejected(rejection.message(&pod.name).to_string()))?;
         }
+        resource_claims::warn(&self.placer, &pod, &mut self.warnings);
         let status =
             PodStatus { exists: true, ready: true, nominated_node: pod.status.nominated_node, ..PodStatus::default() };
         Ok(CompiledPod { pod: Pod { node: None, status, ..pod }, lineage: self.lineage })

@@ -4,7 +4,11 @@
 
 mod affinity;
 mod autoscaler_annotations;
+mod device;
+mod device_selector;
+mod gang;
 mod instance_type;
+mod key;
 mod labels;
 mod lifetime;
 pub mod limits;
@@ -19,6 +23,7 @@ mod policy;
 mod profile;
 mod quantity;
 mod request;
+mod resource_claim;
 mod resources;
 mod security;
 mod storage;
@@ -27,7 +32,11 @@ mod workload;
 
 pub use affinity::*;
 pub use autoscaler_annotations::*;
+pub use device::*;
+pub use device_selector::*;
+pub use gang::*;
 pub use instance_type::*;
+pub use key::*;
 pub use labels::*;
 pub use lifetime::*;
 pub use manifest::*;
@@ -40,6 +49,7 @@ pub use policy::*;
 pub use profile::*;
 pub use quantity::*;
 pub use request::*;
+pub use resource_claim::*;
 pub use resources::*;
 pub use security::*;
 pub use storage::*;
@@ -48,6 +58,9 @@ pub use workload::*;
 
 /// A shared string, one word wide. Clones of one string compare by address.
 pub type Text = arcstr::ArcStr;
+
+/// A pod's name, which is held inline up to 24 bytes.
+pub type PodName = compact_str::CompactString;
 
 /// Seconds since 1970.
 pub type Timestamp = i64;

@@ -42,10 +42,16 @@ pub const MIGRATED_PLUGINS: &str = "storage.alpha.kubernetes.io/migrated-plugins
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 // Annotations under which a saved cluster keeps what Kubernetes has no field for.
+/// After the name of a DeviceClass, it is the resource that quotas count.
+pub const DEVICES_OF_CLASS: &str = ".deviceclass.resource.k8s.io/devices";
+pub const POD_CLAIM_NAME: &str = "resource.kubernetes.io/pod-claim-name";
+pub const DELETE_PROTECTION: &str = "resource.kubernetes.io/delete-protection";
+
 pub const REVISION: &str = "podfit/revision";
 pub const OPERATED: &str = "podfit/operated";
 pub const CLAIM_ORIGIN: &str = "podfit/origin";
 pub const PROVISIONED_IN: &str = "podfit/provisioned-in";
+pub const GANG: &str = "podfit/gang";
 pub const REPACKED: &str = "podfit/repacked";
 pub const OVERDUE: &str = "podfit/overdue";
 pub const DEFECTS: &str = "podfit/defects";

@@ -4,23 +4,6 @@ use std::sync::Arc;
 
 use super::*;
 
-/// Names an object within its kind. The namespace is empty for a kind that has none.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Key {
-    pub namespace: Text,
-    pub name: Text,
-}
-
-impl Key {
-    pub fn new(namespace: &Text, name: &Text) -> Self {
-        Self { namespace: namespace.clone(), name: name.clone() }
-    }
-
-    pub fn global(name: &Text) -> Self {
-        Self { namespace: Text::new(), name: name.clone() }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Object {
     Node(Arc<Node>),
@@ -41,6 +24,13 @@ pub enum Object {
     CsiDriver(Arc<CsiDriver>),
     StorageCapacity(Arc<StorageCapacity>),
     VolumeAttachment(Arc<VolumeAttachment>),
+    DeviceClass(Arc<DeviceClass>),
+    ResourceSlice(Arc<ResourceSlice>),
+    ResourceClaim(Arc<ResourceClaim>),
+    ResourceClaimTemplate(Arc<ResourceClaimTemplate>),
+    PodGroup(Arc<PodGroup>),
+    TopologyLevels(Arc<TopologyLevels>),
+    HyperNode(Arc<HyperNode>),
     NodePool(Arc<NodePool>),
     NodeClass(Arc<NodeClass>),
     SchedulerConfig(Arc<SchedulerConfig>),

@@ -4,12 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    AutoscalerAnnotations, Digest, Labels, Lifetime, Node, NodeAffinity, NodeTerm, PodDetails, PodTerm, PodTerms,
-    ResourceList, SpreadConstraint, Text, Timestamp, Toleration, Volume, VolumeSource, is_scalar, names,
+    AutoscalerAnnotations, Digest, GANG_SCHEDULERS, Key, Labels, Lifetime, Membership, Node, NodeAffinity, NodeTerm,
+    PodDetails, PodName, PodResourceClaim, PodTerm, PodTerms, ResourceList, SpreadConstraint, Text, Timestamp,
+    Toleration, Volume, VolumeSource, is_scalar, names,
 };
-
-/// A pod's name, which is held inline up to 24 bytes.
-pub type PodName = compact_str::CompactString;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pod {
@@ -62,6 +60,11 @@ impl Pod {
     /// `namespace/name`.
     pub fn key(&self) -> impl fmt::Display {
         fmt::from_fn(|f| write!(f, "{}/{}", self.namespace(), self.name))
+    }
+
+    #[inline]
+    pub fn gang(&self) -> Option<Key> {
+        self.rules().gang.as_ref().map(|it| Key::new(self.namespace(), &it.gang))
     }
 
     /// Whether it waits for a node.
@@ -141,6 +144,12 @@ pub struct PodTemplate {
 }
 
 impl PodTemplate {
+    pub fn in_gang(&self, membership: Membership) -> Self {
+        let mut template = Self { labels: membership.label(&self.labels), ..self.clone() };
+        template.spec.rules_mut().gang = Some(Arc::new(membership));
+        template
+    }
+
     pub fn digest(&self) -> Option<Digest> {
         self.details.as_ref()?.digest
     }
@@ -198,6 +207,8 @@ pub struct PodRules {
     pub pod_requests: ResourceList,
     pub pod_limits: ResourceList,
     pub overhead: ResourceList,
+    pub resource_claims: Vec<PodResourceClaim>,
+    pub gang: Option<Arc<Membership>>,
     pub priority: Option<i32>,
     pub priority_class: Option<Text>,
     pub preemption_policy: Option<PreemptionPolicy>,
@@ -225,6 +236,8 @@ impl Default for PodRules {
             pod_requests: ResourceList::default(),
             pod_limits: ResourceList::default(),
             overhead: ResourceList::default(),
+            resource_claims: Vec::new(),
+            gang: None,
             priority: None,
             priority_class: None,
             preemption_policy: None,
@@ -246,6 +259,11 @@ impl PodRules {
     pub fn selects_node(&self, node: &Node) -> bool {
         self.node_selector.iter().all(|(key, value)| node.labels.get(key) == Some(value))
             && self.node_affinity.admits(node)
+    }
+
+    /// Whether its scheduler, if that is not kube-scheduler, is one that comes with a gang API.
+    pub fn has_gang_scheduler(&self) -> bool {
+        self.gang.is_some() || GANG_SCHEDULERS.contains(&self.scheduler_name.as_str())
     }
 
     /// Every pod affinity and anti-affinity term.

@@ -1,6 +1,7 @@
 //! How many more copies of some workloads fit?
 //!
-//! `n` copies of a workload are `n` times its replicas, so its spread and its anti-affinity hold across copies.
+//! `n` copies of a workload are `n` times its replicas, so its spread and its anti-affinity hold across copies. Only
+//! a gang's workloads are copied as such, since each copy is a gang of its own.
 
 use std::sync::Arc;
 
@@ -150,15 +151,39 @@ impl Search {
 
     /// Returns how many whole copies are then running.
     fn scale(&mut self, copies: usize) -> Result<usize> {
-        self.parts
-            .iter()
-            .try_for_each(|(key, replicas)| self.control.scale(key, replicas.saturating_mul(copies as u32)))?;
+        let mut gangs = Vec::new();
+        for (key, replicas) in &self.parts {
+            let workload = self.control.placer.workload(key).cloned();
+            let Some((workload, membership)) =
+                workload.and_then(|it| Some((it.clone(), it.template.spec.rules.gang.clone()?)))
+            else {
+                self.control.scale(key, replicas.saturating_mul(copies as u32))?;
+                continue;
+            };
+            let key_of = |copy: usize| WorkloadKey { name: arcstr::format!("{}-copy-{copy}", key.name), ..key.clone() };
+            gangs.push((key, Vec::from_iter((1..=copies).map(key_of))));
+            for copy in
+                (1..=copies).filter(|copy| self.control.placer.workload(&key_of(*copy)).is_none()).collect::<Vec<_>>()
+            {
+                let gang = arcstr::format!("{}-copy-{copy}", membership.gang);
+                let template =
+                    Arc::new(workload.template.in_gang(Membership { gang, ..Membership::clone(&membership) }));
+                self.control.placer.store(Arc::new(Workload {
+                    key: key_of(copy),
+                    template,
+                    ..Workload::clone(&workload)
+                }));
+                self.control.scale(&key_of(copy), *replicas)?;
+            }
+        }
         self.control.settle()?;
         let placer = &self.control.placer;
-        let whole = |(key, replicas): &(WorkloadKey, u32)| {
-            placer.workload(key).map_or(0, |it| ready_replicas(placer, it)) / replicas
+        let ready = |key: &WorkloadKey| placer.workload(key).map_or(0, |it| ready_replicas(placer, it));
+        let whole = |(key, replicas): &(WorkloadKey, u32)| match gangs.iter().find(|(own, _)| *own == key) {
+            Some((_, copies)) => copies.iter().take_while(|copy| ready(copy) == *replicas).count(),
+            None => (ready(key) / replicas) as usize,
         };
-        Ok(self.parts.iter().map(whole).min().unwrap_or(0) as usize)
+        Ok(self.parts.iter().map(whole).min().unwrap_or(0))
     }
 
     fn limit(&mut self) -> Result<(WorkloadKey, Text)> {
@@ -166,7 +191,13 @@ impl Search {
         let stop = unplaced.iter().find_map(|record| {
             let family = Family::of(placer, record.pod(placer));
             Some((
-                self.parts.iter().find(|(key, _)| Family::of_workload(key) == family)?.0.clone(),
+                self.parts
+                    .iter()
+                    .find(|(key, _)| {
+                        Family::of_workload(key) == family || family.name.starts_with(&format!("{}-copy-", key.name))
+                    })?
+                    .0
+                    .clone(),
                 record.message.clone()?,
             ))
         });

@@ -10,9 +10,9 @@ use crate::cluster::{NodeId, Snapshot};
 use crate::control::*;
 use crate::error::{Error, Result};
 use crate::input::likely;
-use crate::model::{Pod, Text, WorkloadDetails};
+use crate::model::{Key, Pod, Text, WorkloadDetails};
 use crate::runtime::Runtime;
-use crate::schedule::Placer;
+use crate::schedule::{GangStatus, Placer};
 use crate::simulate::{Settings, Simulation, Time, Zones};
 
 /// How the nodes are lost, and what must hold afterwards.
@@ -165,7 +165,12 @@ fn assess(
         let had = earlier.iter().filter(runs).count();
         let stranded = displaced
             .min(had.saturating_sub(later.iter().filter(runs).filter(|pod| pod.status.ready || !is_lost(pod)).count()));
-        let final_ready = later.iter().filter(|pod| is_ready(pod)).count() as u32;
+        let mut gangs = BTreeMap::new();
+        let is_whole = |gang: &Key| GangStatus::of(after, gang).ready >= GangStatus::of(before, gang).minimum;
+        let serves = |pod: &&&Pod| {
+            is_ready(pod) && pod.gang().is_none_or(|gang| *gangs.entry(gang).or_insert_with_key(is_whole))
+        };
+        let final_ready = later.iter().filter(serves).count() as u32;
         let broken = test.is_lenient.then(|| broken_budget(before, after, example)).flatten();
         let ok = if test.is_lenient { broken.is_none() && (stranded == 0 || final_ready > 0) } else { stranded == 0 };
         let why = || why_stranded(after, &family, later.iter().find(|pod| is_lost(pod)).copied(), causes.get(&family));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Page, Report, Table, Value, amount, counted, grouped, in_units, percent};
 use crate::control::owner_of;
-use crate::simulate::replay::{Fate, Gauge, Replay};
+use crate::simulate::replay::{Fate, Gauge, Job, Replay, jobs};
 
 pub(crate) fn report(replay: Replay) -> Report {
     let replay = Arc::new(replay);
@@ -27,6 +27,7 @@ pub(crate) fn report(replay: Replay) -> Report {
         .with_table("pods", &replay, pods)
         .with_table("utilisation", &replay, |it| utilisation(it))
         .with_table("resources", &replay, resources)
+        .with_table("waits", &replay, |it| waits_by_size(it))
         .with_page(&replay, write)
 }
 
@@ -36,7 +37,10 @@ fn count(replay: &Replay, fate: Fate) -> usize {
 
 /// The mean, the median, the 99th percentile and the longest, in seconds.
 fn waits(replay: &Replay) -> [f64; 4] {
-    let mut waits: Vec<_> = replay.stays.iter().filter_map(|stay| stay.wait()).collect();
+    summed_up(replay.stays.iter().filter_map(|stay| stay.wait()).collect())
+}
+
+fn summed_up(mut waits: Vec<Duration>) -> [f64; 4] {
     waits.sort_unstable();
     let at = |share: f64| {
         waits.get(((waits.len() as f64 * share).ceil() as usize).saturating_sub(1)).map_or(0.0, Duration::as_secs_f64)
@@ -47,6 +51,22 @@ fn waits(replay: &Replay) -> [f64; 4] {
         at(0.99),
         at(1.0),
     ]
+}
+
+/// Each size of gang, with how many have it, how many of them started, and how long those waited.
+fn by_size(replay: &Replay) -> Vec<(usize, usize, usize, [f64; 4])> {
+    let row = |jobs: &[Job]| {
+        let waits = Vec::from_iter(jobs.iter().filter_map(|job| job.wait));
+        (jobs[0].size, jobs.len(), waits.len(), summed_up(waits))
+    };
+    jobs(&replay.stays).chunk_by(|one, next| one.size == next.size).map(row).collect()
+}
+
+fn waits_by_size(replay: &Replay) -> Table {
+    let table =
+        Table::of(by_size(replay)).integer("size", |it| it.0).integer("gangs", |it| it.1).integer("started", |it| it.2);
+    let columns = ["mean_wait", "median_wait", "p99_wait", "longest_wait"].into_iter().enumerate();
+    columns.fold(table, |table, (at, name)| table.float(name, move |it| (it.2 > 0).then_some(it.3[at]))).finish()
 }
 
 fn pods(replay: &Arc<Replay>) -> Table {
@@ -112,4 +132,15 @@ fn write(replay: &Replay, page: &mut Page) {
     };
     page.gap();
     page.grid("resources", ["resource", "allocatable", "mean", "peak"], meter.gauges.iter().map(row));
+    if replay.stays.iter().any(|stay| stay.pod.rules().gang.is_some()) {
+        let row = |(size, gangs, started, [mean, .., longest]): (_, _, _, [f64; 4])| {
+            [grouped(size), grouped(gangs), grouped(started), format!("{mean:.1} s"), format!("{longest:.1} s")]
+        };
+        page.gap();
+        page.grid(
+            "waits",
+            ["gang size", "gangs", "started", "mean wait", "longest"],
+            by_size(replay).into_iter().map(row),
+        );
+    }
 }

@@ -45,6 +45,11 @@ pub trait Rule: Sized + Send + Sync {
     /// All that [`prepare`](Self::prepare) reads of the pod. Pods with equal keys share one state.
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a, Self>;
 
+    /// Why the pod is not to be tried at all, for now.
+    fn pre_enqueue(_snapshot: &Snapshot, _pod: &Pod) -> Option<Text> {
+        None
+    }
+
     /// `None` if the rule cannot bear on this key whatever happens in the cluster; it then costs nothing. The error
     /// is PreFilter's reason to refuse every node.
     fn prepare(view: View, incoming: &Incoming) -> Result<Option<Self>, Text>;
@@ -57,6 +62,17 @@ pub trait Rule: Sized + Send + Sync {
     /// The verdict on one node, as it is or as it would be with other pods.
     fn check(&self, _node: &NodeInfo) -> Verdict {
         Ok(())
+    }
+
+    /// For [`Scope::Cluster`]: the rows whose refusal is an error, which ends a cycle that gets that far with one.
+    fn errors(&self) -> Option<&Bits> {
+        None
+    }
+
+    /// For [`Scope::Cluster`]: a write that may help a pod which fits nowhere. `is_refused` says whether this rule is
+    /// the first to refuse a row.
+    fn post_filter(&self, _view: View, _is_refused: &dyn Fn(usize) -> bool) -> Option<Reservation> {
+        None
     }
 
     /// The only nodes that are filtered at all, for a rule of [`Scope::Node`] whose PreFilter names them.

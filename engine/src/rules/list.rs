@@ -56,6 +56,13 @@ macro_rules! rules {
             snapshot.usage(node).free(name)
         }
 
+        /// The first rule's reason not to try the pod.
+        #[inline]
+        pub fn pre_enqueue(snapshot: &Snapshot, pod: &Pod) -> Option<Text> {
+            $($(#[$only])* if let Some(why) = $rule::pre_enqueue(snapshot, pod) { return Some(why) })*
+            None
+        }
+
         /// What every rule would write if the pod were bound to the node.
         #[inline]
         pub fn reserve(snapshot: &Snapshot, pod: &Pod, node: NodeId) -> Vec<Reservation> {
@@ -78,6 +85,7 @@ rules! {
     volume_zone::VolumeZone,
     pod_topology_spread::PodTopologySpread,
     inter_pod_affinity::InterPodAffinity,
+    dynamic_resources::DynamicResources,
     node_resources_balanced_allocation::NodeResourcesBalancedAllocation,
     image_locality::ImageLocality,
     #[cfg(test)] licence_seats::LicenceSeats,
@@ -130,6 +138,8 @@ macro_rules! forward {
 forward! {
     fn filters(&Self) -> bool;
     fn check(&Self, node: &NodeInfo) -> Verdict;
+    fn errors(&Self) -> Option<&Bits>;
+    fn post_filter(&Self, view: View, is_refused: &dyn Fn(usize) -> bool) -> Option<Reservation>;
     fn node_names<'a>(&'a Self, pod: &'a Pod) -> Option<&'a [Text]>;
     fn scores(&Self) -> bool;
     fn score_error(&Self) -> Option<Text>;

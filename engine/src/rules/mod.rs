@@ -3,6 +3,7 @@
 pub mod claims;
 mod contract;
 mod domain_counts;
+mod dynamic_resources;
 mod image_locality;
 mod inter_pod_affinity;
 #[cfg(test)]
@@ -25,7 +26,7 @@ mod volume_restrictions;
 mod volume_zone;
 
 pub use contract::{Enabled, Rule, Scope};
-pub use list::{RuleId, State, free, reserve};
+pub use list::{RuleId, State, free, pre_enqueue, reserve};
 pub use partition::{Part, Partition};
 pub use pod_topology_spread::{Balance, PodTopologySpread};
 pub use values::{Events, Feasible, Footprint, Incoming, NodeInfo, Refusal, Reservation, Signature, Verdict};

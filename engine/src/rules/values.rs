@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::cluster::{Draft, NodeChange, PodId, Snapshot, Stored, Usage, View};
 use crate::kernels::Bits;
-use crate::model::{Node, Pod, PodTemplate, Profile, Request, Selector, Text};
+use crate::model::{Key, Node, Pod, PodTemplate, Profile, Request, Selector, Text};
 
 /// The pod that is being scheduled.
 pub struct Incoming<'a> {
@@ -162,6 +162,8 @@ pub struct Reservation {
     pub claim: Text,
     /// What the claim is given, if that exists already.
     pub taken: Option<Text>,
+    /// It is a claim on devices, and not on a volume.
+    pub is_of_devices: bool,
     writes: SmallVec<[Arc<dyn Write>; 2]>,
 }
 
@@ -181,9 +183,30 @@ impl<T: Stored> Write for [Arc<T>; 2] {
     }
 }
 
+/// A new object.
+impl<T: Stored> Write for [Arc<T>; 1] {
+    fn apply(&self, draft: &mut Draft) {
+        draft.store(self[0].clone());
+    }
+
+    fn undo(&self, draft: &mut Draft) -> bool {
+        let (namespace, name, _) = self[0].identity();
+        draft.has(&self[0]) && draft.remove::<T>(&Key::new(&namespace.into(), &name.into())).is_some()
+    }
+}
+
 impl Reservation {
     pub fn new(claim: Text, taken: Option<Text>) -> Self {
-        Self { claim, taken, writes: SmallVec::new() }
+        Self { claim, taken, is_of_devices: false, writes: SmallVec::new() }
+    }
+
+    pub fn of_devices(claim: Text) -> Self {
+        Self { is_of_devices: true, ..Self::new(claim, None) }
+    }
+
+    pub fn creating<T: Stored>(mut self, object: T) -> Self {
+        self.writes.push(Arc::new([Arc::new(object)]));
+        self
     }
 
     pub fn replacing<T: Stored>(mut self, before: &Arc<T>, after: T) -> Self {

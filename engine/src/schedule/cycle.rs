@@ -15,7 +15,7 @@ use super::tenants::Tenants;
 use crate::cluster::{Demand, PodId, View};
 use crate::kernels::Bits;
 use crate::model::{Pod, Text};
-use crate::rules::{Feasible, NodeInfo, Part, Refusal, RuleId, Verdict};
+use crate::rules::{Feasible, NodeInfo, Part, Refusal, Reservation, RuleId, Verdict};
 
 pub struct Cycle<'a> {
     pub view: View<'a>,
@@ -193,6 +193,9 @@ impl Cycle<'_> {
         if let Some(row) = self.nominated_row().filter(is_open) {
             return Some(row);
         }
+        if !self.run.cluster.is_empty() && self.filter_error(offered.as_ref()).is_some() {
+            return None;
+        }
         if let Some((_, [name])) = self.node_names() {
             return view.row_named(name).filter(is_open);
         }
@@ -277,11 +280,43 @@ impl Cycle<'_> {
         if let Some(rejection) = self.rejection() {
             return arcstr::format!("0/{nodes} nodes are available: {rejection}.");
         }
-        self.score_error().unwrap_or_else(|| self.diagnose().reasons.sentence(nodes))
+        self.error().unwrap_or_else(|| self.diagnose().reasons.sentence(nodes))
     }
 
-    pub fn score_error(&mut self) -> Option<Text> {
+    /// What ends the cycle although some node may fit.
+    pub fn error(&mut self) -> Option<Text> {
+        self.filter_error(None).or_else(|| self.score_error())
+    }
+
+    fn score_error(&mut self) -> Option<Text> {
         self.eligible.score_error.clone().filter(|_| self.candidates(None).2 > 1)
+    }
+}
+
+/// Errors, and what rules do for a pod that fits nowhere.
+impl Cycle<'_> {
+    /// The error of the first node, among those `offered`, that gets as far as a rule which fails on it.
+    #[inline]
+    pub fn filter_error(&self, offered: Option<&Bits>) -> Option<Text> {
+        self.run.cluster.filters().find_map(|it| {
+            let rows = it.state.errors().filter(|_| self.rejection().is_none())?.and(&self.eligible.rows);
+            let mut rows = self.view.table.in_name_order(&rows).into_iter();
+            rows.find_map(|row| offered.is_none_or(|rows| rows.has(row)).then(|| self.reason_of(it, row))?)
+        })
+    }
+
+    /// What a rule writes to give a pod that fits nowhere another chance.
+    pub fn post_filter(&self) -> Option<Reservation> {
+        let mut rules = self.run.cluster.filters();
+        let found = rules.find_map(|it| it.state.post_filter(self.view, &|row| self.reason_of(it, row).is_some()));
+        found.filter(|_| self.rejection().is_none() && self.filter_error(None).is_none())
+    }
+
+    /// If this rule is the first to refuse the row.
+    fn reason_of(&self, rule: &Prepared, row: usize) -> Option<Text> {
+        let node = NodeInfo::new(self.view, row);
+        let refusal = self.verdict(&node).err()?;
+        (rule.state.check(&node).err()? == refusal).then(|| refusal.reasons.into_iter().next())?
     }
 }
 

@@ -39,7 +39,7 @@ impl Cycle<'_> {
         explanation.message = self.refusal();
         if let Some(why) = self.ineligibility() {
             explanation.preemption_message = (!why.is_empty()).then(|| why.into());
-        } else if let Some(preemption) = self.preemption() {
+        } else if let Some(preemption) = self.preemption(None) {
             explanation.chosen = Some(view.snapshot.node(preemption.node).name.clone());
             explanation.victims = preemption.victims.iter().map(|id| view.snapshot.pod(*id).clone()).collect();
         } else {

@@ -11,6 +11,7 @@ mod eligible;
 mod estimates;
 mod explain;
 mod framework;
+mod gang;
 mod harm;
 mod placer;
 mod preemption;
@@ -22,5 +23,6 @@ mod tests;
 mod usage_scores;
 
 pub use explain::{Explanation, NodeVerdict};
+pub use gang::GangStatus;
 pub use placer::{Placer, Skip};
 pub use queue::{Entry, Queue, Queueing, Victim};

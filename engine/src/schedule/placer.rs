@@ -8,6 +8,7 @@ use super::cycle::Cycle;
 use super::eligible::EligibleNodes;
 use super::explain::Explanation;
 use super::framework::{Framework, Keys};
+use super::gang::Rooms;
 use super::preemption::Preemption;
 use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
 use crate::error::Result;
@@ -22,6 +23,7 @@ use crate::runtime::Runtime;
 pub struct Placer {
     draft: Draft,
     caches: Caches,
+    pub(super) rooms: Rooms,
     pub(super) runtime: Runtime,
 }
 
@@ -31,6 +33,8 @@ pub enum Skip {
     Gated,
     OtherScheduler,
     Predecessor,
+    /// A rule holds it back, and [`rules::pre_enqueue`] says why.
+    PreEnqueue,
 }
 
 impl Deref for Placer {
@@ -51,7 +55,12 @@ impl DerefMut for Placer {
 
 impl Placer {
     pub fn new(snapshot: Snapshot, runtime: &Runtime) -> Self {
-        Self { draft: Draft::with_journal(snapshot), caches: Caches::default(), runtime: runtime.clone() }
+        Self {
+            draft: Draft::with_journal(snapshot),
+            caches: Caches::default(),
+            rooms: Rooms::default(),
+            runtime: runtime.clone(),
+        }
     }
 
     /// The present state with no transaction open. Its first decision is cheaper than that of a new one.
@@ -97,8 +106,10 @@ impl Placer {
     #[inline]
     pub fn skip(&self, pod: &Pod) -> Option<Skip> {
         match self.scheduler_config().profile(&pod.rules().scheduler_name) {
-            None => Some(Skip::OtherScheduler),
-            Some(profile) => (profile.honors_gates && !pod.rules().scheduling_gates.is_empty()).then_some(Skip::Gated),
+            None if !pod.rules().has_gang_scheduler() => Some(Skip::OtherScheduler),
+            None if !pod.rules().scheduling_gates.is_empty() => Some(Skip::Gated),
+            Some(profile) if profile.honors_gates && !pod.rules().scheduling_gates.is_empty() => Some(Skip::Gated),
+            _ => rules::pre_enqueue(self, pod).map(|_| Skip::PreEnqueue),
         }
     }
 
@@ -116,6 +127,12 @@ impl Placer {
     pub(super) fn eligible(&mut self, pod: &Pod) -> (View<'_>, &EligibleNodes) {
         self.follow();
         self.caches.eligible(&self.draft, pod)
+    }
+
+    /// Asks about a pending pod of the cluster.
+    pub(super) fn ask<R>(&mut self, id: PodId, question: impl FnOnce(&mut Cycle) -> R) -> R {
+        self.follow();
+        question(&mut self.caches.cycle(&self.draft, self.draft.pod(id), self.runtime.seed))
     }
 
     pub(super) fn framework(&mut self, pod: &Pod) -> Arc<Framework> {
@@ -187,11 +204,19 @@ impl Placer {
     /// The same for each of some pods of the cluster. It is worked out once for a run of replicas.
     pub fn refusals(&mut self, pods: impl IntoIterator<Item = PodId>) -> Result<Vec<Text>> {
         let (mut messages, mut latest) = (Vec::<Text>::new(), None::<PodId>);
+        let mut gangs = ahash::AHashMap::new();
         for id in pods {
             if messages.len() % 1024 == 1023 {
                 self.runtime.progress("explaining", messages.len(), 0)?;
             }
-            let known = messages.last().filter(|_| latest.is_some_and(|last| self.are_replicas(last, id)));
+            if let Some(gang) = self.pod(id).gang() {
+                messages.push(gangs.entry(gang).or_insert_with_key(|gang| self.gang_refusal(gang)).clone());
+                latest = None;
+                continue;
+            }
+            // An error may name what is the pod's alone.
+            let sentence = messages.last().filter(|it| it.starts_with("0/"));
+            let known = sentence.filter(|_| latest.is_some_and(|last| self.are_replicas(last, id)));
             messages.push(known.cloned().unwrap_or_else(|| self.refusal(&self.pod(id).clone())));
             latest = Some(id);
         }
@@ -199,7 +224,7 @@ impl Placer {
     }
 
     /// Whether no rule can tell two pods apart.
-    fn are_replicas(&mut self, one: PodId, other: PodId) -> bool {
+    pub(super) fn are_replicas(&mut self, one: PodId, other: PodId) -> bool {
         let (one, other) = (self.draft.pod(one), self.draft.pod(other));
         Arc::ptr_eq(&one.template, &other.template)
             && one.pinned_to == other.pinned_to
@@ -213,7 +238,9 @@ impl Placer {
     /// The victims that would make room for a pod that fits nowhere.
     pub fn preemption(&mut self, pod: &Pod) -> Option<Preemption> {
         let mut cycle = self.cycle(pod);
-        (cycle.choose(None, None).is_none() && cycle.ineligibility().is_none()).then(|| cycle.preemption()).flatten()
+        (cycle.choose(None, None).is_none() && cycle.ineligibility().is_none())
+            .then(|| cycle.preemption(None))
+            .flatten()
     }
 
     pub fn explain(&mut self, pod: &Pod) -> Explanation {
@@ -233,6 +260,6 @@ impl Placer {
     }
 }
 
-fn rows_of(view: View, nodes: Option<&[NodeId]>) -> Option<Bits> {
+pub(super) fn rows_of(view: View, nodes: Option<&[NodeId]>) -> Option<Bits> {
     nodes.map(|nodes| view.rows(nodes.iter().filter_map(|node| view.table.row_of(*node))))
 }

@@ -13,6 +13,7 @@ use super::cycle::{Cycle, Reasons};
 use super::harm::{Candidate, Harm, Needed, least_harm, weight};
 use super::tenants::Tenant;
 use crate::cluster::{Demand, NodeId, PodId, Snapshot, Usage};
+use crate::kernels::Bits;
 use crate::model::{Budget, PreemptionPolicy, Text};
 use crate::rules::{NodeInfo, Refusal};
 
@@ -43,16 +44,17 @@ impl Cycle<'_> {
         } else if self.nominated_row().is_some_and(awaits_victims) {
             Some("not eligible due to a terminating pod on the nominated node.")
         } else {
-            self.score_error().map(|_| "")
+            self.error().map(|_| "")
         }
     }
 
-    /// The least harmful way to make room for a pod that is eligible and fits nowhere.
-    pub fn preemption(&mut self) -> Option<Preemption> {
+    /// The least harmful way to make room on one of the rows `offered`, for a pod that is eligible and fits on none.
+    pub fn preemption(&mut self, offered: Option<&Bits>) -> Option<Preemption> {
         if self.view.snapshot.lowest_priority()? >= self.pod.priority() {
             return None;
         }
-        let (view, resolvable) = (self.view, self.diagnose().resolvable);
+        let (view, mut resolvable) = (self.view, self.diagnose().resolvable);
+        offered.into_iter().for_each(|rows| resolvable &= rows);
         let footprint = self.eligible.framework.footprint(view.snapshot, self.pod);
         let needed = ["cpu", "memory", "pods"].map(|resource| footprint.get(resource));
         let priority = self.pod.priority();

@@ -109,7 +109,7 @@ fn what_bears_on_placement_and_is_passed_over_is_a_warning() {
         (web().with_spec("toleration", json!([])), "did you mean tolerations? [unknown-field]"),
         (web().with_spec("nodeselector", json!({"a": "b"})), "did you mean nodeSelector? [unknown-field]"),
         (web().with("spec/affinity", json!({"nodeAffinity": {}})), "it belongs in the pod's spec"),
-        (web().with_spec("resourceClaims", json!([{"name": "gpu"}])), "[resource-claims]"),
+        (web().with_spec("resourceClaims", json!([{"name": "gpu", "resourceClaimName": "gpu"}])), "[resource-claims]"),
         (web().with_spec("volumes", volume), "[unsettled-claim]"),
         (web().with("kind", "CloneSet").with("apiVersion", "apps.kruise.io/v1alpha1"), "[unknown-kind]"),
         (pod("web", 1).with_spec("nodeName", "gone"), "[missing-node]"),

@@ -210,6 +210,40 @@ static void volumes_are_reserved_until_unbound(void) {
     podfit_pod_free(pods[1]);
 }
 
+static void devices_are_held_until_unbound(void) {
+    const char *start = "{'apiVersion':'resource.k8s.io/v1', 'metadata':{'name':'gpu'}, 'kind':";
+    OK(podfit_put(cluster, text("%s'DeviceClass'}", start)));
+    OK(podfit_put(cluster, text("%s'ResourceSlice', 'spec':{'driver':'example.com', 'nodeName':'a',"
+                                " 'pool':{'name':'a', 'resourceSliceCount':1}, 'devices':[{'name':'gpu-0'}]}}", start)));
+    OK(podfit_put(cluster, text("%s'ResourceClaimTemplate', 'spec':{'spec':{'devices':{'requests':"
+                                "[{'name':'one', 'exactly':{'deviceClassName':'gpu'}}]}}}}", start)));
+    podfit_pod *pod;
+    OK(podfit_compile(cluster, pod_json("ml", 1, "'resourceClaims':[{'name':'own', 'resourceClaimTemplateName':'gpu'}],"), &pod));
+
+    podfit_node node;
+    char devices[64];
+    OK(podfit_place(cluster, pod, text("ml-0"), NULL, &node));
+    OK(podfit_devices(cluster, text("default/ml-0"), devices, sizeof devices, NULL));
+    SAME(devices, "ml-0-own one example.com a gpu-0\n");
+    OK(podfit_place(cluster, pod, text("ml-1"), NULL, &node));
+    CHECK(node == PODFIT_NO_NODE);
+    OK(podfit_unbind(cluster, text("default/ml-0")));
+    OK(podfit_place(cluster, pod, text("ml-1"), NULL, &node));
+    SAME(name_of(cluster, node), "a");
+    podfit_pod_free(pod);
+}
+
+static void a_gang_is_placed_whole_or_not_at_all(void) {
+    const podfit_pod *pods[] = {web, web, web, web, web, web};
+    podfit_str names[] = {PODFIT_STR("u"), PODFIT_STR("v"), PODFIT_STR("w"), PODFIT_STR("x"), PODFIT_STR("y"), PODFIT_STR("z")};
+    podfit_node nodes[6];
+    OK(podfit_place_gang(cluster, pods, names, 6, 6, PODFIT_STR("kubernetes.io/hostname"), nodes));
+    CHECK(nodes[0] == PODFIT_NO_NODE && room() == 8);
+    OK(podfit_place_gang(cluster, pods, names, 2, 2, PODFIT_STR("kubernetes.io/hostname"), nodes));
+    SAME(name_of(cluster, nodes[0]), "b");
+    CHECK(nodes[1] == nodes[0] && room() == 6);
+}
+
 const test deciding_tests[] = {
     TEST(filter_fills_the_whole_bitmap),
     TEST(scores_are_the_weighted_totals),
@@ -222,5 +256,7 @@ const test deciding_tests[] = {
     TEST(preemption_names_victims_and_changes_nothing),
     TEST(the_profile_comes_from_a_configuration),
     TEST(volumes_are_reserved_until_unbound),
+    TEST(devices_are_held_until_unbound),
+    TEST(a_gang_is_placed_whole_or_not_at_all),
     {0},
 };

@@ -21,6 +21,8 @@ const VARIATION: f64 = 0.02;
 struct Traits<'a> {
     labels: Vec<Option<&'a Text>>,
     taints: BTreeSet<&'a Taint>,
+    /// How many devices of its own it has, and how many of them each selector picks.
+    devices: Vec<usize>,
 }
 
 /// Offers each kind of worker that the cluster has, in the zones where it has it. With no prices, each costs 1.
@@ -66,11 +68,13 @@ fn kinds(snapshot: &Snapshot, read: impl Iterator<Item = Text>) -> Vec<Vec<NodeI
     let usual = names::POOL_LABELS.into_iter().map(Text::from).chain([names::OS, names::ARCH]).chain(spot_keys());
     let keys = BTreeSet::from_iter(read.chain(usual).filter(|key| *key != names::HOSTNAME && *key != names::ZONE));
     let mut groups = BTreeMap::<Traits, Vec<Vec<NodeId>>>::new();
+    let selectors = snapshot.device_selectors();
     for id in Workers::models(snapshot) {
         let node = snapshot.node(id);
         let labels = keys.iter().map(|key| node.labels.get(key)).collect();
         let taints = lasting_taints(snapshot, node).collect();
-        let kinds = groups.entry(Traits { labels, taints }).or_default();
+        let devices = snapshot.count_own_devices(&node.name, &selectors);
+        let kinds = groups.entry(Traits { labels, taints, devices }).or_default();
         match kinds.iter_mut().find(|kind| is_same_size(snapshot.node(kind[0]), node)) {
             Some(kind) => kind.push(id),
             None => kinds.push(vec![id]),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ahash::AHashSet;
 
 use crate::cluster::Snapshot;
-use crate::model::{PodRules, Requirement, Text};
+use crate::model::{PodGroup, PodRules, Requirement, Text};
 
 fn distinct_rules(snapshot: &Snapshot) -> impl Iterator<Item = &PodRules> {
     let templates =
@@ -29,6 +29,8 @@ pub fn topology_keys(snapshot: &Snapshot) -> BTreeSet<Text> {
     for rules in distinct_rules(snapshot) {
         keys.extend(rules.spread.iter().map(|spread| &spread.topology_key).cloned());
         keys.extend(rules.pod_terms().map(|term| &term.topology_key).cloned());
+        keys.extend(rules.gang.iter().flat_map(|gang| gang.required_labels()).cloned());
     }
+    keys.extend(snapshot.all::<PodGroup>().flat_map(|group| group.required_labels()).cloned());
     keys
 }

@@ -89,7 +89,9 @@ impl Reconciler<'_> {
         if self.state.template != admitted {
             self.state.template = admitted;
         }
-        let is_plain = workload.node_name.is_none() && template.spec.outside_volumes() == 0;
+        let is_plain = workload.node_name.is_none()
+            && template.spec.outside_volumes() == 0
+            && template.spec.rules.resource_claims.is_empty();
         let like = self.state.template.clone().filter(|_| is_plain);
         let like = like.map(|template| self.with_status(workload, Pod::new("", template)));
         let mut names = Vec::with_capacity(BATCH.min(count as usize));

@@ -25,6 +25,8 @@ pub struct NodeTemplate {
     pub(super) csi_node: CsiNode,
     /// What can be provisioned on each node by itself.
     pub(super) storage: Vec<Arc<StorageCapacity>>,
+    /// Its own devices.
+    pub(super) slices: Vec<Arc<ResourceSlice>>,
     /// Those that no controller of the cluster would make for it.
     pub(super) pods: Vec<NodePod>,
     pub guesses: Vec<Guess>,
@@ -60,6 +62,7 @@ impl NodeTemplate {
             csi_node: tightest_csi_node(snapshot, all()),
             guesses: Vec::new(),
             storage: storage.cloned().collect(),
+            slices: snapshot.children_of("", &node.name).cloned().collect(),
             pods: NodePod::all_on(snapshot, model).collect(),
             own_labels,
         }
@@ -156,6 +159,7 @@ impl NodeTemplate {
             let name = arcstr::format!("{}-{name}", pool.name);
             draft.store(Arc::new(StorageCapacity { name, node_topology, ..StorageCapacity::clone(pool) }));
         }
+        self.slices.iter().for_each(|slice| draft.store(Arc::new(slice.copied_to(name))));
         self.pods.iter().try_for_each(|pod| draft.put_pod(pod.on(name)).map(drop))
     }
 }

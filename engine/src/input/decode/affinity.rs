@@ -20,7 +20,7 @@ impl Decoder<'_> {
         found
     }
 
-    fn defect(&mut self, value: Value, what: String) {
+    pub(super) fn defect(&mut self, value: Value, what: String) {
         let path = value.path();
         let in_pod = path.rfind("template.spec.").map_or(&*path, |at| &path[at + "template.".len()..]);
         self.defects.push(arcstr::format!("{in_pod}: {what}"));

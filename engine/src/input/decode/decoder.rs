@@ -124,4 +124,8 @@ pub(super) const GLOBAL_KINDS: &[&str] = &[
     "CSINode",
     "CSIDriver",
     "VolumeAttachment",
+    "DeviceClass",
+    "ResourceSlice",
+    "Topology",
+    "HyperNode",
 ];

@@ -3,6 +3,8 @@
 mod affinity;
 mod decoder;
 mod details;
+mod devices;
+mod gangs;
 mod hook;
 mod kubelet;
 mod manifest;
@@ -59,6 +61,20 @@ const KINDS: &[(&str, &str, Decode)] = &[
     ("CSIDriver", "storage.k8s.io", |it, header| Object::CsiDriver(it.csi_driver(header).into())),
     ("CSIStorageCapacity", "storage.k8s.io", |it, header| Object::StorageCapacity(it.storage_capacity(header).into())),
     ("VolumeAttachment", "storage.k8s.io", |it, header| Object::VolumeAttachment(it.attachment(header).into())),
+    ("DeviceClass", "resource.k8s.io", |it, header| Object::DeviceClass(it.device_class(header).into())),
+    ("ResourceSlice", "resource.k8s.io", |it, header| Object::ResourceSlice(it.resource_slice(header).into())),
+    ("ResourceClaim", "resource.k8s.io", |it, header| Object::ResourceClaim(it.resource_claim(header).into())),
+    ("ResourceClaimTemplate", "resource.k8s.io", |it, header| {
+        Object::ResourceClaimTemplate(it.resource_claim_template(header).into())
+    }),
+    ("PodGroup", "scheduling.k8s.io", pod_group),
+    ("PodGroup", "scheduling.x-k8s.io", pod_group),
+    ("PodGroup", "scheduling.volcano.sh", pod_group),
+    ("PodGroup", "scheduling.run.ai", pod_group),
+    ("Workload", "scheduling.k8s.io", pod_group),
+    ("Topology", "kueue.x-k8s.io", |it, header| Object::TopologyLevels(it.topology_levels(header).into())),
+    ("Topology", "kai.scheduler", |it, header| Object::TopologyLevels(it.topology_levels(header).into())),
+    ("HyperNode", "topology.volcano.sh", |it, header| Object::HyperNode(it.hyper_node(header).into())),
     ("KubeSchedulerConfiguration", "kubescheduler.config.k8s.io", |it, header| {
         Object::SchedulerConfig(it.scheduler_config(header).into())
     }),
@@ -82,11 +98,14 @@ fn workload(decoder: &mut Decoder, header: &Header) -> Object {
     Object::Workload(Arc::new(decoder.workload(header, kind)))
 }
 
+fn pod_group(decoder: &mut Decoder, header: &Header) -> Object {
+    Object::PodGroup(decoder.pod_group(header).into())
+}
+
 /// A custom resource may borrow a kind's name, and then has a group with a domain of its own.
 fn decoder_for(api_version: &str, kind: &str) -> Option<Decode> {
-    let (_, own, decode) = KINDS.iter().find(|(known, ..)| *known == kind)?;
     let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
-    (group == *own || !group.contains('.')).then_some(*decode)
+    KINDS.iter().find(|(known, own, _)| *known == kind && (group == *own || !group.contains('.'))).map(|it| it.2)
 }
 
 pub fn identity(object: Value) -> Option<(String, Key)> {
@@ -202,7 +221,18 @@ impl Decoder<'_> {
             self.add_hooks(&header, events, &decoded);
             return Ok(());
         }
-        if self.is_for_apply() && !matches!(decoded, Object::Pod(_) | Object::Workload(_) | Object::Claim(_)) {
+        let is_replaced_whole = matches!(
+            decoded,
+            Object::ResourceSlice(_)
+                | Object::ResourceClaim(_)
+                | Object::PodGroup(_)
+                | Object::TopologyLevels(_)
+                | Object::HyperNode(_)
+        );
+        if self.is_for_apply()
+            && !is_replaced_whole
+            && !matches!(decoded, Object::Pod(_) | Object::Workload(_) | Object::Claim(_))
+        {
             let group = KINDS.iter().find(|(known, ..)| *known == kind).map_or("", |(_, group, _)| group);
             self.announce(&header, group);
         }

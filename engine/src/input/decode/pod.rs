@@ -20,7 +20,7 @@ impl Decoder<'_> {
         let pinned_to = is_daemon.then(|| take_pin(&mut rules)).flatten();
         let template = PodTemplate {
             namespace: self.interner.text(header.namespace),
-            labels: self.labels(header.metadata.get("labels")),
+            labels: self.pod_labels(header.metadata, &rules),
             details: self.pod_details(header, spec, owner.is_none()),
             owner,
             spec: self.spec(spec, node.is_some().then_some(status), rules),
@@ -34,7 +34,7 @@ impl Decoder<'_> {
         let rules = self.rules(header, template.get("metadata"), spec);
         let template = PodTemplate {
             namespace: self.interner.text(header.namespace),
-            labels: self.labels(template.get("metadata").get("labels")),
+            labels: self.pod_labels(template.get("metadata"), &rules),
             owner: None,
             spec: self.spec(spec, None, rules),
             details: self.template_details(template),
@@ -128,14 +128,10 @@ impl Decoder<'_> {
     }
 
     fn rules(&mut self, header: &Header, metadata: Value, spec: Value) -> PodRules {
-        let (affinity, resources, claims) = (spec.get("affinity"), spec.get("resources"), spec.get("resourceClaims"));
-        if claims.items().next().is_some() {
-            self.warn(header, claims, "resource-claims", "", || {
-                "resourceClaims are not modelled, so devices are taken to be free".into()
-            });
-        }
+        let (affinity, resources) = (spec.get("affinity"), spec.get("resources"));
         let defaults = PodRules::default();
-        PodRules {
+        let mut rules = PodRules {
+            gang: None,
             node_selector: self.labels(spec.get("nodeSelector")),
             node_affinity: self.node_affinity(affinity.get("nodeAffinity")),
             tolerations: self.tolerations(spec.get("tolerations")),
@@ -145,6 +141,7 @@ impl Decoder<'_> {
             pod_requests: self.resources(resources.get("requests")),
             pod_limits: self.resources(resources.get("limits")),
             overhead: self.resources(spec.get("overhead")),
+            resource_claims: self.pod_resource_claims(header, spec),
             priority: spec.get("priority").i32(),
             priority_class: self.optional_text(spec.get("priorityClassName")),
             preemption_policy: self.choice(spec.get("preemptionPolicy"), PREEMPTION_POLICIES),
@@ -163,7 +160,9 @@ impl Decoder<'_> {
                 let saved = header.annotation(names::DEFECTS).str().lines().map(Text::from);
                 self.defects.drain(..).chain(saved).collect()
             },
-        }
+        };
+        self.join_gang(header, metadata, spec, &mut rules);
+        rules
     }
 }
 

@@ -37,7 +37,11 @@ impl Decoder<'_> {
                     rolling: rolling(spec.get("updateStrategy"), "OnDelete", [Portion::Count(0), Portion::Count(1)]),
                     revision: self.optional_text(header.annotation(names::REVISION)),
                 }),
-                Job | CronJob => WorkloadDetails::Job(Box::new(job(spec, status, outer.get("suspend").flag()))),
+                Job | CronJob => {
+                    let mut job = job(spec, status, outer.get("suspend").flag());
+                    job.suspended &= kind == CronJob || !super::gangs::is_queued(header.metadata);
+                    WorkloadDetails::Job(Box::new(job))
+                }
             },
         }
     }

@@ -1,6 +1,8 @@
 //! Objects back to plain manifests, which read as the same objects. They hold only what `model` does.
 
 mod configuration;
+mod devices;
+mod gangs;
 mod node_pool;
 mod pod;
 mod policy;
@@ -85,6 +87,13 @@ pub fn object(object: &Object) -> Value {
         Object::CsiDriver(it) => storage::csi_driver(it),
         Object::StorageCapacity(it) => storage::capacity(it),
         Object::VolumeAttachment(it) => storage::attachment(it),
+        Object::DeviceClass(it) => devices::class(it),
+        Object::ResourceSlice(it) => devices::slice(it),
+        Object::ResourceClaim(it) => devices::claim(it),
+        Object::ResourceClaimTemplate(it) => devices::template(it),
+        Object::PodGroup(it) => gangs::pod_group(it),
+        Object::TopologyLevels(it) => gangs::topology(it),
+        Object::HyperNode(it) => gangs::hyper_node(it),
         Object::NodePool(it) => node_pool::node_pool(it),
         Object::NodeClass(it) => node_pool::node_class(it),
         Object::SchedulerConfig(it) => configuration::scheduler(it),

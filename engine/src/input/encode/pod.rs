@@ -158,6 +158,10 @@ fn spec(PodTemplate { spec, details, .. }: &PodTemplate) -> Value {
         "topologySpreadConstraints": each(&rules.spread, spread),
         "resources": {"requests": resources(&rules.pod_requests), "limits": resources(&rules.pod_limits)},
         "overhead": resources(&rules.overhead),
+        "resourceClaims": each(&rules.resource_claims, |it| {
+            let field = if it.is_template { "resourceClaimTemplateName" } else { "resourceClaimName" };
+            json!({"name": it.name.as_str(), field: it.source.as_str()})
+        }),
         "priority": rules.priority,
         "priorityClassName": rules.priority_class.as_deref(),
         "preemptionPolicy": rules.preemption_policy.map(|policy| word_for(PREEMPTION_POLICIES, policy)),

@@ -42,7 +42,7 @@ fn says_nothing(value: &Value) -> bool {
 }
 
 /// No label or resource can have this name.
-const KEPT: &str = "\0";
+pub const KEPT: &str = "\0";
 
 /// A map that means something even when it is empty, as a selector does.
 pub fn kept(value: Value) -> Value {
@@ -137,6 +137,7 @@ pub fn annotations(lifetime: Option<&Lifetime>, rules: &PodRules) -> Value {
     json!({
         Lifetime::ARRIVAL: lifetime.map(|it| seconds(it.arrival)),
         Lifetime::DEPARTURE: lifetime.and_then(|it| it.departure).map(seconds),
+        names::GANG: rules.gang.as_ref().map(|gang| json!(gang).to_string()),
         names::DEFECTS: text(&rules.defects.join("\n")),
     })
 }

@@ -31,6 +31,9 @@ pub const POD_COLUMNS: &[&str] = &[
     "topology_spread_constraints",
     "arrival",
     "departure",
+    "gang",
+    "gang_minimum",
+    "gang_topology",
 ];
 
 /// Selects the replicas of one row, whatever labels it shares with others.
@@ -109,6 +112,8 @@ struct PodColumns {
     spread: Option<Column>,
     arrival: Option<Column>,
     departure: Option<Column>,
+    /// Its name, its minimum and its topology.
+    gang: [Option<Column>; 3],
 }
 
 impl PodColumns {
@@ -129,6 +134,7 @@ impl PodColumns {
             spread: table.column("topology_spread_constraints"),
             arrival: table.column("arrival"),
             departure: table.column("departure"),
+            gang: ["gang", "gang_minimum", "gang_topology"].map(|name| table.column(name)),
         })
     }
 
@@ -146,12 +152,23 @@ impl PodColumns {
         Ok(Container::requesting(&requests))
     }
 
+    fn membership(&self, row: Row) -> Result<Option<Arc<Membership>>> {
+        let [name, minimum, topology] = self.gang;
+        let Some(gang) = row.get::<Text>(name)? else {
+            let stray = [minimum, topology].into_iter().flatten().find(|column| !row.text(*column).is_empty());
+            return stray.map_or(Ok(None), |column| Err(row.error(column, "the row has no gang")));
+        };
+        let topology = row.get::<Text>(topology)?.map(TopologyRequest::within);
+        Ok(Some(Arc::new(Membership { minimum: row.get(minimum)?, topology, ..Membership::of(gang) })))
+    }
+
     fn rules(&self, row: Row, warnings: &mut Warnings) -> Result<PodRules> {
         let priority = row.get(self.priority)?;
         let mut rules = PodRules {
             priority,
             priority_class: priority.map(|value| priority_class(value).name),
             node_selector: row.get(self.node_selector)?.unwrap_or_default(),
+            gang: self.membership(row)?,
             ..PodRules::default()
         };
         if let Some(read) = manifest_field(row, self.affinity, "affinity", warnings)? {
@@ -203,20 +220,30 @@ struct SharedParts<'a> {
     namespaces: AHashMap<&'a str, Text>,
     labels: AHashMap<&'a str, Labels>,
     containers: AHashMap<Texts<'a>, Arc<[Container]>>,
-    rules: AHashMap<[&'a str; 5], Arc<PodRules>>,
+    rules: AHashMap<[&'a str; 8], Arc<PodRules>>,
     templates: AHashMap<TemplateCells<'a>, Arc<PodTemplate>>,
     priorities: BTreeSet<i32>,
 }
 
 /// The cells of a namespace and labels, of sizes, and of rules.
-type TemplateCells<'a> = ([&'a str; 2], Texts<'a>, [&'a str; 5]);
+type TemplateCells<'a> = ([&'a str; 2], Texts<'a>, [&'a str; 8]);
 
 impl<'a> SharedParts<'a> {
     fn template(&mut self, columns: &'a PodColumns, row: Row<'a>, warnings: &mut Warnings) -> Result<Arc<PodTemplate>> {
         let (namespace, labels) = (columns.namespace(row), row.text(columns.labels));
         let sizes: Texts = columns.resources.iter().map(|(_, column)| row.text(*column)).collect();
-        let rules = [columns.priority, columns.node_selector, columns.tolerations, columns.affinity, columns.spread]
-            .map(|column| row.text(column));
+        let [gang, minimum, topology] = columns.gang;
+        let rules = [
+            columns.priority,
+            columns.node_selector,
+            columns.tolerations,
+            columns.affinity,
+            columns.spread,
+            gang,
+            minimum,
+            topology,
+        ]
+        .map(|column| row.text(column));
         remembered(&mut self.templates, ([namespace, labels], sizes.clone(), rules), || {
             let spec = PodSpec {
                 containers: remembered(&mut self.containers, sizes, || Ok([columns.container(row)?].into()))?,
@@ -224,10 +251,11 @@ impl<'a> SharedParts<'a> {
                 volumes: Box::default(),
             };
             self.priorities.extend(spec.rules.priority);
+            let labels = remembered(&mut self.labels, labels, || Ok(row.get(columns.labels)?.unwrap_or_default()))?;
             Ok(Arc::new(PodTemplate {
                 details: None,
                 namespace: remembered(&mut self.namespaces, namespace, || Ok(namespace.into()))?,
-                labels: remembered(&mut self.labels, labels, || Ok(row.get(columns.labels)?.unwrap_or_default()))?,
+                labels: spec.rules.gang.as_ref().map(|gang| gang.label(&labels)).unwrap_or(labels),
                 owner: None,
                 spec,
             }))

@@ -196,8 +196,9 @@ fn covering(
 ) -> Result<Purchase> {
     let mut purchase = owned.clone();
     if !pods.is_empty() {
-        let batches = batches(problem, &mut problem.probe(snapshot, open)?, pods, is_strict);
-        let items = Vec::from_iter(batches.into_iter().map(|batch| batch.item));
+        let (mut probe, mut pods) = (problem.probe(snapshot, open)?, pods.to_vec());
+        let mut items = super::gangs::confine(problem, &mut probe, &mut pods, is_strict);
+        items.extend(batches(problem, &mut probe, &pods, is_strict).into_iter().map(|batch| batch.item));
         problem.loads(&problem.bins_left(owned), &items, owned).iter().for_each(|load| purchase[load.bin] += 1);
     }
     Ok(purchase)

@@ -9,6 +9,7 @@ mod causes;
 mod demand;
 mod enlarge;
 mod fleet;
+mod gangs;
 mod mix;
 mod pack;
 mod probe;

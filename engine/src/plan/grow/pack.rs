@@ -74,7 +74,8 @@ impl Packer<'_> {
             size.iter().zip(&largest).map(|(size, room)| *size as f64 / *room as f64).sum::<f64>().to_bits()
         };
         let is_free = |id: &PodId| placer.pod(*id).pinned_to.is_none() && placer.skip(placer.pod(*id)).is_none();
-        let mut pods: Vec<_> = self.control.pending().filter(is_free).collect();
+        let mut pods: Vec<_> =
+            self.control.pending().filter(|id| is_free(id) && placer.pod(*id).gang().is_none()).collect();
         let mut scales = self.problem.placer(placer);
         pods.sort_by_cached_key(|id| Reverse(bulk(self.problem.footprint(&mut scales, placer.pod(*id)).0)));
         pods

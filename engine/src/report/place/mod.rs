@@ -45,6 +45,8 @@ pub(crate) fn report(placement: Placement, timings: Timings) -> Report {
         .with_table("nodes", &placement, |placement| cluster::nodes(&placement.world.snapshot))
         .with_table("workloads", &placement, |placement| workloads(placement))
         .with_table("quotas", &placement, |placement| cluster::quotas(&placement.world.snapshot))
+        .with_table("devices", &placement, super::devices::table)
+        .with_table("gangs", &placement, |placement| super::gangs::table(placement))
         .with_page(&placement, page::write)
 }
 

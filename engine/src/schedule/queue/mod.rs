@@ -2,6 +2,7 @@
 //!
 //! It lives as long as its placer and reads the journal, so nobody has to tell it what has changed.
 
+mod gangs;
 mod group;
 mod unschedulable;
 
@@ -9,14 +10,16 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use ahash::HashMap;
+use gangs::Gangs;
 use unschedulable::{Position, START, Unschedulable};
 
 use super::explain::Explanation;
+use super::gang::Eviction;
 use super::placer::{Placer, Skip};
 use super::preemption::Preemption;
 use crate::cluster::{Change, Move, PodId};
 use crate::error::Result;
-use crate::model::{Pod, SchedulerConfig};
+use crate::model::{Key, Pod, SchedulerConfig};
 
 /// A pending pod, and whatever its owner wants back with it.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +68,8 @@ enum Wait {
     /// For an event that this group waits for.
     InGroup(u32),
     ForAnyChange,
+    /// For its gang to be tried again.
+    InGang,
     Skipped(Skip),
 }
 
@@ -85,6 +90,7 @@ pub struct Queue<T> {
     active: BTreeSet<(Position, PodId)>,
     unschedulable: Unschedulable,
     restless: Vec<PodId>,
+    gangs: Gangs<Entry<T>>,
     followers: HashMap<PodId, Vec<PodId>>,
     /// No pod that waits has a higher one.
     highest_priority: i32,
@@ -104,6 +110,7 @@ impl<T> Default for Queue<T> {
             active,
             unschedulable,
             restless,
+            gangs: Gangs::default(),
             followers,
             highest_priority,
             preempts,
@@ -166,7 +173,7 @@ impl<T: Copy> Queue<T> {
         }
         self.catch_up(placer);
         let (first, mut arrivals) = (self.tickets, std::mem::take(&mut self.arrivals));
-        arrivals.retain(|it| is_pending(placer, it.pod, it.sequence));
+        arrivals.retain_mut(|it| is_pending(placer, it.pod, it.sequence) && self.join_gang(placer.pod(it.pod), it));
         self.tickets += arrivals.len() as u64;
         let mut order =
             Vec::from_iter(arrivals.iter().zip(0_u32..).map(|(it, at)| (Reverse(placer.pod(it.pod).priority()), at)));
@@ -200,6 +207,7 @@ impl<T: Copy> Queue<T> {
             self.follow(placer, at);
         }
 
+        retried.append(&mut self.gangs.placed);
         retried.retain(|(ticket, _)| *ticket < first);
         retried.sort_unstable_by_key(|(ticket, _)| *ticket);
         if !self.waiting.is_empty() {
@@ -250,21 +258,34 @@ impl<T: Copy> Queue<T> {
         position: Position,
     ) -> bool {
         let (id, is_watched) = (entry.pod, queueing.watch == Some(entry.pod));
+        if !is_pending(placer, id, entry.sequence) {
+            // It was placed with its gang.
+            return true;
+        }
         let is_ahead =
             |pod: &PodId| placer.get_pod(*pod).is_some_and(Pod::is_pending) && placer.sequence(*pod) < entry.sequence;
         let wait = if let Some(earlier) = entry.after.filter(is_ahead) {
             self.followers.entry(earlier).or_default().push(id);
             Wait::Skipped(Skip::Predecessor)
         } else if let Some(skip) = placer.skip(placer.pod(id)) {
+            self.restless.extend((skip == Skip::PreEnqueue).then_some(id));
             Wait::Skipped(skip)
+        } else if let Some(gang) = placer.pod(id).gang() {
+            self.attempt_gang(placer, queueing, round, &gang);
+            if !placer.pod(id).is_pending() {
+                return true;
+            }
+            Wait::InGang
         } else if let Some(group) = (!is_watched).then(|| self.unschedulable.join(placer, id, position.1)).flatten() {
             Wait::InGroup(group)
         } else if attempt(placer, queueing, round, entry) {
             return true;
         } else {
             self.follow(placer, position);
-            // A nominated pod may lose its nomination at any turn, and a watched one is explained at each.
-            let pod = Some(placer.pod(id).clone()).filter(|pod| pod.status.nominated_node.is_none() && !is_watched);
+            // A nominated pod may lose its nomination at any turn, and a watched one is explained at each. An error
+            // may end when a node fills up.
+            let is_restless = is_watched || placer.ask(id, |cycle| cycle.filter_error(None).is_some());
+            let pod = Some(placer.pod(id).clone()).filter(|pod| pod.status.nominated_node.is_none() && !is_restless);
             let group = pod.and_then(|pod| self.unschedulable.add(placer, &pod, id, position.1, self.preempts));
             self.restless.extend(group.is_none().then_some(id));
             group.map_or(Wait::ForAnyChange, Wait::InGroup)
@@ -275,12 +296,62 @@ impl<T: Copy> Queue<T> {
         false
     }
 
+    /// Always true. Only a gang scheduler's own members wait for a StatefulSet's order.
+    #[inline]
+    fn join_gang(&mut self, pod: &Pod, entry: &mut Entry<T>) -> bool {
+        if let Some(membership) = &pod.rules().gang {
+            entry.after = entry.after.filter(|_| membership.pod_group.is_some());
+            self.gangs.join(Key::new(pod.namespace(), &membership.gang), *entry);
+        }
+        true
+    }
+
+    #[cold]
+    fn attempt_gang(&mut self, placer: &mut Placer, queueing: &Queueing, round: &mut Round<T>, gang: &Key) {
+        let Some(mut members) = self.gangs.take_turn(gang, |it| is_pending(placer, it.pod, it.sequence)) else {
+            return;
+        };
+        let (all, is_behind) =
+            (members.len(), |it: &Entry<T>| it.after.and_then(|id| placer.get_pod(id)).is_some_and(Pod::is_pending));
+        members.retain(|it| placer.skip(placer.pod(it.pod)).is_none() && !is_behind(it));
+        members.sort_by_key(|it| it.pod);
+        members.dedup_by_key(|it| it.pod);
+        let ids = Vec::from_iter(members.iter().map(|it| it.pod));
+        let watched = queueing.watch.filter(|id| ids.contains(id));
+        let explanation = watched.map(|id| placer.explain(&placer.pod(id).clone()));
+        round.attempts += 1;
+        // What was rolled back must wake nobody.
+        let Some(evictions) = placer.place_gang(gang, &ids, queueing.preempt) else {
+            return self.pass_over_journal(placer);
+        };
+        if let Some((id, explanation)) = watched.zip(explanation) {
+            let victims = evictions.iter().filter(|it| it.by == id).map(|it| it.pod.clone()).collect();
+            round.explanation = Some(Explanation { chosen: placer.pod(id).node.clone(), victims, ..explanation });
+        }
+        let by = |id| members[ids.partition_point(|held| *held < id)];
+        let victim = |it: Eviction| Victim { pod: it.pod, id: it.id, sequence: it.sequence, by: by(it.by) };
+        round.victims.extend(evictions.into_iter().map(victim));
+        for id in ids.iter().filter(|id| !placer.pod(**id).is_pending()) {
+            let waiting = self.take(*id);
+            self.gangs.placed.extend(waiting.map(|it| (it.position.1, it.entry)));
+        }
+        if ids.iter().filter(|id| !placer.pod(**id).is_pending()).count() == all {
+            self.gangs.forget_latest();
+        }
+    }
+
+    /// Gives a turn to one member of each gang that sleeps.
+    fn wake_gangs(&mut self, placer: &Placer, due: &mut Vec<PodId>) {
+        let waits = |it: &Entry<T>| self.waiting.get(&it.pod).is_some_and(|it| it.wait == Wait::InGang);
+        self.gangs.wake(|it| is_pending(placer, it.pod, it.sequence), waits, |it| due.push(it.pod));
+    }
+
     fn take(&mut self, pod: PodId) -> Option<Waiting<T>> {
         let waiting = self.waiting.remove(&pod)?;
         match waiting.wait {
             Wait::Active => drop(self.active.remove(&(waiting.position, pod))),
             Wait::InGroup(group) => self.unschedulable.remove(group, waiting.position.1),
-            Wait::ForAnyChange | Wait::Skipped(_) => {}
+            Wait::ForAnyChange | Wait::InGang | Wait::Skipped(_) => {}
         }
         Some(waiting)
     }
@@ -298,6 +369,7 @@ impl<T: Copy> Queue<T> {
 
     fn activate_all(&mut self, placer: &Placer) {
         Vec::from_iter(self.waiting.keys().copied()).into_iter().for_each(|pod| self.activate(placer, pod));
+        self.wake_gangs(placer, &mut Vec::new());
         (self.unschedulable, self.restless, self.followers) = Default::default();
     }
 
@@ -322,6 +394,9 @@ impl<T: Copy> Queue<T> {
                 due.extend(self.followers.remove(pod).into_iter().flatten());
             }
         }
+        if !changes.is_empty() {
+            self.wake_gangs(placer, &mut due);
+        }
         due.into_iter().for_each(|pod| self.activate(placer, pod));
         if !freed.is_empty() {
             self.unschedulable.offer(placer, freed, at);
@@ -342,9 +417,10 @@ fn attempt<T: Copy>(placer: &mut Placer, queueing: &Queueing, round: &mut Round<
         round.explanation = Some(placer.explain(&placer.pod(entry.pod).clone()));
     }
     while placer.place(entry.pod).is_none() {
-        let Some(preemption) = queueing.preempt.then(|| seek_victims(placer, entry.pod)).flatten() else {
-            return false;
-        };
+        let remedy = placer.ask(entry.pod, |cycle| cycle.post_filter());
+        let preemption = queueing.preempt.then(|| seek_victims(placer, entry.pod)).flatten();
+        remedy.iter().for_each(|it| it.apply(placer));
+        let Some(preemption) = preemption else { return remedy.is_some() && attempt(placer, queueing, round, entry) };
         preempt(placer, round, entry, preemption);
     }
     true
@@ -356,7 +432,7 @@ fn seek_victims(placer: &mut Placer, id: PodId) -> Option<Preemption> {
     let is_nominated = pod.status.nominated_node.is_some();
     (is_nominated || placer.lowest_priority()? < pod.priority()).then_some(())?;
     let mut cycle = placer.cycle(&pod);
-    let found = cycle.ineligibility().is_none().then(|| cycle.preemption())?;
+    let found = cycle.ineligibility().is_none().then(|| cycle.preemption(None))?;
     if found.is_none() && is_nominated {
         placer.update_pod(id, |pod| pod.status.nominated_node = None);
     }

@@ -186,7 +186,7 @@ impl Twins {
             let fate = |id: &PodId| match pending.get(id) {
                 None => Fate::Placed(victim(id).unwrap_or_else(|| placer.pod(*id)).node.clone().unwrap()),
                 Some(None) => Fate::Unschedulable(messages.next().unwrap().to_string()),
-                Some(Some(Skip::Gated)) => Fate::Gated,
+                Some(Some(Skip::Gated | Skip::PreEnqueue)) => Fate::Gated,
                 Some(Some(Skip::OtherScheduler)) => Fate::OtherScheduler,
                 Some(Some(Skip::Predecessor)) => Fate::Predecessor,
             };

@@ -1,5 +1,6 @@
 //! A trace as timers: at each instant pods leave, pods arrive, and then the queue runs.
 
+mod gangs;
 mod meter;
 mod stay;
 #[cfg(test)]
@@ -9,6 +10,7 @@ mod trace;
 use std::time::Duration;
 
 use ahash::AHashMap;
+pub use gangs::{Job, jobs};
 pub use meter::{Gauge, Meter};
 pub use stay::{Fate, Stay};
 use trace::Trace;
@@ -69,7 +71,8 @@ const STEPS_BETWEEN_REPORTS: usize = 256;
 
 pub fn replay(world: &World, options: &ReplayOptions, runtime: &Runtime) -> Result<Replay> {
     world.require_nodes()?;
-    let Trace { world, stays } = Trace::of(world, runtime)?;
+    let Trace { world, mut stays } = Trace::of(world, runtime)?;
+    gangs::state_minimums(&mut stays);
     let (placer, count) = (Placer::new(world.snapshot.clone(), runtime), stays.len());
     let mut player = Player {
         admission: Admission::new(),

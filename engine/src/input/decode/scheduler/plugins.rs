@@ -107,6 +107,13 @@ fn enabled(set: Value, point: Option<&str>) -> List {
     let mut list = List::new();
     for item in set.get("enabled").items() {
         only(item, &["name", "weight"]);
+        // Gangs are always placed whole, and these sort the queue by priority too.
+        if matches!(item.get("name").str(), "Coscheduling" | "GangScheduling") {
+            let sorts =
+                point.is_none_or(|point| point == "queueSort") && list.iter().all(|(held, _)| *held != PrioritySort);
+            list.extend(sorts.then_some((PrioritySort, 0)));
+            continue;
+        }
         let Some(plugin) = item.get("name").required().word(&DEFAULTS.map(|(name, plugin, ..)| (name, plugin))) else {
             continue;
         };

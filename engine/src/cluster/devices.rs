@@ -1,0 +1,131 @@
+//! Which devices a node has and which are in use, and the claims that are a pod's.
+
+use std::sync::Arc;
+
+use super::objects::{Stored, device_term};
+use super::snapshot::Snapshot;
+use crate::model::{
+    Device, DeviceClaim, DeviceClass, DeviceSelector, Node, Pod, PodResourceClaim, ResourceClaim,
+    ResourceClaimTemplate, ResourceSlice,
+};
+
+/// How the version of Kubernetes treats devices.
+pub struct DeviceSwitches {
+    pub dynamic_resources: bool,
+    pub keeps_device_alternatives_apart: bool,
+    pub device_taints: bool,
+    pub distinct_device_attributes: bool,
+}
+
+impl Snapshot {
+    pub fn device_switches(&self) -> DeviceSwitches {
+        DeviceSwitches {
+            dynamic_resources: true,
+            keeps_device_alternatives_apart: false,
+            device_taints: false,
+            distinct_device_attributes: false,
+        }
+    }
+
+    /// If not, the input says nothing about devices, and they are taken to be free.
+    pub fn has_devices(&self) -> bool {
+        self.count::<ResourceSlice>() + self.count::<DeviceClass>() > 0
+    }
+
+    pub fn slices_reaching<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Arc<ResourceSlice>> {
+        let shared = ResourceSlice::store(&self.objects).watched().filter(|slice| slice.reaches(node));
+        self.children_of::<ResourceSlice>("", &node.name).chain(shared)
+    }
+
+    /// Those of every class, template and claim, each once.
+    pub fn device_selectors(&self) -> Vec<&DeviceSelector> {
+        let templates = self.all::<ResourceClaimTemplate>().map(|it| &it.spec);
+        let requests = templates.chain(self.all::<ResourceClaim>().map(|it| &it.spec)).flat_map(|it| it.sub_requests());
+        let all =
+            requests.flat_map(|(_, sub)| &sub.selectors).chain(self.all::<DeviceClass>().flat_map(|it| &it.selectors));
+        let mut seen = ahash::HashSet::default();
+        all.filter(|it| seen.insert(it.expression())).collect()
+    }
+
+    /// How many devices are local to a node, and then how many of them each selector picks.
+    pub fn count_own_devices(&self, node: &str, selectors: &[&DeviceSelector]) -> Vec<usize> {
+        let mut counts = Vec::new();
+        for slice in self.children_of::<ResourceSlice>("", node) {
+            let picked = |it: &&DeviceSelector| {
+                slice.devices.iter().filter(|device| it.matches(&slice.driver, device) == Ok(true)).count()
+            };
+            counts.resize(1 + selectors.len(), 0);
+            counts
+                .iter_mut()
+                .zip([slice.devices.len()].into_iter().chain(selectors.iter().map(picked)))
+                .for_each(|(sum, more)| *sum += more);
+        }
+        counts
+    }
+
+    /// It goes by a 64-bit hash alone, which spares reading the claim.
+    #[inline]
+    pub fn is_in_use(&self, slice: &ResourceSlice, device: &Device) -> bool {
+        ResourceClaim::store(&self.objects).has_term(device_term(&slice.driver, &slice.pool, &device.name))
+    }
+
+    /// The claim that an entry names, or that has been made for it from its template.
+    pub fn claim_of(&self, pod: &Pod, entry: &PodResourceClaim) -> Option<&Arc<ResourceClaim>> {
+        if !entry.is_template {
+            return self.find(pod.namespace(), &entry.source);
+        }
+        let is_named_so = |claim: &str| {
+            let rest = claim.strip_prefix(pod.name.as_str()).and_then(|rest| rest.strip_prefix('-'));
+            rest.is_some_and(|rest| rest.starts_with(entry.name.as_str()))
+        };
+        self.children_of::<ResourceClaim>(pod.namespace(), &pod.name).find(|claim| {
+            claim
+                .made_for
+                .as_ref()
+                .is_some_and(|(_, own)| *own == entry.name || own.is_empty() && is_named_so(&claim.name))
+        })
+    }
+
+    /// Those that a quota has refused.
+    pub fn refused_claims(&self) -> impl Iterator<Item = &Arc<ResourceClaim>> {
+        ResourceClaim::store(&self.objects).watched()
+    }
+
+    /// The claim that the controller would make for an entry. It is called `POD-ENTRY`, if that name is free.
+    pub fn new_claim(&self, pod: &Pod, entry: &PodResourceClaim, spec: &Arc<DeviceClaim>) -> ResourceClaim {
+        let mut name = compact_str::format_compact!("{}-{}", pod.name, entry.name);
+        while self.find::<ResourceClaim>(pod.namespace(), &name).is_some() {
+            name.push_str("-x");
+        }
+        ResourceClaim {
+            namespace: pod.namespace().clone(),
+            name: name.as_str().into(),
+            exists: true,
+            spec: spec.clone(),
+            made_for: Some((pod.name.clone(), entry.name.clone())),
+            allocation: None,
+            reserved_for: Default::default(),
+            is_protected: false,
+            terminating: false,
+            refusal: None,
+        }
+    }
+
+    /// The claim of an entry once its pod has left its node, or has ended. `None` in the pair deletes it.
+    pub(super) fn released(
+        &self,
+        pod: &Pod,
+        entry: &PodResourceClaim,
+        has_ended: bool,
+    ) -> Option<(Arc<ResourceClaim>, Option<ResourceClaim>)> {
+        let before = self.claim_of(pod, entry)?;
+        let (was_reserved, mut claim) = (before.is_reserved_for(&pod.name), ResourceClaim::clone(before));
+        claim.reserved_for.retain(|it| it.pod() != Some(&pod.name));
+        let is_free = claim.reserved_for.is_empty();
+        if was_reserved && is_free && claim.is_protected {
+            (claim.allocation, claim.is_protected) = (None, false);
+        }
+        let goes = is_free && (entry.is_template && has_ended || claim.terminating && was_reserved);
+        (goes || was_reserved).then(|| (before.clone(), (!goes).then_some(claim)))
+    }
+}
