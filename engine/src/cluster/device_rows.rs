@@ -53,6 +53,15 @@ pub struct DeviceRows {
     changed: Vec<u32>,
 }
 
+impl Clone for DeviceRows {
+    fn clone(&self) -> Self {
+        Self {
+            known: Mutex::new(self.known.lock().unwrap_or_else(PoisonError::into_inner).clone()),
+            changed: self.changed.clone(),
+        }
+    }
+}
+
 impl DeviceRows {
     /// Outcomes take about 3 bits a row.
     const MOST_BYTES: usize = 32 << 20;
