@@ -27,7 +27,7 @@ fn main() {
     let criterion = &mut Criterion::default().configure_from_args();
     let (all, mut flags) = (Bits::of(ROWS, 0..ROWS), Bits::none(ROWS));
     let (free, percent) = (column(32_000, |free| free as f32), vec![100.0 / 32_000.0; ROWS]);
-    let room = Room { free: [&free; 2], scored_free: [&free; 2], percent: [&percent; 2] };
+    let room = Room { free: [&free; 2], scored_free: [&free; 2], percent: [&percent; 2], ceiling: &[] };
     let (needed, shares) = ([250.0, 500.0], [0.5; 2]);
     let ask = Ask {
         needed,
@@ -38,6 +38,7 @@ fn main() {
         imbalance: 0.5,
         balance_weight: 1.0,
         packs: false,
+        scores_change: false,
     };
     let (mut scores, mut maxima) = (vec![0; ROWS], vec![0; kernels::maxima_len(ROWS)]);
     twins(criterion, "bound_scores", |isa| {

@@ -85,6 +85,15 @@ class Bench:
             pairs = [[self.once("place", path, f"--threads={it}") for it in (1, 2)] for _ in range(3 * self.runs)]
             yield f"`{name}`", f"{statistics.median(one.seconds / two.seconds for one, two in pairs):.2f}"
 
+    def versions(self) -> Rows:
+        """Placing under Kubernetes 1.37 over that under 1.34, taken in turns."""
+        yield "Workload", "Placing", "Whole process"
+        for name in workloads.WORKLOADS:
+            path, flags = self.generated(name), ("--kubernetes=1.34", "--kubernetes=1.37")
+            pairs = [[self.once("place", path, flag) for flag in flags] for _ in range(3 * self.runs)]
+            ratios = zip(*((new.placing / old.placing, new.seconds / old.seconds) for old, new in pairs), strict=True)
+            yield f"`{name}`", *(f"{statistics.median(each):.2f}" for each in ratios)
+
     def million(self) -> Rows:
         """1,000,000 nodes, once."""
         path = self.folder / "million.json"
@@ -155,7 +164,7 @@ def print_table(part: Callable[[], Rows]) -> None:
 
 
 def main() -> None:
-    parts = ["race", "growth", "threads", "million", "cliffs", "dump", "planning", "gpus"]
+    parts = ["race", "growth", "threads", "versions", "million", "cliffs", "dump", "planning", "gpus"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("podfit", type=Path, help="the binary, built for release")
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -33,6 +33,7 @@ pub use datasets::GenerateOptions;
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use input::Source;
 pub use input::table::TableSource;
+pub use model::KubernetesVersion;
 pub use plan::audit::Severity;
 pub use report::{Format, Report, Table, Value};
 pub use runtime::Monitor;

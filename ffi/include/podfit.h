@@ -101,6 +101,14 @@ typedef struct podfit_cluster podfit_cluster;
 // A pod that is ready for any number of calls, and stands for all its replicas. It stays valid through updates.
 typedef struct podfit_pod podfit_pod;
 
+// Text that the caller owns.
+typedef struct podfit_str {
+    // UTF-8.
+    const char *data;
+    // In bytes.
+    size_t len;
+} podfit_str;
+
 // How a cluster works. The profiles come from a KubeSchedulerConfiguration, which is put like any other object.
 typedef struct podfit_config {
     // sizeof(podfit_config).
@@ -109,6 +117,8 @@ typedef struct podfit_config {
     size_t threads;
     // 0 gives a tie to the node whose name sorts first. Any other value breaks ties by a draw with that seed.
     uint64_t seed;
+    // The version to decide as, such as "1.36" or "1.33.4". Empty for 1.34, whatever the nodes run.
+    struct podfit_str kubernetes;
 } podfit_config;
 
 // How much a cluster holds.
@@ -126,14 +136,6 @@ typedef struct podfit_info {
     // Differs whenever a slot has gained or lost a node, so a table by slot is good while this stays the same.
     uint64_t layout;
 } podfit_info;
-
-// Text that the caller owns.
-typedef struct podfit_str {
-    // UTF-8.
-    const char *data;
-    // In bytes.
-    size_t len;
-} podfit_str;
 
 // Names one node until it is deleted, and is refused from then on: it never names another, even of the same name.
 typedef uint64_t podfit_node;

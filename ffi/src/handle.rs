@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use podfit::embed::LiveCluster;
 
-use crate::border::{self, Growable, TextOutput};
+use crate::border::{self, Growable, Str, TextOutput};
 use crate::status::{Failure, Result, Status};
 
 /// A long-lived copy of a cluster, which the caller keeps up to date.
@@ -73,9 +73,11 @@ pub struct Config {
     pub threads: usize,
     /// 0 gives a tie to the node whose name sorts first. Any other value breaks ties by a draw with that seed.
     pub seed: u64,
+    /// The version to decide as, such as "1.36" or "1.33.4". Empty for 1.34, whatever the nodes run.
+    pub kubernetes: Str,
 }
 
-// SAFETY: it is made of integers, its size first.
+// SAFETY: it is made of integers and a raw pointer, its size first.
 unsafe impl Growable for Config {
     const FIRST_SIZE: usize = offset_of!(Self, seed) + size_of::<u64>();
 }
@@ -90,6 +92,12 @@ pub unsafe extern "C" fn podfit_cluster_new(config: *const Config, cluster: *mut
         let mut options = podfit::embed::LiveOptions::default().threads(config.threads.max(1));
         if config.seed != 0 {
             options = options.seed(config.seed);
+        }
+        // SAFETY: the caller keeps the header's conventions.
+        let version = unsafe { config.kubernetes.read("config.kubernetes") }?;
+        if !version.is_empty() {
+            let refused = |error| Failure::new(Status::PODFIT_BAD_ARGUMENT, format_args!("config.kubernetes: {error}"));
+            options = options.kubernetes(version.parse::<podfit::KubernetesVersion>().map_err(refused)?);
         }
         cluster.write(Cluster::into_raw(LiveCluster::new(&options)));
         Ok(())

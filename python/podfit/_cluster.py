@@ -47,6 +47,11 @@ class Cluster:
         self._cronjobs = False
 
     @property
+    def kubernetes(self) -> str:
+        """The version of Kubernetes that it answers as."""
+        return self._cluster.kubernetes()
+
+    @property
     def nodes(self) -> Table:
         """Each node, with what is requested of it. Cpu is in cores and memory in bytes."""
         return Table(self._cluster.nodes())
@@ -80,6 +85,7 @@ class Cluster:
         cronjobs: bool = False,
         helm: Literal["install", "upgrade"] | None = None,
         kinds: Manifests = (),
+        kubernetes: str | None = None,
         threads: int | None = None,
     ) -> Cluster:
         """The cluster with more objects, which are merged into those of the same name as `kubectl apply` would.
@@ -93,7 +99,7 @@ class Cluster:
         tables = rows("nodes", nodes), rows("pods", pods)
         with running(threads=threads) as run:
             applied = self._cluster.apply(
-                run, manifests(sources), namespace, *tables, cronjobs, helm, manifests([kinds])
+                run, manifests(sources), namespace, *tables, cronjobs, helm, manifests([kinds]), kubernetes
             )
         cluster = self._changed(applied)
         cluster._cronjobs |= cronjobs
@@ -355,7 +361,7 @@ class Cluster:
             raise InputError(f"this cluster was pickled in format {state['format']}, which takes a later podfit")
         with running() as run:
             source = ("<pickle>", state["manifests"])
-            self._cluster = _native.Cluster().apply(run, [source], None, None, None, state["cronjobs"], None, [])
+            self._cluster = _native.Cluster().apply(run, [source], None, None, None, state["cronjobs"], None, [], None)
         self._warnings = tuple(PodfitWarning(*warning) for warning in state["warnings"])
         self._cronjobs = state["cronjobs"]
 

@@ -18,6 +18,7 @@ def load(
     cronjobs: bool = False,
     helm: Literal["install", "upgrade"] | None = None,
     kinds: Manifests = (),
+    kubernetes: str | None = None,
     threads: int | None = None,
 ) -> Cluster:
     """Reads a cluster. A later object updates an earlier one of the same name. Nothing contacts a cluster.
@@ -31,6 +32,7 @@ def load(
         cronjobs: Count one run of each CronJob.
         helm: Which of Helm's hooks run. By default, a source that replaces a live workload is an upgrade.
         kinds: Descriptions of more kinds that operators run, in any form that `sources` takes.
+        kubernetes: The version to answer as, from "1.31" to "1.37". By default the newest kubelet's, or else "1.34".
 
     >>> len(podfit.load("datasets/examples/shop").workloads)
     6
@@ -43,11 +45,14 @@ def load(
         cronjobs=cronjobs,
         helm=helm,
         kinds=kinds,
+        kubernetes=kubernetes,
         threads=threads,
     )
 
 
-def from_tables(nodes: Rows | None = None, pods: Rows | None = None, *, namespace: str | None = None) -> Cluster:
+def from_tables(
+    nodes: Rows | None = None, pods: Rows | None = None, *, namespace: str | None = None, kubernetes: str | None = None
+) -> Cluster:
     """Makes a cluster of data frames (pandas, polars or pyarrow) or of CSV or Parquet files.
 
     Args:
@@ -57,6 +62,7 @@ def from_tables(nodes: Rows | None = None, pods: Rows | None = None, *, namespac
             `node_selector`, `tolerations`, `affinity`, `topology_spread_constraints`, extended resources, and for
             `replay` also `arrival` and `departure`.
         namespace: For pods that name none.
+        kubernetes: The version to answer as, as in `load`.
 
     >>> import polars
     >>> nodes = polars.DataFrame({"name": ["small"], "count": [3], "cpu": [4], "memory": ["16Gi"]})
@@ -64,7 +70,7 @@ def from_tables(nodes: Rows | None = None, pods: Rows | None = None, *, namespac
     >>> podfit.from_tables(nodes, pods).place().nodes["pods"]
     [7, 7, 6]
     """
-    return load(nodes=nodes, pods=pods, namespace=namespace)
+    return load(nodes=nodes, pods=pods, namespace=namespace, kubernetes=kubernetes)
 
 
 def generate(name: str, *, nodes: int = 5000, pods: int | None = None, seed: int = 0) -> Cluster:

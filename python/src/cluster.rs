@@ -58,14 +58,20 @@ impl Cluster {
         cronjobs: bool,
         helm: Option<String>,
         kinds: Vec<Manifests>,
+        kubernetes: Option<String>,
     ) -> PyResult<Self> {
         let kinds = Vec::from_iter(kinds.into_iter().map(Source::from));
         let options = given!(LoadOptions::default().cronjobs(cronjobs).kinds(kinds), namespace, node_table, pod_table);
         run.on(&self.0, |cluster| {
             let helm = helm.map(|action| action.parse::<HelmAction>()).transpose()?;
-            cluster.apply_with(sources, &given!(options, helm))
+            let kubernetes = kubernetes.map(|text| text.parse::<podfit::KubernetesVersion>()).transpose()?;
+            cluster.apply_with(sources, &given!(options, helm, kubernetes))
         })
         .map(Self)
+    }
+
+    fn kubernetes(&self) -> String {
+        self.0.kubernetes().to_string()
     }
 
     fn warnings(&self) -> Vec<(&str, &str)> {

@@ -141,3 +141,11 @@ def test_a_described_kind_is_counted_and_another_is_listed_as_ignored() -> None:
     assert list(podfit.load(*sources).place().ignored) == [
         {"api_version": "example.com/v1", "kind": "Cache", "count": 1}
     ]
+
+
+def test_a_chosen_version_holds_from_then_on() -> None:
+    cluster = podfit.load(SHOP, kubernetes="1.36")
+    assert pickle.loads(pickle.dumps(cluster)).place().summary["kubernetes"] == "1.36"
+    assert (podfit.load(SHOP).kubernetes, cluster.apply(kubernetes="1.33.4").kubernetes) == ("1.34", "1.33.4")
+    with pytest.raises(ValueError, match="version of Kubernetes"):
+        podfit.load(SHOP, kubernetes="latest")

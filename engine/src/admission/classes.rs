@@ -126,5 +126,5 @@ pub(super) fn covers(broad: &Toleration, narrow: &Toleration) -> bool {
     (broad.key == narrow.key || broad.key.is_empty() && any_value)
         && (broad.effect.is_none() || broad.effect == narrow.effect)
         && (broad.effect != Some(Effect::NoExecute) || outlasts)
-        && (any_value || narrow.operator == TolerationOperator::Equal && broad.value == narrow.value)
+        && (any_value || narrow.operator == broad.operator && broad.value == narrow.value)
 }

@@ -7,6 +7,7 @@
 mod classes;
 mod defaults;
 mod dump;
+mod gates;
 mod limit_range;
 mod namespace;
 mod object_count;
@@ -25,6 +26,7 @@ use ahash::{AHashMap, AHashSet};
 pub(crate) use classes::Mode;
 pub(crate) use defaults::defaulted;
 pub(crate) use dump::{complete_dump, with_usage};
+pub(crate) use gates::warn_if_later;
 pub(crate) use qos::{Qos, qos};
 pub(crate) use quota::quota_usage;
 pub(crate) use rejection::Rejection;
@@ -193,6 +195,8 @@ impl Admission {
     }
 
     fn admit(&mut self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Result<PodTemplate, Rejection> {
+        gates::check(snapshot, source, &mut self.warnings)
+            .or_else(|why| if mode == Mode::New { Err(why) } else { Ok(()) })?;
         let (policy, injected) = match mode {
             Mode::New => {
                 (self.policy(snapshot, &source.namespace)?, sidecars::inject(snapshot, source, &mut self.warnings))
@@ -254,6 +258,7 @@ impl Admission {
 impl Settled {
     fn of(snapshot: &Snapshot, source: &Arc<PodRules>, mode: Mode, warnings: &mut Warnings) -> Self {
         let mut rules = PodRules::clone(source);
+        gates::drop_fields(snapshot, &mut rules);
         let priority = classes::apply_priority(snapshot, &mut rules, mode, warnings);
         defaults::add_tolerations(&mut rules);
         let runtime = classes::apply_runtime(snapshot, &mut rules, mode, warnings);

@@ -17,7 +17,7 @@ impl Cluster {
             let (pod, why) = (refused.pod(&snapshot).key(), refused.message.as_deref().unwrap_or_default());
             warnings.raise("pod-not-created", "", || format!("pod {pod} and any like it are left out: {why}"));
         }
-        let options = LiveOptions { threads: self.runtime.threads, seed: self.runtime.seed };
+        let options = LiveOptions { threads: self.runtime.threads, seed: self.runtime.seed, ..LiveOptions::default() };
         Ok(LiveCluster::holding(snapshot, warnings, &options))
     }
 }

@@ -31,7 +31,7 @@ use crate::input::kinds::Kinds;
 use crate::input::table::TableSource;
 use crate::input::{self, Source};
 pub use crate::model::HelmAction;
-use crate::model::Object;
+use crate::model::{Basis, KubernetesVersion, Object};
 use crate::options::options;
 use crate::report::place::Timings;
 use crate::report::{self, Rendering, Report, StagedFile, Table};
@@ -66,6 +66,8 @@ options! {
         helm: Option<HelmAction>,
         /// Descriptions of the kinds that operators run, besides those that are built in. They hold from now on.
         kinds: Vec<Source>,
+        /// The version to answer as from now on, in place of the newest that the nodes run, or else 1.34.
+        kubernetes: Option<KubernetesVersion>,
     }
 }
 
@@ -129,7 +131,13 @@ impl Cluster {
         if let Some(pods) = &options.pod_table {
             objects.extend(crate::datasets::pod_table(pods, namespace, warnings)?);
         }
+        objects.extend(options.kubernetes.map(|version| Object::Version(version, Basis::Chosen)));
         Ok(objects)
+    }
+
+    /// The version of Kubernetes that it answers as.
+    pub fn kubernetes(&self) -> KubernetesVersion {
+        self.world.snapshot.kubernetes().version
     }
 
     /// Breaks ties between nodes by a seeded draw, or with `None` by name.

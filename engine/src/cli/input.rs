@@ -9,6 +9,7 @@ use clap::{Args, ValueHint};
 use super::Session;
 use crate::api::{Cluster, HelmAction, LoadOptions};
 use crate::error::{Error, Result};
+use crate::model::KubernetesVersion;
 
 #[derive(Args)]
 pub struct Input {
@@ -27,6 +28,9 @@ pub struct Input {
     /// Count the pods of the custom kinds that a file describes; may be repeated
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Input")]
     kinds: Vec<PathBuf>,
+    /// Answer as this version, from 1.31 to 1.37 [default: the newest kubelet's, or 1.34]
+    #[arg(long, value_name = "VERSION", help_heading = "Input")]
+    kubernetes: Option<KubernetesVersion>,
     /// Count one run of each CronJob
     #[arg(long, help_heading = "Input")]
     cronjobs: bool,
@@ -84,6 +88,7 @@ impl Input {
             pod_table: self.pod_table.map(Into::into),
             cronjobs: self.cronjobs,
             helm: self.helm,
+            kubernetes: self.kubernetes,
             kinds: self.kinds.into_iter().map(Into::into).collect(),
         };
         let mut cluster = Cluster::running(session.runtime.clone(), self.namespace).apply_with(self.files, &options)?;

@@ -1,7 +1,7 @@
 //! What each row has, rounded to f32 for the kernels. The exact amounts stay in [`Usage`].
 
 use super::usage::Usage;
-use crate::kernels::{Bits, Room};
+use crate::kernels::{self, Bits, Room};
 use crate::model::{Text, names};
 
 #[derive(Clone, Default)]
@@ -10,6 +10,8 @@ pub struct ResourceColumns {
     resources: Vec<ResourceColumn>,
     scored_free: [Vec<f32>; 2],
     percent: [Vec<f32>; 2],
+    /// Empty unless the balance score is one of change.
+    ceiling: Vec<f32>,
     /// While no row's `scored_free` has differed from its `free`, a sweep reads two columns fewer.
     scored_apart: bool,
     /// Volumes, as if all were of the driver with the lowest attach limit, and none were shared.
@@ -41,12 +43,13 @@ impl ResourceColumns {
     /// Each column costs every placement a little, so resources past this many are checked row by row.
     const MOST: usize = 18;
 
-    pub(super) fn new(rows: usize) -> Self {
+    pub(super) fn new(rows: usize, has_ceiling: bool) -> Self {
         let len = rows.next_multiple_of(64);
         Self {
             resources: [names::CPU, names::MEMORY].map(|name| ResourceColumn::new(name, len)).into(),
             scored_free: [vec![0.0; len], vec![0.0; len]],
             percent: [vec![0.0; len], vec![0.0; len]],
+            ceiling: vec![0.0; if has_ceiling { len } else { 0 }],
             scored_apart: false,
             attachments: ResourceColumn::new(Text::new(), len),
             full: Bits::none(rows),
@@ -74,6 +77,10 @@ impl ResourceColumns {
             self.resources[at].free[row] = load.free(at) as f32;
             self.scored_free[at][row] = load.allocatable[at].saturating_sub(load.non_zero[at]) as f32;
         }
+        if let Some(ceiling) = self.ceiling.get_mut(row) {
+            *ceiling =
+                kernels::ceiling([0, 1].map(|at| kernels::fraction(load.requested[at], load.allocatable[at].max(1))));
+        }
         self.scored_apart |= load.non_zero != load.requested;
         self.full.set(row, load.pods >= load.max_pods);
         self.attachments.free[row] = self.attachments.allocatable[row] - usage.volumes as f32;
@@ -99,6 +106,6 @@ impl ResourceColumns {
     pub fn room(&self) -> Room<'_> {
         let free = [&self.resources[0].free[..], &self.resources[1].free[..]];
         let [scored_free, percent] = [&self.scored_free, &self.percent].map(|pair| [&pair[0][..], &pair[1][..]]);
-        Room { free, scored_free: if self.scored_apart { scored_free } else { free }, percent }
+        Room { free, scored_free: if self.scored_apart { scored_free } else { free }, percent, ceiling: &self.ceiling }
     }
 }

@@ -9,24 +9,7 @@ use crate::model::{
     ResourceClaimTemplate, ResourceSlice,
 };
 
-/// How the version of Kubernetes treats devices.
-pub struct DeviceSwitches {
-    pub dynamic_resources: bool,
-    pub keeps_device_alternatives_apart: bool,
-    pub device_taints: bool,
-    pub distinct_device_attributes: bool,
-}
-
 impl Snapshot {
-    pub fn device_switches(&self) -> DeviceSwitches {
-        DeviceSwitches {
-            dynamic_resources: true,
-            keeps_device_alternatives_apart: false,
-            device_taints: false,
-            distinct_device_attributes: false,
-        }
-    }
-
     /// If not, the input says nothing about devices, and they are taken to be free.
     pub fn has_devices(&self) -> bool {
         self.count::<ResourceSlice>() + self.count::<DeviceClass>() > 0

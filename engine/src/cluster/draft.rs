@@ -10,7 +10,8 @@ use super::pods::{NameHash, Record};
 use super::{Demand, NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Error, Result};
 use crate::model::{
-    Container, Key, Node, Object, Pod, PodName, PodRules, PodSpec, PodTemplate, Text, Workload, WorkloadKey, limits,
+    Container, Key, Kubernetes, Node, Object, Pod, PodName, PodRules, PodSpec, PodTemplate, Switches, Text, Workload,
+    WorkloadKey, limits,
 };
 
 /// A cluster being changed. It stores objects as they are given, and never expands, admits or places.
@@ -87,6 +88,23 @@ impl Draft {
             other => Objects::dispatch(other, self),
         }
         Ok(())
+    }
+
+    /// The pods that are on nodes stay there, and count as this version counts them.
+    pub fn set_kubernetes(&mut self, kubernetes: Kubernetes) {
+        let old = std::mem::replace(&mut self.snapshot.kubernetes, kubernetes);
+        if old.switches != kubernetes.switches {
+            let Snapshot { pods, nodes, .. } = &mut self.snapshot;
+            for (_, record) in pods.iter().filter(|(_, record)| record.node != NodeId::NONE) {
+                let [before, after] = [old, kubernetes].map(|it| Demand::of(record.pod.spec(), &it.switches));
+                if before != after {
+                    nodes.recount(record.node, &before, &after);
+                }
+            }
+            self.last_demand = LastDemand::default();
+            self.journal.note(|| Change::Object(Arc::new(kubernetes.switches)));
+        }
+        self.remember(|| Undo::SetObject(Box::new(move |draft| draft.set_kubernetes(old))));
     }
 
     /// Adds or replaces any object but a node or a pod.
@@ -291,11 +309,12 @@ impl Draft {
     fn check_limits(&mut self, pod: &Pod, earlier: Option<PodId>) -> Result<()> {
         limits::PODS.check(self.pod_count() + usize::from(earlier.is_none()))?;
         let Some(node) = occupied_by(pod).and_then(|name| self.snapshot.nodes.find(name)) else { return Ok(()) };
-        let (usage, request) = (self.snapshot.usage(node), &self.last_demand.of(pod.spec()).request);
+        let (usage, request) =
+            (self.snapshot.usage(node), &self.last_demand.of(pod.spec(), self.snapshot.switches()).request);
         let mut overflow = usage.overflow(request);
         if let Some(id) = earlier.filter(|id| overflow.is_some() && self.snapshot.pods.record(*id).node == node) {
             let mut others = usage.clone();
-            others.shift(&Demand::of(self.snapshot.pod(id).spec()), -1);
+            others.shift(&Demand::of(self.snapshot.pod(id).spec(), self.snapshot.switches()), -1);
             overflow = others.overflow(request);
         }
         let Some(resource) = overflow else { return Ok(()) };
@@ -329,10 +348,10 @@ impl Draft {
 
     #[inline]
     fn occupy(&mut self, id: PodId, node: NodeId) {
-        let Snapshot { pods, nodes, .. } = &mut self.snapshot;
+        let Snapshot { pods, nodes, kubernetes, .. } = &mut self.snapshot;
         pods.seat(id, node);
         let pod = &pods.record(id).pod;
-        nodes.admit(node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes());
+        nodes.admit(node, id, self.last_demand.of(pod.spec(), &kubernetes.switches), pod.spec().outside_volumes());
         note_move(&mut self.journal, &self.snapshot, id, node, 1);
     }
 
@@ -340,9 +359,14 @@ impl Draft {
         let node = self.snapshot.pods.record(id).node;
         if node != NodeId::NONE {
             note_move(&mut self.journal, &self.snapshot, id, node, -1);
-            let Snapshot { pods, nodes, .. } = &mut self.snapshot;
+            let Snapshot { pods, nodes, kubernetes, .. } = &mut self.snapshot;
             let pod = &pods.record(id).pod;
-            nodes.release(node, id, self.last_demand.of(pod.spec()), pod.spec().outside_volumes());
+            nodes.release(
+                node,
+                id,
+                self.last_demand.of(pod.spec(), &kubernetes.switches),
+                pod.spec().outside_volumes(),
+            );
             pods.seat(id, NodeId::NONE);
         }
     }
@@ -417,11 +441,12 @@ struct LastDemand {
 
 impl LastDemand {
     #[inline]
-    fn of(&mut self, spec: &PodSpec) -> &Demand {
+    fn of(&mut self, spec: &PodSpec, switches: &Switches) -> &Demand {
         let is_it =
             |(containers, rules): &(_, _)| Arc::ptr_eq(containers, &spec.containers) && Arc::ptr_eq(rules, &spec.rules);
         if !self.parts.as_ref().is_some_and(is_it) {
-            *self = Self { parts: Some((spec.containers.clone(), spec.rules.clone())), demand: Demand::of(spec) };
+            *self =
+                Self { parts: Some((spec.containers.clone(), spec.rules.clone())), demand: Demand::of(spec, switches) };
         }
         &self.demand
     }

@@ -137,6 +137,13 @@ impl Nodes {
         self.close_if_empty(id);
     }
 
+    /// For a pod that stays, and now counts differently.
+    pub fn recount(&mut self, id: NodeId, before: &Demand, after: &Demand) {
+        let usage = &mut self.slots[id.0].usage;
+        usage.shift(before, -1);
+        usage.shift(after, 1);
+    }
+
     fn close_if_empty(&mut self, id: NodeId) {
         let slot = self.slot(id);
         if slot.node.is_none() && slot.pods.is_empty() {

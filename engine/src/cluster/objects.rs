@@ -205,7 +205,7 @@ macro_rules! stores {
             pub fn dispatch(object: Object, receiver: &mut impl Receiver) {
                 match object {
                     $(Object::$kind(object) => receiver.receive(object),)*
-                    Object::Node(_) | Object::Pod(_) | Object::Release(_) | Object::Resource(_) => {}
+                    Object::Node(_) | Object::Pod(_) | Object::Release(_) | Object::Resource(_) | Object::Version(..) => {}
                 }
             }
         }

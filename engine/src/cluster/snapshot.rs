@@ -18,6 +18,7 @@ pub struct Snapshot {
     pub(super) nodes: Nodes,
     pub(super) pods: Pods,
     pub(super) objects: Objects,
+    pub(super) kubernetes: Kubernetes,
 }
 
 /// Proof that no pod has some name, which spares looking it up again to add one.
@@ -293,6 +294,17 @@ impl Snapshot {
         self.cohorts().terms().keys_added() + Service::store(&self.objects).selectors().keys_added()
     }
 
+    #[inline]
+    pub fn kubernetes(&self) -> &Kubernetes {
+        &self.kubernetes
+    }
+
+    /// What differs between versions of Kubernetes.
+    #[inline]
+    pub fn switches(&self) -> &Switches {
+        &self.kubernetes.switches
+    }
+
     pub fn scheduler_config(&self) -> &Arc<SchedulerConfig> {
         static DEFAULT: LazyLock<Arc<SchedulerConfig>> = LazyLock::new(Arc::default);
         self.all().next().unwrap_or(&DEFAULT)
@@ -320,6 +332,8 @@ impl Snapshot {
         nodes.sort_by_key(|(id, _)| self.node_stamp(*id));
         let nodes = nodes.into_iter().map(|(_, node)| Object::Node(node.clone()));
         let pods = self.in_input_order(self.pods().map(|(id, _)| id));
+        let Kubernetes { version, basis, .. } = self.kubernetes;
+        let nodes = nodes.chain((basis != Basis::Default).then_some(Object::Version(version, basis)));
         nodes.chain(self.objects.iter()).chain(pods.into_iter().map(|id| Object::Pod(self.pod(id).clone())))
     }
 }

@@ -56,7 +56,7 @@ impl NodeTable {
         let sorted = nodes.len();
         let capacity = if grows { sorted + sorted / 8 + 64 } else { sorted };
         let (present, cordoned) = (Bits::none(capacity), Bits::none(capacity));
-        let columns = ResourceColumns::new(capacity);
+        let columns = ResourceColumns::new(capacity, snapshot.switches().balance_scores_change);
         let mut table = Self {
             nodes: nodes.into(),
             ids: ids.into(),
@@ -163,7 +163,7 @@ impl NodeTable {
         let Self { columns, ids, nodes, present, moved, .. } = self;
         let usage = |row: usize| snapshot.usage(ids[row]);
         for row in self.resized.drain(..).map(|row| row as usize).filter(|row| present.has(*row)) {
-            columns.resize(row, usage(row), attach_limit(snapshot, &nodes[row].name));
+            columns.resize(row, usage(row), attach_limit(snapshot, &nodes[row]));
         }
         for row in moved.drain(..).map(|row| row as usize).filter(|row| present.has(*row)) {
             columns.refresh(row, usage(row));
@@ -179,9 +179,11 @@ impl NodeTable {
 }
 
 /// The lowest limit among a node's drivers, less its VolumeAttachments.
-fn attach_limit(snapshot: &Snapshot, node: &str) -> f32 {
+fn attach_limit(snapshot: &Snapshot, node: &Node) -> f32 {
+    let stated = snapshot.switches().allocatable_limits_volumes.then(|| node.attach_limits()).into_iter().flatten();
+    let node = &node.name;
     let drivers = snapshot.find::<CsiNode>("", node).map_or(&[][..], |known| &known.drivers);
-    let lowest = drivers.iter().filter_map(|driver| driver.attach_limit).min();
+    let lowest = drivers.iter().filter_map(|driver| driver.attach_limit).chain(stated.map(|(_, limit)| limit)).min();
     lowest.map_or(f32::MAX, |limit| limit as f32 - snapshot.children_of::<VolumeAttachment>("", node).count() as f32)
 }
 

@@ -1,6 +1,6 @@
 //! What a node has, and what its pods take of it.
 
-use crate::model::{Node, PodSpec, Port, Request, Text, amount_of};
+use crate::model::{Node, PodSpec, Port, Request, Switches, Text, amount_of};
 
 /// What one pod takes of its node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -10,8 +10,9 @@ pub struct Demand {
 }
 
 impl Demand {
-    pub fn of(spec: &PodSpec) -> Self {
-        Self { request: Request::of(spec), ports: spec.host_ports().cloned().collect() }
+    pub fn of(spec: &PodSpec, switches: &Switches) -> Self {
+        let ports = spec.host_ports(switches.sidecars_hold_ports).cloned().collect();
+        Self { request: Request::on_node(spec, switches), ports }
     }
 }
 

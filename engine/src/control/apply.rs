@@ -17,6 +17,7 @@ pub(super) fn apply(
     warnings: &mut Warnings,
     mut objects: Vec<Object>,
 ) -> Result<()> {
+    super::version::settle(draft, warnings, &objects)?;
     // Classes and configurations bear on nodes and running pods wherever they stand in the input.
     let keeps_its_place = |object: &Object| match object {
         Object::Unstructured(it) => it.kind == "Node",
@@ -144,7 +145,13 @@ fn apply_node(draft: &mut Draft, warnings: &mut Warnings, mut node: Arc<Node>) -
         && node.capacity.is_empty()
     {
         let node = Arc::make_mut(&mut node);
-        Node { allocatable: node.allocatable, capacity: node.capacity, images: node.images, .. } = Node::clone(earlier);
+        Node {
+            allocatable: node.allocatable,
+            capacity: node.capacity,
+            images: node.images,
+            declared_features: node.declared_features,
+            ..
+        } = Node::clone(earlier);
     }
     let node = with_allocatable(draft, node);
     if node.allocatable.get("pods").is_none() {

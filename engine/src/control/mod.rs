@@ -24,6 +24,7 @@ mod record;
 pub(crate) mod resource_claims;
 mod revision;
 mod server;
+pub(crate) mod version;
 mod world;
 
 pub(crate) use allocatable::with_allocatable;

@@ -79,7 +79,7 @@ fn check_admin_access<T: crate::cluster::Stored>(
 pub(crate) fn warn(snapshot: &Snapshot, pod: &Pod, warnings: &mut Warnings) {
     let cause = match () {
         () if pod.rules().resource_claims.is_empty() => return,
-        () if !snapshot.device_switches().dynamic_resources => "this version of Kubernetes drops them by default",
+        () if !snapshot.switches().dynamic_resources => "this version of Kubernetes drops them by default",
         () if !snapshot.has_devices() => "the input has no ResourceSlices and no DeviceClasses",
         () => return,
     };
@@ -92,7 +92,7 @@ pub(crate) fn warn(snapshot: &Snapshot, pod: &Pod, warnings: &mut Warnings) {
 ///
 /// Only a quota can tell whether they exist yet, so without one they are left for the scheduler to make.
 pub(super) fn create(draft: &mut Draft, admission: &mut Admission, id: PodId) {
-    if draft.count::<Quota>() == 0 || !draft.device_switches().dynamic_resources {
+    if draft.count::<Quota>() == 0 || !draft.switches().dynamic_resources {
         return;
     }
     let pod = draft.pod(id).clone();

@@ -18,9 +18,10 @@ pub use error::{Error, Result};
 pub use node_id::NodeId;
 
 use crate::cluster::{self, PodId, Snapshot};
+use crate::control::version;
 use crate::error::{Warning, Warnings};
 use crate::input::Interner;
-use crate::model::{Pod, names};
+use crate::model::{Basis, KubernetesVersion, Pod, Seen, names};
 use crate::options::options;
 use crate::rules::Reservation;
 use crate::runtime::Runtime;
@@ -33,6 +34,8 @@ options! {
         threads: usize = 1,
         /// Breaks ties between nodes by a seeded draw, and not by name.
         seed: Option<u64>,
+        /// The version to decide as, in place of 1.34. The nodes' own are not read.
+        kubernetes: Option<KubernetesVersion>,
     }
 }
 
@@ -102,7 +105,11 @@ impl std::fmt::Debug for LiveCluster {
 impl LiveCluster {
     /// An empty cluster.
     pub fn new(options: &LiveOptions) -> Self {
-        Self::holding(Snapshot::default(), Warnings::default(), options)
+        let mut live = Self::holding(Snapshot::default(), Warnings::default(), options);
+        if let Some(version) = options.kubernetes {
+            live.placer.set_kubernetes(version::known(version, Basis::Chosen, Seen::default(), &mut live.warnings));
+        }
+        live
     }
 
     pub(crate) fn holding(snapshot: Snapshot, warnings: Warnings, options: &LiveOptions) -> Self {

@@ -20,8 +20,12 @@ pub const OPERATORS: Words<Operator> = &[
     ("Lt", Operator::Lt),
 ];
 
-pub const TOLERATION_OPERATORS: Words<TolerationOperator> =
-    &[("Equal", TolerationOperator::Equal), ("Exists", TolerationOperator::Exists)];
+pub const TOLERATION_OPERATORS: Words<TolerationOperator> = &[
+    ("Equal", TolerationOperator::Equal),
+    ("Exists", TolerationOperator::Exists),
+    ("Gt", TolerationOperator::Gt),
+    ("Lt", TolerationOperator::Lt),
+];
 
 pub const PHASES: Words<Phase> = &[
     ("Pending", Phase::Pending),

@@ -11,7 +11,7 @@ mod tests;
 pub use bits::{Bits, ones};
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
-pub use resources::{Ask, Room, bound_scores, rows_below};
+pub use resources::{Ask, Room, balance, bound_scores, ceiling, fraction, rows_below};
 
 /// The instructions that kernels use. No decision depends on it.
 #[derive(Clone, Copy, Debug)]

@@ -7,6 +7,12 @@
 //! 0 and 100, where `amount <= free <= whole`. Five roundings of at most 2^-24 each put it within 0.00003 of its exact
 //! value. [`SLACK`] is sixteen times that and is added before each floor, so no floor is too low. The score rises
 //! with each floor, and its last step is exact because it adds integers below 2^16.
+//!
+//! **Why the bound on a change in balance is safe.** That score is `floor((150 + floor(after) - before) / 2)`, which falls
+//! as `before` rises, so a bound on `before` would have to be a lower one. It would be loose wherever `before` is whole,
+//! as on every empty node. So each row keeps the exact `before` in its [`ceiling`], which f32 holds exactly. As `before`
+//! is an integer the inner floor can go, which leaves `floor(ceiling - difference / 4)`: the other score's form, with half
+//! its error and the same slack.
 
 use super::{Isa, twins};
 
@@ -20,6 +26,8 @@ pub struct Room<'a> {
     pub scored_free: [&'a [f32]; 2],
     /// 100 over the whole amount.
     pub percent: [&'a [f32]; 2],
+    /// Each row's [`ceiling`]. It is read only for an ask that `scores_change`.
+    pub ceiling: &'a [f32],
 }
 
 /// What is asked of each row, and how the answer is scored.
@@ -36,8 +44,10 @@ pub struct Ask {
     /// Each resource's part in the mean. They add up to 1.
     pub shares: [f32; 2],
     pub fit_weight: f32,
-    /// 0.5, or 0 for a balance score that is always 100.
+    /// What a point of difference costs: 0.5, 0.25 if it `scores_change`, or 0 for a balance score that is always 100.
     pub imbalance: f32,
+    /// The balance score falls from the row's ceiling, and not from 100.
+    pub scores_change: bool,
     pub balance_weight: f32,
 }
 
@@ -50,13 +60,32 @@ impl Ask {
     /// Whether it is as the default profile asks for a pod that requests both resources.
     fn is_usual(&self) -> bool {
         let weights = (self.packs, self.shares, self.fit_weight, self.imbalance, self.balance_weight);
-        weights == (false, [0.5; 2], 1.0, 0.5, 1.0) && self.needed == self.amounts
+        weights == (false, [0.5; 2], 1.0, if self.scores_change { 0.25 } else { 0.5 }, 1.0)
+            && self.needed == self.amounts
     }
 
     /// The line from a free percentage to its score.
     fn slope_and_base(&self) -> (f32, f32) {
         if self.packs { (-1.0, 100.0 + SLACK) } else { (1.0, SLACK) }
     }
+}
+
+/// The share of `whole` that is used.
+#[inline]
+pub fn fraction(used: i64, whole: i64) -> f64 {
+    (used as f64 / whole as f64).min(1.0)
+}
+
+/// The exact balance of two fractions, from 50 to 100.
+#[inline]
+pub fn balance([first, second]: [f64; 2]) -> i64 {
+    ((1.0 - ((first - second) / 2.0).abs()) * 100.0) as i64
+}
+
+/// The score, before its floor, of a change from these fractions to a perfect balance.
+#[inline]
+pub fn ceiling(fractions: [f64; 2]) -> f32 {
+    (250 - balance(fractions)) as f32 / 2.0
 }
 
 /// Drops from `rows` those that lack room, and bounds the scores of the rest. `unsure` gets those that may yet lack it.
@@ -89,7 +118,8 @@ mod scalar {
                 let parts = left(room.scored_free, ask.scored_amounts).map(|left| (left * slope + base).floor());
                 let fit = (parts[0] * ask.shares[0] + parts[1] * ask.shares[1] + SLACK).floor();
                 let [first, second] = left(room.free, ask.amounts);
-                let balance = (100.0 + SLACK - (first - second).abs() * ask.imbalance).floor();
+                let ceiling = if ask.scores_change { room.ceiling[row] } else { 100.0 };
+                let balance = (ceiling + SLACK - (first - second).abs() * ask.imbalance).floor();
                 scores[row] = (fit * ask.fit_weight + balance * ask.balance_weight) as u16;
             }
         }
@@ -137,9 +167,11 @@ mod vector {
         let (ask, scores) = (*ask, scores.as_chunks_mut::<64>().0);
         if ask.is_usual() {
             let is_apart = ask.scored_amounts != ask.amounts || !std::ptr::eq(room.free[0], room.scored_free[0]);
-            return match is_apart {
-                true => bound_usual::<S, true>(simd, room, ask, rows, unsure, scores),
-                false => bound_usual::<S, false>(simd, room, ask, rows, unsure, scores),
+            return match (is_apart, ask.scores_change) {
+                (true, false) => bound_usual::<S, true, false>(simd, room, ask, rows, unsure, scores),
+                (false, false) => bound_usual::<S, false, false>(simd, room, ask, rows, unsure, scores),
+                (true, true) => bound_usual::<S, true, true>(simd, room, ask, rows, unsure, scores),
+                (false, true) => bound_usual::<S, false, true>(simd, room, ask, rows, unsure, scores),
             };
         }
         for (index, ((word, unsure), scores)) in rows.iter_mut().zip(unsure).zip(scores).enumerate() {
@@ -147,11 +179,12 @@ mod vector {
             if *word == 0 {
                 continue;
             }
+            let ceiling = ask.scores_change.then(|| &room.ceiling.as_chunks::<64>().0[index]);
             let room = [word_of(room.free, index), word_of(room.scored_free, index), word_of(room.percent, index)];
             let mut flags = [0; 2];
             for lane in [0, 32] {
-                let low = bound(simd, room, &ask, lane, &mut flags);
-                let both: u16x32<S> = low.relaxed_narrow(bound(simd, room, &ask, lane + 16, &mut flags));
+                let low = bound(simd, room, ceiling, &ask, lane, &mut flags);
+                let both: u16x32<S> = low.relaxed_narrow(bound(simd, room, ceiling, &ask, lane + 16, &mut flags));
                 both.store_slice(&mut scores[lane..lane + 32]);
             }
             (*word, *unsure) = (*word & flags[0], *word & flags[1]);
@@ -160,7 +193,7 @@ mod vector {
 
     /// The same in half the steps, which the usual weights allow. `IS_APART` if the two scores see different amounts.
     #[inline(always)]
-    fn bound_usual<S: Simd, const IS_APART: bool>(
+    fn bound_usual<S: Simd, const IS_APART: bool, const SCORES_CHANGE: bool>(
         simd: S,
         room: Room,
         ask: Ask,
@@ -173,11 +206,13 @@ mod vector {
             if *word == 0 {
                 continue;
             }
+            let ceiling = SCORES_CHANGE.then(|| &room.ceiling.as_chunks::<64>().0[index]);
             let room = [word_of(room.free, index), word_of(room.scored_free, index), word_of(room.percent, index)];
             let mut least_spare = f32x16::splat(simd, 1.0);
             for lane in [0, 32] {
-                let low = usual::<S, IS_APART>(simd, room, &ask, lane, &mut least_spare);
-                let both = low.saturating_narrow(usual::<S, IS_APART>(simd, room, &ask, lane + 16, &mut least_spare));
+                let low = usual::<S, IS_APART>(simd, room, ceiling, &ask, lane, &mut least_spare);
+                let both =
+                    low.saturating_narrow(usual::<S, IS_APART>(simd, room, ceiling, &ask, lane + 16, &mut least_spare));
                 both.bitcast::<u16x32<S>>().store_slice(&mut scores[lane..lane + 32]);
             }
             if least_spare.simd_le(0.0).any_true() {
@@ -195,6 +230,7 @@ mod vector {
     fn usual<S: Simd, const IS_APART: bool>(
         simd: S,
         [free, scored_free, percent]: [[Word; 2]; 3],
+        ceiling: Option<Word>,
         ask: &Ask,
         lane: usize,
         least_spare: &mut f32x16<S>,
@@ -213,7 +249,17 @@ mod vector {
             };
             parts += scored.to_int::<i32x16<S>>();
         }
-        (parts >> 1) + (left[0] - left[1]).abs().mul_add(-0.5, 100.0 + SLACK).to_int::<i32x16<S>>()
+        let slope = if ceiling.is_some() { -0.25 } else { -0.5 };
+        (parts >> 1) + (left[0] - left[1]).abs().mul_add(slope, top(simd, ceiling, lane)).to_int::<i32x16<S>>()
+    }
+
+    /// What the balance scores of sixteen rows fall from, with the slack.
+    #[inline(always)]
+    fn top<S: Simd>(simd: S, ceiling: Option<Word>, lane: usize) -> f32x16<S> {
+        match ceiling {
+            Some(ceiling) => load(simd, ceiling, lane) + SLACK,
+            None => f32x16::splat(simd, 100.0 + SLACK),
+        }
     }
 
     /// `flags` collects the rows that may have room, and those of them that may not.
@@ -226,7 +272,14 @@ mod vector {
 
     /// Sixteen rows.
     #[inline(always)]
-    fn bound<S: Simd>(simd: S, room: [[Word; 2]; 3], ask: &Ask, lane: usize, flags: &mut [u64; 2]) -> u32x16<S> {
+    fn bound<S: Simd>(
+        simd: S,
+        room: [[Word; 2]; 3],
+        ceiling: Option<Word>,
+        ask: &Ask,
+        lane: usize,
+        flags: &mut [u64; 2],
+    ) -> u32x16<S> {
         let [free, scored_free, percent] = room;
         flag_room(simd, free, ask, lane, flags);
         let free = [load(simd, free[0], lane), load(simd, free[1], lane)];
@@ -240,7 +293,7 @@ mod vector {
         }
         let first = ((free[0] - ask.amounts[0]) * percent[0]).max(0.0);
         let second = ((free[1] - ask.amounts[1]) * percent[1]).max(0.0);
-        let balance = (first - second).abs().mul_add(-ask.imbalance, 100.0 + SLACK).floor();
+        let balance = (first - second).abs().mul_add(-ask.imbalance, top(simd, ceiling, lane)).floor();
         mean.floor().mul_add(ask.fit_weight, balance * ask.balance_weight).to_int::<i32x16<S>>().bitcast()
     }
 

@@ -20,16 +20,27 @@ fn column(len: usize, value: impl Fn(usize) -> f32) -> Vec<f32> {
 fn a_bound_is_never_low_and_seldom_high() {
     let mut below = numbers(1);
     let kinds = [(false, [1, 2], [5, 2]), (true, [1, 2], [5, 2]), (false, [1, 1], [1, 1])];
-    for (len, (packs, shares, weights)) in LENGTHS.into_iter().flat_map(|len| kinds.map(|kind| (len, kind))) {
+    let kinds = kinds.into_iter().flat_map(|kind| [(kind, false), (kind, true)]);
+    for (len, ((packs, shares, weights), scores_change)) in kinds.flat_map(|kind| LENGTHS.map(|len| (len, kind))) {
         let amounts = [250, (1 << 30) + 7];
         let whole: Vec<[i64; 2]> =
             (0..len).map(|_| [1000 * (1 + below(64)), 1 + below(1 << 38)].map(|n| n as i64)).collect();
         let mut free: Vec<[i64; 2]> = whole.iter().map(|whole| whole.map(|n| below(n as u64 + 1) as i64)).collect();
         free.iter_mut().zip(&whole).step_by(7).for_each(|(free, whole)| free[1] = whole[1].min(amounts[1] - 1));
+        free.iter_mut().zip(&whole).skip(3).step_by(7).for_each(|(free, whole)| *free = *whole);
+        let used =
+            |row: usize, left: [i64; 2]| [0, 1].map(|at| (whole[row][at] - left[at]) as f64 / whole[row][at] as f64);
+        let balance_of = |[first, second]: [f64; 2]| ((1.0 - ((first - second) / 2.0).abs()) * 100.0) as i64;
+        let ceilings = column(len, |row| ceiling(used(row, free[row])));
         let free_columns = [0, 1].map(|at| column(len, |row| free[row][at] as f32));
         let percent = [0, 1].map(|at| column(len, |row| 100.0 / whole[row][at] as f32));
         let free_columns = [&free_columns[0][..], &free_columns[1]];
-        let room = Room { free: free_columns, scored_free: free_columns, percent: [&percent[0], &percent[1]] };
+        let room = Room {
+            free: free_columns,
+            scored_free: free_columns,
+            percent: [&percent[0], &percent[1]],
+            ceiling: &ceilings,
+        };
         let rounded = amounts.map(|amount| amount as f32);
         let ask = Ask {
             needed: rounded,
@@ -38,7 +49,8 @@ fn a_bound_is_never_low_and_seldom_high() {
             packs,
             shares: shares.map(|share| share as f32 / (shares[0] + shares[1]) as f32),
             fit_weight: weights[0] as f32,
-            imbalance: 0.5,
+            imbalance: if scores_change { 0.25 } else { 0.5 },
+            scores_change,
             balance_weight: weights[1] as f32,
         };
         for isa in Isa::available() {
@@ -52,8 +64,8 @@ fn a_bound_is_never_low_and_seldom_high() {
                 if fits {
                     let part =
                         |at: usize| if packs { whole[row][at] - left[at] } else { left[at] } * 100 / whole[row][at];
-                    let used = [0, 1].map(|at| (whole[row][at] - left[at]) as f64 / whole[row][at] as f64);
-                    let balance = ((1.0 - ((used[0] - used[1]) / 2.0).abs()) * 100.0) as i64;
+                    let [before, after] = [free[row], left].map(|left| balance_of(used(row, left)));
+                    let balance = if scores_change { 50 + (50 + after - before) / 2 } else { after };
                     let exact = (shares[0] * part(0) + shares[1] * part(1)) / (shares[0] + shares[1]) * weights[0]
                         + balance * weights[1];
                     assert!((exact..=exact + 7).contains(&scores[row].into()), "{isa:?}, row {row}");

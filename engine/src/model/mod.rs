@@ -28,6 +28,7 @@ mod resources;
 mod security;
 mod storage;
 mod taint;
+mod version;
 mod workload;
 
 pub use affinity::*;
@@ -54,6 +55,7 @@ pub use resources::*;
 pub use security::*;
 pub use storage::*;
 pub use taint::*;
+pub use version::*;
 pub use workload::*;
 
 /// A shared string, one word wide. Clones of one string compare by address.

@@ -48,6 +48,7 @@ pub const POD_CLAIM_NAME: &str = "resource.kubernetes.io/pod-claim-name";
 pub const DELETE_PROTECTION: &str = "resource.kubernetes.io/delete-protection";
 
 pub const REVISION: &str = "podfit/revision";
+pub const CHOSEN: &str = "podfit/chosen";
 pub const OPERATED: &str = "podfit/operated";
 pub const CLAIM_ORIGIN: &str = "podfit/origin";
 pub const PROVISIONED_IN: &str = "podfit/provisioned-in";

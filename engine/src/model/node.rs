@@ -1,6 +1,6 @@
 //! Nodes.
 
-use super::{AutoscalerAnnotations, Effect, Labels, ResourceList, Taint, Text, names};
+use super::{AutoscalerAnnotations, Effect, KubernetesVersion, Labels, ResourceList, Taint, Text, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Node {
@@ -15,6 +15,8 @@ pub struct Node {
     pub capacity: ResourceList,
     /// One entry for each name of each image.
     pub images: Vec<Image>,
+    pub kubelet_version: Option<KubernetesVersion>,
+    pub declared_features: Vec<Text>,
 }
 
 impl Node {
@@ -31,6 +33,13 @@ impl Node {
 
     pub fn instance_type(&self) -> Option<&Text> {
         self.labels.get(&names::INSTANCE_TYPE).or_else(|| self.labels.get(&names::BETA_INSTANCE_TYPE))
+    }
+
+    /// Those in its allocatable, each with its CSI driver, whose name is cut short and hashed if it is long.
+    pub fn attach_limits(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.allocatable.iter().filter_map(|(name, amount)| {
+            Some((name.strip_prefix("attachable-volumes-csi-")?, u32::try_from(amount.units()).ok()?))
+        })
     }
 
     pub fn is_control_plane(&self) -> bool {

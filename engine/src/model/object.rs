@@ -35,6 +35,8 @@ pub enum Object {
     NodeClass(Arc<NodeClass>),
     SchedulerConfig(Arc<SchedulerConfig>),
     KubeletConfig(Arc<KubeletConfig>),
+    /// The version that kubeadm's ClusterConfiguration states, which may be one that podfit does not know.
+    Version(KubernetesVersion, Basis),
     Resource(Arc<Resource>),
     /// One that is written and has a text stands just before the object itself.
     Unstructured(Arc<Unstructured>),

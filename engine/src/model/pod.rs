@@ -184,13 +184,32 @@ impl PodSpec {
     /// How many of its volumes are claims or disks, and so bear on placement.
     #[inline]
     pub fn outside_volumes(&self) -> usize {
-        self.volumes.iter().filter(|volume| !matches!(volume.source, VolumeSource::EmptyDir { .. })).count()
+        self.volumes
+            .iter()
+            .filter(|volume| !matches!(volume.source, VolumeSource::EmptyDir { .. } | VolumeSource::Image(_)))
+            .count()
     }
 
-    /// The ports that the pod holds on its node while it runs.
-    pub fn host_ports(&self) -> impl Iterator<Item = &Port> {
-        let running = self.containers.iter().filter(|container| container.role != ContainerRole::Init);
+    /// The ports that the pod holds on its node while it runs, with or without those of its sidecars.
+    pub fn host_ports(&self, with_sidecars: bool) -> impl Iterator<Item = &Port> {
+        let counts = move |role| role == ContainerRole::Regular || (with_sidecars && role == ContainerRole::Sidecar);
+        let running = self.containers.iter().filter(move |container| counts(container.role));
         running.flat_map(|container| &container.ports).filter(|port| port.host_port > 0)
+    }
+
+    pub fn image_volumes(&self) -> impl Iterator<Item = &Text> {
+        self.volumes
+            .iter()
+            .filter_map(|it| if let VolumeSource::Image(image) = &it.source { Some(image) } else { None })
+    }
+
+    /// What a node must have among its `declaredFeatures`.
+    pub fn required_features(&self) -> [Option<&'static str>; 2] {
+        let restarts_all = self.containers.iter().any(|container| container.restarts_all);
+        [
+            restarts_all.then_some("RestartAllContainersOnContainerExits"),
+            self.rules.host_network_without_host_users.then_some("UserNamespacesHostNetworkSupport"),
+        ]
     }
 }
 
@@ -206,6 +225,8 @@ pub struct PodRules {
     /// `spec.resources`.
     pub pod_requests: ResourceList,
     pub pod_limits: ResourceList,
+    /// What the node holds in place of `pod_requests`, if a resize in progress makes that differ.
+    pub pod_resizing: Option<Box<ResourceList>>,
     pub overhead: ResourceList,
     pub resource_claims: Vec<PodResourceClaim>,
     pub gang: Option<Arc<Membership>>,
@@ -216,6 +237,7 @@ pub struct PodRules {
     pub scheduler_name: Text,
     pub scheduling_gates: Vec<Text>,
     pub host_network: bool,
+    pub host_network_without_host_users: bool,
     pub restart_policy: RestartPolicy,
     pub termination_grace_seconds: i64,
     pub active_deadline_seconds: Option<i64>,
@@ -235,6 +257,7 @@ impl Default for PodRules {
             spread: Vec::new(),
             pod_requests: ResourceList::default(),
             pod_limits: ResourceList::default(),
+            pod_resizing: None,
             overhead: ResourceList::default(),
             resource_claims: Vec::new(),
             gang: None,
@@ -245,6 +268,7 @@ impl Default for PodRules {
             scheduler_name: names::DEFAULT_SCHEDULER,
             scheduling_gates: Vec::new(),
             host_network: false,
+            host_network_without_host_users: false,
             restart_policy: RestartPolicy::Always,
             termination_grace_seconds: 30,
             active_deadline_seconds: None,
@@ -296,6 +320,8 @@ pub struct Container {
     pub limits: ResourceList,
     /// Those with a `hostPort`, and all of them on the host's network.
     pub ports: Box<[Port]>,
+    /// One of its `restartPolicyRules` has the action `RestartAllContainers`.
+    pub restarts_all: bool,
     /// What the node holds for it, if a resize in progress makes that differ from what it asks for.
     pub resizing: Option<Box<Resizing>>,
 }
@@ -305,6 +331,8 @@ pub struct Container {
 pub struct Resizing {
     pub requests: ResourceList,
     pub limits: ResourceList,
+    /// The requests that its status has as actual, and as allocated.
+    pub reported: [ResourceList; 2],
 }
 
 impl Container {
@@ -319,6 +347,11 @@ impl Container {
             requests: asked.collect(),
             ..Self::default()
         }
+    }
+
+    /// Whether it holds less than it asks for, which only a resize that the node has turned down can cause.
+    pub fn is_refused_resize(&self) -> bool {
+        self.requests.exceeds(self.held_requests()) || self.limits.exceeds(self.held_limits())
     }
 
     /// The requests that count against a node.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{NodeAffinity, SpreadConstraint, Text, names};
+use super::{NodeAffinity, SpreadConstraint, Switches, Text, names};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SchedulerConfig {
@@ -43,10 +43,27 @@ pub enum Plugin {
     PodTopologySpread,
     InterPodAffinity,
     DynamicResources,
+    NodeDeclaredFeatures,
     DefaultPreemption,
     NodeResourcesBalancedAllocation,
     ImageLocality,
     DefaultBinder,
+}
+
+impl Plugin {
+    /// Whether a version has it for a profile to run.
+    pub fn is_in(self, switches: &Switches) -> bool {
+        self != Self::NodeDeclaredFeatures || switches.node_declared_features
+    }
+
+    /// Whether it scores in a version, if a profile tells it to.
+    pub fn scores_in(self, switches: &Switches) -> bool {
+        match self {
+            Self::VolumeBinding => switches.storage_capacity_scoring,
+            Self::DynamicResources => switches.scores_device_alternatives,
+            _ => true,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,12 +75,14 @@ pub struct Profile {
     pub pre_filters: Vec<Plugin>,
     /// The Filter plugins, in order.
     pub filters: Vec<Plugin>,
-    /// The Score plugins and their weights, which are above zero.
+    /// The Score plugins and their weights, which are above zero. Not every version scores by all of them.
     pub scores: Vec<(Plugin, i64)>,
     /// Whether DefaultPreemption runs.
     pub preempts: bool,
     pub fit: FitArgs,
     pub balanced_resources: Vec<Text>,
+    /// VolumeBinding's points of utilization and score, if they are stated.
+    pub volume_shape: Option<Vec<(i64, i64)>>,
     /// `None` for `defaultingType: System`.
     pub default_spread: Option<Vec<SpreadConstraint>>,
     pub hard_pod_affinity_weight: i64,
@@ -77,7 +96,7 @@ impl Default for Profile {
     fn default() -> Self {
         use Plugin::*;
         let volumes = [VolumeRestrictions, NodeVolumeLimits, VolumeBinding, VolumeZone];
-        let last = [PodTopologySpread, InterPodAffinity, DynamicResources];
+        let last = [PodTopologySpread, InterPodAffinity, DynamicResources, NodeDeclaredFeatures];
         let pre_filters = [&[NodeAffinity, NodePorts, NodeResourcesFit][..], &volumes, &last].concat();
         Self {
             scheduler_name: names::DEFAULT_SCHEDULER,
@@ -88,14 +107,17 @@ impl Default for Profile {
                 (TaintToleration, 3),
                 (NodeAffinity, 2),
                 (NodeResourcesFit, 1),
+                (VolumeBinding, 1),
                 (PodTopologySpread, 2),
                 (InterPodAffinity, 2),
+                (DynamicResources, 2),
                 (NodeResourcesBalancedAllocation, 1),
                 (ImageLocality, 1),
             ],
             preempts: true,
             fit: FitArgs::default(),
             balanced_resources: vec![names::CPU, names::MEMORY],
+            volume_shape: None,
             default_spread: None,
             hard_pod_affinity_weight: 1,
             soft_pod_affinity_weight: 1,

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    Container, ContainerRole, Notation, PodSpec, Quantity, ResourceList, Text, amount_of, is_pod_level, is_scalar,
-    names,
+    Container, ContainerRole, Notation, PodSpec, Quantity, ResourceList, Switches, Text, amount_of, is_pod_level,
+    is_scalar, names,
 };
 
 /// What scoring assumes of a container that requests no cpu, and no memory.
@@ -40,6 +40,53 @@ impl Request {
             if stated || pod_level { real[index] } else { spec.scored_request(name) }
         });
         Self { cpu: real[0], memory: real[1], others, non_zero }
+    }
+
+    /// What a pod holds of its node in some version. [`Self::of`] differs only for a pod with a sidecar or a resize.
+    #[inline]
+    pub fn on_node(spec: &PodSpec, switches: &Switches) -> Self {
+        let differs =
+            |it: &Container| it.resizing.is_some() || (it.role == ContainerRole::Sidecar && !switches.scores_sidecars);
+        let is_usual = !spec.containers.iter().any(differs) && spec.rules.pod_resizing.is_none();
+        if is_usual { Self::of(spec) } else { Self::of_unusual(spec.clone(), switches) }
+    }
+
+    #[cold]
+    fn of_unusual(mut spec: PodSpec, switches: &Switches) -> Self {
+        if let Some(held) = spec.rules.pod_resizing.clone().filter(|_| switches.pod_level_resize) {
+            spec.rules_mut().pod_requests = *held;
+        }
+        if !switches.in_place_resize {
+            spec.containers_mut().iter_mut().for_each(|container| container.resizing = None);
+        }
+        let mut request = if switches.resize_compares_totals { Self::largest_total(&spec) } else { Self::of(&spec) };
+        if !switches.scores_sidecars {
+            let sidecars = spec.containers_mut().iter_mut().filter(|it| it.role == ContainerRole::Sidecar);
+            sidecars.for_each(|container| container.role = ContainerRole::Init);
+            request.non_zero = Self::of(&spec).non_zero;
+        }
+        request
+    }
+
+    /// Of what the pod asks for, has and is allocated. Only cpu and memory can be resized.
+    fn largest_total(spec: &PodSpec) -> Self {
+        let total = |reported: Option<usize>| {
+            let mut spec = spec.clone();
+            for container in spec.containers_mut() {
+                if let Some((resizing, at)) = container.resizing.take().zip(reported) {
+                    container.requests = resizing.reported[at].clone();
+                }
+            }
+            Self::of(&spec)
+        };
+        let asked = (!spec.containers.iter().any(Container::is_refused_resize)).then_some(None);
+        let none = Self { cpu: 0, memory: 0, non_zero: [0; 2], ..Self::of(spec) };
+        asked.into_iter().chain([Some(0), Some(1)]).map(total).fold(none, |most, it| Self {
+            cpu: most.cpu.max(it.cpu),
+            memory: most.memory.max(it.memory),
+            non_zero: [0, 1].map(|at| most.non_zero[at].max(it.non_zero[at])),
+            ..most
+        })
     }
 
     pub fn get(&self, resource: &str) -> i64 {

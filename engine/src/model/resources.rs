@@ -7,6 +7,11 @@ use super::{Notation, Quantity, Text};
 pub struct ResourceList(Box<[(Text, Quantity)]>);
 
 impl ResourceList {
+    /// Whether it has more of anything than `other` does.
+    pub fn exceeds(&self, other: &Self) -> bool {
+        self.iter().any(|(name, amount)| other.get(name) < Some(amount))
+    }
+
     pub fn get(&self, name: &str) -> Option<Quantity> {
         self.0.iter().find(|(held, _)| held == name).map(|(_, quantity)| *quantity)
     }

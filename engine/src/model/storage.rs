@@ -12,6 +12,8 @@ pub struct Volume {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum VolumeSource {
+    /// The reference of an image that is mounted.
+    Image(Text),
     Claim(Text),
     /// A generic ephemeral volume, whose claim `<pod>-<volume>` is made from this template.
     Ephemeral(std::sync::Arc<Claim>),
@@ -210,6 +212,8 @@ pub struct CsiNodeDriver {
 pub struct CsiDriver {
     pub name: Text,
     pub storage_capacity: bool,
+    /// `preventPodSchedulingIfMissing`.
+    pub is_required_on_node: bool,
 }
 
 /// A CSIStorageCapacity.
@@ -221,6 +225,7 @@ pub struct StorageCapacity {
     pub node_topology: Option<Selector>,
     /// `maximumVolumeSize`, or without it `capacity`.
     pub largest: Option<Quantity>,
+    pub capacity: Option<Quantity>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,5 +1,6 @@
 //! Taints and tolerations.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 use super::Text;
@@ -72,6 +73,9 @@ pub enum TolerationOperator {
     #[default]
     Equal,
     Exists,
+    /// The taint's value is a greater number than the toleration's.
+    Gt,
+    Lt,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -94,6 +98,25 @@ impl Toleration {
     pub fn tolerates(&self, taint: &Taint) -> bool {
         self.effect.is_none_or(|effect| effect == taint.effect)
             && (self.key.is_empty() || self.key == taint.key)
-            && (self.operator == TolerationOperator::Exists || self.value == taint.value)
+            && match self.operator {
+                TolerationOperator::Equal => self.value == taint.value,
+                TolerationOperator::Exists => true,
+                TolerationOperator::Gt => self.order_of(taint) == Some(Ordering::Greater),
+                TolerationOperator::Lt => self.order_of(taint) == Some(Ordering::Less),
+            }
     }
+
+    /// Whether its operator is `Gt` or `Lt`.
+    pub fn compares(&self) -> bool {
+        matches!(self.operator, TolerationOperator::Gt | TolerationOperator::Lt)
+    }
+
+    fn order_of(&self, taint: &Taint) -> Option<Ordering> {
+        Some(plain_integer(&taint.value)?.cmp(&plain_integer(&self.value)?))
+    }
+}
+
+/// One with no plus sign, leading zero or `-0`.
+pub fn plain_integer(text: &str) -> Option<i64> {
+    text.parse().ok().filter(|number: &i64| itoa::Buffer::new().format(*number) == text)
 }

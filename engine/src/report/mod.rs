@@ -67,7 +67,7 @@ impl Report {
         }
         Self {
             ok,
-            summary: Vec::new(),
+            summary: vec![("kubernetes", world.snapshot.kubernetes().version.to_string().into())],
             warnings,
             world,
             tables: vec![NamedTable { name: "ignored", table: LazyLock::new(Box::new(|| cluster::ignored(ignored))) }],
@@ -79,7 +79,8 @@ impl Report {
 
     /// Adds to the summary.
     pub(crate) fn entry(mut self, name: &'static str, value: impl Into<Value<'static>>) -> Self {
-        self.summary.push((name, value.into()));
+        // `kubernetes` stays last.
+        self.summary.insert(self.summary.len() - 1, (name, value.into()));
         self
     }
 

@@ -140,7 +140,7 @@ pub fn claim_name(pod: &Pod, volume: &Volume) -> Option<Text> {
     match &volume.source {
         VolumeSource::Claim(name) => Some(name.clone()),
         VolumeSource::Ephemeral(_) => Some(format!("{}-{}", pod.name, volume.name)),
-        VolumeSource::EmptyDir { .. } | VolumeSource::Disk(_) => None,
+        VolumeSource::EmptyDir { .. } | VolumeSource::Disk(_) | VolumeSource::Image(_) => None,
     }
 }
 

@@ -1,7 +1,6 @@
 //! A node scores higher for the pod's images that it has, each counted by how widely it is spread.
 
 use std::hash::Hash;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
@@ -10,14 +9,16 @@ use super::partition::Partition;
 use super::values::{Incoming, NodeInfo};
 use crate::cluster::{Change, View};
 use crate::kernels::Bits;
-use crate::model::{Container, Image, Node, Plugin, Text};
+use crate::model::{Image, Node, Plugin, Text};
 
 const LEAST_BYTES: i64 = 23 << 20;
 const MOST_BYTES_PER_CONTAINER: i64 = 1000 << 20;
 
 pub struct ImageLocality {
-    containers: Arc<[Container]>,
-    /// For each container whose image some node has: what it counts for, and those nodes.
+    images: SmallVec<[Text; 2]>,
+    /// The sum that scores 100.
+    most: i64,
+    /// For each image that some node has: what it counts for, and those nodes.
     held: Vec<(i64, Bits)>,
 }
 
@@ -26,19 +27,21 @@ impl Rule for ImageLocality {
     const SCOPE: Scope = Scope::Usage;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
-        SmallVec::<[_; 4]>::from_iter(incoming.pod.spec().containers.iter().map(|container| &container.image))
+        (SmallVec::<[_; 4]>::from_iter(images(incoming)), incoming.pod.spec().containers.len())
     }
 
     fn prepare(view: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
-        let (snapshot, containers) = (view.snapshot, incoming.pod.spec().containers.clone());
-        let held = containers.iter().filter(|_| view.table.has_images()).map(tagged).filter_map(|name| {
+        let (snapshot, images) = (view.snapshot, SmallVec::<[_; 2]>::from_iter(images(incoming).cloned()));
+        let count =
+            if snapshot.switches().counts_image_volumes { images.len() } else { incoming.pod.spec().containers.len() };
+        let held = images.iter().filter(|_| view.table.has_images()).map(tagged).filter_map(|name| {
             // kube-scheduler keeps the size that the first node reported.
             let first = snapshot.holders_of(&name).min_by_key(|node| snapshot.node_stamp(*node))?;
             let size = image_on(snapshot.node(first), &name)?.size;
             let rows = view.rows(snapshot.holders_of(&name).filter_map(|node| view.table.row_of(node)));
             Some(((size as f64 * (rows.count() as f64 / snapshot.node_count() as f64)) as i64, rows))
         });
-        Ok(Some(Self { held: held.collect(), containers }))
+        Ok(Some(Self { held: held.collect(), images, most: MOST_BYTES_PER_CONTAINER * count as i64 }))
     }
 
     fn filters(&self) -> bool {
@@ -52,8 +55,7 @@ impl Rule for ImageLocality {
     fn score(&self, node: &NodeInfo) -> i64 {
         let held = self.held.iter().filter(|(_, rows)| rows.has(node.row));
         let sum = held.fold(0, |sum: i64, (bytes, _)| sum.saturating_add(*bytes));
-        let most = MOST_BYTES_PER_CONTAINER * self.containers.len() as i64;
-        100 * (sum.clamp(LEAST_BYTES, most) - LEAST_BYTES) / (most - LEAST_BYTES)
+        100 * (sum.clamp(LEAST_BYTES, self.most) - LEAST_BYTES) / (self.most - LEAST_BYTES)
     }
 
     #[inline]
@@ -64,7 +66,7 @@ impl Rule for ImageLocality {
             before == after
         };
         let keeps_count = change.before.is_some() == change.after.is_some();
-        (keeps_count || self.held.is_empty()) && self.containers.iter().map(tagged).all(is_held_alike)
+        (keeps_count || self.held.is_empty()) && self.images.iter().map(tagged).all(is_held_alike)
     }
 
     fn each_score(&self, view: View, rows: &Bits, mut report: impl FnMut(usize, i64)) {
@@ -77,7 +79,12 @@ impl Rule for ImageLocality {
     }
 }
 
-fn tagged(Container { image, .. }: &Container) -> Text {
+fn images<'a>(incoming: &Incoming<'a>) -> impl Iterator<Item = &'a Text> + use<'a> {
+    let (spec, with_volumes) = (incoming.pod.spec(), incoming.snapshot.switches().scores_image_volumes);
+    spec.containers.iter().map(|container| &container.image).chain(spec.image_volumes().filter(move |_| with_volumes))
+}
+
+fn tagged(image: &Text) -> Text {
     if image.rfind(':') > image.rfind('/') { image.clone() } else { arcstr::format!("{image}:latest") }
 }
 

@@ -277,10 +277,13 @@ fn preferred(rules: &PodRules) -> impl Iterator<Item = (&PodTerm, i64)> {
     drawn.chain(rules.pod_anti_affinity.preferred.iter().map(|it| (&it.term, -i64::from(it.weight))))
 }
 
-/// Whether a term of the incoming pod matches `other`. Here alone, a namespace selector that would match a namespace
-/// with no labels takes in every namespace.
+/// Whether a term of the incoming pod matches `other`. Here alone, and not in every version, a namespace selector that
+/// would match a namespace with no labels takes in every namespace.
 fn seeks(snapshot: &Snapshot, pod: &PodTemplate, term: &PodTerm, other: &PodTemplate) -> bool {
-    let takes_all = || term.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&Labels::default()));
+    let takes_all = || {
+        snapshot.switches().negative_namespace_selector_takes_all
+            && term.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&Labels::default()))
+    };
     term.selects(&other.labels) && (takes_all() || reaches(snapshot, pod, term, &other.namespace))
 }
 

@@ -86,6 +86,7 @@ rules! {
     pod_topology_spread::PodTopologySpread,
     inter_pod_affinity::InterPodAffinity,
     dynamic_resources::DynamicResources,
+    node_declared_features::NodeDeclaredFeatures,
     node_resources_balanced_allocation::NodeResourcesBalancedAllocation,
     image_locality::ImageLocality,
     #[cfg(test)] licence_seats::LicenceSeats,

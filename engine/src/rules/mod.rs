@@ -10,6 +10,7 @@ mod inter_pod_affinity;
 mod licence_seats;
 mod list;
 mod node_affinity;
+mod node_declared_features;
 mod node_ports;
 mod node_resources_balanced_allocation;
 mod node_resources_fit;

@@ -16,11 +16,11 @@ impl Rule for NodePorts {
     const SCOPE: Scope = Scope::Usage;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
-        Vec::from_iter(incoming.pod.spec().host_ports())
+        Vec::from_iter(ports(incoming))
     }
 
     fn prepare(_: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
-        Ok(Some(Self(incoming.pod.spec().host_ports().cloned().collect())).filter(|ports| !ports.0.is_empty()))
+        Ok(Some(Self(ports(incoming).cloned().collect())).filter(|ports| !ports.0.is_empty()))
     }
 
     fn check(&self, node: &NodeInfo) -> Verdict {
@@ -31,6 +31,10 @@ impl Rule for NodePorts {
     }
 
     fn footprint(incoming: &Incoming, footprint: &mut Footprint) {
-        footprint.is_one_per_node |= incoming.pod.spec().host_ports().next().is_some();
+        footprint.is_one_per_node |= ports(incoming).next().is_some();
     }
+}
+
+fn ports<'a>(incoming: &Incoming<'a>) -> impl Iterator<Item = &'a Port> + use<'a> {
+    incoming.pod.spec().host_ports(incoming.snapshot.switches().sidecars_hold_ports)
 }

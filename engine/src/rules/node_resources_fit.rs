@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::contract::{Enabled, Rule, Scope};
 use super::partition::Partition;
-use super::resource::{Resource, requests};
+use super::resource::{Resource, percent, requests, shape};
 use super::values::{Footprint, Incoming, NodeInfo, Refusal, Verdict};
-use crate::cluster::{Load, Usage, View};
+use crate::cluster::{Load, View};
 use crate::kernels::{self, Ask, Bits};
 use crate::model::{Plugin, Strategy, Text, is_extended, names};
 
@@ -50,7 +50,7 @@ impl Rule for NodeResourcesFit {
         let usage = node.usage();
         let is_full = usage.load.pods >= usage.load.max_pods;
         let mut lacking = self.needed.iter().filter(|(resource, amount)| *amount > resource.free(usage)).peekable();
-        if is_full || lacking.peek().is_some() { Err(refusal(usage, is_full, lacking)) } else { Ok(()) }
+        if is_full || lacking.peek().is_some() { Err(refusal(node, is_full, lacking)) } else { Ok(()) }
     }
 
     fn scores(&self) -> bool {
@@ -135,11 +135,11 @@ fn needed<'a>(incoming: &'a Incoming) -> impl Iterator<Item = (Text, i64)> + 'a 
 }
 
 #[cold]
-fn refusal<'a>(usage: &Usage, is_full: bool, lacking: impl Iterator<Item = &'a (Resource, i64)>) -> Refusal {
-    let mut refusal = Refusal::default();
+fn refusal<'a>(node: &NodeInfo, is_full: bool, lacking: impl Iterator<Item = &'a (Resource, i64)>) -> Refusal {
+    let (mut refusal, switches) = (Refusal::default(), node.view.snapshot.switches());
     refusal.reasons.extend(is_full.then_some(literal!("Too many pods")));
     for (resource, amount) in lacking {
-        refusal.is_unresolvable |= *amount > resource.of(usage).0;
+        refusal.is_unresolvable |= *amount > resource.of(node.usage()).0 && switches.too_large_is_unresolvable;
         refusal.reasons.push(match resource {
             Resource::Main(0) => literal!("Insufficient cpu"),
             Resource::Main(_) => literal!("Insufficient memory"),
@@ -159,19 +159,4 @@ fn below(view: View, resource: &Resource, amount: i64, rows: &Bits, in_all: bool
     let exact = |usage| if in_all { resource.of(usage).0 } else { resource.free(usage) };
     unsure.iter().for_each(|row| short.set(row, amount > exact(view.usage(row))));
     short
-}
-
-#[inline]
-fn percent(part: i64, whole: i64) -> i64 {
-    part.checked_mul(100).map_or_else(|| (i128::from(part) * 100 / i128::from(whole)) as i64, |scaled| scaled / whole)
-}
-
-/// The broken line through `points`, whose scores from 0 to 10 are scaled to 100.
-fn shape(points: &[(i64, i64)], utilization: i64) -> i64 {
-    let after = points.partition_point(|(at, _)| *at < utilization);
-    match (after.checked_sub(1).map(|before| points[before]), points.get(after)) {
-        (Some((x0, y0)), Some((x1, y1))) => 10 * y0 + 10 * (y1 - y0) * (utilization - x0) / (x1 - x0),
-        (Some((_, score)), None) | (None, Some(&(_, score))) => 10 * score,
-        (None, None) => 0,
-    }
 }

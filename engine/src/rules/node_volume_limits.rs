@@ -11,7 +11,9 @@ use super::partition::Partition;
 use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Verdict};
 use crate::cluster::{NodeId, Snapshot, View};
 use crate::kernels;
-use crate::model::{Claim, CsiNode, MIGRATED, Node, PersistentVolume, Plugin, Pod, Text, VolumeAttachment};
+use crate::model::{
+    Claim, CsiDriver, CsiNode, CsiNodeDriver, MIGRATED, Node, PersistentVolume, Plugin, Pod, Text, VolumeAttachment,
+};
 
 /// Before a driver's name, as Kubernetes once named the resource.
 const SLOTS: &str = "attachable-volumes-csi-";
@@ -42,7 +44,11 @@ impl Rule for NodeVolumeLimits {
     }
 
     fn prepare(_: View, &Incoming { snapshot, pod, .. }: &Incoming) -> Result<Option<Self>, Text> {
-        let is_limited = || snapshot.count::<CsiNode>() > 0;
+        let is_limited = || {
+            snapshot.count::<CsiNode>() > 0
+                || snapshot.switches().allocatable_limits_volumes
+                || snapshot.all::<CsiDriver>().any(|driver| is_required(snapshot, &driver.name))
+        };
         Ok((pod.spec().outside_volumes() > 0)
             .then(|| if is_limited() { Self::of(snapshot, pod) } else { Self(SmallVec::new()) }))
     }
@@ -52,8 +58,14 @@ impl Rule for NodeVolumeLimits {
     }
 
     fn check(&self, node: &NodeInfo) -> Verdict {
+        let snapshot = node.view.snapshot;
+        let is_missing =
+            |driver: &&Text| is_required(snapshot, driver) && installed(snapshot, node.node(), driver).is_none();
+        if let Some(driver) = self.by_driver().map(|own| &own[0].driver).find(is_missing) {
+            return Err(Refusal::unschedulable(arcstr::format!("{driver} CSI driver is not installed on the node")));
+        }
         let exceeds = |own: &[Attachment]| {
-            let (snapshot, driver) = (node.view.snapshot, &own[0].driver);
+            let driver = &own[0].driver;
             let Some(limit) = attach_limit(snapshot, node.node(), driver) else { return false };
             let (in_use, idle) = attached(snapshot, node.node(), driver, node.pods());
             let new = own.iter().filter(|volume| in_use.binary_search(volume).is_err()).count();
@@ -67,6 +79,7 @@ impl Rule for NodeVolumeLimits {
 
     fn wakes_on(incoming: &Incoming, events: &mut Events) {
         if claims::wakes_on(incoming.pod, events) {
+            events.object::<CsiDriver>();
             events.object::<CsiNode>();
             events.object::<VolumeAttachment>();
         }
@@ -95,6 +108,10 @@ impl Rule for NodeVolumeLimits {
         let free = &view.table.columns().attachments.free;
         kernels::rows_below(view.isa, free, self.0.len() as f32 - 1.0, tight.words_mut(), equal.words_mut());
         tight.iter().for_each(|row| partition.set_apart(row));
+        for driver in self.by_driver().map(|own| &own[0].driver).filter(|driver| is_required(view.snapshot, driver)) {
+            let has_it = |row: &usize| installed(view.snapshot, view.table.node(*row), driver).is_some();
+            partition.split_by(&view.rows(view.table.present().iter().filter(has_it)));
+        }
     }
 }
 
@@ -115,9 +132,23 @@ impl NodeVolumeLimits {
     }
 }
 
+fn is_required(snapshot: &Snapshot, driver: &str) -> bool {
+    snapshot.switches().volume_limit_scaling
+        && snapshot.find::<CsiDriver>("", driver).is_some_and(|it| it.is_required_on_node)
+}
+
+fn installed<'a>(snapshot: &'a Snapshot, node: &Node, driver: &str) -> Option<&'a CsiNodeDriver> {
+    snapshot.find::<CsiNode>("", &node.name)?.drivers.iter().find(|known| known.name == driver)
+}
+
 fn attach_limit(snapshot: &Snapshot, node: &Node, driver: &str) -> Option<usize> {
-    let drivers = &snapshot.find::<CsiNode>("", &node.name)?.drivers;
-    drivers.iter().find(|known| known.name == driver)?.attach_limit.map(|limit| limit as usize)
+    // From 40 bytes on, a driver's name is cut to 23 there, and followed by a hash of 16.
+    let is_own = |name: &str| {
+        if driver.len() < 40 { name == driver } else { name.len() == 39 && name.get(..23) == driver.get(..23) }
+    };
+    let allocatable = || node.attach_limits().find(|(name, _)| is_own(name)).map(|(_, limit)| limit);
+    let stated = installed(snapshot, node, driver).and_then(|it| it.attach_limit);
+    stated.or_else(|| snapshot.switches().allocatable_limits_volumes.then(allocatable)?).map(|limit| limit as usize)
 }
 
 /// The driver's volumes that `pods` use, sorted, and how many others are still attached to the node.
@@ -138,7 +169,9 @@ fn attached<'a>(
         let (_, handle) = snapshot.find::<PersistentVolume>("", attachment.volume.as_ref()?)?.csi.clone()?;
         Some(Attachment { driver: attachment.attacher.clone(), handle: Handle::Known(handle) })
     });
-    let idle = distinct(recorded.filter(|volume| in_use.binary_search(volume).is_err()).collect()).len();
+    let is_idle =
+        |volume: &Attachment| snapshot.switches().counts_volume_attachments && in_use.binary_search(volume).is_err();
+    let idle = distinct(recorded.filter(is_idle).collect()).len();
     (in_use, idle)
 }
 

@@ -1,4 +1,4 @@
-//! A node's resource, as the two plugins that read amounts name it.
+//! A node's resource, as the plugins that read amounts name it and score it.
 
 use std::hash::Hash;
 
@@ -58,4 +58,19 @@ impl Resource {
 /// The parts of a spec that its requests are summed from.
 pub fn requests(spec: &PodSpec) -> impl Hash + PartialEq {
     (&spec.containers, &spec.rules.pod_requests, &spec.rules.overhead)
+}
+
+#[inline]
+pub fn percent(part: i64, whole: i64) -> i64 {
+    part.checked_mul(100).map_or_else(|| (i128::from(part) * 100 / i128::from(whole)) as i64, |scaled| scaled / whole)
+}
+
+/// The broken line through `points`, whose scores from 0 to 10 are scaled to 100.
+pub fn shape(points: &[(i64, i64)], utilization: i64) -> i64 {
+    let after = points.partition_point(|(at, _)| *at < utilization);
+    match (after.checked_sub(1).map(|before| points[before]), points.get(after)) {
+        (Some((x0, y0)), Some((x1, y1))) => 10 * y0 + 10 * (y1 - y0) * (utilization - x0) / (x1 - x0),
+        (Some((_, score)), None) | (None, Some(&(_, score))) => 10 * score,
+        (None, None) => 0,
+    }
 }

@@ -27,10 +27,11 @@ impl Rule for TaintToleration {
     }
 
     fn check(&self, node: &NodeInfo) -> Verdict {
-        if repels(node.node(), &self.0) {
-            return Err(Refusal::unresolvable(literal!("node(s) had untolerated taint(s)")));
-        }
-        Ok(())
+        let Some(taint) = node.node().taints.iter().find(|taint| bears_on(taint, &self.0, true)) else { return Ok(()) };
+        Err(Refusal::unresolvable(match node.view.snapshot.switches().names_taints {
+            true => arcstr::format!("node(s) had untolerated taint {{{}: {}}}", taint.key, taint.value),
+            false => literal!("node(s) had untolerated taint(s)"),
+        }))
     }
 
     fn scores(&self) -> bool {
@@ -48,6 +49,9 @@ impl Rule for TaintToleration {
 
     fn partition(&self, view: View, partition: &mut Partition) {
         partition.split_by(&repelling(view, &self.0));
+        if view.snapshot.switches().names_taints {
+            split_by_first_taint(view, &self.0, partition);
+        }
         // The rows with one soft taint or more, those with two or more, and so on.
         let mut at_least = Vec::<Bits>::new();
         for row in rows_tainted(view, &self.0, false) {
@@ -57,6 +61,18 @@ impl Rule for TaintToleration {
             }
         }
         at_least.iter().for_each(|rows| partition.split_by(rows));
+    }
+}
+
+/// The taints of a node may stand in any order, so it goes by the one that its message names.
+fn split_by_first_taint(view: View, rules: &PodRules, partition: &mut Partition) {
+    for (taint, rows) in view.table.taints().filter(|(taint, _)| bears_on(taint, rules, true)) {
+        let is_first =
+            |row: &usize| view.table.node(*row).taints.iter().find(|it| bears_on(it, rules, true)) == Some(taint);
+        match &Vec::from_iter(rows.filter(is_first))[..] {
+            few @ ([] | [_]) => few.iter().for_each(|row| partition.set_apart(*row)),
+            many => partition.split_by(&view.rows(many.iter().copied())),
+        }
     }
 }
 

@@ -50,9 +50,14 @@ impl Rule for VolumeRestrictions {
             return Err(Refusal::unschedulable(literal!("node(s) had no available disk")));
         }
         if self.taken + node.differences().map(|(pod, sign)| sign * self.exclusive_uses(pod)).sum::<i64>() > 0 {
-            return Err(Refusal::unschedulable(literal!(
-                "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
-            )));
+            return Err(Refusal::unschedulable(match node.view.snapshot.switches().says_claim_has_same_name {
+                true => literal!(
+                    "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+                ),
+                false => literal!(
+                    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
+                ),
+            }));
         }
         Ok(())
     }

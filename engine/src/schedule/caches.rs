@@ -13,7 +13,7 @@ use super::run::Run;
 use super::tenants::Tenants;
 use crate::cluster::{Change, Draft, NodeTable, Snapshot, View, unshared};
 use crate::kernels::Isa;
-use crate::model::{Pod, SchedulerConfig};
+use crate::model::Pod;
 use crate::rules::Scope;
 use crate::runtime::Runtime;
 
@@ -49,7 +49,7 @@ impl Caches {
         let table = unshared(table);
         let labels = table.label_version();
         for change in changes {
-            if !table.follow(draft, change) || change.object::<SchedulerConfig>().is_some() {
+            if !table.follow(draft, change) || change.reconfigures() {
                 return self.restart(draft);
             }
             if let Some(row) = table.row_changed(change) {
@@ -95,7 +95,7 @@ impl Caches {
     pub fn framework(&mut self, snapshot: &Snapshot, pod: &Pod) -> Arc<Framework> {
         let profile = snapshot.profile_of(pod);
         self.frameworks.iter().find(|it| Arc::ptr_eq(&it.profile, profile)).cloned().unwrap_or_else(|| {
-            self.frameworks.push(Arc::new(Framework::new(profile.clone())));
+            self.frameworks.push(Arc::new(Framework::new(profile.clone(), snapshot.switches())));
             self.frameworks[self.frameworks.len() - 1].clone()
         })
     }

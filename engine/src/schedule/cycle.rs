@@ -14,8 +14,11 @@ use super::run::Run;
 use super::tenants::Tenants;
 use crate::cluster::{Demand, PodId, View};
 use crate::kernels::Bits;
-use crate::model::{Pod, Text};
+use crate::model::{Pod, PreemptionPolicy, Text};
 use crate::rules::{Feasible, NodeInfo, Part, Refusal, Reservation, RuleId, Verdict};
+
+pub const NEVER_PREEMPTS: &str = "not eligible due to preemptionPolicy=Never.";
+pub const NOT_HELPFUL: Text = arcstr::literal!("Preemption is not helpful for scheduling");
 
 pub struct Cycle<'a> {
     pub view: View<'a>,
@@ -148,7 +151,8 @@ impl Cycle<'_> {
     ) -> Result<(), E> {
         if let Some(added) = self.nominees.get(&node.row) {
             let mut usage = node.usage().clone();
-            added.iter().for_each(|pod| usage.shift(&Demand::of(self.view.snapshot.pod(*pod).spec()), 1));
+            let snapshot = self.view.snapshot;
+            added.iter().for_each(|pod| usage.shift(&Demand::of(snapshot.pod(*pod).spec(), snapshot.switches()), 1));
             check(&NodeInfo { usage: Some(&usage), added, ..*node })?;
         }
         check(node)
@@ -258,7 +262,9 @@ impl Cycle<'_> {
         if let Some(((rule, _), others)) = self.node_names().zip(self.named_rows().map(|named| left.without(&named)))
             && let Some(example) = others.first()
         {
-            note(&Part { example, rows: Some(others) }, Err(not_named(rule)), &mut left);
+            let mut refusal = not_named(rule);
+            refusal.reasons.retain(|_| view.snapshot.switches().counts_unnamed_nodes);
+            note(&Part { example, rows: Some(others) }, Err(refusal), &mut left);
         }
         for row in Vec::from_iter(self.nominees.keys().copied().filter(|row| left.has(*row))) {
             note(&Part { example: row, rows: None }, self.verdict(&NodeInfo::new(view, row)), &mut left);
@@ -280,7 +286,20 @@ impl Cycle<'_> {
         if let Some(rejection) = self.rejection() {
             return arcstr::format!("0/{nodes} nodes are available: {rejection}.");
         }
-        self.error().unwrap_or_else(|| self.diagnose().reasons.sentence(nodes))
+        self.error().unwrap_or_else(|| match self.diagnose().reasons {
+            reasons if reasons.0.is_empty() => self.refusal_without_reasons(nodes),
+            reasons => reasons.sentence(nodes),
+        })
+    }
+
+    /// Where no node is counted, kube-scheduler's sentence goes straight on to what preemption says.
+    fn refusal_without_reasons(&self, nodes: usize) -> Text {
+        let opening = format!("0/{nodes} nodes are available:");
+        match (self.eligible.framework.profile.preempts, self.pod.rules().preemption_policy.unwrap_or_default()) {
+            (false, _) => opening.into(),
+            (true, PreemptionPolicy::Never) => arcstr::format!("{opening} preemption: {NEVER_PREEMPTS}"),
+            (true, _) => arcstr::format!("{opening} preemption: {opening} {nodes} {NOT_HELPFUL}."),
+        }
     }
 
     /// What ends the cycle although some node may fit.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::cluster::{Snapshot, View, hash_of};
 use crate::kernels::Bits;
-use crate::model::{Plugin, Pod, Profile, Text};
+use crate::model::{Plugin, Pod, Profile, Switches, Text};
 use crate::rules::{Enabled, Footprint, Incoming, NodeInfo, Partition, RuleId, Scope, State};
 
 /// One rule as a profile runs it. Each position is in the profile's list for that step.
@@ -20,22 +20,24 @@ pub struct Step {
 
 impl Step {
     /// `None` if the profile does not run the rule.
-    pub fn of(rule: RuleId, profile: &Profile) -> Option<Self> {
+    pub fn of(rule: RuleId, profile: &Profile, switches: &Switches) -> Option<Self> {
         match rule.enabled() {
             Enabled::Always { weight } => {
                 let last = Some(u8::MAX);
                 Some(Self { rule, pre_filter: last, filter: last, score: last.filter(|_| weight > 0), weight })
             }
+            Enabled::By(plugin) if !plugin.is_in(switches) => None,
             Enabled::By(plugin) => {
                 let position = |list: &[Plugin]| list.iter().position(|it| *it == plugin).map(|at| at as u8);
                 let (pre_filter, filter) = (position(&profile.pre_filters), position(&profile.filters));
                 let score = profile.scores.iter().position(|(it, _)| *it == plugin).map(|at| at as u8);
+                let score = score.filter(|_| plugin.scores_in(switches));
                 pre_filter.or(filter).or(score).map(|_| Self {
                     rule,
                     pre_filter,
                     filter,
                     score,
-                    weight: profile.weight(plugin),
+                    weight: score.map_or(0, |_| profile.weight(plugin)),
                 })
             }
         }
@@ -48,9 +50,9 @@ pub struct Framework {
 }
 
 impl Framework {
-    pub fn new(profile: Arc<Profile>) -> Self {
+    pub fn new(profile: Arc<Profile>, switches: &Switches) -> Self {
         let mut by_scope: [Vec<_>; 4] = Default::default();
-        for step in RuleId::ALL.iter().filter_map(|rule| Step::of(*rule, &profile)) {
+        for step in RuleId::ALL.iter().filter_map(|rule| Step::of(*rule, &profile, switches)) {
             by_scope[step.rule.scope() as usize].push(step);
         }
         Self { profile, by_scope }

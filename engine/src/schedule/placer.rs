@@ -13,7 +13,7 @@ use super::preemption::Preemption;
 use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
 use crate::error::Result;
 use crate::kernels::Bits;
-use crate::model::{Pod, Text};
+use crate::model::{Pod, Text, names};
 use crate::rules::{self, Footprint, Incoming, Reservation, Rule, Scope};
 use crate::runtime::Runtime;
 
@@ -94,6 +94,17 @@ impl Placer {
     pub fn assume(&mut self, id: PodId, node: NodeId) {
         self.reservations(self.pod(id), node).iter().for_each(|it| it.apply(&mut self.draft));
         self.draft.bind(id, node);
+        if self.kubernetes().seen.topology_selector && self.switches().binding_copies_topology {
+            self.copy_topology(id, node);
+        }
+    }
+
+    #[cold]
+    fn copy_topology(&mut self, id: PodId, node: NodeId) {
+        let own = &self.node(node).labels;
+        let copied = [names::ZONE, names::REGION].map(|key| Some((key.clone(), own.get(&key)?.clone())));
+        let labels = self.pod(id).labels().with(copied.into_iter().flatten());
+        self.draft.update_pod(id, |pod| Arc::make_mut(&mut pod.template).labels = labels);
     }
 
     /// What [`assume`](Self::assume) would write besides the binding.

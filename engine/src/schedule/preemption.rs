@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use arcstr::literal;
 use smallvec::SmallVec;
 
-use super::cycle::{Cycle, Reasons};
+use super::cycle::{Cycle, NEVER_PREEMPTS, NOT_HELPFUL, Reasons};
 use super::harm::{Candidate, Harm, Needed, least_harm, weight};
 use super::tenants::Tenant;
 use crate::cluster::{Demand, NodeId, PodId, Snapshot, Usage};
@@ -40,7 +40,7 @@ impl Cycle<'_> {
         if !self.eligible.framework.profile.preempts || self.rejection().is_some() {
             Some("")
         } else if self.pod.rules().preemption_policy == Some(PreemptionPolicy::Never) {
-            Some("not eligible due to preemptionPolicy=Never.")
+            Some(NEVER_PREEMPTS)
         } else if self.nominated_row().is_some_and(awaits_victims) {
             Some("not eligible due to a terminating pod on the nominated node.")
         } else {
@@ -92,7 +92,7 @@ impl Cycle<'_> {
                 self.tenants.load(view, row);
                 self.victims(row).err().unwrap_or_default()
             } else {
-                Refusal::unresolvable(literal!("Preemption is not helpful for scheduling"))
+                Refusal::unresolvable(NOT_HELPFUL)
             };
             reasons.add(refusal, 1);
         }
@@ -117,7 +117,8 @@ impl Cycle<'_> {
         if tenants.is_empty() {
             return Err(none());
         }
-        let demands: Vec<_> = tenants.iter().map(|tenant| Demand::of(snapshot.pod(tenant.pod).spec())).collect();
+        let demands: Vec<_> =
+            tenants.iter().map(|tenant| Demand::of(snapshot.pod(tenant.pod).spec(), snapshot.switches())).collect();
         let (mut usage, mut removed) = (self.view.usage(row).clone(), Vec::from_iter(tenants.iter().map(|it| it.pod)));
         demands.iter().for_each(|demand| usage.shift(demand, -1));
         self.verdict(&self.without(row, &usage, &removed))?;

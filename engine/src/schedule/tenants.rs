@@ -30,7 +30,8 @@ impl Tenants {
         self.0[row].get_or_insert_with(|| {
             let snapshot = view.snapshot;
             let tenant = |id: &PodId| {
-                let (pod, Request { cpu, memory, .. }) = (snapshot.pod(*id), Request::of(snapshot.pod(*id).spec()));
+                let (pod, Request { cpu, memory, .. }) =
+                    (snapshot.pod(*id), Request::on_node(snapshot.pod(*id).spec(), snapshot.switches()));
                 let start = pod.status.started.map_or(Timestamp::MAX, |time| time.get());
                 Tenant { pod: *id, priority: pod.priority(), start, amounts: [cpu, memory] }
             };

@@ -29,3 +29,4 @@ mod structure;
 mod support;
 mod tables;
 mod typed;
+mod versions;

@@ -100,6 +100,24 @@ static void extra_scores_count_and_ties_go_by_name(void) {
     SAME(place("web-1", &choices), "c");
 }
 
+static void the_version_picks_the_balance_score(void) {
+    const char *versions[] = {"", "1.34", "1.36"};
+    int64_t totals[LENGTH(versions)];
+    podfit_cluster *own;
+    for (size_t at = 0; at < LENGTH(versions); at++) {
+        podfit_pod *pod;
+        OK(podfit_cluster_new(&(podfit_config){.size = sizeof(podfit_config), .kubernetes = text(versions[at])}, &own));
+        OK(podfit_put(own, node_json("a", 4, "")));
+        OK(podfit_compile(own, pod_json("web", 3, ""), &pod));
+        OK(podfit_score(own, pod, NULL, &totals[at], 1));
+        podfit_pod_free(pod);
+        podfit_cluster_free(own);
+    }
+    CHECK(totals[0] == totals[1] && totals[1] != totals[2]);
+    podfit_config wrong = {.size = sizeof wrong, .kubernetes = text("latest")};
+    CHECK(podfit_cluster_new(&wrong, &own) == PODFIT_BAD_ARGUMENT);
+}
+
 static void a_seed_spreads_ties(void) {
     int32_t extra[3] = {0};
     podfit_choices choices = {.size = sizeof choices, .extra_scores = extra, .extra_scores_len = 3};
@@ -251,6 +269,7 @@ const test deciding_tests[] = {
     TEST(candidates_and_masks_restrict_a_call),
     TEST(scores_are_normalised_over_the_candidates),
     TEST(extra_scores_count_and_ties_go_by_name),
+    TEST(the_version_picks_the_balance_score),
     TEST(a_seed_spreads_ties),
     TEST(bind_is_unfiltered_and_unbind_frees_the_room),
     TEST(preemption_names_victims_and_changes_nothing),

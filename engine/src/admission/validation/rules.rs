@@ -3,7 +3,7 @@
 use super::faults::{Faults, Path};
 use crate::model::{
     Effect, NodeAffinity, NodeTerm, Operator, PodRules, PodTerm, PodTerms, Requirement, Selector, SpreadConstraint,
-    Text, Toleration, TolerationOperator, is_label_key, is_label_value,
+    Text, Toleration, TolerationOperator, is_label_key, is_label_value, plain_integer,
 };
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -203,7 +203,15 @@ fn check_toleration(toleration: &Toleration, path: Path, faults: &mut Faults) {
         let why = "effect must be 'NoExecute' when `tolerationSeconds` is set";
         faults.invalid(format_args!("{path}.effect"), effect, why);
     }
-    if !exists {
+    if toleration.compares() {
+        if plain_integer(&toleration.value).is_none() {
+            faults.invalid(
+                format_args!("{path}.value"),
+                &toleration.value,
+                "must be a valid decimal integer in canonical form",
+            );
+        }
+    } else if !exists {
         check_label_value(&toleration.value, operator, faults);
     } else if !toleration.value.is_empty() {
         faults.invalid(operator, &toleration.value, "value must be empty when `operator` is 'Exists'");

@@ -150,7 +150,7 @@ fn template_of_pods(described: &Workload, pods: &[&Pod]) -> PodTemplate {
     }
     template.spec.containers_mut().iter_mut().for_each(|container| container.resizing = None);
     let rules = template.spec.rules_mut();
-    (rules.priority, rules.preemption_policy, rules.overhead) = Default::default();
+    (rules.priority, rules.preemption_policy, rules.overhead, rules.pod_resizing) = Default::default();
     let unmerge = |selector: &mut Option<Selector>, keys: &[Text]| {
         selector.iter_mut().for_each(|selector| selector.requirements.retain(|it| !keys.contains(&it.key)));
     };

@@ -164,6 +164,6 @@ impl Change<'_, PodRules> {
         carry!(list: tolerations, spread, node_affinity.preferred, pod_affinity.required, pod_affinity.preferred);
         carry!(list: pod_anti_affinity.required, pod_anti_affinity.preferred);
         carry!(value: node_affinity.required, priority_class, runtime_class, scheduler_name, host_network);
-        carry!(value: termination_grace_seconds, defects);
+        carry!(value: host_network_without_host_users, termination_grace_seconds, defects);
     }
 }

@@ -29,12 +29,19 @@ impl Decoder<'_> {
     pub(super) fn tolerations(&mut self, list: Value) -> Vec<Toleration> {
         let toleration = |item: Value| Toleration {
             key: self.text(item.get("key")),
-            operator: self.choice(item.get("operator"), TOLERATION_OPERATORS).unwrap_or_default(),
+            operator: self.toleration_operator(item.get("operator")),
             value: self.text(item.get("value")),
             effect: self.choice(item.get("effect"), EFFECTS),
             seconds: item.get("tolerationSeconds").i64(),
         };
         list.items().map(toleration).collect()
+    }
+
+    /// The API server's message for an unknown one lists only those that need no feature gate.
+    fn toleration_operator(&mut self, value: Value) -> TolerationOperator {
+        let (plain, gated) = TOLERATION_OPERATORS.split_at(2);
+        let known = gated.iter().find(|(word, _)| value.scalar() == Some(*word)).map(|(_, operator)| *operator);
+        known.or_else(|| self.choice(value, plain)).unwrap_or_default()
     }
 
     pub(super) fn node_affinity(&mut self, value: Value) -> NodeAffinity {

@@ -81,6 +81,7 @@ const KINDS: &[(&str, &str, Decode)] = &[
     ("KubeletConfiguration", "kubelet.config.k8s.io", |it, header| {
         Object::KubeletConfig(it.kubelet_config(header).into())
     }),
+    ("ClusterConfiguration", "kubeadm.k8s.io", |it, header| it.cluster_configuration(header)),
     ("Unstructured", "podfit", |it, header| Object::Unstructured(it.unstructured(header).into())),
     ("Injection", "podfit", |it, header| Object::Injection(it.injection(header).into())),
     ("Release", "podfit", |it, header| Object::Release(it.release(header, nested).into())),

@@ -3,7 +3,7 @@
 use super::{Decoder, Header};
 use crate::input::syntax::Value;
 use crate::input::words::EFFECTS;
-use crate::model::{AutoscalerAnnotations, Effect, Image, Node, Taint};
+use crate::model::{AutoscalerAnnotations, Basis, Effect, Image, KubernetesVersion, Node, Object, Taint, names};
 
 impl Decoder<'_> {
     pub(super) fn node(&mut self, header: &Header) -> Node {
@@ -22,6 +22,17 @@ impl Decoder<'_> {
             allocatable: self.amounts(status.get("allocatable")),
             capacity: self.amounts(status.get("capacity")),
             images,
+            kubelet_version: status.get("nodeInfo").get("kubeletVersion").scalar().and_then(KubernetesVersion::parse),
+            declared_features: self.texts(status.get("declaredFeatures")),
+        }
+    }
+
+    /// kubeadm's, which is also how a saved cluster keeps its version. One that says `stable` is passed over.
+    pub(super) fn cluster_configuration(&mut self, header: &Header) -> Object {
+        let (object, is_chosen) = (header.object, header.annotation(names::CHOSEN).flag());
+        match object.get("kubernetesVersion").scalar().and_then(KubernetesVersion::parse) {
+            Some(version) => Object::Version(version, if is_chosen { Basis::Chosen } else { Basis::Input }),
+            None => Object::Resource(self.resource(object, object.get("apiVersion").str(), header.kind).into()),
         }
     }
 

@@ -16,6 +16,9 @@ impl Decoder<'_> {
         if !header.exists && node.is_some() && !rules.scheduling_gates.is_empty() {
             spec.get("nodeName").fail("cannot be set until all schedulingGates have been cleared");
         }
+        if node.is_some() && !rules.pod_requests.is_empty() {
+            rules.pod_resizing = self.pod_resizing(&rules.pod_requests, status);
+        }
         let is_daemon = header.exists && owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet");
         let pinned_to = is_daemon.then(|| take_pin(&mut rules)).flatten();
         let template = PodTemplate {
@@ -105,6 +108,10 @@ impl Decoder<'_> {
             requests: self.resources(resources.get("requests")),
             limits: self.resources(resources.get("limits")),
             ports: ports.into(),
+            restarts_all: item
+                .get("restartPolicyRules")
+                .items()
+                .any(|it| it.get("action").str() == "RestartAllContainers"),
             resizing: None,
         }
     }
@@ -112,24 +119,39 @@ impl Decoder<'_> {
     fn resizing(&mut self, container: &Container, status: Value, list: &'static str) -> Option<Box<Resizing>> {
         let own = status.get(list).items().find(|it| it.get("name").str() == container.name)?;
         let actual = own.get("resources").present()?;
+        let [has, allocated] = [actual.get("requests"), own.get("allocatedResources")];
+        let requests = self.held(&container.requests, &[has, allocated], status);
+        let limits = self.held(&container.limits, &[actual.get("limits")], status);
+        // Either report stands in for the other where that is absent.
+        let reported = [has.present().unwrap_or(allocated), allocated.present().unwrap_or(has)];
+        let is_settled = requests == container.requests
+            && limits == container.limits
+            && reported.iter().flat_map(|it| it.entries()).all(|(name, it)| requests.get(name) == it.quantity());
+        (!is_settled).then(|| Box::new(Resizing { requests, limits, reported: reported.map(|it| self.resources(it)) }))
+    }
+
+    fn pod_resizing(&mut self, wanted: &ResourceList, status: Value) -> Option<Box<ResourceList>> {
+        let sources = [status.get("resources").present()?.get("requests"), status.get("allocatedResources")];
+        let mut held = self.held(wanted, &sources, status);
+        held.fill_from(wanted);
+        (held != *wanted).then(|| Box::new(held))
+    }
+
+    /// The largest of each amount, without those that are `wanted` if the node has turned them down.
+    fn held(&mut self, wanted: &ResourceList, sources: &[Value], status: Value) -> ResourceList {
         let is_refused = condition(status, "PodResizePending").is_some_and(|it| it.get("reason").str() == "Infeasible");
-        let mut held = |wanted: &ResourceList, sources: &[Value]| {
-            let mut held = if is_refused { ResourceList::default() } else { wanted.clone() };
-            for (name, value) in sources.iter().flat_map(|source| source.entries()) {
-                if let Some(amount) = value.quantity().filter(|amount| held.get(name) < Some(*amount)) {
-                    held.set(self.interner.text(name), amount);
-                }
+        let mut held = if is_refused { ResourceList::default() } else { wanted.clone() };
+        for (name, value) in sources.iter().flat_map(|source| source.entries()) {
+            if let Some(amount) = value.quantity().filter(|amount| held.get(name) < Some(*amount)) {
+                held.set(self.interner.text(name), amount);
             }
-            held
-        };
-        let requests = held(&container.requests, &[actual.get("requests"), own.get("allocatedResources")]);
-        let limits = held(&container.limits, &[actual.get("limits")]);
-        (requests != container.requests || limits != container.limits).then(|| Box::new(Resizing { requests, limits }))
+        }
+        held
     }
 
     fn rules(&mut self, header: &Header, metadata: Value, spec: Value) -> PodRules {
         let (affinity, resources) = (spec.get("affinity"), spec.get("resources"));
-        let defaults = PodRules::default();
+        let (defaults, host_network) = (PodRules::default(), spec.get("hostNetwork").flag());
         let mut rules = PodRules {
             gang: None,
             node_selector: self.labels(spec.get("nodeSelector")),
@@ -140,6 +162,7 @@ impl Decoder<'_> {
             spread: self.spread(spec.get("topologySpreadConstraints")),
             pod_requests: self.resources(resources.get("requests")),
             pod_limits: self.resources(resources.get("limits")),
+            pod_resizing: None,
             overhead: self.resources(spec.get("overhead")),
             resource_claims: self.pod_resource_claims(header, spec),
             priority: spec.get("priority").i32(),
@@ -148,7 +171,9 @@ impl Decoder<'_> {
             runtime_class: self.optional_text(spec.get("runtimeClassName")),
             scheduler_name: self.optional_text(spec.get("schedulerName")).unwrap_or(defaults.scheduler_name),
             scheduling_gates: spec.get("schedulingGates").items().map(|gate| self.text(gate.get("name"))).collect(),
-            host_network: spec.get("hostNetwork").flag(),
+            host_network,
+            host_network_without_host_users: host_network
+                && spec.get("hostUsers").present().is_some_and(|it| !it.flag()),
             restart_policy: self.choice(spec.get("restartPolicy"), RESTART_POLICIES).unwrap_or_default(),
             termination_grace_seconds: spec
                 .get("terminationGracePeriodSeconds")

@@ -22,6 +22,7 @@ impl Decoder<'_> {
                 size_limit: source.get("sizeLimit").quantity(),
                 in_memory: source.get("medium").str() == "Memory",
             }),
+            "image" => Some(VolumeSource::Image(self.text(source.get("reference")))),
             _ => self.disk(kind, source).map(|disk| VolumeSource::Disk(Box::new(disk))),
         });
         let source = source.or_else(|| (sources.count() == 0).then_some(unstated))?;
@@ -145,7 +146,8 @@ impl Decoder<'_> {
 
     pub(super) fn csi_driver(&mut self, header: &Header) -> CsiDriver {
         let storage_capacity = header.object.get("spec").get("storageCapacity").flag();
-        CsiDriver { name: self.interner.text(header.name), storage_capacity }
+        let is_required_on_node = header.object.get("spec").get("preventPodSchedulingIfMissing").flag();
+        CsiDriver { name: self.interner.text(header.name), storage_capacity, is_required_on_node }
     }
 
     pub(super) fn storage_capacity(&mut self, header: &Header) -> StorageCapacity {
@@ -156,6 +158,7 @@ impl Decoder<'_> {
             class: self.text(object.get("storageClassName").required()),
             node_topology: self.selector(object.get("nodeTopology")),
             largest: object.get("maximumVolumeSize").quantity().or(object.get("capacity").quantity()),
+            capacity: object.get("capacity").quantity(),
         }
     }
 

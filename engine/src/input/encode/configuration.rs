@@ -7,6 +7,16 @@ use super::values::*;
 use crate::input::words::{SIGNALS, word_for};
 use crate::model::*;
 
+pub fn cluster(version: KubernetesVersion, basis: Basis) -> Value {
+    let metadata = json!({"annotations": {names::CHOSEN: (basis == Basis::Chosen).then_some("true")}});
+    manifest(
+        "kubeadm.k8s.io/v1beta4",
+        "ClusterConfiguration",
+        metadata,
+        json!({"kubernetesVersion": format!("v{version}")}),
+    )
+}
+
 pub fn scheduler(config: &SchedulerConfig) -> Value {
     let profiles = each(
         &config.profiles,
@@ -39,14 +49,16 @@ fn arguments(profile: &Profile) -> Value {
         Strategy::MostAllocated => ("MostAllocated", &[][..]),
         Strategy::RequestedToCapacityRatio(points) => ("RequestedToCapacityRatio", &points[..]),
     };
+    let shape = |points: &[(i64, i64)]| each(points, |(at, score)| json!({"utilization": at, "score": score}));
     json!([
+        {"name": "VolumeBinding", "args": kept(json!({"shape": profile.volume_shape.as_deref().map(shape)}))},
         {"name": "NodeResourcesFit", "args": {
             "ignoredResources": texts(&fit.ignored_resources),
             "ignoredResourceGroups": texts(&fit.ignored_groups),
             "scoringStrategy": {
                 "type": strategy,
                 "resources": each(&fit.resources, |(name, weight)| json!({"name": name.as_str(), "weight": weight})),
-                "requestedToCapacityRatio": {"shape": each(points, |(at, score)| json!({"utilization": at, "score": score}))},
+                "requestedToCapacityRatio": {"shape": shape(points)},
             },
         }},
         {"name": "NodeResourcesBalancedAllocation", "args": {

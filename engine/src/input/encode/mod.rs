@@ -98,6 +98,7 @@ pub fn object(object: &Object) -> Value {
         Object::NodeClass(it) => node_pool::node_class(it),
         Object::SchedulerConfig(it) => configuration::scheduler(it),
         Object::KubeletConfig(it) => configuration::kubelet(it),
+        Object::Version(version, basis) => configuration::cluster(*version, *basis),
         Object::Resource(_) => unreachable!("a cluster holds only what stands for one"),
     }
 }
@@ -107,7 +108,13 @@ fn node(node: &Node) -> Value {
     let images = each(&node.images, |image| json!({"names": [image.name.as_str()], "sizeBytes": image.size}));
     let body = json!({
         "spec": {"taints": each(&node.taints, taint), "unschedulable": node.unschedulable},
-        "status": {"allocatable": resources(&node.allocatable), "capacity": resources(&node.capacity), "images": images},
+        "status": {
+            "allocatable": resources(&node.allocatable),
+            "capacity": resources(&node.capacity),
+            "images": images,
+            "nodeInfo": {"kubeletVersion": node.kubelet_version.map(|version| format!("v{version}"))},
+            "declaredFeatures": texts(&node.declared_features),
+        },
     });
     manifest(
         "v1",

@@ -92,11 +92,17 @@ fn status(pod: &Pod) -> Value {
     let resizing = |is_regular: bool| {
         let own = containers.iter().filter(|it| (it.role == ContainerRole::Regular) == is_regular);
         let held = own.filter_map(|it| Some((it.name.as_str(), it.resizing.as_ref()?)));
-        let sizes = |held: &Resizing| json!({"requests": resources(&held.requests), "limits": resources(&held.limits)});
-        held.map(|(name, held)| json!({"name": name, "resources": kept(sizes(held))})).collect::<Value>()
+        let sizes =
+            |held: &Resizing| json!({"requests": resources(&held.reported[0]), "limits": resources(&held.limits)});
+        let allocated = |held: &Resizing| resources(&held.reported[1]);
+        held.map(
+            |(name, held)| json!({"name": name, "resources": kept(sizes(held)), "allocatedResources": allocated(held)}),
+        )
+        .collect::<Value>()
     };
-    let lacks = |asked: &ResourceList, held: &ResourceList| asked.iter().any(|(name, it)| held.get(name) < Some(it));
-    let is_short = |it: &Container| lacks(&it.requests, it.held_requests()) || lacks(&it.limits, it.held_limits());
+    let own = pod.rules().pod_resizing.as_deref();
+    let is_refused = containers.iter().any(Container::is_refused_resize)
+        || own.is_some_and(|held| pod.rules().pod_requests.exceeds(held));
     let conditions = [
         (phase != Some(Phase::Pending) && !status.ready).then(|| json!({"type": "Ready", "status": "False"})),
         (status.ready && !matches!(phase, None | Some(Phase::Running)))
@@ -104,16 +110,14 @@ fn status(pod: &Pod) -> Value {
         status
             .preempted
             .then(|| json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"})),
-        containers
-            .iter()
-            .any(is_short)
-            .then(|| json!({"type": "PodResizePending", "status": "True", "reason": "Infeasible"})),
+        is_refused.then(|| json!({"type": "PodResizePending", "status": "True", "reason": "Infeasible"})),
     ];
     json!({
         "phase": phase.map(|phase| word_for(PHASES, phase)),
         "conditions": conditions.into_iter().flatten().collect::<Value>(),
         "startTime": status.started.and_then(|it| time::format(it.get())),
         "nominatedNodeName": status.nominated_node.as_deref(),
+        "resources": {"requests": own.map(resources)},
         "containerStatuses": resizing(true),
         "initContainerStatuses": resizing(false),
     })
@@ -169,6 +173,7 @@ fn spec(PodTemplate { spec, details, .. }: &PodTemplate) -> Value {
         "schedulerName": (rules.scheduler_name != defaults.scheduler_name).then_some(rules.scheduler_name.as_str()),
         "schedulingGates": each(&rules.scheduling_gates, |gate| json!({"name": gate.as_str()})),
         "hostNetwork": rules.host_network,
+        "hostUsers": rules.host_network_without_host_users.then(|| kept(false.into())),
         "restartPolicy": (rules.restart_policy != defaults.restart_policy).then(|| word_for(RESTART_POLICIES, rules.restart_policy)),
         "terminationGracePeriodSeconds": (grace != defaults.termination_grace_seconds).then_some(grace),
         "activeDeadlineSeconds": rules.active_deadline_seconds,
@@ -188,13 +193,14 @@ fn container(container: &Container) -> Value {
         "restartPolicy": (container.role == ContainerRole::Sidecar).then_some("Always"),
         "resources": {"requests": resources(&container.requests), "limits": resources(&container.limits)},
         "ports": each(&container.ports, port),
+        "restartPolicyRules": container.restarts_all.then(|| json!([{"action": "RestartAllContainers"}])),
     })
 }
 
 pub fn toleration(toleration: &Toleration) -> Value {
     json!({
         "key": text(&toleration.key),
-        "operator": (toleration.operator == TolerationOperator::Exists).then_some("Exists"),
+        "operator": (toleration.operator != TolerationOperator::Equal).then(|| word_for(TOLERATION_OPERATORS, toleration.operator)),
         "value": text(&toleration.value),
         "effect": toleration.effect.map(|effect| word_for(EFFECTS, effect)),
         "tolerationSeconds": toleration.seconds,

@@ -17,6 +17,7 @@ pub fn volume(volume: &Volume) -> Value {
             "emptyDir",
             json!({"sizeLimit": size_limit.map(|size| size.to_string()), "medium": in_memory.then_some("Memory")}),
         ),
+        VolumeSource::Image(image) => ("image", json!({"reference": image.as_str()})),
         VolumeSource::Disk(disk) => {
             let (field, _, key) =
                 DISKS.into_iter().find(|(_, kind, _)| *kind == disk.kind).expect("every kind is listed");
@@ -102,14 +103,16 @@ pub fn csi_node(node: &CsiNode) -> Value {
 }
 
 pub fn csi_driver(driver: &CsiDriver) -> Value {
-    manifest(GROUP, "CSIDriver", named("", &driver.name), json!({"spec": {"storageCapacity": driver.storage_capacity}}))
+    let spec = json!({"storageCapacity": driver.storage_capacity, "preventPodSchedulingIfMissing": driver.is_required_on_node});
+    manifest(GROUP, "CSIDriver", named("", &driver.name), json!({"spec": spec}))
 }
 
 pub fn capacity(capacity: &StorageCapacity) -> Value {
     let body = json!({
         "storageClassName": capacity.class.as_str(),
         "nodeTopology": selector(capacity.node_topology.as_ref()),
-        "capacity": capacity.largest.map(|size| size.to_string()),
+        "capacity": capacity.capacity.map(|size| size.to_string()),
+        "maximumVolumeSize": capacity.largest.filter(|size| Some(*size) != capacity.capacity).map(|size| size.to_string()),
     });
     manifest(GROUP, "CSIStorageCapacity", named(&capacity.namespace, &capacity.name), body)
 }

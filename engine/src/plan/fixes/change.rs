@@ -161,6 +161,7 @@ fn set_request(spec: &mut PodSpec, resource: &Text, amount: i64) {
     clear(&mut rules.overhead);
     if rules.pod_requests.get(resource).is_some() {
         rules.pod_requests.set(resource.clone(), quantity_of(resource, amount));
+        rules.pod_resizing = None;
     }
     for container in spec.containers_mut() {
         container.resizing = None;

@@ -141,7 +141,7 @@ impl<'a> Search<'a> {
 
     /// kube-scheduler mistakes one alternative for another where one of them asks for all devices.
     fn has_quirks(&self) -> bool {
-        !self.snapshot.device_switches().keeps_device_alternatives_apart
+        !self.snapshot.switches().keeps_device_alternatives_apart
     }
 }
 
@@ -249,7 +249,7 @@ impl Search<'_> {
 
     fn is_tolerated(&self, at: At, position: usize) -> bool {
         let (taints, tolerations) = (&self.pools.devices[position].1.taints, &self.request(at).1.tolerations);
-        taints.iter().all(|taint| taint.is_tolerated_by(tolerations)) || !self.snapshot.device_switches().device_taints
+        taints.iter().all(|taint| taint.is_tolerated_by(tolerations)) || !self.snapshot.switches().device_taints
     }
 
     fn meets_constraints(&self, at: At, position: usize) -> bool {
@@ -265,9 +265,7 @@ impl Search<'_> {
                 None => true,
                 Some(None) => false,
                 Some(own) if !constraint.is_distinct => earlier.next().is_none_or(|first| first == own),
-                Some(own) => {
-                    !self.snapshot.device_switches().distinct_device_attributes || earlier.all(|other| other != own)
-                }
+                Some(own) => !self.snapshot.switches().distinct_device_attributes || earlier.all(|other| other != own),
             }
         })
     }

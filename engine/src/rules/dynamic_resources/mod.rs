@@ -77,11 +77,7 @@ impl<'a> Claim<'a> {
 #[inline]
 fn entries<'a>(snapshot: &Snapshot, pod: &'a Pod) -> &'a [PodResourceClaim] {
     let entries = &pod.rules().resource_claims;
-    if entries.is_empty() || snapshot.device_switches().dynamic_resources && snapshot.has_devices() {
-        entries
-    } else {
-        &[]
-    }
+    if entries.is_empty() || snapshot.switches().dynamic_resources && snapshot.has_devices() { entries } else { &[] }
 }
 
 impl Rule for DynamicResources {

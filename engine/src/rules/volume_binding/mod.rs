@@ -2,6 +2,7 @@
 
 mod provisioning;
 
+use std::collections::BTreeMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use super::claims::{self, Claims, Standing, Use, promised_to};
 use super::contract::{Enabled, Rule, Scope};
 use super::node_affinity::meeting;
 use super::partition::Partition;
+use super::resource::{percent, shape};
 use super::values::{Events, Incoming, NodeInfo, Refusal, Reservation, Verdict};
 use crate::cluster::{NodeId, Snapshot, View};
 use crate::model::{
@@ -25,6 +27,8 @@ pub struct VolumeBinding {
     bound: SmallVec<[Bound; 2]>,
     /// Those with a selected node first, then the smallest.
     waiting: SmallVec<[Waiting; 2]>,
+    /// The points of utilization and score, if the claims could take some share of anything.
+    shape: Option<Vec<(i64, i64)>>,
 }
 
 enum Bound {
@@ -55,7 +59,19 @@ impl Rule for VolumeBinding {
     }
 
     fn prepare(_: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
-        Claims::of(incoming.snapshot, incoming.pod).map(|claims| Self::of(incoming, claims)).transpose()
+        let Incoming { snapshot, profile, pod, .. } = *incoming;
+        let Some(claims) = Claims::of(snapshot, pod) else { return Ok(None) };
+        let mut binding = Self::of(incoming, claims)?;
+        let has_supply = || {
+            snapshot.count::<StorageCapacity>() > 0 || snapshot.all::<PersistentVolume>().any(|it| it.claim.is_none())
+        };
+        if snapshot.switches().storage_capacity_scoring
+            && !binding.waiting.is_empty()
+            && (binding.waiting.iter().any(|it| it.promised.is_some()) || has_supply())
+        {
+            binding.shape = Some(profile.volume_shape.clone().unwrap_or_else(|| vec![(0, 10), (100, 0)]));
+        }
+        Ok(Some(binding))
     }
 
     fn check(&self, node: &NodeInfo) -> Verdict {
@@ -65,10 +81,36 @@ impl Rule for VolumeBinding {
             Some(Bound::Missing) => {
                 [waiting, Some(literal!("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"))]
             }
+            Some(_) if node.view.snapshot.switches().says_volume_affinity_conflict => {
+                [Some(literal!("node(s) had volume node affinity conflict")), waiting]
+            }
             Some(_) => [Some(literal!("node(s) didn't match PersistentVolume's node affinity")), waiting],
             None => [waiting, None],
         };
         Refusal { reasons: reasons.into_iter().flatten().collect(), is_unresolvable: true }.into_verdict()
+    }
+
+    fn scores(&self) -> bool {
+        self.shape.is_some()
+    }
+
+    /// The mean over storage classes, of the share that the claims take of existing volumes or else of a pool.
+    fn score(&self, node: &NodeInfo) -> i64 {
+        let (snapshot, node, mut classes) = (node.view.snapshot, node.node(), BTreeMap::<_, (i64, i64)>::new());
+        let matches = self.matches(snapshot, node);
+        let provisions = matches.iter().all(Option::is_none);
+        for (Waiting { claim, class, .. }, volume) in self.waiting.iter().zip(matches) {
+            let is_new = provisions && claim.provisioned_in.is_none();
+            let pool = || is_new.then(|| provisioning::capacity(snapshot, class, claim.request, node))?;
+            let Some(size) = volume.map(|volume| volume.capacity).or_else(pool) else { continue };
+            let (requested, whole) = classes.entry(&class.name).or_default();
+            *requested = requested.saturating_add(claim.request.units());
+            *whole = size.units().saturating_add(if provisions { 0 } else { *whole });
+        }
+        let used = |(requested, whole): (i64, i64)| if requested >= whole { 100 } else { percent(requested, whole) };
+        let points = self.shape.as_deref().unwrap_or_default();
+        let sum: i64 = classes.values().map(|amounts| shape(points, used(*amounts))).sum();
+        (sum as f64 / classes.len().max(1) as f64).round() as i64
     }
 
     fn wakes_on(incoming: &Incoming, events: &mut Events) {
@@ -94,6 +136,9 @@ impl Rule for VolumeBinding {
     }
 
     fn partition(&self, view: View, partition: &mut Partition) {
+        if self.scores() {
+            return partition.set_all_apart();
+        }
         self.bound.iter().for_each(|bound| bound.partition(view, partition));
         // Where every waiting claim could get a new volume, it does not matter whether one is there.
         let mut selected = view.table.present().clone();
@@ -123,7 +168,7 @@ impl VolumeBinding {
                     binding.bound.push(Bound::Provisioned(labels.clone()));
                 }
                 (Standing::Delayed(class), _) => {
-                    let promised = promised_to(snapshot, claim).find(|volume| suits(volume, claim)).cloned();
+                    let promised = promised_to(snapshot, claim).find(|volume| suits(snapshot, volume, claim)).cloned();
                     binding.waiting.push(Waiting { claim: claim.clone(), class: class.clone(), promised });
                 }
                 (Standing::Unbound, _) => {
@@ -154,7 +199,7 @@ impl VolumeBinding {
                 _ if claim.selected_node.is_some() => None,
                 Some(volume) => Some(volume).filter(|volume| reaches(node, volume)),
                 None => unclaimed(snapshot, &class.name, node)
-                    .filter(|volume| may_take(claim, volume) && is_spare(volume) && reaches(node, volume))
+                    .filter(|volume| may_take(snapshot, claim, volume) && is_spare(volume) && reaches(node, volume))
                     .min_by_key(|volume| (volume.capacity, &volume.name)),
             };
             matches.push(volume);
@@ -234,15 +279,16 @@ fn unclaimed<'a>(
 }
 
 /// What even a volume that is promised to the claim must be.
-fn suits(volume: &PersistentVolume, claim: &Claim) -> bool {
+fn suits(snapshot: &Snapshot, volume: &PersistentVolume, claim: &Claim) -> bool {
     volume.capacity >= claim.request
         && claim.class.as_ref() == Some(&volume.class)
-        && (volume.block, &volume.attributes_class) == (claim.block, &claim.attributes_class)
+        && volume.block == claim.block
+        && (volume.attributes_class == claim.attributes_class || !snapshot.switches().volume_attributes_class)
         && !volume.terminating
 }
 
-fn may_take(claim: &Claim, volume: &PersistentVolume) -> bool {
-    suits(volume, claim)
+fn may_take(snapshot: &Snapshot, claim: &Claim, volume: &PersistentVolume) -> bool {
+    suits(snapshot, volume, claim)
         && volume.available
         && claim.selector.as_ref().is_none_or(|selector| selector.matches(&volume.labels))
         && claim.access_modes.iter().all(|mode| volume.access_modes.contains(mode))

@@ -40,14 +40,31 @@ pub fn keep_passing(view: View, class: &StorageClass, size: Quantity, rows: &mut
     }
 }
 
+/// That of the pool which such a volume would come from. kube-scheduler takes any, and this the first by name.
+pub fn capacity(snapshot: &Snapshot, class: &StorageClass, size: Quantity, node: &Node) -> Option<Quantity> {
+    let is_here = |pool: &&StorageCapacity| pool.node_topology.as_ref().is_some_and(|it| it.matches(&node.labels));
+    let pools = tracks_capacity(snapshot, class).then(|| pools_with_room(snapshot, class, size))?;
+    pools.filter(is_here).min_by_key(|pool| (&pool.namespace, &pool.name))?.capacity
+}
+
+fn pools_with_room<'a>(
+    snapshot: &'a Snapshot,
+    class: &'a StorageClass,
+    size: Quantity,
+) -> impl Iterator<Item = &'a StorageCapacity> {
+    snapshot
+        .all::<StorageCapacity>()
+        .map(|pool| &**pool)
+        .filter(move |it| it.class == class.name && it.largest >= Some(size))
+}
+
 /// What selects the nodes of each pool of the class that has room for such a volume.
 fn with_room<'a>(
     snapshot: &'a Snapshot,
     class: &'a StorageClass,
     size: Quantity,
 ) -> impl Iterator<Item = &'a Selector> {
-    let pools = snapshot.all::<StorageCapacity>().filter(move |it| it.class == class.name && it.largest >= Some(size));
-    pools.filter_map(|pool| pool.node_topology.as_ref())
+    pools_with_room(snapshot, class, size).filter_map(|pool| pool.node_topology.as_ref())
 }
 
 fn provisions(class: &StorageClass) -> bool {

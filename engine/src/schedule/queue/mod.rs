@@ -19,7 +19,7 @@ use super::placer::{Placer, Skip};
 use super::preemption::Preemption;
 use crate::cluster::{Change, Move, PodId};
 use crate::error::Result;
-use crate::model::{Key, Pod, SchedulerConfig};
+use crate::model::{Key, Pod};
 
 /// A pending pod, and whatever its owner wants back with it.
 #[derive(Clone, Copy, Debug)]
@@ -381,8 +381,7 @@ impl<T: Copy> Queue<T> {
         if self.waiting.is_empty() {
             return self.unschedulable.forget_nodes();
         }
-        let is_reconfigured = |change: &Change| change.object::<SchedulerConfig>().is_some();
-        let Some(changes) = changes.filter(|changes| !changes.iter().any(is_reconfigured)) else {
+        let Some(changes) = changes.filter(|changes| !changes.iter().any(Change::reconfigures)) else {
             return self.activate_all(placer);
         };
         let (mut due, mut freed) = (if reads_more { self.unschedulable.mixed() } else { Vec::new() }, Vec::new());

@@ -266,7 +266,7 @@ impl Unschedulable {
                         let (mut usage, pods) =
                             (snapshot.usage(node).clone(), snapshot.pods_on(node).iter().map(|id| snapshot.pod(*id)));
                         pods.filter(|pod| pod.priority() < priority)
-                            .for_each(|pod| usage.shift(&Demand::of(pod.spec()), -1));
+                            .for_each(|pod| usage.shift(&Demand::of(pod.spec(), snapshot.switches()), -1));
                         known.push((priority, usage));
                         known.len() - 1
                     });

@@ -50,7 +50,7 @@ impl Trials {
         let clusters = (self.features(), self.nodes, self.running, any::<u128>().no_shrink());
         proptest!(config, |((features, nodes, running, seed) in clusters, ties in option::weighted(0.25, 0..1000_u64))| {
             let generator = Generator::new(Dice::new(seed, features), nodes);
-            let Run { fates, victims } = trial(&generator, &mut Twins::new(generator.cluster(running), ties));
+            let Run { fates, victims } = trial(&generator, &mut Twins::new(generator.cluster(running), generator.minor_version(), ties));
             let mut tally = tally.borrow_mut();
             tally.placed += fates.iter().filter(|fate| matches!(fate, Fate::Placed(_))).count();
             tally.refused += fates.iter().filter(|fate| matches!(fate, Fate::Unschedulable(_))).count();
@@ -107,6 +107,17 @@ fn profiles_and_wide_weights_decide_the_same() {
         let tally =
             Trials { count: 60, always, ..SMALL }.run(|generator, twins| batch(generator, twins, 2..=6, 1..=20));
         assert!(tally.placed > 0, "{tally:?}");
+    }
+}
+
+#[test]
+fn each_version_decides_the_same() {
+    for always in [&[Versions, Containers, Taints, Ports][..], &[Versions, Claims]] {
+        let tally = Trials { count: 40, always, ..SMALL }.run(|generator, twins| {
+            (0..3).for_each(|_| ask(generator, twins));
+            batch(generator, twins, 2..=6, 1..=12)
+        });
+        assert!(tally.placed > 0 && tally.refused > 0, "{tally:?}");
     }
 }
 
@@ -206,7 +217,7 @@ fn a_queue_that_lives_on_misses_no_pod_that_retrying_all_would_place() {
 fn change(generator: &Generator, twins: &mut Twins) {
     let node = generator.any(twins.plain.nodes.values()).cloned();
     let pod = generator.any(twins.plain.pods.keys()).cloned();
-    match (generator.below(20), node, pod) {
+    match (generator.below(21), node, pod) {
         (0..=2, Some(node), _) => twins.put(Object::Node(generator.changed_node(&node).into())),
         (3, Some(node), _) => twins.remove_node(&node.name),
         (4 | 5, ..) => twins.put(Object::Node(generator.node(generator.any_node()).into())),
@@ -222,6 +233,7 @@ fn change(generator: &Generator, twins: &mut Twins) {
         (13 | 14, ..) => twins.begin(),
         (15 | 16, ..) => twins.rollback(),
         (17, ..) => twins.commit(),
+        (19, ..) => twins.set_version(generator.minor_version()),
         (18, ..) => drop(batch(generator, twins, 1..=2, 1..=8)),
         _ => {
             let app = generator.app(2);

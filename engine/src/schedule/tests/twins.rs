@@ -25,7 +25,7 @@ pub struct Twins {
 }
 
 impl Twins {
-    pub fn new(objects: Vec<Object>, seed: Option<u64>) -> Self {
+    pub fn new(objects: Vec<Object>, minor: u32, seed: Option<u64>) -> Self {
         let placer = |(isa, threads): (Isa, usize)| {
             let runtime = Runtime { seed, threads, monitor: None };
             (format!("{isa:?} on {threads} threads"), Placer::new(Snapshot::default(), &runtime).with_level(isa))
@@ -35,8 +35,15 @@ impl Twins {
         let placers: Vec<_> = levels.iter().map(|isa| (*isa, 1)).chain(threaded).map(placer).collect();
         let (queues, (plain, waiting, saved)) = (vec![Queue::default(); placers.len()], Default::default());
         let mut twins = Self { plain, placers, queues, waiting, saved, seeded: seed.is_some() };
+        twins.set_version(minor);
         objects.into_iter().for_each(|object| twins.put(object));
         twins
+    }
+
+    pub fn set_version(&mut self, minor: u32) {
+        let kubernetes = Kubernetes::new(KubernetesVersion::minor(minor), Basis::Chosen, Seen::default());
+        self.each(|placer| placer.set_kubernetes(kubernetes));
+        self.plain.set_version(minor);
     }
 
     pub fn put(&mut self, object: Object) {

@@ -51,8 +51,11 @@ impl Decoder<'_> {
                         args.fail("minCandidateNodesPercentage and minCandidateNodesAbsolute cannot both be 0");
                     }
                 }
-                "VolumeBinding" => takes(&["bindTimeoutSeconds"]),
-                "DynamicResources" => takes(&["filterTimeout"]),
+                "VolumeBinding" => {
+                    takes(&["bindTimeoutSeconds", "shape"]);
+                    profile.volume_shape = args.get("shape").present().map(shape);
+                }
+                "DynamicResources" => takes(&["filterTimeout", "bindingTimeout"]),
                 // kube-scheduler passes over the arguments of a plugin that it does not run.
                 _ => self.warn(header, item, "unknown-plugin", name, || {
                     format!("no plugin {name:.64} takes arguments, so these are passed over")
@@ -71,7 +74,9 @@ impl Decoder<'_> {
         let strategy = match scoring.present().and_then(|scoring| scoring.get("type").required().word(&kinds)) {
             Some("MostAllocated") => Strategy::MostAllocated,
             Some("RequestedToCapacityRatio") => {
-                Strategy::RequestedToCapacityRatio(shape(scoring.get("requestedToCapacityRatio")))
+                let ratio = scoring.get("requestedToCapacityRatio");
+                only(ratio, &["shape"]);
+                Strategy::RequestedToCapacityRatio(shape(ratio.get("shape")))
             }
             _ => Strategy::LeastAllocated,
         };
@@ -134,15 +139,14 @@ impl Decoder<'_> {
     }
 }
 
-fn shape(ratio: Value) -> Vec<(i64, i64)> {
-    only(ratio, &["shape"]);
+fn shape(list: Value) -> Vec<(i64, i64)> {
     let point = |item: Value| {
         only(item, &["utilization", "score"]);
         (item.get("utilization").int_in(0, 100).unwrap_or(0), item.get("score").int_in(0, 10).unwrap_or(0))
     };
-    let points: Vec<_> = ratio.get("shape").items().map(point).collect();
+    let points: Vec<_> = list.items().map(point).collect();
     if points.is_empty() || !points.is_sorted_by(|one, next| one.0 < next.0) {
-        ratio.get("shape").fail("expected at least one point, in order of strictly rising utilization");
+        list.fail("expected at least one point, in order of strictly rising utilization");
     }
     points
 }

@@ -22,7 +22,7 @@ const POINTS: [&str; 13] = [
 ];
 
 /// The default plugins in order, each with its weight and the points that it implements.
-const DEFAULTS: [(&str, Plugin, i64, &str); 19] = [
+const DEFAULTS: [(&str, Plugin, i64, &str); 20] = [
     ("SchedulingGates", SchedulingGates, 0, "preEnqueue"),
     ("PrioritySort", PrioritySort, 0, "queueSort"),
     ("NodeUnschedulable", NodeUnschedulable, 0, "filter"),
@@ -37,7 +37,8 @@ const DEFAULTS: [(&str, Plugin, i64, &str); 19] = [
     ("VolumeZone", VolumeZone, 0, "preFilter filter"),
     ("PodTopologySpread", PodTopologySpread, 2, "preFilter filter preScore score"),
     ("InterPodAffinity", InterPodAffinity, 2, "preFilter filter preScore score"),
-    ("DynamicResources", DynamicResources, 0, "preEnqueue preFilter filter postFilter reserve preBind"),
+    ("DynamicResources", DynamicResources, 2, "preEnqueue preFilter filter postFilter score reserve preBind"),
+    ("NodeDeclaredFeatures", NodeDeclaredFeatures, 0, "preFilter filter"),
     ("DefaultPreemption", DefaultPreemption, 0, "preEnqueue postFilter"),
     ("NodeResourcesBalancedAllocation", NodeResourcesBalancedAllocation, 1, "preScore score"),
     ("ImageLocality", ImageLocality, 1, "score"),
@@ -69,9 +70,7 @@ pub fn resolve(plugins: Value, profile: &mut Profile) {
     profile.honors_gates = names("preEnqueue").contains(&SchedulingGates);
     profile.preempts = names("postFilter").contains(&DefaultPreemption);
     (profile.pre_filters, profile.filters) = (names("preFilter"), names("filter"));
-    // VolumeBinding scores only behind a feature gate.
-    let scoring = at("score").into_iter().filter(|(plugin, _)| *plugin != VolumeBinding);
-    profile.scores = scoring.map(|(plugin, weight)| (plugin, weight.max(1))).collect();
+    profile.scores = at("score").into_iter().map(|(plugin, weight)| (plugin, weight.max(1))).collect();
 }
 
 fn multi_point(set: Value) -> List {

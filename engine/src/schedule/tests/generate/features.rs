@@ -54,6 +54,8 @@ features! {
     /// Scheduling gates, other schedulers, and replicas that wait for their predecessor.
     Waiting,
     Profiles,
+    /// Any version of Kubernetes and not only 1.34, with the fields that later ones read.
+    Versions,
     /// Weights whose sums overflow 16 and 32 bits.
     WideWeights,
 }

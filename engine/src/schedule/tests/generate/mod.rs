@@ -22,6 +22,7 @@ const TIERS: [&str; 3] = ["web", "cache", "db"];
 const POOLS: [&str; 3] = ["general", "compute", "spot"];
 const GPU: &str = "example.com/gpu";
 const HUGEPAGES: &str = "hugepages-2Mi";
+const DRIVER: &str = "disks.example.com";
 const SECOND_SCHEDULER: &str = "second";
 
 pub struct Generator {
@@ -57,6 +58,10 @@ impl Generator {
             objects.extend(own.into_iter().chain(pods.into_iter().map(|pod| Object::Pod(self.running(pod)))));
         }
         objects
+    }
+
+    pub fn minor_version(&self) -> u32 {
+        if self.has(Feature::Versions) { self.pick(&[31, 31, 32, 33, 35, 36, 37, 37]) } else { 34 }
     }
 
     /// One in ten is past those that the cluster began with.

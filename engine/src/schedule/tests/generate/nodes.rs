@@ -27,6 +27,10 @@ impl Generator {
             allocatable: self.allocatable(),
             capacity: ResourceList::default(),
             images: images.into_iter().map(|(name, size)| Image { name: name.into(), size }).collect(),
+            kubelet_version: None,
+            declared_features: Vec::from_iter(
+                self.uses(Versions, 60).then(|| "RestartAllContainersOnContainerExits".into()),
+            ),
         }
     }
 
@@ -53,7 +57,11 @@ impl Generator {
             (cpu, memory) = self.pick(&[(0, memory), (cpu, 0), (1 << 33, memory), (cpu, (1 << 55) + 1), (1, 1)]);
         }
         let others = [(GPU, self.pick(&[1, 8])), (HUGEPAGES, 1 << 30), ("ephemeral-storage", 50 << 30)];
-        let others = self.subset(if self.has(OtherResources) { 60 } else { 0 }, others);
+        let (mut others, limit) = (
+            self.subset(if self.has(OtherResources) { 60 } else { 0 }, others),
+            format!("attachable-volumes-csi-{DRIVER}"),
+        );
+        others.extend((self.has(Claims) && self.uses(Versions, 40)).then_some((limit.as_str(), 1)));
         amounts([("cpu", cpu), ("memory", memory), ("pods", self.pick(&[4, 110, 110, 110]))].into_iter().chain(others))
     }
 
@@ -66,7 +74,9 @@ impl Generator {
             };
             Some(Taint { key: key.into(), value: self.text(&["", "yes"]), effect })
         };
-        TAINT_KEYS.into_iter().filter_map(taint).collect()
+        let mut taints = Vec::from_iter(TAINT_KEYS.into_iter().filter_map(taint));
+        self.shuffle(&mut taints);
+        taints
     }
 
     pub(super) fn toleration(&self) -> Toleration {

@@ -26,6 +26,8 @@ impl Generator {
             template.spec.volumes = self.claimed_volumes(&template.namespace, &mut objects);
         } else if self.uses(Disks, 30) {
             template.spec.volumes = [self.disk()].into();
+        } else if self.uses(Versions, 30) {
+            template.spec.volumes = [Volume { name: "model".into(), source: VolumeSource::Image("db".into()) }].into();
         }
         let own = [self.uses(OwnLabels, 40), self.uses(OwnRequests, 50), self.uses(Claims, 30)];
         let template = Arc::new(template);
@@ -127,6 +129,7 @@ impl Generator {
             role,
             requests: amounts(requests),
             ports: self.uses(Ports, 30).then(port).into_iter().collect(),
+            restarts_all: self.uses(Versions, 8),
             ..Container::default()
         }
     }

@@ -93,6 +93,7 @@ impl Generator {
         if let Some(names) = Some(resources()).filter(|names| !names.is_empty() && self.chance(40)) {
             profile.balanced_resources = names;
         }
+        profile.volume_shape = self.uses(Versions, 30).then(|| vec![(0, 0), (100, 10)]);
         profile.fit.ignored_resources = self.subset(10, [GPU.into(), HUGEPAGES.into()]);
         profile.fit.ignored_groups = self.subset(10, ["example.com".into()]);
         if self.chance(30) {

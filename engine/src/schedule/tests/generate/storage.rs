@@ -3,8 +3,6 @@
 use super::Feature::*;
 use super::*;
 
-const DRIVER: &str = "disks.example.com";
-
 impl Generator {
     /// `local` binds to existing volumes, `zonal` provisions, and `eager` leaves a claim unbound.
     pub(super) fn storage(&self) -> Vec<Object> {
@@ -23,12 +21,21 @@ impl Generator {
             class("local", "kubernetes.io/no-provisioner", true),
             class("zonal", DRIVER, true),
             class("eager", DRIVER, false),
-            Object::CsiDriver(CsiDriver { name: DRIVER.into(), storage_capacity: self.chance(40) }.into()),
+            Object::CsiDriver(
+                CsiDriver {
+                    name: DRIVER.into(),
+                    storage_capacity: self.chance(40),
+                    is_required_on_node: self.uses(Versions, 30),
+                }
+                .into(),
+            ),
         ];
         objects.extend(self.several(1..=4, || {
             let (name, class, namespace) = (self.fresh_name("capacity"), "zonal".into(), names::DEFAULT_NAMESPACE);
             let (node_topology, largest) = (Some(in_some_zone()), Some(self.size()));
-            Object::StorageCapacity(StorageCapacity { namespace, name, class, node_topology, largest }.into())
+            Object::StorageCapacity(
+                StorageCapacity { namespace, name, class, node_topology, largest, capacity: Some(self.size()) }.into(),
+            )
         }));
         objects.extend(self.several(0..=20, || Object::PersistentVolume(self.volume("local").into())));
         for name in self.subset(70, (0..self.node_count).map(node_name)) {

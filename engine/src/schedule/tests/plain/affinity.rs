@@ -125,7 +125,8 @@ impl Cycle<'_> {
     /// For the incoming pod's terms, a namespace selector that matches no labels at all takes in every namespace.
     fn own_term_matches(&self, term: &PodTerm, other: &Pod) -> bool {
         let takes_all = term.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&Labels::default()));
-        term.selects(other.labels()) && (takes_all || self.is_in_scope(term, &self.pod, other.namespace()))
+        term.selects(other.labels())
+            && ((takes_all && self.cluster.minor >= 34) || self.is_in_scope(term, &self.pod, other.namespace()))
     }
 
     fn is_matched_by(&self, term: &PodTerm, holder: &Pod) -> bool {

@@ -25,7 +25,7 @@ impl<'a> Cycle<'a> {
     /// Runs the PreFilters. `None` if no profile serves the pod.
     pub fn new(cluster: &'a Cluster, pod: &Pod) -> Option<Self> {
         let profile = cluster.profile_of(pod)?;
-        let Tenant { pod, request } = Tenant::new(pod);
+        let Tenant { pod, request } = Tenant::new(pod, cluster.minor);
         let mut cycle = Self {
             hosts: cluster.hosts(),
             cluster,
@@ -93,7 +93,20 @@ impl<'a> Cycle<'a> {
             return format!("0/{} nodes are available: {reason}.", self.hosts.len());
         }
         let refusals = self.hosts.iter().filter_map(|host| self.verdict(host, &[]).err());
-        self.tally(refusals.flat_map(|refusal| refusal.reasons))
+        let mut reasons: Vec<String> = refusals.flat_map(|refusal| refusal.reasons).collect();
+        reasons.retain(|reason| self.cluster.minor > 31 || !reason.ends_with("plugin(s) [NodeAffinity]"));
+        if !reasons.is_empty() {
+            return self.tally(reasons.into_iter());
+        }
+        let preemption = match self.pod.rules().preemption_policy {
+            _ if !self.profile.preempts => String::new(),
+            Some(PreemptionPolicy::Never) => " preemption: not eligible due to preemptionPolicy=Never.".into(),
+            _ => format!(
+                " preemption: {}",
+                self.tally(self.hosts.iter().map(|_| "Preemption is not helpful for scheduling".into()))
+            ),
+        };
+        format!("0/{} nodes are available:{preemption}", self.hosts.len())
     }
 
     pub(super) fn tally(&self, reasons: impl Iterator<Item = String>) -> String {

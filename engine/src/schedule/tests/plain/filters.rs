@@ -12,6 +12,12 @@ impl Cycle<'_> {
             Plugin::NodeUnschedulable if node.unschedulable && !cordon.is_tolerated_by(&rules.tolerations) => {
                 for_good("node(s) were unschedulable")
             }
+            Plugin::TaintToleration if !self.tolerates(node) && self.cluster.minor < 34 => {
+                let is_it =
+                    |it: &&Taint| it.effect != Effect::PreferNoSchedule && !it.is_tolerated_by(&rules.tolerations);
+                let Taint { key, value, .. } = node.taints.iter().find(is_it).unwrap();
+                for_good(&format!("node(s) had untolerated taint {{{key}: {value}}}"))
+            }
             Plugin::TaintToleration if !self.tolerates(node) => for_good("node(s) had untolerated taint(s)"),
             Plugin::NodeAffinity if !self.profile.added_affinity.admits(node) => {
                 for_good("node(s) didn't match scheduler-enforced node affinity")
@@ -29,6 +35,15 @@ impl Cycle<'_> {
                 self.cluster.storage.filter_binding(&self.pod, node, &self.cluster.settled_claims(&self.pod))
             }
             Plugin::VolumeZone => self.cluster.storage.filter_zones(&self.pod, node),
+            Plugin::NodeDeclaredFeatures if self.cluster.minor >= 36 => {
+                let is_needed = self.pod.spec().containers.iter().any(|container| container.restarts_all);
+                let is_declared = node.declared_features.contains(&"RestartAllContainersOnContainerExits".into());
+                if is_needed && !is_declared {
+                    for_good("node(s) didn't match Pod's required features")
+                } else {
+                    Ok(())
+                }
+            }
             _ => Ok(()),
         })
     }
@@ -39,8 +54,9 @@ impl Cycle<'_> {
     }
 
     fn filter_ports(&self, trial: Trial) -> Verdict {
-        for wanted in self.pod.spec().host_ports() {
-            if trial.tenants().flat_map(|tenant| tenant.pod.spec().host_ports()).any(|held| held.clashes_with(wanted)) {
+        let ports = |pod: &Pod| Vec::from_iter(pod.spec().host_ports(self.cluster.minor >= 34).cloned());
+        for wanted in ports(&self.pod) {
+            if trial.tenants().flat_map(|tenant| ports(&tenant.pod)).any(|held| held.clashes_with(&wanted)) {
                 return for_now("node(s) didn't have free ports for the requested pod ports");
             }
         }
@@ -57,7 +73,7 @@ impl Cycle<'_> {
             let requested: i64 = trial.tenants().map(|tenant| tenant.request.get(&resource)).sum();
             if amount > allocatable.amount(&resource) - requested {
                 refusal.reasons.push(format!("Insufficient {resource}"));
-                refusal.resolvable &= amount <= allocatable.amount(&resource);
+                refusal.resolvable &= amount <= allocatable.amount(&resource) || self.cluster.minor < 34;
             }
         }
         if refusal.reasons.is_empty() { Ok(()) } else { Err(refusal) }

@@ -25,6 +25,8 @@ pub struct Cluster {
     pub nodes: BTreeMap<Text, Arc<Node>>,
     pub pods: BTreeMap<Key, Arc<Tenant>>,
     pub config: Arc<SchedulerConfig>,
+    /// Compared as a number here, so that the table of switches is checked too.
+    minor: u32,
     namespaces: BTreeMap<Text, Arc<Namespace>>,
     services: BTreeMap<Key, Arc<Service>>,
     workloads: BTreeMap<WorkloadKey, Arc<Workload>>,
@@ -39,9 +41,15 @@ pub struct Tenant {
 }
 
 impl Tenant {
-    fn new(pod: &Pod) -> Self {
+    fn new(pod: &Pod, minor: u32) -> Self {
         let pod = Pod { template: pod.whole_template(), pinned_to: None, ..pod.clone() };
-        Self { request: Request::of(pod.spec()), pod }
+        let (mut request, mut spec) = (Request::of(pod.spec()), pod.spec().clone());
+        if minor == 31 {
+            let sidecars = spec.containers_mut().iter_mut().filter(|it| it.role == ContainerRole::Sidecar);
+            sidecars.for_each(|it| it.role = ContainerRole::Init);
+            request.non_zero = Request::of(&spec).non_zero;
+        }
+        Self { request, pod }
     }
 }
 
@@ -50,10 +58,15 @@ pub fn key_of(pod: &Pod) -> Key {
 }
 
 impl Cluster {
+    pub fn set_version(&mut self, minor: u32) {
+        (self.minor, self.storage.minor) = (minor, minor);
+        self.pods.values_mut().for_each(|tenant| *tenant = Arc::new(Tenant::new(&tenant.pod, minor)));
+    }
+
     pub fn put(&mut self, object: Object) {
         match object {
             Object::Node(node) => drop(self.nodes.insert(node.name.clone(), node)),
-            Object::Pod(pod) => drop(self.pods.insert(key_of(&pod), Arc::new(Tenant::new(&pod)))),
+            Object::Pod(pod) => drop(self.pods.insert(key_of(&pod), Arc::new(Tenant::new(&pod, self.minor)))),
             Object::Namespace(namespace) => drop(self.namespaces.insert(namespace.name.clone(), namespace)),
             Object::Service(it) => drop(self.services.insert(Key::new(&it.namespace, &it.name), it)),
             Object::Workload(workload) => drop(self.workloads.insert(workload.key.clone(), workload)),

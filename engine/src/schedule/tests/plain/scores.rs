@@ -21,6 +21,7 @@ impl Cycle<'_> {
                 Plugin::PodTopologySpread => self.score_spread(feasible),
                 Plugin::InterPodAffinity => self.score_affinity(feasible),
                 Plugin::ImageLocality => self.score_images(feasible),
+                Plugin::VolumeBinding if self.cluster.minor >= 37 => each(&|host| self.score_volumes(host.node)),
                 _ => continue,
             };
             for (row, score) in rows.iter_mut().zip(column) {
@@ -71,16 +72,29 @@ impl Cycle<'_> {
     }
 
     fn score_balance(&self, host: &Host) -> i64 {
-        let resources = &self.profile.balanced_resources;
-        if resources.iter().all(|resource| self.request.get(resource) == 0) {
-            return 0;
+        let asks_nothing = self.profile.balanced_resources.iter().all(|resource| self.request.get(resource) == 0);
+        match self.cluster.minor {
+            33.. if asks_nothing => 0,
+            36.. => 50 + (50 + self.balance(host, true) - self.balance(host, false)) / 2,
+            _ => self.balance(host, true),
         }
+    }
+
+    fn score_volumes(&self, node: &Node) -> i64 {
+        let classes = self.cluster.storage.shares(&self.pod, node, &self.cluster.settled_claims(&self.pod));
+        let points = self.profile.volume_shape.clone().unwrap_or(vec![(0, 10), (100, 0)]);
+        let sum: i64 =
+            classes.iter().map(|(requested, whole)| shape(&points, (requested * 100 / whole).min(100))).sum();
+        if classes.is_empty() { 0 } else { (sum as f64 / classes.len() as f64).round() as i64 }
+    }
+
+    fn balance(&self, host: &Host, with_pod: bool) -> i64 {
         let mut fractions = Vec::new();
-        for resource in resources {
+        for resource in &self.profile.balanced_resources {
             let (allocatable, own) = (host.node.allocatable.amount(resource), self.request.get(resource));
             if allocatable != 0 && !(is_scalar(resource) && own == 0) {
                 let held: i64 = host.tenants.iter().map(|tenant| tenant.request.get(resource)).sum();
-                fractions.push(((own + held) as f64 / allocatable as f64).min(1.0));
+                fractions.push(((if with_pod { own + held } else { held }) as f64 / allocatable as f64).min(1.0));
             }
         }
         let count = fractions.len() as f64;
@@ -96,9 +110,12 @@ impl Cycle<'_> {
     }
 
     fn score_images(&self, feasible: &[&Host]) -> Vec<i64> {
-        let containers = &self.pod.spec().containers;
+        let (spec, minor) = (self.pod.spec(), self.cluster.minor);
+        let mut images = Vec::from_iter(spec.containers.iter().map(|container| &container.image));
+        images.extend(spec.image_volumes().filter(|_| minor >= 36));
+        let count = if minor >= 37 { images.len() } else { spec.containers.len() };
         let mut sums = vec![0; feasible.len()];
-        for Container { image, .. } in containers.iter() {
+        for image in images {
             let is_tagged = image.rfind(':') > image.rfind('/');
             let name = if is_tagged { image.to_string() } else { format!("{image}:latest") };
             let size_on = |host: &Host| host.node.images.iter().find(|held| held.name == name).map(|held| held.size);
@@ -107,7 +124,7 @@ impl Cycle<'_> {
                 *sum += size_on(host).map_or(0, |size| (size as f64 * share) as i64);
             }
         }
-        let (low, high) = (23 << 20, (1000 << 20) * containers.len() as i64);
+        let (low, high) = (23 << 20, (1000 << 20) * count as i64);
         sums.iter().map(|sum| 100 * (sum.clamp(&low, &high) - low) / (high - low)).collect()
     }
 }

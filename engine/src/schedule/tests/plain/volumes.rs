@@ -8,6 +8,7 @@ use crate::model::*;
 
 #[derive(Clone, Default)]
 pub struct Storage {
+    pub minor: u32,
     claims: BTreeMap<Key, Arc<Claim>>,
     volumes: BTreeMap<Text, Arc<PersistentVolume>>,
     classes: BTreeMap<Text, Arc<StorageClass>>,
@@ -69,10 +70,29 @@ impl Storage {
         let mut reasons = Vec::new();
         let is_inside = |(_, labels): &(Text, Labels)| Selector::from_labels(labels).matches(&node.labels);
         if !self.bound_volumes(pod).all(|volume| reaches(volume, node)) || !settled.iter().all(is_inside) {
-            reasons.push("node(s) didn't match PersistentVolume's node affinity".into());
+            reasons.push(match self.minor {
+                33.. => "node(s) didn't match PersistentVolume's node affinity".into(),
+                _ => "node(s) had volume node affinity conflict".into(),
+            });
         }
         reasons.extend(self.bindings(pod, node, settled).err().map(String::from));
         if reasons.is_empty() { Ok(()) } else { Err(Refusal { reasons, resolvable: false }) }
+    }
+
+    /// For each class that is scored, what the delayed claims request and what that is a share of.
+    pub fn shares(&self, pod: &Pod, node: &Node, settled: &[(Text, Labels)]) -> Vec<(i64, i64)> {
+        let (bindings, mut classes) = (self.bindings(pod, node, settled).unwrap_or_default(), BTreeMap::new());
+        for (claim, volume) in bindings.iter().filter_map(|(claim, volume)| Some((claim, volume.as_ref()?))) {
+            let (requested, whole) = classes.get(&claim.class).copied().unwrap_or((0, 0));
+            classes.insert(&claim.class, (requested + claim.request.units(), whole + volume.capacity.units()));
+        }
+        let is_tracked = classes.is_empty() && self.drivers.values().any(|driver| driver.storage_capacity);
+        for (claim, _) in bindings.iter().filter(|(claim, _)| is_tracked && claim.provisioned_in.is_none()) {
+            let pool = self.capacities.values().find(|pool| has_room(pool, claim, node)).unwrap();
+            let (requested, _) = classes.get(&claim.class).copied().unwrap_or((0, 0));
+            classes.insert(&claim.class, (requested + claim.request.units(), pool.capacity.unwrap().units()));
+        }
+        classes.into_values().collect()
     }
 
     /// Binds each delayed claim to its volume, or pins it to the node.
@@ -144,18 +164,13 @@ impl Storage {
     }
 
     fn provision(&self, claim: &Claim, node: &Node) -> Result<(), &'static str> {
-        let StorageClass { name, provisioner, allowed_topologies, .. } = self.class_of(claim).ok_or(NO_VOLUME)?;
+        let StorageClass { provisioner, allowed_topologies, .. } = self.class_of(claim).ok_or(NO_VOLUME)?;
         let is_allowed = allowed_topologies.is_empty() || allowed_topologies.iter().any(|it| it.matches(&node.labels));
         if provisioner == "kubernetes.io/no-provisioner" || !is_allowed {
             return Err(NO_VOLUME);
         }
-        let has_room = |capacity: &Arc<StorageCapacity>| {
-            capacity.class == *name
-                && capacity.node_topology.as_ref().is_some_and(|selector| selector.matches(&node.labels))
-                && capacity.largest.is_some_and(|largest| largest >= claim.request)
-        };
         let is_tracked = self.drivers.get(provisioner).is_some_and(|driver| driver.storage_capacity);
-        if is_tracked && !self.capacities.values().any(has_room) {
+        if is_tracked && !self.capacities.values().any(|pool| has_room(pool, claim, node)) {
             return Err("node(s) did not have enough free storage");
         }
         Ok(())
@@ -217,10 +232,12 @@ impl Cycle<'_> {
             let uses = |pod: &Pod| claim_keys(pod).any(|key| key == Key::new(&claim.namespace, &claim.name));
             let users = self.hosts.iter().flat_map(|host| &host.tenants).filter(|tenant| uses(&tenant.pod));
             if users.count() as i64 + trial.change(uses) > 0 {
-                return for_now(
+                return for_now(if self.cluster.minor < 34 {
+                    "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+                } else {
                     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already \
-                     in-use by another pod",
-                );
+                     in-use by another pod"
+                });
             }
         }
         Ok(())
@@ -228,19 +245,35 @@ impl Cycle<'_> {
 
     pub(super) fn filter_attachments(&self, trial: Trial) -> Verdict {
         let (storage, node) = (&self.cluster.storage, &trial.host.node.name);
-        let Some(csi_node) = storage.csi_nodes.get(node) else { return Ok(()) };
+        let drivers = storage.csi_nodes.get(node).map_or(&[][..], |it| &it.drivers);
+        for (driver, _) in storage.attached_by(&self.pod).into_iter().filter(|_| storage.minor >= 37) {
+            let is_required = storage.drivers.get(&driver).is_some_and(|it| it.is_required_on_node);
+            if is_required && drivers.iter().all(|it| it.name != driver) {
+                return for_now(&format!("{driver} CSI driver is not installed on the node"));
+            }
+        }
         let mut used: BTreeSet<_> = trial.tenants().flat_map(|tenant| storage.attached_by(&tenant.pod)).collect();
         let new: BTreeSet<_> = storage.attached_by(&self.pod).into_iter().filter(|it| !used.contains(it)).collect();
-        let attachments = storage.attachments.values().filter(|attachment| attachment.node == *node);
+        let attachments =
+            storage.attachments.values().filter(|attachment| attachment.node == *node && storage.minor > 31);
         used.extend(attachments.filter_map(|it| storage.volumes.get(it.volume.as_ref()?)?.csi.clone()));
-        for CsiNodeDriver { name, attach_limit, .. } in &csi_node.drivers {
+        for (name, _) in &new {
+            let allocatable = trial.host.node.allocatable.get(&format!("attachable-volumes-csi-{name}"));
+            let attach_limit = drivers.iter().find(|it| it.name == *name).and_then(|it| it.attach_limit);
+            let attach_limit = attach_limit.or(allocatable.filter(|_| storage.minor == 31).map(|it| it.units() as u32));
             let count = |volumes: &BTreeSet<(Text, Text)>| volumes.iter().filter(|(driver, _)| driver == name).count();
-            if count(&new) > 0 && attach_limit.is_some_and(|limit| count(&used) + count(&new) > limit as usize) {
+            if attach_limit.is_some_and(|limit| count(&used) + count(&new) > limit as usize) {
                 return for_now("node(s) exceed max volume count");
             }
         }
         Ok(())
     }
+}
+
+fn has_room(pool: &StorageCapacity, claim: &Claim, node: &Node) -> bool {
+    Some(&pool.class) == claim.class.as_ref()
+        && pool.node_topology.as_ref().is_some_and(|selector| selector.matches(&node.labels))
+        && pool.largest.is_some_and(|largest| largest >= claim.request)
 }
 
 fn claim_keys(pod: &Pod) -> impl Iterator<Item = Key> {
