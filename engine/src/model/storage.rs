@@ -35,6 +35,14 @@ pub struct Disk {
     pub read_only: bool,
 }
 
+impl Disk {
+    /// Its id as its CSI driver knows it. An EBS volume may be written as `aws://ZONE/ID`.
+    pub fn handle(&self) -> Text {
+        let url = self.id.strip_prefix("aws://").and_then(|path| path.rsplit_once('/'));
+        url.map_or_else(|| self.id.clone(), |(_, id)| id.into())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum DiskKind {
     GcePersistentDisk,

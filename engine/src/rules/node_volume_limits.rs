@@ -180,7 +180,7 @@ fn attachments_of(snapshot: &Snapshot, pod: &Pod) -> impl Iterator<Item = Attach
     let claimed = names.filter_map(|name| of_claim(snapshot, snapshot.find(pod.namespace(), &name)?));
     claimed.chain(disks_of(pod).filter_map(|disk| {
         let (.., driver) = MIGRATED.into_iter().find(|(kind, ..)| *kind == disk.kind)?;
-        Some(Attachment { driver, handle: Handle::Known(disk.id.clone()) })
+        Some(Attachment { driver, handle: Handle::Known(disk.handle()) })
     }))
 }
 

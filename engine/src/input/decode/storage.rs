@@ -85,7 +85,7 @@ impl Decoder<'_> {
             MIGRATED
                 .into_iter()
                 .find(|(kind, ..)| *kind == disk.kind)
-                .map(|(kind, _, driver)| (kind, (driver, disk.id)))
+                .map(|(kind, _, driver)| (kind, (driver, disk.handle())))
         });
         let (in_tree, as_csi) = in_tree.unzip();
         PersistentVolume {
