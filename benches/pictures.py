@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Draws the README's two pictures: the race in docs/performance.md, and the shop's placement."""
+"""Draws the README's pictures: the race in docs/performance.md, the shop's placement, and with Chromium a page."""
 
 import re
+import subprocess
+import tempfile
 from pathlib import Path
 
 from matplotlib import pyplot
@@ -26,6 +28,23 @@ def draw_race() -> None:
     figure.savefig(DOCS / "race.png", dpi=90)
 
 
+def photograph_page() -> None:
+    examples = DOCS.parent / "datasets/examples"
+    shop = podfit.load(examples / "shop/nodes.yaml")
+    diff = shop.diff(examples / "shop-next.yaml", examples / "shop/shop.yaml", catalog=examples / "catalog.csv")
+    with tempfile.TemporaryDirectory() as folder:
+        diff.write(page := Path(folder, "page.html"))
+        flags = [
+            "--headless",
+            "--no-sandbox",
+            "--hide-scrollbars",
+            f"--user-data-dir={folder}",
+            "--window-size=1000,928",
+        ]
+        subprocess.run(["chromium", *flags, f"--screenshot={DOCS / 'page.png'}", page.as_uri()], check=True)
+
+
 if __name__ == "__main__":
     draw_race()
     podfit.load(DOCS.parent / "datasets/examples/shop").place().plot().savefig(DOCS / "shop.png", dpi=80)
+    photograph_page()

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import statistics
 import subprocess
 import time
@@ -20,6 +21,14 @@ ONE_MORE_POD = {
     "metadata": {"name": "one-more"},
     "spec": {"containers": [{"name": "main", "image": "app", "resources": {"requests": {"cpu": "100m"}}}]},
 }
+
+
+def live_pod(number: int) -> object:
+    """As a client gives it, sharing no part with another."""
+    app = f"app-{number // 10}"
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "controller": True}
+    metadata = {"name": f"{app}-{number}", "namespace": "shop", "labels": {"app": app}, "ownerReferences": [owner]}
+    return json.loads(json.dumps({**ONE_MORE_POD, "metadata": metadata, "status": {"phase": "Pending"}}))
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -52,6 +61,10 @@ def main() -> None:
     print(f"podfit place -o json                {in_command * 1e3:8.1f} ms")
     print(f"load().place().pods.to_polars()     {in_python * 1e3:8.1f} ms, {in_python / in_command:.2f} of the command")
     print(f"apply(one pod).place() on the result{one_more * 1e3:8.1f} ms, {one_more / in_python:.2%} of that")
+
+    pods = [live_pod(number) for number in range(100_000)]
+    loading = statistics.median(seconds(lambda: podfit.load(pods)) for _ in range(arguments.runs))
+    print(f"load(100,000 dicts)                 {loading * 1e3:8.1f} ms, {len(pods) / loading:,.0f} pods a second")
 
 
 if __name__ == "__main__":

@@ -154,6 +154,14 @@ class Bench:
             cost = self.median("place", inputs.write(self.folder / f"{make.__name__}.json", make()))
             yield str(make.__doc__), f"{cost.seconds:.2f}", f"{cost.seconds / mixed:.1f}", f"{cost.mib:.0f}"
 
+    def forecast(self) -> Rows:
+        """The whole process for 12 months at 4%, on 500 nodes, buying from 50 types."""
+        yield "Workload", "Seconds"
+        catalog = inputs.catalog(self.folder / "catalog.csv")
+        for name in ("uniform", "spread", "mixed"):
+            cost = self.median("forecast", self.generated(name, 500), "--growth", "4%", "--catalog", catalog)
+            yield f"`{name}`", f"{cost.seconds:.2f}"
+
 
 def print_table(part: Callable[[], Rows]) -> None:
     print(f"\n{part.__doc__}\n")
@@ -164,7 +172,7 @@ def print_table(part: Callable[[], Rows]) -> None:
 
 
 def main() -> None:
-    parts = ["race", "growth", "threads", "versions", "million", "cliffs", "dump", "planning", "gpus"]
+    parts = ["race", "growth", "threads", "versions", "million", "cliffs", "dump", "planning", "gpus", "forecast"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("podfit", type=Path, help="the binary, built for release")
     parser.add_argument("parts", nargs="+", choices=parts)

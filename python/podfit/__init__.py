@@ -9,10 +9,11 @@ from ._cluster import Cluster
 from ._errors import FileError, InputError, InternalError, LimitError, PodfitError, PodfitWarning, UsageError
 from ._loading import from_tables, generate, load
 from ._native import VERSION as _VERSION
+from ._planning import Cost, Diff, Forecast, compare
 from ._plans import Audit, Growth, Headroom, Shrinkage
 from ._results import Explanation, Placement, Result
 from ._run import progress
-from ._sweep import sweep
+from ._sweep import Sweep, sweep
 from ._table import Table
 from ._timelines import Replay, Simulation, Survival
 
@@ -21,8 +22,11 @@ __version__: str = _VERSION
 __all__ = [
     "Audit",
     "Cluster",
+    "Cost",
+    "Diff",
     "Explanation",
     "FileError",
+    "Forecast",
     "Growth",
     "Headroom",
     "InputError",
@@ -36,8 +40,10 @@ __all__ = [
     "Shrinkage",
     "Simulation",
     "Survival",
+    "Sweep",
     "Table",
     "UsageError",
+    "compare",
     "from_tables",
     "generate",
     "load",

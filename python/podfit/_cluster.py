@@ -7,27 +7,21 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _native
+from . import _editing, _native, _planning
 from ._errors import InputError, PodfitWarning, UsageError, announce
 from ._plans import Audit, Growth, Headroom, Shrinkage
-from ._results import Explanation, Placement
+from ._results import Explanation, Filter, Placement
 from ._run import running
-from ._sources import Manifests, Rows, StrPath, Time, manifests, rows, seconds
+from ._sources import Cloud, Manifests, Rows, StrPath, Time, loss, manifests, offers, rows, seconds, usages
 from ._table import Table
 from ._timelines import Replay, Simulation, Survival
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 #: Rises when a pickle holds something that earlier releases cannot read. Every earlier format stays readable.
 PICKLE_FORMAT = 2
-
-
-def _loss(as_: str, require: str) -> tuple[bool, bool]:
-    """Whether lost nodes are removed, and whether being available is enough."""
-    if as_ not in ("fail", "remove") or require not in ("full", "available"):
-        raise UsageError('expected as_ to be "fail" or "remove", and require to be "full" or "available"')
-    return as_ == "remove", require == "available"
 
 
 class Cluster:
@@ -58,12 +52,12 @@ class Cluster:
 
     @property
     def pods(self) -> Table:
-        """Each pod. A workload's new pods are not there until they are placed."""
+        """Each pod, with its requests, limits and labels. A workload's new pods are not there until they are placed."""
         return Table(self._cluster.pods())
 
     @property
     def workloads(self) -> Table:
-        """Each workload that no other owns, with its desired and ready replicas."""
+        """Each workload that no other owns, with its replicas and one pod's requests, limits and labels."""
         return Table(self._cluster.workloads())
 
     @property
@@ -105,20 +99,40 @@ class Cluster:
         cluster._cronjobs |= cronjobs
         return cluster
 
-    def scale(self, factor: float | Literal["hpa-max"]) -> Cluster:
+    get = _editing.get
+    patch = _editing.patch
+    delete = _editing.delete
+    with_replicas = _editing.with_replicas
+    add_nodes = _editing.add_nodes
+
+    def scale(
+        self, factor: float | Literal["hpa-max"], workload: str | None = None, *, namespace: str | None = None
+    ) -> Cluster:
         """The cluster with replicas multiplied and rounded up, or each autoscaled workload at its maximum.
+
+        Args:
+            workload: Multiply only this one, as `KIND/NAME` in `namespace`.
 
         >>> max(shop.scale(2).workloads["desired"])
         18
         """
-        if isinstance(factor, str) and factor != "hpa-max":
-            raise UsageError(f'cannot scale by {factor!r}: expected a number, or "hpa-max"')
+        if isinstance(factor, str) and (factor != "hpa-max" or workload):
+            raise UsageError(f'cannot scale by {factor!r}: expected a number, or "hpa-max" for all')
+        if namespace and not workload:
+            raise UsageError("a namespace scales nothing without a workload")
         with running() as run:
+            if workload:
+                return self._changed(self._cluster.scale_workload(run, workload, namespace, float(factor)))
             return self._changed(self._cluster.scale(run, None if isinstance(factor, str) else factor))
 
     def with_requests(self, requests: Rows) -> Cluster:
-        """The cluster with requests from a table of `namespace`, `workload`, `container`, `cpu` and `memory`."""
+        """The cluster with requests from a table of `namespace`, `workload`, `container`, `cpu` and `memory`.
+
+        With "vpa", they are what the cluster's VerticalPodAutoscalers recommend.
+        """
         with running() as run:
+            if isinstance(requests, str) and requests == "vpa" and not os.path.isfile(requests):
+                return self._changed(self._cluster.with_vpa_requests(run))
             return self._changed(self._cluster.with_requests(run, rows("requests", requests)))
 
     def repack(self) -> Cluster:
@@ -199,7 +213,7 @@ class Cluster:
         ['zone-a', 'zone-b', 'zone-c']
         """
         with running(seed, threads) as run:
-            return Survival(self._cluster.survive(run, by, *_loss(as_, require)), self)
+            return Survival(self._cluster.survive(run, by, *loss(as_, require)), self)
 
     def headroom(
         self, of: Manifests, *, namespace: str | None = None, seed: int | None = None, threads: int | None = None
@@ -219,7 +233,7 @@ class Cluster:
         *,
         prices: Rows | None = None,
         region: str | None = None,
-        cloud: Literal["eks", "gke", "aks"] | None = None,
+        cloud: Cloud | None = None,
         spot: bool = False,
         max_types: int | None = None,
         balance_zones: bool = False,
@@ -252,9 +266,9 @@ class Cluster:
         if max_types is not None and max_types < 1:
             raise UsageError("expected max_types to be at least 1")
         with running(seed, threads) as run:
-            offers = rows("catalog", catalog), rows("prices", prices), region, cloud, spot
-            terms = survive, *_loss(as_, require), str(reserve), pack
-            return Growth(self._cluster.grow(run, offers, terms, (max_types, balance_zones)), self)
+            priced = offers(catalog, prices, region, cloud, spot)
+            terms = survive, *loss(as_, require), str(reserve), pack
+            return Growth(self._cluster.grow(run, priced, terms, (max_types, balance_zones)), self)
 
     def shrink(
         self,
@@ -263,7 +277,7 @@ class Cluster:
         replace: bool = False,
         prices: Rows | None = None,
         region: str | None = None,
-        cloud: Literal["eks", "gke", "aks"] | None = None,
+        cloud: Cloud | None = None,
         spot: bool = False,
         survive: str | None = None,
         as_: Literal["fail", "remove"] = "fail",
@@ -279,9 +293,9 @@ class Cluster:
         True
         """
         with running(seed, threads) as run:
-            offers = rows("catalog", catalog), rows("prices", prices), region, cloud, spot
-            terms = survive, *_loss(as_, require), str(reserve), pack
-            return Shrinkage(self._cluster.shrink(run, offers, terms, replace), self)
+            priced = offers(catalog, prices, region, cloud, spot)
+            terms = survive, *loss(as_, require), str(reserve), pack
+            return Shrinkage(self._cluster.shrink(run, priced, terms, replace), self)
 
     def audit(
         self,
@@ -289,9 +303,19 @@ class Cluster:
         workload: str | Iterable[str] = (),
         rule: str | Iterable[str] = (),
         fail_on: Literal["info", "warning", "error"] = "warning",
-        usage: Rows | None = None,
+        usage: Rows | Iterable[Rows] | None = None,
+        cpu: str = "max",
+        memory: str = "max",
         request_factor: float = 1.2,
         limit_factor: float = 2.0,
+        min_cpu: float | str = 0,
+        min_memory: int | str = 0,
+        keep_limits: bool = False,
+        savings: bool = False,
+        catalog: Rows | None = None,
+        prices: Rows | None = None,
+        region: str | None = None,
+        cloud: Cloud | None = None,
         seed: int | None = None,
         threads: int | None = None,
     ) -> Audit:
@@ -301,17 +325,26 @@ class Cluster:
             workload: Only these, each a `NAME` or a `NAMESPACE/NAME`.
             rule: Only the rules of these names.
             fail_on: The least severity that makes the result not ok.
-            usage: A table of observed use, for the order of eviction and for suggested sizes.
-            request_factor: A suggested request is this many times the highest use.
+            usage: Observed use, for the order of eviction and for suggested sizes: one or several of a table,
+                Prometheus's JSON, the output of `kubectl top pods`, and VerticalPodAutoscalers.
+            cpu: The use to size by: "max", "mean" or a percentile such as "p95". So too `memory`.
+            request_factor: A suggested request is this many times that use, and at least `min_cpu` or `min_memory`.
             limit_factor: A suggested limit is this many times the request.
+            keep_limits: Add and change no limit, and suggest no request above its limit.
+            savings: Work out the nodes that the sizes save. With prices, as `grow` takes them, that is done anyway.
 
         >>> shop.audit(rule="too-few-domains").findings["name"]
         ['cache']
         """
         workloads, rules = ([names] if isinstance(names, str) else list(names) for names in (workload, rule))
         with running(seed, threads) as run:
-            factors = request_factor, limit_factor
-            return Audit(self._cluster.audit(run, (workloads, rules), fail_on, rows("usage", usage), factors), self)
+            sizing = (cpu, memory), (request_factor, limit_factor), (str(min_cpu), str(min_memory)), keep_limits
+            saving = savings, offers(catalog, prices, region, cloud)
+            return Audit(self._cluster.audit(run, (workloads, rules, fail_on), usages(usage), sizing, saving), self)
+
+    diff = _planning.diff
+    cost = _planning.cost
+    forecast = _planning.forecast
 
     def replay(
         self, *, keep_duration: bool = False, step: Time = 0, seed: int | None = None, threads: int | None = None
@@ -334,11 +367,11 @@ class Cluster:
         with running() as run:
             self._cluster.save(run, os.fspath(path))
 
-    def plot(self) -> Figure:
-        """Utilisation by pool and zone, and each workload's spread."""
-        from ._plots import placement
+    def plot(self, ax: Axes | Iterable[Axes] | None = None, *, filter: Filter = None) -> Figure:
+        """Utilisation by pool and zone, and each workload's spread. It takes what `Result.plot` takes."""
+        from ._plots import marks, placement
 
-        return placement.place(self.nodes, self.pods)
+        return marks.figure(placement.place(self.nodes, self.pods), ax, filter)
 
     def _changed(self, cluster: _native.Cluster) -> Cluster:
         return self._followed_by(cluster, announce(self._warnings, cluster.warnings()))

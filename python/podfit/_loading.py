@@ -53,7 +53,7 @@ def load(
 def from_tables(
     nodes: Rows | None = None, pods: Rows | None = None, *, namespace: str | None = None, kubernetes: str | None = None
 ) -> Cluster:
-    """Makes a cluster of data frames (pandas, polars or pyarrow) or of CSV or Parquet files.
+    """Makes a cluster of data frames (pandas, polars or pyarrow), lists of dicts, or CSV or Parquet files.
 
     Args:
         nodes: `name`, `cpu`, `memory`, and optionally `count`, `pods`, `zone`, `labels`, `taints` and extended

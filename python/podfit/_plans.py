@@ -8,7 +8,7 @@ from ._results import Result
 from ._table import Table
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from ._plots.marks import Panel
 
 
 class Headroom(Result):
@@ -24,8 +24,7 @@ class Headroom(Result):
         """Each node, with what is requested of it afterwards."""
         return self.table("nodes")
 
-    def plot(self) -> Figure:
-        """Utilisation before the copies, and with them."""
+    def _panels(self) -> list[Panel]:
         from ._plots import plans
 
         return plans.headroom(self.summary, self._before.place().nodes, self.nodes)
@@ -54,8 +53,7 @@ class Growth(Result):
         """Each node, with what is requested of it afterwards."""
         return self.table("nodes")
 
-    def plot(self) -> Figure:
-        """What is bought, its cost beside the lower bound, and utilisation afterwards."""
+    def _panels(self) -> list[Panel]:
         from ._plots import plans
 
         return plans.grow(self.summary, self.add, self.nodes)
@@ -84,8 +82,7 @@ class Shrinkage(Result):
         """Each node, with what is requested of it afterwards."""
         return self.table("nodes")
 
-    def plot(self) -> Figure:
-        """The nodes that go, why the others stay, and utilisation afterwards."""
+    def _panels(self) -> list[Panel]:
         from ._plots import plans
 
         return plans.shrink(self.remove, self.keep, self.nodes)
@@ -119,8 +116,12 @@ class Audit(Result):
         """With `usage`, sizes that `Cluster.with_requests` reads back."""
         return self.table("suggestions")
 
-    def plot(self) -> Figure:
-        """Findings by rule, the largest skews, and what is requested and stranded."""
+    @property
+    def sizes(self) -> Table:
+        """The same in cores and bytes: what each container has `used`, its `request`, and what is `proposed`."""
+        return self.table("sizes")
+
+    def _panels(self) -> list[Panel]:
         from ._plots import plans
 
-        return plans.audit(self.findings, self.skew, self.resources)
+        return plans.audit(self.findings, self.skew, self.resources, self.sizes)

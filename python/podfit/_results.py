@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -12,11 +13,15 @@ from ._sources import StrPath
 from ._table import Table
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from ._cluster import Cluster
+    from ._plots.marks import Panel
 
 TextFormat: TypeAlias = Literal["table", "json", "csv", "prometheus", "markdown", "html"]
+#: Which rows a plot shows: patterns such as "shop/web*", or a function of a row's name.
+Filter: TypeAlias = str | Iterable[str] | Callable[[str], bool] | None
 
 
 class Result:
@@ -65,6 +70,20 @@ class Result:
         """Replaces a file whole or not at all, as `--out` does. Its extension tells the format."""
         self._report.write(os.fspath(path), format, table)
 
+    def plot(self, ax: Axes | Iterable[Axes] | None = None, *, filter: Filter = None) -> Figure:
+        """A picture of the answer, in panels with the most telling first. It takes matplotlib.
+
+        Args:
+            ax: Axes of your own, which get the first panels.
+            filter: Only the rows whose name matches, whole or in a part such as its namespace, pool or zone.
+        """
+        from ._plots.marks import figure
+
+        return figure(self._panels(), ax, filter)
+
+    def _panels(self) -> list[Panel]:
+        raise NotImplementedError
+
     def __bool__(self) -> bool:
         return self.ok
 
@@ -111,8 +130,7 @@ class Placement(Result):
         """Each gang that was acted on: its minimum, how many are placed and where, and why no more are."""
         return self.table("gangs")
 
-    def plot(self) -> Figure:
-        """Utilisation by pool and zone, each workload's spread, and why pods did not fit."""
+    def _panels(self) -> list[Panel]:
         from ._plots import placement
 
         return placement.place(self.nodes, self.pods)
@@ -136,8 +154,7 @@ class Explanation(Result):
         """The smallest changes that let the pod fit, each of which was tried."""
         return self.table("fixes")
 
-    def plot(self) -> Figure:
-        """The best nodes' scores by plugin, and why the others refused."""
+    def _panels(self) -> list[Panel]:
         from ._plots import placement
 
         return placement.explain(self.summary, self.nodes)

@@ -9,9 +9,11 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
-from ._errors import InputError
+from . import _native
+from ._errors import InputError, UsageError
+from ._table import from_columns
 
 
 class KubernetesObject(Protocol):
@@ -28,7 +30,10 @@ class ArrowStream(Protocol):
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Manifests: TypeAlias = "StrPath | bytes | Mapping[str, Any] | KubernetesObject | Iterable[Manifests]"
-Rows: TypeAlias = StrPath | ArrowStream
+#: A path, a data frame, a list of dicts, or a dict of lists.
+Rows: TypeAlias = StrPath | ArrowStream | Iterable[Mapping[str, Any]] | Mapping[str, Iterable[Any]]
+NativeRows: TypeAlias = str | tuple[str, object] | None
+Cloud: TypeAlias = Literal["eks", "gke", "aks"]
 #: Seconds, or text such as "1h30m".
 Time: TypeAlias = float | str | datetime.timedelta
 
@@ -40,9 +45,9 @@ def seconds(time: Time) -> str:
 def manifests(sources: Iterable[Manifests]) -> list[str | tuple[str, bytes]]:
     """Paths, and named bytes. Objects that come one after another make one stream, with a line for each."""
     found: list[str | tuple[str, bytes]] = []
-    for are_objects, group in itertools.groupby(_flattened(sources), lambda source: isinstance(source, Mapping)):
+    for are_objects, group in itertools.groupby(_flattened(sources), lambda it: not isinstance(it, (str, bytes))):
         if are_objects:
-            found.append(("<objects>", "\n".join(map(_json, group)).encode()))
+            found.append(("<objects>", json_lines(group)))
         else:
             found.extend(("<text>", source) if isinstance(source, bytes) else str(source) for source in group)
     return found
@@ -50,7 +55,9 @@ def manifests(sources: Iterable[Manifests]) -> list[str | tuple[str, bytes]]:
 
 def _flattened(sources: Iterable[Any]) -> Iterator[str | bytes | Mapping[str, Any]]:
     for source in sources:
-        if isinstance(source, str) and "\n" in source:
+        if type(source) is dict:
+            yield source
+        elif isinstance(source, str) and "\n" in source:
             yield source.encode()
         elif isinstance(source, str | os.PathLike):
             yield os.fspath(source)
@@ -79,33 +86,71 @@ def _from_client(model: Any) -> Mapping[str, Any]:
     return {"kind": kind[1], **client.ApiClient().sanitize_for_serialization(model)}
 
 
-def _json(manifest: object) -> str:
-    def plain(value: object) -> object:
-        if isinstance(value, datetime.date):
-            return value.isoformat()
-        if isinstance(value, Mapping):
-            return dict(value)
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        if type(value).__module__.startswith("kubernetes"):
-            return _from_client(value)
-        raise InputError(f"<objects>: a manifest cannot hold a {type(value).__name__}", "<objects>")
-
-    return json.dumps(manifest, default=plain)
+def json_lines(objects: Iterable[object]) -> bytes:
+    return _native.json_lines(list(objects), _plain)
 
 
-def rows(name: str, table: Rows | None) -> str | tuple[str, object] | None:
+def _plain(value: object) -> object:
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if type(value).__module__.startswith("kubernetes"):
+        return _from_client(value)
+    raise InputError(f"<objects>: a manifest cannot hold a {type(value).__name__}", "<objects>")
+
+
+def rows(name: str, table: Rows | None) -> NativeRows:
     """A path, or a named Arrow stream."""
     if table is None:
         return None
     if isinstance(table, str | os.PathLike):
         return os.fspath(table)
     if not hasattr(table, "__arrow_c_stream__"):
-        raise TypeError(f"{name}: expected a path or a data frame, not {type(table).__name__}")
+        table = from_columns({column: map(_cell, cells) for column, cells in _columns(name, table).items()})
     try:
         return f"<{name}>", _without_null_types(_with_one_type_a_column(table)).__arrow_c_stream__()
     except (TypeError, ValueError, OverflowError) as cause:
         raise InputError(f"<{name}>: {cause}", f"<{name}>") from cause
+
+
+def _columns(name: str, table: Any) -> Mapping[str, Iterable[object]]:
+    if isinstance(table, Mapping):
+        if all(isinstance(cells, Iterable) and not isinstance(cells, str | Mapping) for cells in table.values()):
+            return table
+    elif isinstance(table, Iterable):
+        records = list(table)
+        if all(isinstance(record, Mapping) for record in records):
+            return {key: [it.get(key) for it in records] for key in dict.fromkeys(itertools.chain(*records))}
+    raise TypeError(f"{name}: expected a path, a data frame, a list of dicts or a dict of lists")
+
+
+def _cell(cell: object) -> object:
+    return json.dumps(cell, default=_plain) if isinstance(cell, Mapping | list | tuple) else cell
+
+
+def usages(usage: Any) -> list[NativeRows]:
+    """One table or several. An answer of Prometheus or a VerticalPodAutoscaler may come as a dict."""
+    if isinstance(usage, Mapping) and ("data" in usage or "kind" in usage):
+        return [("<usage>", json_lines([usage]))]
+    if isinstance(usage, list | tuple) and not all(isinstance(it, Mapping) and "data" not in it for it in usage):
+        return [table for part in usage for table in usages(part)]
+    return [] if usage is None else [rows("usage", usage)]
+
+
+def offers(
+    catalog: Rows | None, prices: Rows | None, region: str | None, cloud: Cloud | None, spot: bool = False
+) -> tuple[NativeRows, NativeRows, str | None, str | None, bool]:
+    return rows("catalog", catalog), rows("prices", prices), region, cloud, spot
+
+
+def loss(as_: str, require: str) -> tuple[bool, bool]:
+    """Whether lost nodes are removed, and whether being available is enough."""
+    if as_ not in ("fail", "remove") or require not in ("full", "available"):
+        raise UsageError('expected as_ to be "fail" or "remove", and require to be "full" or "available"')
+    return as_ == "remove", require == "available"
 
 
 def _with_one_type_a_column(table: Any) -> Any:

@@ -17,15 +17,56 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from ._cluster import Cluster
-from ._results import Result
+from ._results import Filter, Result
 from ._run import progress, running
 from ._table import Table, from_columns
 
 if TYPE_CHECKING:
     from distributed import Client
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Row: TypeAlias = dict[str, Any]
 Scenario: TypeAlias = Callable[..., object]
+
+
+class Sweep(Table):
+    """The result of `sweep`: a table that knows which of its columns are `parameters`."""
+
+    __slots__ = ("parameters",)
+
+    def __init__(self, table: Table, parameters: list[str]) -> None:
+        super().__init__(table._table)
+        self.parameters = parameters
+
+    def plot(
+        self,
+        ax: Axes | Iterable[Axes] | None = None,
+        *,
+        x: str | None = None,
+        y: str | Iterable[str] = (),
+        filter: Filter = None,
+    ) -> Figure:
+        """A panel for each outcome, with a line for each combination of the other parameters. Seeds make a band.
+
+        Args:
+            x: The parameter to draw over. The default is the first.
+            y: The outcomes. The default is the first three that are numbers and vary.
+        """
+        from ._plots import marks, planning
+
+        def is_number(name: str) -> bool:
+            return name not in self.parameters and any(isinstance(cell, int | float) for cell in self[name])
+
+        numbers = [name for name in self.columns if is_number(name) and not name.endswith("_seconds")]
+        varying = [name for name in numbers if len(set(self[name]) - {None}) > 1]
+        outcomes = [y] if isinstance(y, str) else list(y) or (varying or numbers)[:3]
+        others = [name for name in self.parameters if name != "seed"]
+        x = x or next(iter(others or self.parameters), "error")
+        return marks.figure(planning.sweep(self, x, [name for name in others if name != x], outcomes), ax, filter)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sweep, (Table(self._table), self.parameters)
 
 
 def sweep(
@@ -34,7 +75,7 @@ def sweep(
     grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]],
     *,
     executor: Executor | Client | None = None,
-) -> Table:
+) -> Sweep:
     """Calls `function(cluster, **parameters)` for each scenario, and gives a row for each, in the grid's order.
 
     A row has the parameters, what the function returned, and `error`, which is empty unless the function raised.
@@ -76,11 +117,12 @@ def _scenarios(grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]) 
     return [dict(zip(grid, values, strict=True)) for values in itertools.product(*axes)]
 
 
-def _table(scenarios: list[Row], outcomes: list[Row]) -> Table:
+def _table(scenarios: list[Row], outcomes: list[Row]) -> Sweep:
     columns = {name: [row.get(name) for row in scenarios] for name in dict.fromkeys(itertools.chain(*scenarios))}
+    parameters = list(columns)
     for name in [*(name for name in dict.fromkeys(itertools.chain(*outcomes)) if name != "error"), "error"]:
         columns[f"{name}_result" if name in columns else name] = [row.get(name) for row in outcomes]
-    return from_columns(columns)
+    return Sweep(from_columns(columns), parameters)
 
 
 class _Future(Protocol):

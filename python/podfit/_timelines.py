@@ -8,7 +8,7 @@ from ._results import Result
 from ._table import Table
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from ._plots.marks import Panel
 
 
 class Simulation(Result):
@@ -39,11 +39,10 @@ class Simulation(Result):
         """Each workload's ready pods and their skew over zones, after each change."""
         return self.table("readiness")
 
-    def plot(self) -> Figure:
-        """Ready replicas and zone skew over time, and evictions by cause."""
+    def _panels(self) -> list[Panel]:
         from ._plots import timelines
 
-        return timelines.simulate(self.readiness, self.evictions)
+        return timelines.simulate(self.workloads, self.readiness, self.evictions)
 
 
 class Survival(Result):
@@ -59,8 +58,7 @@ class Survival(Result):
         """For each domain, the workloads that lose pods, and the `reason` if any is stranded."""
         return self.table("workloads")
 
-    def plot(self) -> Figure:
-        """The pods that each loss displaces, and whose are stranded."""
+    def _panels(self) -> list[Panel]:
         from ._plots import timelines
 
         return timelines.survive(self.domains, self.workloads)
@@ -84,8 +82,7 @@ class Replay(Result):
         """The `mean` and `peak` share of each resource."""
         return self.table("resources")
 
-    def plot(self) -> Figure:
-        """Utilisation and the length of the queue over time."""
+    def _panels(self) -> list[Panel]:
         from ._plots import timelines
 
         return timelines.replay(self.utilisation)

@@ -26,6 +26,22 @@ type Catalog = (Option<Rows>, Option<Rows>, Option<String>, Option<String>, bool
 /// The label to survive with its `remove` and `available`, the reserve, and whether to pack.
 type Terms = (Option<String>, bool, bool, String, bool);
 
+/// The statistics, the factors for requests and for limits, the floors, and whether limits are kept.
+type Sizing = ((String, String), (f64, f64), (String, String), bool);
+
+fn catalog_options((types, prices, region, cloud, spot): Catalog) -> podfit::Result<CatalogOptions> {
+    let cloud = cloud.map(|name| name.parse::<Cloud>()).transpose()?;
+    Ok(given!(CatalogOptions::default().spot(spot), types, prices, region, cloud))
+}
+
+fn diff_options(fail_on: &str, catalog: Catalog) -> podfit::Result<DiffOptions> {
+    Ok(DiffOptions::default().fail_on(fail_on.parse::<Severity>()?).catalog(catalog_options(catalog)?))
+}
+
+fn all<T, U: From<T>>(items: Vec<T>) -> Vec<U> {
+    items.into_iter().map(U::from).collect()
+}
+
 /// Sets the options that `grow` and `shrink` share.
 macro_rules! planned {
     ($options:expr, $catalog:expr, $terms:expr) => {{
@@ -136,6 +152,35 @@ impl Cluster {
         run.on(&self.0, |cluster| cluster.with_requests(table)).map(Self)
     }
 
+    fn with_vpa_requests(&self, run: Run) -> PyResult<Self> {
+        run.on(&self.0, podfit::Cluster::with_vpa_requests).map(Self)
+    }
+
+    fn get(&self, py: Python<'_>, name: &str, namespace: Option<&str>) -> PyResult<String> {
+        briefly(py, || self.0.get(name, namespace))
+    }
+
+    fn patch(&self, run: Run, name: &str, namespace: Option<&str>, patch: &str) -> PyResult<Self> {
+        run.on(&self.0, |cluster| cluster.patch(name, namespace, patch)).map(Self)
+    }
+
+    fn delete(&self, run: Run, name: &str, namespace: Option<&str>) -> PyResult<Self> {
+        run.on(&self.0, |cluster| cluster.delete(name, namespace)).map(Self)
+    }
+
+    fn with_replicas(&self, run: Run, workload: &str, namespace: Option<&str>, replicas: u32) -> PyResult<Self> {
+        run.on(&self.0, |cluster| cluster.with_replicas(workload, namespace, replicas)).map(Self)
+    }
+
+    fn scale_workload(&self, run: Run, workload: &str, namespace: Option<&str>, factor: f64) -> PyResult<Self> {
+        run.on(&self.0, |cluster| cluster.scale_workload(workload, namespace, factor)).map(Self)
+    }
+
+    fn add_nodes(&self, run: Run, like: &str, count: usize, zone: Option<String>, catalog: Catalog) -> PyResult<Self> {
+        let options = given!(AddNodesOptions::default(), zone);
+        run.on(&self.0, |cluster| cluster.add_nodes(like, count, &options.catalog(catalog_options(catalog)?))).map(Self)
+    }
+
     fn repack(&self, run: Run) -> PyResult<Self> {
         run.on(&self.0, podfit::Cluster::repack).map(Self)
     }
@@ -180,19 +225,65 @@ impl Cluster {
         run.on(&self.0, |cluster| cluster.shrink(&planned!(options, catalog, terms))).map(Report)
     }
 
-    /// `scope` has the workloads and the rules, and `factors` those for requests and for limits.
+    /// `scope` has the workloads, the rules and the severity that fails.
     fn audit(
         &self,
         run: Run,
-        scope: (Vec<String>, Vec<String>),
-        fail_on: &str,
-        usage: Option<Rows>,
-        factors: (f64, f64),
+        scope: (Vec<String>, Vec<String>, String),
+        usages: Vec<Rows>,
+        sizing: Sizing,
+        saving: (bool, Catalog),
     ) -> PyResult<Report> {
-        let options =
-            AuditOptions::default().workloads(scope.0).rules(scope.1).request_factor(factors.0).limit_factor(factors.1);
-        run.on(&self.0, |cluster| cluster.audit(&given!(options.fail_on(fail_on.parse::<Severity>()?), usage)))
+        let ((cpu, memory), (request_factor, limit_factor), (min_cpu, min_memory), keep_limits) = sizing;
+        let options = AuditOptions::default().workloads(scope.0).rules(scope.1).usages(all::<_, TableSource>(usages));
+        let options = options.cpu(cpu).memory(memory).request_factor(request_factor).limit_factor(limit_factor);
+        let options = options.min_cpu(min_cpu).min_memory(min_memory).keep_limits(keep_limits).savings(saving.0);
+        let audit = |cluster: &podfit::Cluster| {
+            cluster.audit(&options.fail_on(scope.2.parse::<Severity>()?).catalog(catalog_options(saving.1)?))
+        };
+        run.on(&self.0, audit).map(Report)
+    }
+
+    /// `releases` has the base and the head.
+    fn diff(
+        &self,
+        run: Run,
+        releases: (Vec<Manifests>, Vec<Manifests>),
+        namespace: Option<String>,
+        fail_on: &str,
+        catalog: Catalog,
+    ) -> PyResult<Report> {
+        let (base, head) = (all::<_, Source>(releases.0), releases.1);
+        run.on(&self.0, |cluster| cluster.diff(head, &given!(diff_options(fail_on, catalog)?.base(base), namespace)))
             .map(Report)
+    }
+
+    fn compare(&self, run: Run, other: &Self, fail_on: &str, catalog: Catalog) -> PyResult<Report> {
+        run.on(&self.0, |cluster| cluster.compare(&other.0, &diff_options(fail_on, catalog)?)).map(Report)
+    }
+
+    fn cost(&self, run: Run, catalog: Catalog, by: String, usages: Vec<Rows>) -> PyResult<Report> {
+        let options = CostOptions::default().by(by).usages(all::<_, TableSource>(usages));
+        run.on(&self.0, |cluster| cluster.cost(catalog_options(catalog)?, &options)).map(Report)
+    }
+
+    fn forecast(
+        &self,
+        run: Run,
+        months: usize,
+        growth: Vec<String>,
+        catalog: Catalog,
+        terms: Terms,
+        balance_zones: bool,
+    ) -> PyResult<Report> {
+        let (survive, remove, available, reserve, pack) = terms;
+        let options =
+            ForecastOptions::default().balance_zones(balance_zones).remove(remove).available(available).pack(pack);
+        let forecast = |cluster: &podfit::Cluster| {
+            let options = options.reserve(parse_share(&reserve)?).catalog(catalog_options(catalog)?);
+            cluster.forecast(months, growth, &given!(options, survive))
+        };
+        run.on(&self.0, forecast).map(Report)
     }
 
     fn replay(&self, run: Run, keep_duration: bool, step: &str) -> PyResult<Report> {

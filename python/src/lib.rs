@@ -1,6 +1,7 @@
 //! `podfit._native`, which converts values and holds no logic. `podfit/_native.pyi` has its types.
 
 mod cluster;
+mod json;
 mod report;
 mod run;
 mod sources;
@@ -19,7 +20,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{cluster::Cluster, report::Report, table::Table};
+    use crate::{cluster::Cluster, json::json_lines, report::Report, table::Table};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

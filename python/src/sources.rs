@@ -28,7 +28,7 @@ impl From<Manifests> for Source {
     }
 }
 
-/// A path, or a name and a capsule that holds an Arrow stream.
+/// A path, or a name and either bytes or a capsule that holds an Arrow stream.
 pub struct Rows(TableSource);
 
 impl From<Rows> for TableSource {
@@ -42,7 +42,7 @@ impl FromPyObject<'_, '_> for Rows {
 
     fn extract(given: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         let Ok((name, capsule)) = given.extract::<(String, Bound<'_, PyCapsule>)>() else {
-            return Ok(Self(given.extract::<PathBuf>()?.into()));
+            return Ok(Self(Source::from(given.extract::<Manifests>()?).into()));
         };
         let stream = capsule.pointer_checked(Some(STREAM))?;
         // SAFETY: a capsule of this name holds an ArrowArrayStream, which its consumer may move out of it. That leaves

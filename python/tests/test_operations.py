@@ -11,6 +11,7 @@ import podfit
 
 ZONE = "topology.kubernetes.io/zone"
 CATALOG, SEARCH = "datasets/examples/catalog.csv", "datasets/examples/search.yaml"
+NEXT, USAGE = "datasets/examples/shop-next.yaml", "datasets/examples/shop-usage.json"
 NODES, PODS = "datasets/examples/tables/nodes.csv", "datasets/examples/tables/pods.csv"
 
 QUESTIONS: dict[str, Callable[[podfit.Cluster], podfit.Result]] = {
@@ -27,7 +28,18 @@ QUESTIONS: dict[str, Callable[[podfit.Cluster], podfit.Result]] = {
         CATALOG, replace=True, survive=ZONE, require="available", as_="remove"
     ),
     "shrink --pack": lambda shop: shop.shrink(pack=True),
-    "audit --fail-on error": lambda shop: shop.audit(fail_on="error"),
+    f"audit --fail-on error --usage {USAGE} --cpu p90 --min-cpu 0.2 --keep-limits --savings": lambda shop: shop.audit(
+        fail_on="error", usage=USAGE, cpu="p90", min_cpu=0.2, keep_limits=True, savings=True
+    ),
+    f"diff --head {NEXT} --base {SHOP}/shop.yaml --catalog {CATALOG}": lambda shop: shop.diff(
+        NEXT, f"{SHOP}/shop.yaml", catalog=CATALOG
+    ),
+    f"cost --catalog {CATALOG} --by workload --usage {USAGE}": lambda shop: shop.cost(
+        CATALOG, by="workload", usage=[USAGE]
+    ),
+    "forecast --months 2 --growth 9% --growth shop/web=0.5": lambda shop: shop.forecast(
+        2, growth={"": "9%", "shop/web": 0.5}
+    ),
     f"replay --node-table {NODES} --pod-table {PODS}": lambda shop: shop.apply(nodes=NODES, pods=PODS).replay(),
 }
 
@@ -36,7 +48,7 @@ def camel_case(row):
     return {re.sub("_(.)", lambda letter: letter[1].upper(), name): value for name, value in row.items()}
 
 
-@pytest.mark.filterwarnings("ignore:.*unplaced-before")
+@pytest.mark.filterwarnings("ignore::podfit.PodfitWarning")
 @pytest.mark.parametrize("line", QUESTIONS, ids=lambda line: line.split()[0])
 def test_python_and_the_command_agree(line: str, shop: podfit.Cluster, command: Command) -> None:
     result, printed = QUESTIONS[line](shop), command(*(word.replace("_", " ") for word in line.split()), SHOP)
@@ -52,6 +64,7 @@ def test_python_and_the_command_agree(line: str, shop: podfit.Cluster, command: 
     matplotlib.pyplot.close(figure)
 
 
+@pytest.mark.filterwarnings("ignore::podfit.PodfitWarning")
 def test_suggested_sizes_go_back_in_as_a_table() -> None:
     cluster = podfit.load("datasets/examples/memory-pressure")
     suggestions = cluster.audit(usage="datasets/examples/memory-pressure/usage.csv").suggestions

@@ -28,7 +28,7 @@ pub(crate) use defaults::defaulted;
 pub(crate) use dump::{complete_dump, with_usage};
 pub(crate) use gates::warn_if_later;
 pub(crate) use qos::{Qos, qos};
-pub(crate) use quota::quota_usage;
+pub(crate) use quota::{QuotaUsage, quota_usage, quota_usage_in};
 pub(crate) use rejection::Rejection;
 pub(crate) use write::{Writes, abridged, admit_workload, is_applied_server_side, patched};
 
@@ -88,6 +88,12 @@ struct Settled {
     valid: bool,
     /// There is overhead that no RuntimeClass defines, which comes after validation.
     stray_overhead: bool,
+}
+
+/// A template as its pods would be stored. If they would be refused, it only gets its defaults.
+pub(crate) fn admitted(snapshot: &Snapshot, template: &Arc<PodTemplate>) -> Arc<PodTemplate> {
+    let mut admission = Admission::new();
+    admission.template(snapshot, template, Mode::New).unwrap_or_else(|_| admission.running(snapshot, template))
 }
 
 impl Admission {

@@ -26,8 +26,11 @@ pub(crate) fn quota_usage(snapshot: &Snapshot) -> Vec<QuotaUsage> {
     let mut namespaces: Vec<&Text> = snapshot.all::<Quota>().map(|quota| &quota.namespace).collect();
     namespaces.sort_unstable();
     namespaces.dedup();
-    let ledgers = namespaces.into_iter().filter_map(|namespace| Ledger::open(snapshot, namespace));
-    ledgers.flat_map(|ledger| ledger.usage().collect::<Vec<_>>()).collect()
+    namespaces.into_iter().flat_map(|namespace| quota_usage_in(snapshot, namespace)).collect()
+}
+
+pub(crate) fn quota_usage_in(snapshot: &Snapshot, namespace: &Text) -> Vec<QuotaUsage> {
+    Ledger::open(snapshot, namespace).map(|ledger| ledger.usage().collect()).unwrap_or_default()
 }
 
 /// The running usage of one namespace's quotas.

@@ -1,12 +1,15 @@
 //! What is skewed, stranded or risky now?
 
 use super::Cluster;
+use super::catalog::CatalogOptions;
 use crate::error::{Error, Result, Warnings};
 use crate::input::table::TableSource;
+use crate::model::{Quantity, amount_of};
 use crate::options::options;
-use crate::plan::audit::{self, Scope, Severity, Sizing};
+use crate::plan::audit::{self, Scope, Severity, Sizing, Suggestion};
+use crate::plan::observed::read_series;
+use crate::plan::savings::savings;
 use crate::report::{self, Report};
-use crate::simulate::Usage;
 
 options! {
     /// What [`Cluster::audit`] looks at, and how it judges.
@@ -17,33 +20,81 @@ options! {
         rules: Vec<String>,
         /// The least severity that turns the answer to no. The default is a warning.
         fail_on: Severity,
-        /// A table of observed use, for the order of eviction and for suggested sizes.
-        usage: Option<TableSource>,
-        /// A suggested request is this many times the highest use. The default is 1.2.
+        /// Observed use, for the order of eviction and for suggested sizes: tables, Prometheus's JSON, the output of
+        /// `kubectl top pods`, or VerticalPodAutoscalers.
+        usages: Vec<TableSource>,
+        /// The use of cpu to size by: `max`, which is the default, `mean`, or a percentile such as `p95`.
+        cpu: String = "max".into(),
+        /// The same for memory.
+        memory: String = "max".into(),
+        /// A suggested request is this many times that use. The default is 1.2.
         request_factor: f64 = 1.2,
         /// A suggested limit is this many times the request. The default is 2.
         limit_factor: f64 = 2.0,
+        /// The least cpu to suggest, such as `50m`.
+        min_cpu: String = "0".into(),
+        /// The least memory to suggest, such as `64Mi`.
+        min_memory: String = "0".into(),
+        /// Adds and changes no limit, and suggests no request above its limit.
+        keep_limits: bool,
+        /// Works out how many nodes the suggested sizes save. A catalog implies it.
+        savings: bool,
+        /// Prices, for the saving in money.
+        catalog: CatalogOptions,
+    }
+}
+
+impl AuditOptions {
+    /// As [`usages`](Self::usages), with one.
+    pub fn usage(self, usage: impl Into<TableSource>) -> Self {
+        self.usages([usage.into()])
+    }
+
+    fn sizing(&self) -> Result<Sizing> {
+        let Self { request_factor, limit_factor, keep_limits, .. } = *self;
+        if !(f64::MIN_POSITIVE..1e6).contains(&request_factor) || !(1.0..1e6).contains(&limit_factor) {
+            return Err(Error::usage("the request factor must be above 0, and the limit factor at least 1"));
+        }
+        let floor = |resource, text: &String| match text.parse::<Quantity>() {
+            Ok(least) if least >= Quantity::ZERO => Ok(amount_of(resource, least)),
+            _ => Err(Error::usage(format!(
+                "the least {resource} is {text:.60?}: expected a quantity such as 50m or 64Mi"
+            ))),
+        };
+        Ok(Sizing {
+            statistics: [self.cpu.parse()?, self.memory.parse()?],
+            request_factor,
+            limit_factor,
+            floors: [floor("cpu", &self.min_cpu)?, floor("memory", &self.min_memory)?],
+            keeps_limits: keep_limits,
+        })
     }
 }
 
 impl Cluster {
     /// Places what is pending, and checks the result against rules that `docs/audit.md` lists.
     ///
-    /// The report has the tables `findings`, `skew`, `resources`, `evictions` and `suggestions`.
+    /// The report has the tables `findings`, `skew`, `resources`, `evictions`, `suggestions` and `sizes`.
     pub fn audit(&self, options: &AuditOptions) -> Result<Report> {
         self.world.require_nodes()?;
-        let sizing = Sizing { request_factor: options.request_factor, limit_factor: options.limit_factor };
-        if !(f64::MIN_POSITIVE..1e6).contains(&sizing.request_factor) || !(1.0..1e6).contains(&sizing.limit_factor) {
-            return Err(Error::usage("the request factor must be above 0, and the limit factor at least 1"));
-        }
+        let (sizing, mut warnings, is_priced) = (options.sizing()?, Warnings::default(), options.catalog.has_prices());
         let scope = Scope {
             workloads: options.workloads.clone(),
             rules: options.rules.iter().map(|name| name.parse()).collect::<Result<_>>()?,
         };
-        let mut warnings = Warnings::default();
-        let usage =
-            options.usage.as_ref().map(|table| Usage::read(table, self.namespace(), &mut warnings)).transpose()?;
-        let audit = audit::audit(&self.world, &scope, usage.map(|usage| (usage, sizing)), &self.runtime)?;
-        Ok(self.finish(report::audit::report(audit, options.fail_on).with_warnings(&warnings)))
+        let (has_usage, wants_savings) = (!options.usages.is_empty(), options.savings || is_priced);
+        let is_sized =
+            options.cpu != "max" || options.memory != "max" || sizing.floors != [0; 2] || sizing.keeps_limits;
+        if !has_usage && (is_sized || wants_savings) {
+            warnings.raise("no-effect", "--usage", || "without --usage, no sizes are suggested or priced".into());
+        }
+        let series = read_series(&options.usages, self.namespace(), &mut warnings)?;
+        let audit = audit::audit(&self.world, &scope, has_usage.then_some((&series, sizing)), &self.runtime)?;
+        let saved = (has_usage && wants_savings).then(|| {
+            let catalog = options.catalog.read(&audit.world.snapshot, &mut warnings)?;
+            let sizes = Vec::from_iter(audit.suggestions.iter().map(Suggestion::resize));
+            savings(&audit.world, &sizes, (&catalog, is_priced), &self.runtime, &mut warnings)
+        });
+        Ok(self.finish(report::audit::report(audit, saved.transpose()?, options.fail_on).with_warnings(&warnings)))
     }
 }

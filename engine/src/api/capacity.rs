@@ -6,6 +6,7 @@ use crate::error::{Error, Result, Warnings};
 use crate::input::table::TableSource;
 use crate::input::{self, Source};
 use crate::options::options;
+use crate::plan::cost::bill;
 use crate::plan::goal::Goal;
 use crate::plan::grow::{Fleet, grow};
 use crate::plan::survive::Test;
@@ -78,7 +79,7 @@ options! {
     }
 }
 
-fn test(by: Option<String>, removes: bool, is_lenient: bool, warnings: &mut Warnings) -> Option<Test> {
+pub(super) fn test(by: Option<String>, removes: bool, is_lenient: bool, warnings: &mut Warnings) -> Option<Test> {
     for (option, _) in [("--as", removes), ("--require", is_lenient)].into_iter().filter(|it| it.1 && by.is_none()) {
         warnings.raise("unused-option", option, || format!("{option} changes nothing without --survive"));
     }
@@ -128,7 +129,9 @@ impl Cluster {
             });
         }
         let growth = grow(&self.world, catalog, &goal, fleet, &self.runtime)?;
-        Ok(self.finish(capacity::growth(growth).with_warnings(&warnings)))
+        let bills = (source.table.is_some() || source.prices.is_some())
+            .then(|| [&self.world, &growth.world].map(|it| bill(&it.snapshot, &growth.catalog, &mut warnings)));
+        Ok(self.finish(capacity::growth(growth, bills).with_warnings(&warnings)))
     }
 
     /// The nodes that can be drained, in order, and why each of the others must stay.

@@ -2,7 +2,9 @@
 
 mod audit;
 mod capacity;
+mod catalog;
 mod datasets;
+mod editing;
 pub mod events;
 mod explain;
 mod live;
@@ -10,6 +12,7 @@ mod live;
 mod new_rule_tests;
 pub mod objects;
 mod place;
+mod planning;
 mod reshape;
 pub mod rows;
 mod simulate;
@@ -22,7 +25,10 @@ use std::time::Instant;
 
 pub use audit::AuditOptions;
 pub use capacity::{GrowOptions, HeadroomOptions, ShrinkOptions, parse_share};
+pub use catalog::CatalogOptions;
+pub use editing::AddNodesOptions;
 pub use place::PlaceOptions;
+pub use planning::{CostOptions, DiffOptions, ForecastOptions};
 pub use simulate::{SimulateOptions, SurviveOptions, parse_duration};
 
 use crate::control::World;

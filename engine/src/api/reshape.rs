@@ -3,7 +3,7 @@
 use super::Cluster;
 use crate::error::Result;
 use crate::input::table::TableSource;
-use crate::plan::reshape;
+use crate::plan::{reshape, resize};
 
 impl Cluster {
     /// Multiplies the replicas of every Deployment, StatefulSet, ReplicaSet and ReplicationController, and rounds up.
@@ -19,7 +19,12 @@ impl Cluster {
     /// Overrides requests from a table of `namespace`, `workload`, `container`, `cpu` and `memory`, and optionally
     /// `cpu_limit` and `memory_limit`. The next placement rolls them out.
     pub fn with_requests(&self, table: impl Into<TableSource>) -> Result<Self> {
-        self.changed(|world| reshape::with_requests(world, &table.into(), self.namespace()))
+        self.changed(|world| resize::with_requests(world, &table.into(), self.namespace()))
+    }
+
+    /// Gives containers the requests that the cluster's VerticalPodAutoscalers recommend, and moves limits as they would.
+    pub fn with_vpa_requests(&self) -> Result<Self> {
+        self.changed(resize::with_recommendations)
     }
 
     /// Takes every pod that a controller would replace off its node, so that the next placement places it afresh.

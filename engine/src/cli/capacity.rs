@@ -7,7 +7,7 @@ use clap::{Args, ValueHint};
 use super::simulate::Loss;
 use super::{Answer, Input, Session, words};
 use crate::error::Result;
-use crate::{Cloud, GrowOptions, ShrinkOptions, SurviveOptions, parse_share};
+use crate::{CatalogOptions, Cloud, GrowOptions, ShrinkOptions, SurviveOptions, parse_share};
 
 /// How many more copies of these workloads fit?
 #[derive(Args)]
@@ -74,19 +74,26 @@ pub struct CatalogArgs {
     pub spot: bool,
 }
 
+impl CatalogArgs {
+    pub fn options(self) -> CatalogOptions {
+        let Self { catalog, prices, region, cloud, spot } = self;
+        CatalogOptions { types: catalog.map(Into::into), prices: prices.map(Into::into), region, cloud, spot }
+    }
+}
+
 #[derive(Args)]
-struct Terms {
+pub struct Terms {
     /// Keep this share of cpu and of memory free, such as 20%
     #[arg(long, value_name = "SHARE", default_value = "0%", value_parser = parse_share)]
-    reserve: f64,
+    pub reserve: f64,
     /// Be able to lose any one value of this node label afterwards
     #[arg(long, value_name = "LABEL")]
-    survive: Option<String>,
+    pub survive: Option<String>,
     #[command(flatten)]
-    loss: Loss,
+    pub loss: Loss,
     /// Pack as tightly as the filters allow, as an autoscaler counts
     #[arg(long)]
-    pack: bool,
+    pub pack: bool,
 }
 
 impl Grow {

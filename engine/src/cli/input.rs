@@ -40,7 +40,7 @@ pub struct Input {
     /// Multiply replicas, or with hpa-max set each autoscaled workload to its maximum
     #[arg(long, value_name = "FACTOR", value_parser = scale, help_heading = "Changes")]
     scale: Option<Scale>,
-    /// Override requests from a table: namespace, workload, container, cpu, memory
+    /// Override requests from a table: namespace, workload, container, cpu, memory. With vpa, as the input's VPAs recommend
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Changes")]
     requests: Option<PathBuf>,
     /// Place every pod that has a controller afresh
@@ -101,7 +101,8 @@ impl Input {
             None => cluster,
         };
         if let Some(table) = self.requests {
-            cluster = cluster.with_requests(table)?;
+            let is_vpa = table.as_os_str() == "vpa" && !table.is_file();
+            cluster = if is_vpa { cluster.with_vpa_requests()? } else { cluster.with_requests(table)? };
         }
         if self.repack { cluster.repack() } else { Ok(cluster) }
     }

@@ -8,6 +8,7 @@ mod explain;
 mod input;
 mod output;
 mod place;
+mod planning;
 mod session;
 mod simulate;
 
@@ -56,6 +57,9 @@ enum Command {
     Grow(capacity::Grow),
     Shrink(capacity::Shrink),
     Audit(audit::Audit),
+    Diff(planning::Diff),
+    Cost(planning::Cost),
+    Forecast(planning::Forecast),
     Generate(datasets::Generate),
     Replay(datasets::Replay),
     Completions(completions::Completions),
@@ -72,6 +76,9 @@ impl Command {
             Self::Grow(command) => command.run(session),
             Self::Shrink(command) => command.run(session),
             Self::Audit(command) => command.run(session),
+            Self::Diff(command) => command.run(session),
+            Self::Cost(command) => command.run(session),
+            Self::Forecast(command) => command.run(session),
             Self::Generate(command) => command.run(session),
             Self::Replay(command) => command.run(session),
             Self::Completions(command) => Ok(command.run(Arguments::command())),

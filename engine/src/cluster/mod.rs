@@ -25,7 +25,7 @@ pub use draft::Draft;
 pub use ids::{NodeId, PodId};
 pub use journal::{Change, Journal, Move, NodeChange};
 pub use labels::TopologyId;
-pub use objects::Stored;
+pub use objects::{Stored, identify};
 pub use postings::SelectorIndex;
 pub use shared::{Slab, hash_of, unshared};
 pub use snapshot::{Snapshot, Vacancy};

@@ -210,6 +210,14 @@ macro_rules! stores {
             }
         }
 
+        /// The kind, namespace and name of any object but a node or a pod.
+        pub fn identify(object: &Object) -> Option<(&'static str, &str, &str)> {
+            match object {
+                $(Object::$kind(object) => Some(($name, object.identity().0, object.identity().1)),)*
+                _ => None,
+            }
+        }
+
         $(impl Stored for $kind {
             fn identity(&self) -> Identity<'_> {
                 let $object = self;
@@ -238,6 +246,7 @@ stores! {
     budgets: Budget as "PodDisruptionBudget" = |it| (&it.namespace, &it.name, None);
     services: Service as "Service" = |it| (&it.namespace, &it.name, None);
     autoscalers: Autoscaler as "HorizontalPodAutoscaler" = |it| (&it.namespace, &it.name, None);
+    vertical_autoscalers: VerticalAutoscaler as "VerticalPodAutoscaler" = |it| (&it.namespace, &it.name, None);
     node_pools: NodePool as "NodePool" = |it| ("", &it.name, None);
     node_classes: NodeClass as "EC2NodeClass" = |it| ("", &it.name, None);
     storage_classes: StorageClass as "StorageClass" = |it| ("", &it.name, None);
@@ -361,6 +370,7 @@ impl Indexed for PriorityClass {}
 impl Indexed for RuntimeClass {}
 impl Indexed for LimitRange {}
 impl Indexed for Quota {}
+impl Indexed for VerticalAutoscaler {}
 impl Indexed for StorageClass {}
 impl Indexed for CsiDriver {}
 impl Indexed for NodePool {}

@@ -60,6 +60,10 @@ impl Backlog {
         self.workloads.entry(key.clone()).or_insert(entry)
     }
 
+    pub fn remove(&mut self, key: &WorkloadKey) {
+        self.workloads.remove(key);
+    }
+
     pub fn add_all(&mut self, kind: WorkloadKind, snapshot: &Snapshot) {
         let workloads = snapshot.workloads().filter(|workload| workload.key.kind == kind);
         workloads.for_each(|it| _ = self.add(&it.key, snapshot));

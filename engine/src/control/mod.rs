@@ -10,9 +10,11 @@ mod backlog;
 mod budget;
 pub(crate) mod catalog;
 mod controllers;
+mod deletion;
 mod gangs;
 mod hooks;
 mod injected;
+mod lookup;
 mod manager;
 mod node_template;
 mod operators;
@@ -30,13 +32,15 @@ mod world;
 pub(crate) use allocatable::with_allocatable;
 pub(crate) use budget::{budget_health, may_evict};
 pub(crate) use controllers::desired_replicas;
+pub(crate) use lookup::lookup;
 pub(crate) use manager::Control;
 pub(crate) use node_template::{DaemonPods, NodeTemplate, Workers, is_per_node};
 pub(crate) use owners::{
     Family, Mobility, autoscaler_of, controller_of, is_ready, is_top_level, mobility, owner_of, ready_replicas,
     replicas_of, workload_of,
 };
-pub(crate) use place::{PlaceOptions, Placement, place};
+pub(crate) use place::{PlaceOptions, Placement, place, place_watched};
 pub(crate) use queue::skip_message;
 pub(crate) use record::{PodRecord, Rollout, Status, WorkloadRecord};
+pub(crate) use revision::same_template;
 pub(crate) use world::World;

@@ -4,6 +4,7 @@ use super::manager::Control;
 use super::record::{PodRecord, Status, WorkloadRecord};
 use super::server::Policy;
 use super::world::World;
+use crate::cluster::Snapshot;
 use crate::error::Result;
 use crate::model::{Key, RejectedWrite};
 use crate::runtime::Runtime;
@@ -27,10 +28,22 @@ pub struct Placement {
 }
 
 pub fn place(world: World, options: &PlaceOptions, runtime: &Runtime) -> Result<Placement> {
+    place_watched(world, options, runtime, |_| ())
+}
+
+/// The same, with a look at the cluster after each turn of the controllers and the scheduler.
+pub fn place_watched(
+    world: World,
+    options: &PlaceOptions,
+    runtime: &Runtime,
+    mut watch: impl FnMut(&Snapshot),
+) -> Result<Placement> {
     let mut control = Control::owning(world, runtime);
     control.policy = Policy { strict: options.strict, replaces_victims: false, ..Policy::default() };
     control.watch = options.explain.clone();
-    control.settle()?;
+    while control.step()? {
+        watch(&control.placer);
+    }
     control.into_placement()
 }
 

@@ -30,7 +30,6 @@ impl World {
     }
 
     /// The world after `kubectl patch` of one of its objects. The error is the API server's refusal.
-    #[allow(dead_code, reason = "for editing a cluster from the API")]
     pub fn patch(&self, object: &Object, patch: &serde_json::Value) -> Result<Self> {
         self.apply(vec![admission::patched(&self.snapshot, object, patch)?])
     }

@@ -18,10 +18,11 @@ mod syntax;
 pub mod table;
 
 mod time;
+pub mod usage;
 mod words;
 
 pub use digest::digest;
-pub use encode::{save, write};
+pub use encode::{object as json_of, save, write};
 pub use intern::Interner;
 pub use shorthand::{parse_selector, taint_parts};
 pub use source::Source;

@@ -29,6 +29,7 @@ mod security;
 mod storage;
 mod taint;
 mod version;
+mod vertical_autoscaler;
 mod workload;
 
 pub use affinity::*;
@@ -56,6 +57,7 @@ pub use security::*;
 pub use storage::*;
 pub use taint::*;
 pub use version::*;
+pub use vertical_autoscaler::*;
 pub use workload::*;
 
 /// A shared string, one word wide. Clones of one string compare by address.

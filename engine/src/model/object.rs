@@ -12,6 +12,7 @@ pub enum Object {
     Namespace(Arc<Namespace>),
     Service(Arc<Service>),
     Autoscaler(Arc<Autoscaler>),
+    VerticalAutoscaler(Arc<VerticalAutoscaler>),
     Budget(Arc<Budget>),
     PriorityClass(Arc<PriorityClass>),
     RuntimeClass(Arc<RuntimeClass>),

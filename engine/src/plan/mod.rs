@@ -2,11 +2,18 @@
 
 pub mod audit;
 mod bisect;
+pub mod cost;
+pub mod diff;
 pub mod fixes;
+pub mod forecast;
 pub mod goal;
 pub mod grow;
 pub mod headroom;
+pub mod new_nodes;
+pub mod observed;
 mod packing;
 pub mod reshape;
+pub mod resize;
+pub mod savings;
 pub mod shrink;
 pub mod survive;

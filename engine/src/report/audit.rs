@@ -4,29 +4,31 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::{Page, Report, Table, counted, grouped, in_units};
-use crate::model::Quantity;
-use crate::plan::audit::{Audit, AuditRule, Severity, Suggestion};
+use super::{Page, Report, Table, counted, grouped, in_units, sizes};
+use crate::plan::audit::{Audit, AuditRule, Severity};
+use crate::plan::savings::Savings;
 
 /// How many findings of one rule a person is shown.
 const SHOWN_OF_A_RULE: usize = 5;
 
-pub(crate) fn report(audit: Audit, fail_on: Severity) -> Report {
+pub(crate) fn report(audit: Audit, savings: Option<Savings>, fail_on: Severity) -> Report {
     let audit = Arc::new(audit);
     let count =
         |severity: Severity| audit.findings.iter().filter(|finding| finding.rule.severity() == severity).count();
     let fails = audit.findings.iter().any(|finding| finding.rule.severity() >= fail_on);
-    Report::new(audit.world.clone(), !fails)
+    let report = Report::new(audit.world.clone(), !fails)
         .entry("findings", audit.findings.len())
         .entry("errors", count(Severity::Error))
         .entry("warnings", count(Severity::Warning))
-        .entry("infos", count(Severity::Info))
+        .entry("infos", count(Severity::Info));
+    sizes::with_savings(report, savings.as_ref())
         .with_table("findings", &audit, findings)
         .with_table("skew", &audit, skew)
         .with_table("resources", &audit, resources)
         .with_table("evictions", &audit, evictions)
-        .with_table("suggestions", &audit, suggestions)
-        .with_page(&audit, write)
+        .with_table("suggestions", &audit, sizes::suggestions)
+        .with_table("sizes", &audit, |it| sizes::sizes(it))
+        .with_page(&audit, move |audit, page| write(audit, savings.as_ref(), page))
         .with_metrics(&audit, metrics)
 }
 
@@ -75,23 +77,7 @@ fn evictions(audit: &Arc<Audit>) -> Table {
         .finish()
 }
 
-/// Sizes are written as quantities, so that the table reads back as one of requests.
-fn suggestions(audit: &Arc<Audit>) -> Table {
-    let size = |resource: usize, part: usize| {
-        move |row: &Suggestion| row.sizes[resource].as_ref().map(|sizes| Quantity::to_string(&sizes[part]))
-    };
-    Table::within(audit, |it| &it.suggestions)
-        .text("namespace", |row| &row.family.namespace)
-        .text("workload", |row| &row.family.name)
-        .text("container", |row| &row.container)
-        .formatted("cpu", size(0, 0))
-        .formatted("memory", size(1, 0))
-        .formatted("cpu_limit", size(0, 1))
-        .formatted("memory_limit", size(1, 1))
-        .finish()
-}
-
-fn write(audit: &Audit, page: &mut Page) {
+fn write(audit: &Audit, savings: Option<&Savings>, page: &mut Page) {
     let count =
         |severity: Severity| audit.findings.iter().filter(|finding| finding.rule.severity() == severity).count();
     let told = |severity: Severity| match severity {
@@ -103,6 +89,7 @@ fn write(audit: &Audit, page: &mut Page) {
         0 => page.line("No findings."),
         all => page.line(format_args!("{}: {}.", counted(all, "finding"), counts.collect::<Vec<_>>().join(", "))),
     }
+    sizes::write_totals(audit, savings, page);
     for findings in audit.findings.chunk_by(|one, next| one.rule == next.rule) {
         page.heading(format_args!("{} ({})", findings[0].rule.name(), findings[0].rule.severity().name()));
         findings
@@ -111,17 +98,7 @@ fn write(audit: &Audit, page: &mut Page) {
             .for_each(|it| page.indented(1, format_args!("{}: {}", it.subject, it.message)));
         page.more("findings", findings.len().saturating_sub(SHOWN_OF_A_RULE));
     }
-    let row = |it: &Suggestion| {
-        let [cpu, memory] =
-            it.sizes.map(|sizes| sizes.map(|[request, limit]| format!("{request} / {limit}")).unwrap_or_default());
-        [it.family.to_string(), it.container.to_string(), cpu, memory]
-    };
-    page.gap();
-    page.grid(
-        "suggestions",
-        ["suggested for", "container", "cpu request / limit", "memory request / limit"],
-        audit.suggestions.iter().map(row),
-    );
+    sizes::write_suggestions(audit, page);
 }
 
 fn metrics(audit: &Audit) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::cluster::{self, show_requests};
+use super::cost::{bill_line, with_bills};
 use super::{Page, Report, SHOWN, Table, counted, grouped, percent};
 use crate::control::Family;
 use crate::control::catalog::{Catalog, Offer, tidy};
@@ -94,7 +95,7 @@ fn alternatives(growth: &Arc<Growth>) -> Table {
         .finish()
 }
 
-pub(crate) fn growth(growth: Growth) -> Report {
+pub(crate) fn growth(growth: Growth, bills: Option<[f64; 2]>) -> Report {
     let growth = Arc::new(growth);
     let unfixable = |it: &Arc<Growth>| {
         Table::within(it, |it| &it.unfixable)
@@ -106,20 +107,21 @@ pub(crate) fn growth(growth: Growth) -> Report {
             .text("message", |(_, why)| why)
             .finish()
     };
-    Report::new(growth.world.clone(), growth.unfixable.is_empty() && !growth.lacks_reserve)
+    let report = Report::new(growth.world.clone(), growth.unfixable.is_empty() && !growth.lacks_reserve)
         .entry("nodes_added", growth.nodes_added())
         .entry("cost", growth.cost())
         .entry("lower_bound", tidy(growth.lower_bound))
         .entry("unfixable", growth.unfixable.len())
-        .entry("binding_resource", growth.binding.as_ref().map(|(resource, _)| resource.to_string()))
+        .entry("binding_resource", growth.binding.as_ref().map(|(resource, _)| resource.to_string()));
+    with_bills(report, bills)
         .with_table("add", &growth, |it| additions(bought(&it.catalog, &it.purchase)))
         .with_table("unfixable", &growth, unfixable)
         .with_table("alternatives", &growth, alternatives)
         .with_table("nodes", &growth, |it| cluster::nodes(&it.world.snapshot))
-        .with_page(&growth, write_growth)
+        .with_page(&growth, move |growth, page| write_growth(growth, bills, page))
 }
 
-fn write_growth(growth: &Growth, page: &mut Page) {
+fn write_growth(growth: &Growth, bills: Option<[f64; 2]>, page: &mut Page) {
     let (snapshot, catalog, cost, bound) =
         (&growth.world.snapshot, &growth.catalog, growth.cost(), tidy(growth.lower_bound));
     match growth.nodes_added() {
@@ -138,6 +140,7 @@ fn write_growth(growth: &Growth, page: &mut Page) {
             page.line(format_args!("Add {} at a cost of {cost}. Nothing cheaper would do.", counted(nodes, "node")))
         }
     }
+    page.lines(bills.map(bill_line));
     if let Some((resource, share)) = &growth.binding {
         page.line(format_args!(
             "The new nodes are fullest of {resource}: {} of their room is taken.",
@@ -171,7 +174,7 @@ fn write_growth(growth: &Growth, page: &mut Page) {
 
 pub(crate) fn shrinkage(shrinkage: Shrinkage, bill: Option<Bill>) -> Report {
     let added = bill.as_ref().map(|bill| bought(&bill.catalog, &bill.purchase)).unwrap_or_default();
-    let (shrinkage, costs) = (Arc::new(shrinkage), bill.map(|bill| (bill.before, bill.after)));
+    let (shrinkage, costs) = (Arc::new(shrinkage), bill.map(|bill| [bill.before, bill.after]));
     let remove = |it: &Arc<Shrinkage>| {
         Table::within(it, |it| &it.remove)
             .text("node", |(node, _)| &node.name)
@@ -183,12 +186,12 @@ pub(crate) fn shrinkage(shrinkage: Shrinkage, bill: Option<Bill>) -> Report {
         Table::within(it, |it| &it.keep).text("node", |(node, _)| node).text("reason", |(_, why)| why).finish()
     };
     let (count, added) = (added.iter().map(|(_, count)| count).sum::<usize>(), Arc::new(added));
-    Report::new(shrinkage.world.clone(), shrinkage.was_sound)
+    let report = Report::new(shrinkage.world.clone(), shrinkage.was_sound)
         .entry("nodes_removed", shrinkage.remove.len())
         .entry("nodes_kept", shrinkage.keep.len())
         .entry("nodes_added", count)
-        .entry("cost_before", costs.map(|(before, _)| before))
-        .entry("cost", costs.map(|(_, after)| after))
+        .entry("cost", costs.map(|[_, after]| after));
+    with_bills(report, costs)
         .with_table("remove", &shrinkage, remove)
         .with_table("keep", &shrinkage, keep)
         .with_table("add", &added, |added| additions(Vec::clone(added)))
@@ -197,9 +200,7 @@ pub(crate) fn shrinkage(shrinkage: Shrinkage, bill: Option<Bill>) -> Report {
             let all = counted(it.remove.len() + it.keep.len(), "node");
             let first = if count > 0 { format!(", if you first add {}", grouped(count)) } else { String::new() };
             page.line(format_args!("{} of {all} can go{first}.", grouped(it.remove.len())));
-            costs
-                .into_iter()
-                .for_each(|(before, after)| page.line(format_args!("The cost goes from {before} to {after}.")));
+            page.lines(costs.map(bill_line));
             if !it.was_sound {
                 page.line("The cluster falls short even with every node.");
             }

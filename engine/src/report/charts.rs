@@ -57,8 +57,8 @@ pub(super) struct Recipe {
     pub parts: &'static [(&'static str, &'static str, Tone)],
     pub shape: Shape,
     pub unit: Unit,
-    /// Only the rows of this resource.
-    resource: Option<&'static str>,
+    /// Only the rows with this value in this column, if the table has it.
+    only: (&'static str, &'static str),
     /// The rows for which this is highest come first. Ties keep the table's order.
     rank: fn(&[f64]) -> f64,
 }
@@ -73,7 +73,7 @@ const BARS: Recipe = Recipe {
     parts: &[],
     shape: Stacked,
     unit: Unit::Number,
-    resource: None,
+    only: ("", ""),
     rank: |parts| parts[0],
 };
 
@@ -106,20 +106,24 @@ const RECIPES: &[Recipe] = &[
         parts: &[("running", "running", Main), ("waiting", "waiting", Bad)], ..BARS },
     Recipe { table: "domains", title: "Pods displaced by each loss", labels: &["domain"], rank: FAILURES_FIRST,
         parts: &[("replaced", "replaced", Main), ("stranded", "stranded", Bad)], ..BARS },
-    Recipe { table: "add", title: "Nodes to add", labels: &["type"], parts: &[("count", "", Main)], ..BARS },
     Recipe { table: "remove", title: "Nodes that can go", labels: &["zone"], parts: &[("", "", Main)], ..BARS },
     Recipe { title: "Cores of all replicas",
         parts: &[("cpu_before", "before", Former), ("cpu_after", "after", Main)], ..CHANGES },
     Recipe { title: "Memory of all replicas", unit: Unit::Bytes,
         parts: &[("memory_before", "before", Former), ("memory_after", "after", Main)], ..CHANGES },
+    Recipe { table: "pools", title: "Cpu requested of each pool", labels: &["pool"], only: ("resource", "cpu"),
+        parts: &[("before/allocatable_before", "before", Former), ("peak/allocatable", "peak", Other),
+            ("after/allocatable", "after", Main)], shape: Beside, unit: Unit::Share, rank: |parts| parts[1] },
     Recipe { table: "costs", title: "Cost an hour", labels: &["group"], shape: Beside,
         parts: &[("requested", "requested", Main), ("used", "used", Other)], ..BARS },
     Recipe { title: "Nodes, by month", parts: &[("nodes", "", Main)], ..MONTHS },
     Recipe { title: "Cores, by month",
         parts: &[("cpu", "requested", Main), ("cpu_allocatable", "allocatable", Other)], ..MONTHS },
-    Recipe { title: "Cores of one container", resource: Some("cpu"), ..SIZES },
-    Recipe { title: "Memory of one container", resource: Some("memory"), unit: Unit::Bytes, ..SIZES },
-    Recipe { table: "findings", title: "Findings", labels: &["rule", "change"], parts: &[("", "", Bad)], ..BARS },
+    Recipe { table: "add", title: "Nodes to add", labels: &["type"], parts: &[("count", "", Main)], ..BARS },
+    Recipe { title: "Cores of one container", only: ("resource", "cpu"), ..SIZES },
+    Recipe { title: "Memory of one container", only: ("resource", "memory"), unit: Unit::Bytes, ..SIZES },
+    Recipe { table: "findings", title: "Findings", labels: &["rule"], only: ("change", "New"),
+        parts: &[("", "", Bad)], ..BARS },
 ];
 
 /// Of the table of a cluster's nodes.
@@ -167,7 +171,8 @@ impl Recipe {
 
     fn rows(&self, table: &Table) -> Vec<(String, Vec<f64>)> {
         let (mut sums, mut positions) = (Vec::<(String, Vec<[f64; 2]>)>::new(), AHashMap::new());
-        let is_wanted = |row: &usize| self.resource.is_none_or(|it| table.get(*row, "resource") == Some(it.into()));
+        let is_wanted =
+            |row: &usize| table.get(*row, self.only.0).is_none_or(|cell| cell.as_str() == Some(self.only.1));
         for row in (0..table.len()).filter(is_wanted) {
             let names = self.labels.iter().filter_map(|name| Some(table.get(row, name)?.to_string()));
             let label = Vec::from_iter(names.filter(|name| !name.is_empty())).join(" / ");

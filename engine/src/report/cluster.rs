@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::pods::{self, PodList};
+use super::pods::{self, ListedPod, PodList};
 use super::{Page, Table, amount, cores, counted, grouped, percent};
 use crate::admission;
 use crate::cluster::{NodeId, PodId, Snapshot};
-use crate::control::{World, desired_replicas, is_top_level, ready_replicas};
-use crate::model::{Node, Pod, Quantity, Text, names};
+use crate::control::{Family, World, desired_replicas, is_top_level, ready_replicas};
+use crate::model::{Node, Pod, PodSpec, Quantity, Request, Text, Workload, amount_of, names};
 
 struct NodeUse {
     node: Arc<Node>,
@@ -59,6 +59,7 @@ pub(crate) fn nodes(snapshot: &Snapshot) -> Table {
         .flag("unschedulable", |row| row.node.unschedulable)
         .list("taints", |row| row.node.taints.iter().map(|taint| taint.to_string().into()).collect())
         .formatted("labels", |row| row.node.labels.to_string())
+        .optional_text("type", |row| Some(row.node.instance_type()?))
         .finish()
 }
 
@@ -87,13 +88,26 @@ pub(crate) fn pods(world: &World) -> Table {
     let mut ids: Vec<_> = snapshot.pods().map(|(id, _)| id).collect();
     ids.sort_by_key(|id| snapshot.sequence(*id));
     let all = Arc::new(AllPods { snapshot, ids });
-    pods::table(&all, |table| {
+    let limit = |name| {
+        let all = all.clone();
+        move |row: &ListedPod| limit_of(all.pod(row.index()).spec(), name)
+    };
+    let (cpu_limit, labelled) = (limit("cpu"), all.clone());
+    pods::columns(&all, |table| {
         table.text_in("status", all.clone(), |all, row| Some(status_of(all.pod(row.index())))).text_in(
             "node",
             all.clone(),
             |all, row| all.pod(row.index()).node.as_deref(),
         )
     })
+    .float("cpu_limit", move |row| cpu_limit(row).map(cores))
+    .integer("memory_limit", limit("memory"))
+    .formatted("labels", move |row| labelled.pod(row.index()).labels().to_string())
+    .finish()
+}
+
+fn limit_of(spec: &PodSpec, resource: &str) -> Option<i64> {
+    spec.effective_limit(resource).map(|limit| amount_of(resource, limit))
 }
 
 pub(super) fn status_of(pod: &Pod) -> &'static str {
@@ -105,21 +119,23 @@ pub(super) fn status_of(pod: &Pod) -> &'static str {
     }
 }
 
-/// Those that no other workload owns.
+/// Those that no other workload owns. Sizes and labels are of one pod, as admission leaves it.
 pub(crate) fn workloads(snapshot: &Snapshot) -> Table {
-    let top = snapshot.workloads().filter(|workload| is_top_level(snapshot, workload));
-    let mut rows: Vec<_> = top
-        .map(|each| {
-            (each.key.clone(), each.key.kind.name(), desired_replicas(snapshot, each), ready_replicas(snapshot, each))
-        })
-        .collect();
-    rows.sort_unstable();
-    Table::of(rows)
-        .text("namespace", |(key, ..)| &key.namespace)
-        .text("name", |(key, ..)| &key.name)
-        .text("kind", |(_, kind, ..)| kind)
-        .integer("desired", |(_, _, desired, _)| *desired)
-        .integer("ready", |(.., ready)| *ready)
+    let mut top = Vec::from_iter(snapshot.workloads().filter(|workload| is_top_level(snapshot, workload)));
+    top.sort_unstable_by_key(|workload| &workload.key);
+    let row = |it: &Arc<Workload>| {
+        let replicas = [desired_replicas(snapshot, it), ready_replicas(snapshot, it)];
+        (Family::of_workload(&it.key), replicas, admission::admitted(snapshot, &it.template))
+    };
+    Table::of(top.into_iter().map(row).collect())
+        .family(|(family, ..)| family)
+        .integer("desired", |(_, [desired, _], _)| *desired)
+        .integer("ready", |(_, [_, ready], _)| *ready)
+        .float("cpu", |(.., pod)| cores(Request::of(&pod.spec).cpu))
+        .integer("memory", |(.., pod)| Request::of(&pod.spec).memory)
+        .float("cpu_limit", |(.., pod)| limit_of(&pod.spec, "cpu").map(cores))
+        .integer("memory_limit", |(.., pod)| limit_of(&pod.spec, "memory"))
+        .formatted("labels", |(.., pod)| pod.labels.to_string())
         .finish()
 }
 

@@ -6,9 +6,12 @@ pub(crate) mod audit;
 pub(crate) mod capacity;
 mod charts;
 pub(crate) mod cluster;
+pub(crate) mod cost;
 mod devices;
+pub(crate) mod diff;
 pub(crate) mod explain;
 mod file;
+pub(crate) mod forecast;
 mod gangs;
 mod page;
 pub(crate) mod place;
@@ -16,6 +19,7 @@ mod pods;
 mod render;
 pub(crate) mod replay;
 pub(crate) mod simulate;
+mod sizes;
 pub(crate) mod survive;
 mod table;
 mod value;
@@ -43,6 +47,8 @@ use crate::runtime::Runtime;
 pub struct Report {
     pub(crate) world: World,
     ok: bool,
+    /// False if the question has no yes or no, so that `ok` is not worth showing.
+    has_verdict: bool,
     summary: Vec<(&'static str, Value<'static>)>,
     warnings: Warnings,
     tables: Vec<NamedTable>,
@@ -67,6 +73,7 @@ impl Report {
         }
         Self {
             ok,
+            has_verdict: true,
             summary: vec![("kubernetes", world.snapshot.kubernetes().version.to_string().into())],
             warnings,
             world,
@@ -152,6 +159,10 @@ impl Report {
             let names: Vec<_> = self.table_names().collect();
             Error::usage(format!("no table {name:?}: this result has {}", names.join(", ")))
         })
+    }
+
+    fn verdict(&self) -> Option<&'static str> {
+        self.has_verdict.then_some(if self.ok { "Yes" } else { "No" })
     }
 
     fn page(&self) -> Page {

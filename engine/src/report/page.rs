@@ -33,6 +33,10 @@ impl Page {
         self.indented(0, text);
     }
 
+    pub fn lines(&mut self, lines: impl IntoIterator<Item = impl Display>) {
+        lines.into_iter().for_each(|text| self.line(text));
+    }
+
     /// A line that belongs to the one `depth` levels above it.
     pub fn indented(&mut self, depth: usize, text: impl Display) {
         self.blocks.push(Block::Line { depth, text: text.to_string() });
@@ -113,6 +117,11 @@ pub(crate) fn decimal(number: f64) -> String {
     };
     // Adding zero turns -0 into 0.
     ((number * places).round() / places + 0.0).to_string()
+}
+
+/// `4 → 6`, or one figure if they read the same.
+pub(crate) fn moved([before, after]: [String; 2]) -> String {
+    if before == after { after } else { format!("{before} → {after}") }
 }
 
 /// `1 pod`, `2,000 pods`.

@@ -74,6 +74,13 @@ pub(super) fn table<L: PodList>(
     list: &Arc<L>,
     outcome: impl FnOnce(TableBuilder<ListedPod>) -> TableBuilder<ListedPod>,
 ) -> Table {
+    columns(list, outcome).finish()
+}
+
+pub(super) fn columns<L: PodList>(
+    list: &Arc<L>,
+    outcome: impl FnOnce(TableBuilder<ListedPod>) -> TableBuilder<ListedPod>,
+) -> TableBuilder<ListedPod> {
     let (rows, runs) = rows(&**list);
     let runs = Arc::new(runs);
     let [priorities, cpus, memories, others] = [(); 4].map(|()| runs.clone());
@@ -91,7 +98,6 @@ pub(super) fn table<L: PodList>(
             let others = row.of(&others).rest.as_ref().map_or(&[][..], |rest| &rest.other_requests);
             others.iter().map(|(name, amount)| (name.to_string().into(), *amount)).collect()
         })
-        .finish()
 }
 
 fn rows(list: &impl PodList) -> (Vec<ListedPod>, Vec<Run>) {

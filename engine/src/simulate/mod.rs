@@ -22,4 +22,4 @@ pub use history::{EventType, Record};
 pub use kubelet::{EvictionRanking, eviction_order};
 pub use node_lifecycle::Zones;
 pub use simulation::{Settings, Simulation, Timeline, simulate};
-pub use usage::{Resource, Usage};
+pub use usage::{Meters, Resource, Usage};

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ahash::{AHashMap, AHashSet};
+use ahash::AHashMap;
 
 use super::clock::Time;
 use crate::cluster::{PodId, Snapshot};
 use crate::control::{Family, owner_of};
 use crate::error::{Error, Result, Warnings};
 use crate::input::table::{Seconds, Table, TableSource};
+use crate::input::usage::{Series, Subject};
 use crate::model::{Container, ContainerRole, Pod, Quantity, Text, WorkloadKind, amount_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +29,9 @@ impl Resource {
         ["memory", "ephemeral-storage", "inodes", "pids", "cpu"][self as usize]
     }
 }
+
+/// Those that a [`Series`] can be of, in its order.
+const SIZED: [Resource; 2] = [Resource::Cpu, Resource::Memory];
 
 /// By [`Resource`], in the scheduler's units.
 type Values = [Option<i64>; 5];
@@ -77,22 +81,27 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub const COLUMNS: [&str; 11] = [
+        "time",
+        "namespace",
+        "pod",
+        "workload",
+        "container",
+        "node",
+        "memory",
+        "ephemeral-storage",
+        "inodes",
+        "pids",
+        "cpu",
+    ];
+
     pub fn read(source: &TableSource, namespace: &str, warnings: &mut Warnings) -> Result<Self> {
-        let known = [
-            "time",
-            "namespace",
-            "pod",
-            "workload",
-            "container",
-            "node",
-            "memory",
-            "ephemeral-storage",
-            "inodes",
-            "pids",
-            "cpu",
-        ];
-        let table = Table::open(source, &known)?;
-        let [time, space, pod, workload, container, node] = [0, 1, 2, 3, 4, 5].map(|at| table.column(known[at]));
+        Self::of_table(&Table::open(source, &Self::COLUMNS)?, namespace, warnings)
+    }
+
+    pub fn of_table(table: &Table, namespace: &str, warnings: &mut Warnings) -> Result<Self> {
+        let [time, space, pod, workload, container, node] =
+            [0, 1, 2, 3, 4, 5].map(|at| table.column(Self::COLUMNS[at]));
         let key = pod.or(workload).or(node).map_or_else(|| table.require("pod"), Ok)?;
         let columns = Resource::ALL.map(|resource| table.column(resource.name()));
         columns.iter().flatten().next().copied().map_or_else(|| table.require("memory"), Ok)?;
@@ -132,23 +141,31 @@ impl Usage {
         })
     }
 
-    /// Warns of each row that names no pod of the cluster.
-    pub fn check_pods(&self, snapshot: &Snapshot, warnings: &mut Warnings) {
-        let mut seen = AHashSet::new();
-        self.readings.iter().filter(|it| seen.insert(&it.user)).for_each(|it| _ = it.user.pods(snapshot, warnings));
-    }
-
     pub fn by_time(self) -> BTreeMap<Time, Vec<Reading>> {
         let mut batches = BTreeMap::<_, Vec<_>>::new();
         self.readings.into_iter().for_each(|reading| batches.entry(reading.time).or_default().push(reading));
         batches
     }
 
-    /// The most that each user was seen to use.
-    pub fn peaks(&self) -> Meters {
-        let mut meters = Meters::default();
-        self.readings.iter().for_each(|reading| meters.merge(reading, Option::max));
-        meters
+    /// The cpu and memory of its pods and workloads.
+    pub fn series(&self) -> Vec<Series> {
+        let (mut series, mut positions) = (Vec::new(), AHashMap::new());
+        for Reading { user, container, amounts, .. } in &self.readings {
+            let (namespace, name, subject) = match user {
+                User::Pod(namespace, name) => (namespace, name, Subject::Pod),
+                User::Workload(namespace, name) => (namespace, name, Subject::Workload),
+                User::Node(_) => continue,
+            };
+            for (resource, amount) in (0..2).filter_map(|at| Some((at, amounts[SIZED[at] as usize]?))) {
+                let position = *positions.entry((user, container, resource)).or_insert_with(|| {
+                    let (namespace, name, container) = (namespace.clone(), name.clone(), container.clone());
+                    series.push(Series { namespace, name, subject, container, resource, amounts: Vec::new() });
+                    series.len() - 1
+                });
+                series[position].amounts.push(amount);
+            }
+        }
+        series
     }
 }
 
@@ -157,6 +174,19 @@ impl Usage {
 pub struct Meters(AHashMap<User, Vec<(Option<Text>, Values)>>);
 
 impl Meters {
+    /// The most that each pod and workload was seen to use.
+    pub fn of_peaks(series: &[Series]) -> Self {
+        let mut meters = Self::default();
+        for it in series.iter().filter(|it| it.subject != Subject::Recommended) {
+            let user = if it.subject == Subject::Pod { User::Pod } else { User::Workload };
+            let (user, mut amounts) = (user(it.namespace.clone(), it.name.clone()), Values::default());
+            amounts[SIZED[it.resource] as usize] = it.amounts.iter().copied().max();
+            let peak = Reading { time: Time::ZERO, user, container: it.container.clone(), amounts, line: 0 };
+            meters.merge(&peak, Option::max);
+        }
+        meters
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -21,14 +21,19 @@ fn every_question_has_a_page_with_its_answer_first_and_a_chart() {
         "headroom --of datasets/examples/search.yaml",
         "grow",
         "shrink",
-        "audit",
+        "audit --usage datasets/examples/shop-usage.json",
+        "diff --head datasets/examples/shop-next.yaml",
+        "cost --catalog datasets/examples/catalog.csv",
+        "forecast --growth 9% --months 3",
     ];
     for line in questions.map(|question| format!("{question} {SHOP}")) {
         let [text, markdown, html] = ["table", "markdown", "html"].map(|it| podfit(&format!("{line} -o {it}")));
         let (answer, verdict) = (text.stdout.lines().next().unwrap(), if text.code == 0 { "Yes" } else { "No" });
         assert_eq!([markdown.code, html.code], [text.code; 2]);
-        assert_eq!(markdown.stdout.lines().next().unwrap(), format!("**{verdict}.** {answer}"));
-        let parts = [&format!("{verdict}</p><h1>{answer}</h1>"), "<svg", "<details>", "<h2>Assumptions"];
+        let badges = [format!("**{verdict}.** "), format!("{verdict}</p>")];
+        let [bold, badge] = if line.starts_with("cost") { Default::default() } else { badges };
+        assert_eq!(markdown.stdout.lines().next().unwrap(), format!("{bold}{answer}"));
+        let parts = [&format!("{badge}<h1>{answer}</h1>"), "<svg", "<details>", "<h2>Assumptions"];
         let places = parts.map(|part| html.stdout.find(part).unwrap_or_else(|| panic!("{line} lacks {part}")));
         assert!(places.is_sorted(), "{line}");
         assert!(["src=", "href=", "url(", "<script", "NaN"].iter().all(|it| !html.stdout.contains(it)), "{line}");

@@ -8,29 +8,26 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from matplotlib.figure import Figure
-
 from .._table import Table
-from .marks import BAD, COLOURS, MUTED, Panel, bars, figure, shares, stacks
+from .marks import BAD, LINES, MUTED, Panel, bars, beside, stacks
 
 NOT_PLACED = "not placed"
 
 
-def place(nodes: Table, pods: Table) -> Figure:
-    return figure(utilisation(nodes), spread(nodes, pods), failures(pods) if "message" in pods.columns else None)
+def place(nodes: Table, pods: Table) -> list[Panel]:
+    return [utilisation(nodes), spread(nodes, pods), *([failures(pods)] if "message" in pods.columns else [])]
 
 
-def explain(summary: Mapping[str, Any], nodes: Table) -> Figure:
+def explain(summary: Mapping[str, Any], nodes: Table) -> list[Panel]:
     scored = sorted((node for node in nodes if node["scores"]), key=lambda node: -node["total"])
-    plugins = dict(zip(scored[0]["scores"] if scored else (), itertools.cycle(COLOURS)))
     scores = {node["name"]: node["scores"] for node in scored}
-    return figure(
-        stacks(f"Scores for {summary['pod']}", scores, "nodes", "weighted score", plugins),
+    return [
+        stacks(f"Scores for {summary['pod']}", scores, "nodes", "weighted score"),
         bars(f"Why nodes refused {summary['pod']}", Counter(itertools.chain(*nodes["reasons"])), "nodes", BAD),
-    )
+    ]
 
 
-def utilisation(nodes: Table, title: str = "Requested, by pool and zone") -> Panel | None:
+def utilisation(nodes: Table, title: str = "Requested, by pool and zone") -> Panel:
     """The largest groups of nodes, in the order of their names."""
     requested: dict[str, Counter[str]] = defaultdict(Counter)
     allocatable: dict[str, Counter[str]] = defaultdict(Counter)
@@ -47,13 +44,13 @@ def utilisation(nodes: Table, title: str = "Requested, by pool and zone") -> Pan
         }
         for group in sorted(sizes, key=lambda group: (-sizes[group] * (len(sizes) > 12), group))
     }
-    return shares(title, rows, "groups")
+    return beside(title, rows, "groups", "%")
 
 
-def spread(nodes: Table, pods: Table) -> Panel | None:
+def spread(nodes: Table, pods: Table) -> Panel:
     """The workloads with the most pods unplaced, then the largest. Without zones, they are split by pool."""
     by = "zone" if any(nodes["zone"]) else "pool"
-    largest = sorted(domain for domain, _ in Counter(filter(None, nodes[by])).most_common(len(COLOURS)))
+    largest = sorted(domain for domain, _ in Counter(filter(None, nodes[by])).most_common(LINES))
     rest = "elsewhere" if largest else "placed"
     domains = {
         name: domain if domain in largest else rest for name, domain in zip(nodes["name"], nodes[by], strict=True)
@@ -65,11 +62,11 @@ def spread(nodes: Table, pods: Table) -> Panel | None:
         if status not in ("Removed", "Preempted", "Finished"):
             rows[f"{namespace}/{workload or '(bare pods)'}"][domains.get(node, rest) if node else NOT_PLACED] += 1
     order = sorted(rows, key=lambda name: (-rows[name][NOT_PLACED], -rows[name].total()))
-    colours = dict(zip(largest, COLOURS, strict=False)) | {rest: MUTED, NOT_PLACED: BAD}
+    colours = {rest: MUTED, NOT_PLACED: BAD}
     return stacks(f"Pods of each workload, by {by}", {name: rows[name] for name in order}, "workloads", "pods", colours)
 
 
-def failures(pods: Table) -> Panel | None:
+def failures(pods: Table) -> Panel:
     """A pod counts once for each reason that some node gave."""
     reasons: Counter[str] = Counter()
     for (status, message), count in Counter(zip(pods["status"], pods["message"], strict=True)).items():

@@ -5,53 +5,68 @@ from __future__ import annotations
 import itertools
 from collections import Counter, defaultdict
 
-from matplotlib.figure import Figure
-
 from .._table import Table
-from .marks import BAD, COLOURS, bars, figure, stacks, steps
+from .marks import BAD, MUTED, WORRYING, Panel, Series, bars, spans, stacks, steps
+
+WHOLE, FEWER, DOWN = "ready", "fewer ready", "none ready"
 
 
-def simulate(readiness: Table, evictions: Table) -> Figure:
-    """The workloads that fell furthest come first."""
+def simulate(workloads: Table, readiness: Table, evictions: Table) -> list[Panel]:
+    """The workloads that were down longest come first, and then those that lost the largest share."""
+    end = max(readiness["time"], default=0)
+    wanted = {f"{row['namespace']}/{row['name']}": min(row["initial_ready"], row["desired"]) for row in workloads}
     samples = defaultdict(list)
     for row in readiness:
         samples[f"{row['namespace']}/{row['name']}"].append(row)
-    names = sorted(samples, key=lambda name: min(row["ready"] for row in samples[name]) - samples[name][0]["ready"])
 
-    def over_time(column: str) -> dict[str, tuple[list[float], list[float]]]:
+    def states(name: str) -> list[tuple[float, str]]:
+        return [
+            (row["time"], WHOLE if row["ready"] >= wanted.get(name, 0) else FEWER if row["ready"] else DOWN)
+            for row in samples[name]
+        ]
+
+    def suffering(name: str) -> tuple[bool, float, float]:
+        periods = itertools.pairwise([*states(name), (end + 1, WHOLE)])
+        down = [stop - start for (start, state), (stop, _) in periods if state == DOWN]
+        return bool(down), sum(down), 1 - min(row["ready"] for row in samples[name]) / (wanted.get(name) or 1e-9)
+
+    names = sorted(samples, key=suffering, reverse=True)
+
+    def over_time(column: str, least: int) -> dict[str, Series]:
         return {
-            name: ([row["time"] for row in samples[name]], [row[column] for row in samples[name]]) for name in names
+            name: ([row["time"] for row in samples[name]], [row[column] for row in samples[name]])
+            for name in names
+            if any(row[column] and row["ready"] >= least for row in samples[name])
         }
 
     causes: dict[str, Counter[str]] = defaultdict(Counter)
     for row in evictions:
         causes[f"{row['namespace']}/{row['name']}"][row["reason"]] += row["pods"]
-    most_first = dict(sorted(causes.items(), key=lambda entry: -entry[1].total()))
-    colours = dict(zip(sorted(set(evictions["reason"])), itertools.cycle(COLOURS)))
-    return figure(
-        steps("Ready replicas", over_time("ready"), "pods"),
-        steps("Skew of ready replicas over zones", over_time("zone_skew"), "pods")
-        if any(readiness["zone_skew"])
-        else None,
-        stacks("Evictions, by cause", most_first, "workloads", "pods", colours),
-    )
+    hurt = {name: states(name) for name in names if any(state != WHOLE for _, state in states(name))}
+    return [
+        spans("Workloads that suffered most", hurt, end, {WHOLE: MUTED, FEWER: WORRYING, DOWN: BAD}),
+        steps("Ready replicas", over_time("ready", 1), "pods"),
+        steps("Skew of ready replicas over zones", over_time("zone_skew", 2), "pods"),
+        stacks("Evictions, by cause", dict(sorted(causes.items(), key=lambda it: -it[1].total())), "workloads", "pods"),
+    ]
 
 
-def survive(domains: Table, workloads: Table) -> Figure:
+def survive(domains: Table, workloads: Table) -> list[Panel]:
     worst_first = sorted(domains, key=lambda row: (-row["stranded"], -row["displaced"]))
     fates = {row["domain"]: {fate: row[fate] for fate in ("replaced", "stranded")} for row in worst_first}
     stranded: Counter[str] = Counter()
     for row in workloads:
         stranded |= {f"{row['namespace']}/{row['name']}": row["stranded"]}
-    return figure(
-        stacks("Pods displaced by each loss", fates, "domains", "pods", {"replaced": COLOURS[0], "stranded": BAD}),
+    return [
+        stacks("Pods displaced by each loss", fates, "domains", "pods", {"stranded": BAD}),
         bars("Stranded in each workload's worst case", stranded, "pods", BAD),
-    )
+    ]
 
 
-def replay(utilisation: Table) -> Figure:
+def replay(utilisation: Table) -> list[Panel]:
     times, counts = utilisation["time"], ("running", "waiting")
     shares = {name: (times, utilisation[name]) for name in utilisation.columns if name not in ("time", *counts)}
-    return figure(
-        steps("Requested", shares, "%"), steps("Pods", {name: (times, utilisation[name]) for name in counts}, "pods")
-    )
+    return [
+        steps("Requested", shares, "%"),
+        steps("Pods", {name: (times, utilisation[name]) for name in counts}, "pods"),
+    ]

@@ -17,9 +17,9 @@ pub fn instance_types(
     has_price_list: bool,
     warnings: &mut Warnings,
 ) -> Result<Vec<InstanceType>> {
-    let types = match source.table_or_json(table::COLUMNS)? {
+    let types = match source.table_unless(table::COLUMNS, |text| text.trim_start().starts_with(['{', '[']))? {
         Contents::Table(rows) => table::read(rows, zones, has_price_list, warnings)?,
-        Contents::Json(text) => {
+        Contents::Text(text) => {
             let types = listings::read(&text).map_err(|error| error.in_file(source.name()))?;
             if !has_price_list {
                 return Err(

@@ -18,6 +18,7 @@ mod scheduler;
 mod storage;
 mod unstructured;
 mod values;
+mod vertical_autoscaler;
 mod workload;
 
 use std::sync::Arc;
@@ -48,6 +49,9 @@ const KINDS: &[(&str, &str, Decode)] = &[
     ("Service", "", |it, header| Object::Service(it.service(header).into())),
     ("HorizontalPodAutoscaler", "autoscaling", |it, header| Object::Autoscaler(it.autoscaler(header).into())),
     ("PodDisruptionBudget", "policy", |it, header| Object::Budget(it.budget(header).into())),
+    ("VerticalPodAutoscaler", "autoscaling.k8s.io", |it, header| {
+        Object::VerticalAutoscaler(it.vertical_autoscaler(header).into())
+    }),
     ("PriorityClass", "scheduling.k8s.io", |it, header| Object::PriorityClass(it.priority_class(header).into())),
     ("RuntimeClass", "node.k8s.io", |it, header| Object::RuntimeClass(it.runtime_class(header).into())),
     ("LimitRange", "", |it, header| Object::LimitRange(it.limit_range(header).into())),

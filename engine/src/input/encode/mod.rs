@@ -10,6 +10,7 @@ mod release;
 mod security;
 mod storage;
 mod values;
+mod vertical_autoscaler;
 mod workload;
 
 use std::io::{self, Write};
@@ -75,6 +76,7 @@ pub fn object(object: &Object) -> Value {
         Object::Service(it) => workload::service(it),
         Object::Autoscaler(it) => workload::autoscaler(it),
         Object::Namespace(it) => policy::namespace(it),
+        Object::VerticalAutoscaler(it) => vertical_autoscaler::vertical_autoscaler(it),
         Object::Budget(it) => policy::budget(it),
         Object::PriorityClass(it) => policy::priority_class(it),
         Object::RuntimeClass(it) => policy::runtime_class(it),

@@ -94,6 +94,11 @@ impl Resources {
         Ok(Some(held))
     }
 
+    /// Drops a resource that has been deleted, so that its workloads are not made again.
+    pub fn forget(&mut self, key: &ResourceKey) {
+        self.held.remove(key);
+    }
+
     /// Whether it would be kept.
     pub fn describes(&self, resource: &Resource) -> bool {
         self.kinds.find(resource.group(), &resource.kind).is_some_and(|it| !it.is_ignored)

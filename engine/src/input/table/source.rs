@@ -28,7 +28,7 @@ enum Origin {
 
 pub(crate) enum Contents {
     Table(Table),
-    Json(String),
+    Text(String),
 }
 
 impl TableSource {
@@ -54,12 +54,12 @@ impl TableSource {
         }
     }
 
-    /// For a reader that also takes JSON. A stream can be read only once, so it cannot try one after the other.
-    pub(crate) fn table_or_json(&self, known: &[&'static str]) -> Result<Contents> {
-        self.read(known, true).map_err(|error| error.in_file(self.name()))
+    /// For a reader that also takes other text. A stream can be read only once, so it cannot try one after the other.
+    pub(crate) fn table_unless(&self, known: &[&'static str], is_other: impl Fn(&str) -> bool) -> Result<Contents> {
+        self.read(known, &is_other).map_err(|error| error.in_file(self.name()))
     }
 
-    fn read(&self, known: &[&'static str], takes_json: bool) -> Result<Contents> {
+    fn read(&self, known: &[&'static str], is_other: &dyn Fn(&str) -> bool) -> Result<Contents> {
         let name = self.name();
         let bytes = match &self.0 {
             Origin::File(source) => contents(source)?,
@@ -71,7 +71,7 @@ impl TableSource {
             Some(b"PAR1") => arrow::read_parquet(&name, bytes, known).map(Contents::Table),
             Some(b"PK\x03\x04") => Err(Error::input("is a workbook or a zip file; save the table as CSV")),
             _ => match text(bytes)? {
-                text if takes_json && text.trim_start().starts_with(['{', '[']) => Ok(Contents::Json(text)),
+                text if is_other(&text) => Ok(Contents::Text(text)),
                 text => delimited::read(&name, &text, known).map(Contents::Table),
             },
         }
@@ -81,9 +81,9 @@ impl TableSource {
 impl Table {
     /// Reads the columns called `known`, and those named after a resource.
     pub fn open(source: &TableSource, known: &[&'static str]) -> Result<Self> {
-        match source.read(known, false).map_err(|error| error.in_file(source.name()))? {
+        match source.table_unless(known, |_| false)? {
             Contents::Table(table) => Ok(table),
-            Contents::Json(_) => unreachable!("JSON was not asked for"),
+            Contents::Text(_) => unreachable!("no other text was asked for"),
         }
     }
 }

@@ -1,8 +1,9 @@
 //! What an audit finds.
 
 use super::AuditRule;
+use crate::admission::Qos;
 use crate::control::{Family, World};
-use crate::model::{Pod, Quantity, SpreadConstraint, Text};
+use crate::model::{Pod, SpreadConstraint, Text};
 use crate::rules::Balance;
 
 pub struct Finding {
@@ -49,9 +50,26 @@ pub struct Exposure {
     pub request: i64,
 }
 
+#[derive(Clone)]
 pub struct Suggestion {
     pub family: Family,
     pub container: Text,
-    /// The request and the limit, for cpu and for memory, where there was a reading.
-    pub sizes: [Option<[Quantity; 2]>; 2],
+    pub replicas: usize,
+    /// For cpu and for memory, where there was a reading.
+    pub sizes: [Option<Size>; 2],
+    /// Its pod's class now, and with all that is suggested for it.
+    pub qos: [Qos; 2],
+}
+
+/// One resource of one container, in the scheduler's units.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub samples: usize,
+    /// The statistic that was asked for.
+    pub used: Option<i64>,
+    pub peak: Option<i64>,
+    pub request: i64,
+    pub limit: Option<i64>,
+    pub proposed: i64,
+    pub proposed_limit: Option<i64>,
 }

@@ -20,14 +20,14 @@ pub use sizes::Sizing;
 use crate::cluster::{PodId, Snapshot};
 use crate::control::{self, Family, World};
 use crate::error::{Error, Result};
+use crate::input::usage::Series;
+use crate::plan::observed::Observed;
 use crate::runtime::Runtime;
 use crate::schedule::Placer;
-use crate::simulate::Usage;
 
 /// Places what is pending, and looks at the result.
-pub fn audit(world: &World, scope: &Scope, usage: Option<(Usage, Sizing)>, runtime: &Runtime) -> Result<Audit> {
-    let mut placed = control::place(world.clone(), &Default::default(), runtime)?.world;
-    usage.iter().for_each(|(usage, _)| usage.check_pods(&placed.snapshot, &mut placed.warnings));
+pub fn audit(world: &World, scope: &Scope, usage: Option<(&[Series], Sizing)>, runtime: &Runtime) -> Result<Audit> {
+    let placed = control::place(world.clone(), &Default::default(), runtime)?.world;
     let snapshot = &placed.snapshot;
     let mut subjects = subjects(snapshot);
     if let Some(name) = scope.workloads.iter().find(|name| !subjects.iter().any(|it| is_called(&it.family, name))) {
@@ -50,12 +50,17 @@ pub fn audit(world: &World, scope: &Scope, usage: Option<(Usage, Sizing)>, runti
     auditor.check_budgets(&subjects);
     auditor.check_nodes();
     auditor.check_quotas();
-    if let Some((usage, sizing)) = usage {
-        auditor.check_usage(&subjects, &usage, sizing);
+    let mut world = placed.clone();
+    if let Some((series, sizing)) = usage {
+        auditor.check_evictions(&subjects, series);
+        let observed = Observed::new(series, snapshot, &mut world.warnings);
+        let suggestions =
+            subjects.iter().flat_map(|it| sizes::suggestions(it, &observed, &sizing, &mut world.warnings));
+        auditor.audit.suggestions = suggestions.collect();
     }
     let mut audit = auditor.audit;
     audit.findings.sort_by_key(|finding| (std::cmp::Reverse(finding.rule.severity()), finding.rule));
-    Ok(Audit { world: placed.clone(), ..audit })
+    Ok(Audit { world, ..audit })
 }
 
 fn subjects(snapshot: &Snapshot) -> Vec<Subject<'_>> {

@@ -11,7 +11,8 @@ use crate::cluster::{NodeId, Snapshot};
 use crate::control::catalog::{Catalog, Purchase, tidy};
 use crate::control::{self, Control, Family, World, may_evict};
 use crate::error::Result;
-use crate::model::{Node, Text, names};
+use crate::model::{Node, Text};
+use crate::plan::cost::bill;
 use crate::plan::goal::Goal;
 use crate::plan::grow::{Fleet, Growth, grow};
 use crate::runtime::Runtime;
@@ -80,19 +81,11 @@ impl Plan {
 }
 
 fn billed(world: &World, plan: Plan, catalog: Catalog) -> (Shrinkage, Bill) {
-    let nodes = || world.snapshot.nodes().map(|(_, node)| node);
-    let before = nodes().filter_map(|node| catalog.price_of(node)).fold(0.0, |sum, price| sum + price);
-    let after = tidy(before + plan.change_in_cost(&catalog)).max(0.0);
-    let Plan { mut shrinkage, purchase } = plan;
+    let (change, Plan { mut shrinkage, purchase }) = (plan.change_in_cost(&catalog), plan);
     let warnings = &mut shrinkage.world.warnings;
-    for node in nodes().filter(|node| catalog.price_of(node).is_none() && !node.is_control_plane()) {
-        warnings.raise("no-price", node.instance_type().map_or("", Text::as_str), || match node.instance_type() {
-            Some(name) => format!("the type {name} has no price, so nodes such as {} count as free", node.name),
-            None => format!("nodes such as {} lack the label {}, and count as free", node.name, names::INSTANCE_TYPE),
-        });
-    }
+    let before = bill(&world.snapshot, &catalog, warnings);
     catalog.warn(&purchase, &world.snapshot, warnings);
-    (shrinkage, Bill { catalog, purchase, before: tidy(before), after })
+    (shrinkage, Bill { catalog, purchase, before, after: tidy(before + change).max(0.0) })
 }
 
 struct Replacer<'a> {

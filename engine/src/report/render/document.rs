@@ -3,8 +3,8 @@
 use super::figure;
 use super::html::{blocks, escaped};
 use crate::report::charts::charts;
-use crate::report::page::{Block, Page, counted, decimal};
-use crate::report::{NamedTable, Report, Value, cluster};
+use crate::report::page::{Block, Page, counted, decimal, moved};
+use crate::report::{NamedTable, Report, cluster};
 
 /// How many rows of each table the page has, unless one table was asked for.
 const ROWS: usize = 200;
@@ -20,7 +20,7 @@ pub(super) fn render(report: &Report, only: Option<&NamedTable>) -> String {
         [Block::Line { text, .. }, lead @ ..] => (escaped(text), blocks(lead)),
         _ => Default::default(),
     };
-    let (class, verdict) = if report.ok() { ("yes", "Yes") } else { ("no", "No") };
+    let verdict = report.verdict().map(|word| format!("<p class=\"verdict {}\">{word}</p>", word.to_lowercase()));
     let body = match only {
         Some(named) => section(named.name, &blocks(&Page::of_table(&named.table, usize::MAX).blocks)),
         None => {
@@ -36,9 +36,10 @@ pub(super) fn render(report: &Report, only: Option<&NamedTable>) -> String {
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
          <title>podfit: {title}</title>\n<style>\n{}</style></head>\n<body><main>\n\
-         <header><p class=\"verdict {class}\">{verdict}</p><h1>{title}</h1>{lead}</header>\n\
+         <header>{}<h1>{title}</h1>{lead}</header>\n\
          {body}{}</main></body></html>\n",
         include_str!("document.css"),
+        verdict.unwrap_or_default(),
         section("Assumptions", &assumptions(report)),
     )
 }
@@ -47,11 +48,19 @@ fn section(heading: &str, body: &str) -> String {
     if body.is_empty() { String::new() } else { format!("<section><h2>{heading}</h2>{body}</section>\n") }
 }
 
-/// The figures that say something. Timings would make no two pages alike.
+/// The figures that say something, with a before and its after in one tile. Timings would make no two pages alike.
 fn summary(report: &Report) -> String {
-    let tile = |(name, value): (&str, &Value<'_>)| {
-        let figure = value.as_f64().filter(|it| *it != 0.0 && !matches!(name, "load_seconds" | "place_seconds"))?;
-        Some(format!("<div><dt>{}</dt><dd>{}</dd></div>", escaped(&name.replace('_', " ")), decimal(figure)))
+    let number = |name: &str| report.get(name)?.as_f64();
+    let pair = |name: &str| Some([number(&format!("{name}_before"))?, number(&format!("{name}_after"))?]);
+    let tile = |(name, _): (&str, _)| {
+        let stem = name.strip_suffix("_before").or(name.strip_suffix("_after")).unwrap_or(name);
+        let (name, figure) = match pair(stem) {
+            Some(pair) if name.ends_with("_before") => (stem, moved(pair.map(decimal))),
+            Some(_) if name != stem => return None,
+            _ if matches!(name, "load_seconds" | "place_seconds") => return None,
+            _ => (name, decimal(number(name).filter(|figure| *figure != 0.0)?)),
+        };
+        Some(format!("<div><dt>{}</dt><dd>{figure}</dd></div>", escaped(&name.replace('_', " "))))
     };
     format!("<dl class=\"summary\">{}</dl>\n", report.summary().filter_map(tile).collect::<String>())
 }

@@ -14,7 +14,8 @@ pub(super) fn render(report: &Report, only: Option<&NamedTable>) -> String {
     let warnings = report.warnings().map(|it| format!("- {} `{}`\n", escaped(&it.message), it.code));
     let [answer, warnings] = [(blocks(&report.page()), MOST_BYTES[0]), (warnings.collect(), MOST_BYTES[1])].map(cut);
     let heading = if warnings.is_empty() { "" } else { "\n#### Warnings\n\n" };
-    format!("**{}.** {answer}{heading}{warnings}", if report.ok() { "Yes" } else { "No" })
+    let verdict = report.verdict().map(|word| format!("**{word}.** ")).unwrap_or_default();
+    format!("{verdict}{answer}{heading}{warnings}")
 }
 
 fn cut((text, most): (String, usize)) -> String {
