@@ -80,6 +80,7 @@ class Cluster:
         helm: Literal["install", "upgrade"] | None = None,
         kinds: Manifests = (),
         kubernetes: str | None = None,
+        gang: str | Iterable[str] = (),
         threads: int | None = None,
     ) -> Cluster:
         """The cluster with more objects, which are merged into those of the same name as `kubectl apply` would.
@@ -91,9 +92,10 @@ class Cluster:
         'spare'
         """
         tables = rows("nodes", nodes), rows("pods", pods)
+        gangs = [gang] if isinstance(gang, str) else list(gang)
         with running(threads=threads) as run:
             applied = self._cluster.apply(
-                run, manifests(sources), namespace, *tables, cronjobs, helm, manifests([kinds]), kubernetes
+                run, manifests(sources), namespace, *tables, cronjobs, helm, manifests([kinds]), kubernetes, gangs
             )
         cluster = self._changed(applied)
         cluster._cronjobs |= cronjobs
@@ -394,7 +396,7 @@ class Cluster:
             raise InputError(f"this cluster was pickled in format {state['format']}, which takes a later podfit")
         with running() as run:
             source = ("<pickle>", state["manifests"])
-            self._cluster = _native.Cluster().apply(run, [source], None, None, None, state["cronjobs"], None, [], None)
+            self._cluster = _native.Cluster().apply(run, [source], None, None, None, state["cronjobs"], None, [], None, [])
         self._warnings = tuple(PodfitWarning(*warning) for warning in state["warnings"])
         self._cronjobs = state["cronjobs"]
 

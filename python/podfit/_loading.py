@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal
 
 from . import _native
@@ -19,6 +20,7 @@ def load(
     helm: Literal["install", "upgrade"] | None = None,
     kinds: Manifests = (),
     kubernetes: str | None = None,
+    gang: str | Iterable[str] = (),
     threads: int | None = None,
 ) -> Cluster:
     """Reads a cluster. A later object updates an earlier one of the same name. Nothing contacts a cluster.
@@ -33,6 +35,7 @@ def load(
         helm: Which of Helm's hooks run. By default, a source that replaces a live workload is an upgrade.
         kinds: Descriptions of more kinds that operators run, in any form that `sources` takes.
         kubernetes: The version to answer as, from "1.31" to "1.37". By default the newest kubelet's, or else "1.34".
+        gang: A kind such as `PyTorchJob`, or several, each of whose objects is to start whole or not at all.
 
     >>> len(podfit.load("datasets/examples/shop").workloads)
     6
@@ -46,6 +49,7 @@ def load(
         helm=helm,
         kinds=kinds,
         kubernetes=kubernetes,
+        gang=gang,
         threads=threads,
     )
 

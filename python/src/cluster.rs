@@ -75,9 +75,11 @@ impl Cluster {
         helm: Option<String>,
         kinds: Vec<Manifests>,
         kubernetes: Option<String>,
+        gang: Vec<String>,
     ) -> PyResult<Self> {
         let kinds = Vec::from_iter(kinds.into_iter().map(Source::from));
-        let options = given!(LoadOptions::default().cronjobs(cronjobs).kinds(kinds), namespace, node_table, pod_table);
+        let options =
+            given!(LoadOptions::default().cronjobs(cronjobs).kinds(kinds).gang(gang), namespace, node_table, pod_table);
         run.on(&self.0, |cluster| {
             let helm = helm.map(|action| action.parse::<HelmAction>()).transpose()?;
             let kubernetes = kubernetes.map(|text| text.parse::<podfit::KubernetesVersion>()).transpose()?;

@@ -74,6 +74,9 @@ options! {
         kinds: Vec<Source>,
         /// The version to answer as from now on, in place of the newest that the nodes run, or else 1.34.
         kubernetes: Option<KubernetesVersion>,
+        /// Kinds, such as `PyTorchJob`, each of whose objects is a gang although its manifest does not say so. They hold
+        /// from now on.
+        gang: Vec<String>,
     }
 }
 
@@ -112,7 +115,8 @@ impl Cluster {
         let objects = self.read(&sources.into_iter().map(Into::into).collect::<Vec<_>>(), options, &mut warnings)?;
         let kinds = Kinds::read(&options.kinds)?;
         let loading = started.elapsed();
-        let mut cluster = self.changed(|world| world.describing(kinds).apply(objects))?;
+        let mut cluster = self.changed(|world| world.describing(kinds).with_gangs_of(&options.gang).apply(objects))?;
+        options.gang.iter().for_each(|kind| cluster.world.warn_if_unknown(kind));
         cluster.world.warnings.merge(&warnings);
         if options.cronjobs {
             cluster.world.run_cronjobs();

@@ -31,6 +31,9 @@ pub struct Input {
     /// Answer as this version, from 1.31 to 1.37 [default: the newest kubelet's, or 1.34]
     #[arg(long, value_name = "VERSION", help_heading = "Input")]
     kubernetes: Option<KubernetesVersion>,
+    /// Place the pods of each object of this kind as a gang, such as PyTorchJob; may be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    gang: Vec<String>,
     /// Count one run of each CronJob
     #[arg(long, help_heading = "Input")]
     cronjobs: bool,
@@ -90,6 +93,7 @@ impl Input {
             helm: self.helm,
             kubernetes: self.kubernetes,
             kinds: self.kinds.into_iter().map(Into::into).collect(),
+            gang: self.gang,
         };
         let mut cluster = Cluster::running(session.runtime.clone(), self.namespace).apply_with(self.files, &options)?;
         for name in &self.scheduler_alias {

@@ -83,9 +83,7 @@ pub(super) fn apply(
     if has_live_pods {
         injected::note(draft, backlog);
     }
-    if draft.pod_count() > 0 {
-        gangs::adopt(draft);
-    }
+    gangs::adopt(draft, &backlog.resources);
     resource_claims::settle(draft, warnings);
     if has_live_pods || !quotas.is_empty() {
         admission::complete_dump(draft, &quotas, warnings)?;

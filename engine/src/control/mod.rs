@@ -32,6 +32,7 @@ mod world;
 pub(crate) use allocatable::with_allocatable;
 pub(crate) use budget::{budget_health, may_evict};
 pub(crate) use controllers::desired_replicas;
+pub(crate) use gangs::as_gang;
 pub(crate) use lookup::lookup;
 pub(crate) use manager::Control;
 pub(crate) use node_template::{DaemonPods, NodeTemplate, Workers, is_per_node};

@@ -188,6 +188,9 @@ impl ApiServer {
             let message = arcstr::format!("pods \"{}\" already exists", pod.name);
             return Ok(Err(PodRecord::absent(pod, sequence, Status::Rejected, message, origin)));
         };
+        if let Some(membership) = pod.rules().gang.as_ref().filter(|it| it.per_ordinal) {
+            pod.template = Arc::new(pod.template.in_gang(membership.of_pod(&pod.name)));
+        }
         match self.admit_and_charge(&pod.template) {
             Ok(template) => pod.template = template,
             Err(rejection) => return Ok(Err(rejected(pod, sequence, &rejection, origin))),

@@ -43,6 +43,28 @@ impl World {
         world
     }
 
+    /// The world in which every later [`Self::apply`] makes a gang of each object of these kinds.
+    pub fn with_gangs_of(mut self, kinds: &[String]) -> Self {
+        if !kinds.is_empty() {
+            self.resources_mut().gang_kinds.extend_from_slice(kinds);
+        }
+        self
+    }
+
+    pub fn warn_if_unknown(&mut self, gang_kind: &str) {
+        let owners = self
+            .snapshot
+            .pods()
+            .filter_map(|(_, pod)| pod.owner())
+            .chain(self.snapshot.workloads().filter_map(|it| it.owner.as_deref()));
+        let mut kinds = WorkloadKind::ALL.map(WorkloadKind::name).into_iter().chain(owners.map(|it| it.kind.clone()));
+        if !kinds.any(|kind| kind.eq_ignore_ascii_case(gang_kind)) {
+            self.warnings.raise("no-effect", gang_kind, || {
+                format!("--gang {gang_kind:.64}: no pod of the cluster belongs to such a kind")
+            });
+        }
+    }
+
     pub fn resources(&self) -> &Resources {
         &self.backlog.resources
     }

@@ -15,6 +15,8 @@ pub const GANG_SCHEDULERS: [&str; 4] = ["volcano", "kai-scheduler", "runai-sched
 #[serde(default, rename_all = "camelCase")]
 pub struct Membership {
     pub gang: Text,
+    /// Each pod of its StatefulSet is in a gang of its own, which has its ordinal after this name.
+    pub per_ordinal: bool,
     /// The [`PodGroup`] that says the rest, which must exist, and one of its templates if it has several.
     pub pod_group: Option<(Text, Option<Text>)>,
     /// With neither this nor a group, the gang needs all of its pods.
@@ -30,6 +32,13 @@ pub struct Membership {
 impl Membership {
     pub fn of(gang: Text) -> Self {
         Self { gang, ..Self::default() }
+    }
+
+    /// That of the pod with this name.
+    pub fn of_pod(&self, name: &str) -> Self {
+        let ordinal = name.rsplit('-').next().filter(|_| self.per_ordinal);
+        let gang = ordinal.map_or_else(|| self.gang.clone(), |ordinal| arcstr::format!("{}-{ordinal}", self.gang));
+        Self { gang, per_ordinal: false, ..self.clone() }
     }
 
     pub fn required_labels(&self) -> impl Iterator<Item = &Text> {

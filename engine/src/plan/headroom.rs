@@ -75,6 +75,7 @@ fn split(placed: &World, objects: Vec<Object>) -> Result<(Vec<Workload>, Vec<Obj
                 continue;
             }
         };
+        workload = control::as_gang(&placed.snapshot, placed.resources(), &workload).unwrap_or(workload);
         (workload.exists, workload.owner) = (false, None);
         if let WorkloadDetails::Job(job) = &workload.details {
             let (width, manual_selector) =
@@ -165,7 +166,7 @@ impl Search {
             for copy in
                 (1..=copies).filter(|copy| self.control.placer.workload(&key_of(*copy)).is_none()).collect::<Vec<_>>()
             {
-                let gang = arcstr::format!("{}-copy-{copy}", membership.gang);
+                let gang = arcstr::format!("copy-{copy}-{}", membership.gang);
                 let template =
                     Arc::new(workload.template.in_gang(Membership { gang, ..Membership::clone(&membership) }));
                 self.control.placer.store(Arc::new(Workload {

@@ -175,6 +175,58 @@ fn volcano_takes_the_lowest_tier_and_minds_each_task() {
 }
 
 #[test]
+fn custom_kinds_are_gangs_when_their_operators_make_them_so() {
+    let (pods, jobs) = (
+        template(&json!({})),
+        |name: &str, jobs: usize| json!({"name": name, "replicas": jobs, "template": {"spec": {"parallelism": 2, "template": template(&json!({}))}}}),
+    );
+    let role = |replicas: usize| json!({"replicas": replicas, "template": pods});
+    let task = |name: &str, replicas: usize| merged(role(replicas), &json!({"name": name}));
+    let set = object("jobset.x-k8s.io/v1alpha2", "JobSet", "s", json!({"replicatedJobs": [jobs("w", 2)]}));
+    let torch = object(
+        "kubeflow.org/v1",
+        "PyTorchJob",
+        "t",
+        json!({"pytorchReplicaSpecs": {"Master": role(1), "Worker": role(3)}}),
+    );
+    let serving = object(
+        "leaderworkerset.x-k8s.io/v1",
+        "LeaderWorkerSet",
+        "l",
+        json!({"replicas": 2, "leaderWorkerTemplate": {"size": 2, "workerTemplate": pods}}),
+    );
+    let workers = merged(role(3), &json!({"groupName": "gpu"}));
+    let ray = object(
+        "ray.io/v1",
+        "RayCluster",
+        "r",
+        json!({"headGroupSpec": {"template": pods}, "workerGroupSpecs": [workers]}),
+    );
+    let volcano = |spec: Value| {
+        object("batch.volcano.sh/v1alpha1", "Job", "v", merged(json!({"tasks": [task("ps", 1), task("w", 3)]}), &spec))
+    };
+    for (object, flags, placed, gangs) in [
+        (set.clone(), "", 3, &[][..]),
+        (queued(set.clone()), "", 0, &["s 4 0"]),
+        (torch.clone(), "", 3, &[]),
+        (torch, "--gang pytorchjob", 0, &["t 4 0"]),
+        (serving, "--gang LeaderWorkerSet", 2, &["l-0 2 2", "l-1 2 0"]),
+        (queued(ray), "", 0, &["r 4 0"]),
+        (volcano(json!({})), "", 0, &["v 4 0"]),
+        (volcano(json!({"minAvailable": 2})), "", 3, &["v 2 3"]),
+        (job("j", 4, &json!({})), "--gang Job", 0, &["j 4 0"]),
+    ] {
+        let answer = answer_to(&format!("place - {flags}"), input("a1 a1 a2", std::slice::from_ref(&object)));
+        assert_eq!(lines(rows(&answer["gangs"]), "name minimum placed"), gangs, "{object}");
+        assert_eq!(answer["summary"]["placed"], placed, "{object}");
+    }
+    let exclusive =
+        merged(set, &json!({"metadata": {"annotations": {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}}}));
+    let apart = answer_to("place -", input("a1 a2 a1 a2 a1", &[exclusive]));
+    assert_eq!(lines(rows(&apart["pods"]), "node"), ["n0", "n2", "n1", "n3"]);
+}
+
+#[test]
 fn a_gang_preempts_whole_or_evicts_no_one() {
     let scratch = Scratch::new();
     let saved = scratch.path("saved.json");

@@ -7,6 +7,7 @@ use crate::input::syntax::Value;
 use crate::model::*;
 
 const QUEUE: &str = "kueue.x-k8s.io/queue-name";
+const POD_SET: &str = "kueue.x-k8s.io/podset-";
 /// The gates by which Kueue holds a pod until it admits it.
 const KUEUE_GATES: [&str; 2] = ["kueue.x-k8s.io/admission", "kueue.x-k8s.io/topology"];
 
@@ -59,7 +60,11 @@ impl Decoder<'_> {
     fn membership(&mut self, header: &Header, metadata: Value, spec: Value) -> Option<Membership> {
         let (labels, annotations) = (metadata.get("labels"), metadata.get("annotations"));
         if let Some(saved) = header.annotation(names::GANG).present().or(annotations.get(names::GANG).present()) {
-            return serde_json::from_str(saved.str()).inspect_err(|why| saved.fail(why)).ok();
+            let mut membership = serde_json::from_str(saved.str()).inspect_err(|why| saved.fail(why)).ok()?;
+            if annotations.fields().any(|(key, _)| key.starts_with(POD_SET)) {
+                self.pod_set_topology(annotations, &mut membership);
+            }
+            return Some(membership);
         }
         let scheduler = spec.get("schedulerName").str();
         let volcano =
@@ -90,7 +95,6 @@ impl Decoder<'_> {
             self.own_gang(header, annotations, scheduler)?
         };
         let parts = [
-            annotations.get("kueue.x-k8s.io/podset-group-name"),
             annotations.get("kueue.x-k8s.io/role-hash"),
             annotations.get("volcano.sh/task-spec"),
             labels.get("volcano.sh/task-spec"),
@@ -114,7 +118,7 @@ impl Decoder<'_> {
             membership.minimum = scheduling.get("schedulingPolicy").get("gang").get("minCount").count();
             membership.topology = self.constraint(scheduling);
         } else if matches!(header.kind, "Job" | "StatefulSet" | "Pod") && is_queued(header.metadata) {
-            let has_topology = annotations.fields().any(|(key, _)| key.starts_with("kueue.x-k8s.io/podset-"));
+            let has_topology = annotations.fields().any(|(key, _)| key.starts_with(POD_SET));
             (header.kind != "Pod" || has_topology && !header.metadata.get("ownerReferences").is_present())
                 .then_some(())?;
             membership.minimum = header.annotation("kueue.x-k8s.io/job-min-parallelism").count();
@@ -126,6 +130,10 @@ impl Decoder<'_> {
     }
 
     fn pod_set_topology(&mut self, annotations: Value, membership: &mut Membership) {
+        if let Some(group) = self.optional_text(annotations.get("kueue.x-k8s.io/podset-group-name")) {
+            membership.part = group;
+        }
+        membership.slices.clear();
         let mut level = |key| self.optional_text(annotations.get(key)).map(TopologyLevel::Label);
         let required = level("kueue.x-k8s.io/podset-required-topology");
         let preferred = level("kueue.x-k8s.io/podset-preferred-topology");

@@ -25,11 +25,11 @@ const BUILT_IN: [(&str, &str); 9] = [
 ];
 
 /// What every expression can use.
-const NAMES: [&str; 8] = ["apiVersion", "kind", "name", "namespace", "owner", "metadata", "spec", "status"];
+const NAMES: [&str; 9] = ["ganged", "apiVersion", "kind", "name", "namespace", "owner", "metadata", "spec", "status"];
 
 const FIELDS: [&str; 9] = ["group", "kind", "scope", "ignored", "related", "let", "groups", "objects", "warnings"];
 const RELATION_FIELDS: [&str; 5] = ["group", "kind", "name", "label", "value"];
-const GROUP_FIELDS: [&str; 17] = [
+const GROUP_FIELDS: [&str; 18] = [
     "name",
     "kind",
     "like",
@@ -47,6 +47,7 @@ const GROUP_FIELDS: [&str; 17] = [
     "revisionLabel",
     "blueGreen",
     "assumes",
+    "gang",
 ];
 
 /// The fields of a group that mean what they mean in a workload's spec.

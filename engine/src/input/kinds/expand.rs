@@ -71,7 +71,9 @@ impl<'a> Expander<'a> {
     fn try_expand(&mut self, held: &Held, warnings: &mut Warnings) -> Result<Expansion> {
         let Held { resource, description, .. } = held;
         let rendered = Cell::new(0);
-        let mut scope = Scope::new(names(held), &rendered);
+        let mut known = names(held);
+        known.insert("ganged".into(), self.resources.is_gang_kind(&resource.kind).into());
+        let mut scope = Scope::new(known, &rendered);
         for (name, relation) in &description.related {
             scope = scope.with(name, self.related(held, &relation.render(&scope)?));
         }
@@ -81,7 +83,15 @@ impl<'a> Expander<'a> {
         }
 
         let groups = items(&description.groups.render(&scope)?);
-        let groups = groups.iter().map(|group| self.group(resource, group, warnings)).collect::<Result<Vec<_>>>()?;
+        let is_queued = get(&get(&get(&held.object, "metadata"), "labels"), "kueue.x-k8s.io/queue-name").is_true();
+        if is_queued && !groups.is_empty() {
+            warnings.raise("gang-queue", "", || {
+                format!("{resource}: Kueue's quotas are not modelled, so it is admitted if it fits")
+            });
+        }
+        let is_gang = is_queued || self.resources.is_gang_kind(&resource.kind);
+        let groups =
+            groups.iter().map(|group| self.group(resource, group, is_gang, warnings)).collect::<Result<Vec<_>>>()?;
         let (mut keys, mut selectors) = (AHashSet::new(), AHashSet::new());
         if let Some(twin) =
             groups.iter().find(|it| !keys.insert(&it.workload.key) || !selectors.insert(&it.workload.selector))
@@ -125,7 +135,7 @@ impl<'a> Expander<'a> {
         field("value").and_then(|value| index.get(&value)).cloned().unwrap_or_default().into()
     }
 
-    fn group(&mut self, resource: &Resource, group: &Value, warnings: &mut Warnings) -> Result<Group> {
+    fn group(&mut self, resource: &Resource, group: &Value, is_gang: bool, warnings: &mut Warnings) -> Result<Group> {
         use WorkloadKind::{DaemonSet, Deployment, Job, StatefulSet};
         let field = |key| get(group, key);
         let faulty = |key, message| Error::input(message).in_field(key).in_object("group");
@@ -151,6 +161,9 @@ impl<'a> Expander<'a> {
         let claim_suffixes = complete_claims(&mut spec["volumeClaimTemplates"]);
         spec[if kind == Job { "parallelism" } else { "replicas" }] = json!(field("replicas"));
         (spec["selector"], spec["template"]) = (json!(selector), with_spec(merged(layers.concat())));
+        if let Some(membership) = membership(resource, &field("gang"), is_gang) {
+            spec["template"]["metadata"]["annotations"][names::GANG] = json!(membership).to_string().into();
+        }
         let mut workload = self.workload(resource, kind, &name, spec, warnings)?;
         let mut described = PodTemplate::clone(&workload.template);
         for container in described.spec.containers_mut().iter_mut().filter(|it| it.image.is_empty()) {
@@ -229,6 +242,17 @@ fn names(Held { resource, object, .. }: &Held) -> Map {
     ];
     let parts = ["metadata", "spec", "status"].map(|key| (key, get(object, key)));
     own.into_iter().chain(parts).map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// What a group's `gang` says, if it applies.
+fn membership(resource: &Resource, gang: &Value, is_asked_for: bool) -> Option<Membership> {
+    let field = |key| text(&get(gang, key));
+    (gang.is_true() && (is_asked_for || get(gang, "always").is_true())).then(|| Membership {
+        per_ordinal: get(gang, "perOrdinal").is_true(),
+        minimum: field("minimum").and_then(|it| it.parse().ok()),
+        part: field("part").unwrap_or_default().into(),
+        ..Membership::of(field("name").map_or_else(|| resource.name.clone(), Text::from))
+    })
 }
 
 fn nested<const N: usize>(path: [&str; N], value: Value) -> Value {

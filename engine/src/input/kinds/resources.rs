@@ -41,6 +41,8 @@ pub struct Resources {
     pub(super) kinds: Kinds,
     /// The user's files that have described no resource so far.
     pub unused_files: BTreeSet<String>,
+    /// The kinds, of any sort, whose objects the user says are gangs.
+    pub gang_kinds: Vec<String>,
     held: BTreeMap<ResourceKey, Held>,
     /// By API version and kind.
     ignored: BTreeMap<(Text, Text), usize>,
@@ -106,7 +108,17 @@ impl Resources {
 
     /// The same descriptions, with nothing applied.
     pub fn emptied(&self) -> Self {
-        Self { kinds: self.kinds.clone(), unused_files: self.unused_files.clone(), ..Self::default() }
+        let Self { kinds, unused_files, gang_kinds, .. } = self;
+        Self {
+            kinds: kinds.clone(),
+            unused_files: unused_files.clone(),
+            gang_kinds: gang_kinds.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_gang_kind(&self, kind: &str) -> bool {
+        self.gang_kinds.iter().any(|it| it.eq_ignore_ascii_case(kind))
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Held> {

@@ -1,16 +1,22 @@
-# Batch kinds, each after its controller's source. Their pods are counted, and placed one by one.
+# Batch kinds, each after its controller's source. A job that waits in a queue of Kueue is demand.
 
 - group: jobset.x-k8s.io
   kind: JobSet
   let:
     # A TrainJob speaks for the JobSet that it has made.
-    runs: "{{ not spec.suspend and owner != 'TrainJob' and not (metadata.uid and status.terminalState) }}"
+    runs: >-
+      {{ (not spec.suspend or metadata.labels['kueue.x-k8s.io/queue-name']) and owner != 'TrainJob'
+      and not (metadata.uid and status.terminalState) }}
+    isGang: false
     replicated: "{{ spec.replicatedJobs }}"
     trainer: {}
   groups: &jobs
   - $each: "{{ replicated if runs }}"
     $let:
       job: "{{ item }}"
+      exclusive: >-
+        {{ item.template.metadata.annotations['alpha.jobset.sigs.k8s.io/exclusive-topology']
+        or metadata.annotations['alpha.jobset.sigs.k8s.io/exclusive-topology'] }}
       trains: "{{ trainer and item.template.metadata.labels['trainer.kubeflow.org/trainjob-ancestor-step'] == 'trainer' }}"
     $value:
     - $each: "{{ range(job.replicas | default(1) | int) }}"
@@ -24,14 +30,32 @@
         jobset.sigs.k8s.io/jobset-name: "{{ name }}"
         jobset.sigs.k8s.io/replicatedjob-name: "{{ job.name }}"
         jobset.sigs.k8s.io/job-index: "{{ item }}"
+      gang: {part: "{{ job.name }}", always: "{{ isGang }}"}
       template:
       - "{{ job.template.spec.template }}"
+      - $if: "{{ exclusive }}"
+        $let:
+          own: "{{ job.template.spec.template.spec }}"
+          key: "{{ namespace }}.{{ name }}-{{ job.name }}-{{ item }}"
+          rank: "{{ job.template.spec.template.spec.priorityClassName or 'none' }}"
+        metadata: {labels: {jobset.sigs.k8s.io/job-key: "{{ key[-63:] | trim('-.') }}", jobset.sigs.k8s.io/priority: "{{ rank }}"}}
+        spec:
+          affinity:
+            podAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+              - "{{ own.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution }}"
+              - topologyKey: "{{ exclusive }}"
+                labelSelector: {matchLabels: {jobset.sigs.k8s.io/job-key: "{{ key[-63:] | trim('-.') }}"}}
+            podAntiAffinity:
+              requiredDuringSchedulingIgnoredDuringExecution:
+              - "{{ own.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution }}"
+              - topologyKey: "{{ exclusive }}"
+                namespaceSelector: {}
+                labelSelector:
+                  matchLabels: {jobset.sigs.k8s.io/priority: "{{ rank }}"}
+                  matchExpressions:
+                  - {key: jobset.sigs.k8s.io/job-key, operator: NotIn, values: ["{{ key[-63:] | trim('-.') }}"]}
       - {$if: "{{ trains }}", spec: {containers: ["{{ trainer.container }}"]}}
-  warnings:
-  - $if: "{{ runs and metadata.annotations['alpha.jobset.sigs.k8s.io/exclusive-topology'] }}"
-    $value: its Jobs are not given a domain each, as its exclusive topology asks
-  - $if: "{{ spec.suspend and metadata.labels['kueue.x-k8s.io/queue-name'] }}"
-    $value: &queued it waits in a queue of Kueue, so its pods are not counted
 
 - group: trainer.kubeflow.org
   kind: TrainJob
@@ -39,7 +63,8 @@
     runtime: {kind: "{{ spec.runtimeRef.kind or 'ClusterTrainingRuntime' }}", name: "{{ spec.runtimeRef.name }}"}
   let:
     ended: "{{ metadata.uid and status.conditions | selectattr('type', 'in', ['Complete', 'Failed']) | list }}"
-    runs: "{{ not spec.suspend and not ended }}"
+    runs: "{{ (not spec.suspend or metadata.labels['kueue.x-k8s.io/queue-name']) and not ended }}"
+    isGang: "{{ runtime.spec.podGroupPolicy is defined }}"
     replicated: "{{ runtime.spec.template.spec.replicatedJobs }}"
     trainer:
       nodes: "{{ spec.trainer.numNodes or runtime.spec.mlPolicy.numNodes or 1 }}"
@@ -50,8 +75,6 @@
     $value: "the input lacks its runtime {{ spec.runtimeRef.name }}, so its pods are not counted"
   - $if: "{{ runs and (spec.runtimePatches or spec.podTemplateOverrides or runtime.spec.mlPolicy.mpi) }}"
     $value: its patches to the runtime, and what MPI changes, are not applied
-  - {$if: "{{ runs and runtime.spec.podGroupPolicy }}", $value: &gang "its pods are placed one by one, and not as a gang"}
-  - {$if: "{{ spec.suspend and metadata.labels['kueue.x-k8s.io/queue-name'] }}", $value: *queued}
 
 - {group: trainer.kubeflow.org, kind: TrainingRuntime}
 - {group: trainer.kubeflow.org, kind: ClusterTrainingRuntime, scope: Cluster}
@@ -61,6 +84,8 @@
   let:
     pods: "{{ spec.leaderWorkerTemplate }}"
     workers: "{{ (pods.size or 1) - 1 }}"
+    # With LeaderReady no worker exists until its leader runs.
+    minimum: "{{ 1 if spec.startupPolicy == 'LeaderReady' else workers + 1 }}"
   groups:
   - name: "{{ name }}"
     kind: StatefulSet
@@ -68,6 +93,7 @@
     replicas: "{{ spec.replicas }}"
     podManagementPolicy: Parallel
     selector: {leaderworkerset.sigs.k8s.io/name: "{{ name }}", leaderworkerset.sigs.k8s.io/worker-index: 0}
+    gang: {perOrdinal: true, minimum: "{{ minimum }}", part: "{{ 'leader' if pods.leaderTemplate else 'worker' }}"}
     template: "{{ pods.leaderTemplate or pods.workerTemplate }}"
     volumeClaimTemplates: "{{ pods.volumeClaimTemplates }}"
   - $each: "{{ range(spec.replicas | default(1) | int) if workers }}"
@@ -78,6 +104,7 @@
     ordinals: {start: 1}
     podManagementPolicy: Parallel
     selector: {leaderworkerset.sigs.k8s.io/name: "{{ name }}", leaderworkerset.sigs.k8s.io/group-index: "{{ item }}"}
+    gang: {name: "{{ name }}-{{ item }}", minimum: "{{ minimum }}", part: worker}
     template: "{{ pods.workerTemplate }}"
     volumeClaimTemplates: "{{ pods.volumeClaimTemplates }}"
   warnings:
@@ -88,6 +115,9 @@
   kind: Job
   let:
     runs: "{{ not (metadata.uid and status.state.phase in ['Completed', 'Failed', 'Terminated', 'Aborted']) }}"
+    ofTasks: >-
+      {{ (spec.tasks or []) | selectattr('minAvailable', 'defined') | map(attribute='minAvailable') | map('int') | sum
+      + (spec.tasks or []) | rejectattr('minAvailable', 'defined') | map(attribute='replicas', default=0) | map('int') | sum }}
   groups:
   - $each: "{{ spec.tasks if runs }}"
     $let:
@@ -102,9 +132,22 @@
     template:
     - spec: {priorityClassName: "{{ spec.priorityClassName }}"}
     - "{{ item.template }}"
-    - spec: {schedulerName: "{{ 'default-scheduler' if scheduler == 'volcano' else scheduler }}"}
+    - {metadata: {annotations: {scheduling.k8s.io/group-name: "{{ name }}"}}, spec: {schedulerName: "{{ scheduler }}"}}
+  objects:
+  - $if: "{{ runs }}"
+    apiVersion: scheduling.volcano.sh/v1beta1
+    kind: PodGroup
+    metadata: {name: "{{ name }}"}
+    spec:
+      minMember: "{{ spec.minAvailable or ofTasks }}"
+      networkTopology: "{{ spec.networkTopology }}"
+      subGroups:
+      - $each: "{{ spec.tasks if ofTasks <= (spec.minAvailable or ofTasks) }}"
+        name: "{{ item.name or 'default' ~ index }}"
+        minMember: "{{ item.minAvailable | default(item.replicas or 0) }}"
   warnings:
-  - {$if: "{{ runs }}", $value: "its pods are placed one by one as kube-scheduler would, and not as a gang"}
+  - $if: "{{ runs and spec.tasks | selectattr('partitionPolicy') | list }}"
+    $value: its tasks are not split into the partitions that they ask for
 
 - group: kubeflow.org
   kind: [PyTorchJob, TFJob, MPIJob, XGBoostJob, PaddleJob, JAXJob]
@@ -113,7 +156,7 @@
       {{ spec.pytorchReplicaSpecs or spec.tfReplicaSpecs or spec.mpiReplicaSpecs or spec.xgbReplicaSpecs
       or spec.paddleReplicaSpecs or spec.jaxReplicaSpecs }}
     ended: "{{ metadata.uid and status.conditions | selectattr('type', 'in', ['Succeeded', 'Failed']) | list }}"
-    runs: "{{ not spec.runPolicy.suspend and not ended }}"
+    runs: "{{ (not spec.runPolicy.suspend or metadata.labels['kueue.x-k8s.io/queue-name']) and not ended }}"
   groups:
   - $each: "{{ roles | list if runs }}"
     name: "{{ name }}-{{ item | lower }}"
@@ -126,7 +169,8 @@
       training.kubeflow.org/job-name: "{{ name }}"
       "training.kubeflow.org/{{ 'job-role' if kind == 'MPIJob' and apiVersion != 'kubeflow.org/v1' else 'replica-type' }}": >-
         {{ item | lower }}
+    gang: {part: "{{ item | lower }}", minimum: "{{ spec.runPolicy.schedulingPolicy.minAvailable }}"}
     template: "{{ roles[item].template }}"
   warnings:
-  - {$if: "{{ runs and spec.runPolicy.schedulingPolicy }}", $value: *gang}
-  - {$if: "{{ spec.runPolicy.suspend and metadata.labels['kueue.x-k8s.io/queue-name'] }}", $value: *queued}
+  - $if: "{{ runs and spec.runPolicy.schedulingPolicy and not metadata.labels['kueue.x-k8s.io/queue-name'] and not ganged }}"
+    $value: its schedulingPolicy counts only with --gang, since its operator may have no gang scheduler

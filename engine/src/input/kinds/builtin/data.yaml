@@ -118,13 +118,15 @@
     cluster: "{{ status.rayClusterName or status.activeServiceStatus.rayClusterName or name }}"
     # A job or a service speaks for the RayCluster that it has made.
     runs: >-
-      {{ ray.headGroupSpec and not spec.suspend and owner not in ['RayJob', 'RayService']
+      {{ ray.headGroupSpec and (not spec.suspend or metadata.labels['kueue.x-k8s.io/queue-name'])
+      and owner not in ['RayJob', 'RayService']
       and not (metadata.uid and spec.shutdownAfterJobFinishes and status.jobDeploymentStatus in ['Complete', 'Failed']) }}
   groups:
   - $if: "{{ runs }}"
     name: "{{ cluster }}-head"
     replicas: 1
     selector: {ray.io/cluster: "{{ cluster }}", ray.io/node-type: head}
+    gang: {part: head, always: "{{ metadata.labels['ray.io/gang-scheduling-enabled'] is defined }}"}
     labels: {$merge: [&labels {ray.io/is-ray-node: "yes", app.kubernetes.io/name: kuberay}, {ray.io/group: headgroup}]}
     defaults:
       $if: "{{ ray.enableInTreeAutoscaling and not ray.autoscalerOptions.resources }}"
@@ -144,6 +146,7 @@
     name: "{{ cluster }}-{{ item.groupName }}-worker"
     replicas: "{{ 0 if item.suspend else wanted * (item.numOfHosts or 1) }}"
     selector: {ray.io/cluster: "{{ cluster }}", ray.io/node-type: worker, ray.io/group: "{{ item.groupName }}"}
+    gang: {part: "{{ item.groupName }}", always: "{{ metadata.labels['ray.io/gang-scheduling-enabled'] is defined }}"}
     labels: *labels
     defaults:
       spec:
