@@ -396,7 +396,9 @@ class Cluster:
             raise InputError(f"this cluster was pickled in format {state['format']}, which takes a later podfit")
         with running() as run:
             source = ("<pickle>", state["manifests"])
-            self._cluster = _native.Cluster().apply(run, [source], None, None, None, state["cronjobs"], None, [], None, [])
+            self._cluster = _native.Cluster().apply(
+                run, [source], None, None, None, state["cronjobs"], None, [], None, []
+            )
         self._warnings = tuple(PodfitWarning(*warning) for warning in state["warnings"])
         self._cronjobs = state["cronjobs"]
 

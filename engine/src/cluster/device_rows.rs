@@ -9,7 +9,7 @@ use super::journal::Change;
 use super::objects::{Stored, pool_term};
 use super::snapshot::Snapshot;
 use crate::kernels::Bits;
-use crate::model::{DeviceClaim, DeviceClass, ResourceClaim, ResourceSlice};
+use crate::model::{DeviceClaim, ResourceClaim, ResourceSlice};
 
 /// The claims that are searched for together.
 pub type Specs = SmallVec<[Arc<DeviceClaim>; 2]>;
@@ -80,7 +80,8 @@ impl DeviceRows {
         }
     }
 
-    /// Takes in an object that came or went. A device that many nodes reach changes them all.
+    /// Takes in an object that came or went. A device that many nodes reach changes them all, and a class
+    /// makes a new table.
     pub(super) fn follow(&mut self, snapshot: &Snapshot, change: &Change, row_of: impl Fn(&str) -> Option<usize>) {
         if self.is_idle() {
             return;
@@ -88,6 +89,8 @@ impl DeviceRows {
         let mut pools = SmallVec::<[u64; 2]>::new();
         let devices = change.object::<ResourceClaim>().map_or(&[][..], ResourceClaim::devices);
         pools.extend(devices.iter().map(|it| pool_term(&it.driver, &it.pool)));
+        // A slice can make its pool complete, or out of date, on other nodes too.
+        pools.extend(change.object::<ResourceSlice>().map(|it| pool_term(&it.driver, &it.pool)));
         pools.dedup();
         let slices = pools.iter().flat_map(|pool| ResourceSlice::store(&snapshot.objects).under(*pool));
         for slice in slices.map(|slice| &**slice).chain(change.object::<ResourceSlice>()) {
@@ -95,9 +98,6 @@ impl DeviceRows {
                 Some(name) => row_of(name).into_iter().for_each(|row| self.note(row)),
                 None => return *self = Self::default(),
             }
-        }
-        if change.object::<DeviceClass>().is_some() {
-            *self = Self::default();
         }
     }
 

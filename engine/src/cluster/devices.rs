@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::objects::{Stored, device_term};
+use super::objects::{Stored, device_term, pool_term};
 use super::snapshot::Snapshot;
 use crate::model::{
-    Device, DeviceClaim, DeviceClass, DeviceSelector, Node, Pod, PodResourceClaim, ResourceClaim,
+    Device, DeviceClaim, DeviceClass, DeviceSelector, EXTENDED_RESOURCES, Node, Pod, PodResourceClaim, ResourceClaim,
     ResourceClaimTemplate, ResourceSlice,
 };
 
@@ -18,6 +18,36 @@ impl Snapshot {
     pub fn slices_reaching<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Arc<ResourceSlice>> {
         let shared = ResourceSlice::store(&self.objects).watched().filter(|slice| slice.reaches(node));
         self.children_of::<ResourceSlice>("", &node.name).chain(shared)
+    }
+
+    /// Those of its pool, wherever they are.
+    pub fn slices_beside<'a>(
+        &'a self,
+        slice: &ResourceSlice,
+    ) -> impl Iterator<Item = &'a Arc<ResourceSlice>> + use<'a> {
+        ResourceSlice::store(&self.objects).under(pool_term(&slice.driver, &slice.pool))
+    }
+
+    #[inline]
+    pub fn may_give_devices_for_resources(&self) -> bool {
+        self.switches().extended_resources_as_devices && self.count::<DeviceClass>() > 0
+    }
+
+    /// The newest class that stands for an extended resource.
+    #[inline]
+    pub fn class_for_resource(&self, resource: &str) -> Option<&Arc<DeviceClass>> {
+        self.may_give_devices_for_resources().then_some(())?;
+        let named = self.all::<DeviceClass>().filter(|class| class.extended_resource.as_deref() == Some(resource));
+        match resource.strip_prefix("deviceclass.resource.kubernetes.io/") {
+            Some(class) => self.find("", class),
+            None => named.min_by_key(|class| (std::cmp::Reverse(class.created), &class.name)),
+        }
+    }
+
+    /// Those that a pod lists, and then the one for its extended resources if it could have that.
+    #[inline]
+    pub fn claim_entries<'a>(&self, pod: &'a Pod) -> impl Iterator<Item = &'a PodResourceClaim> + use<'a> {
+        pod.rules().resource_claims.iter().chain(self.may_give_devices_for_resources().then_some(&EXTENDED_RESOURCES))
     }
 
     /// Those of every class, template and claim, each once.
@@ -108,7 +138,8 @@ impl Snapshot {
         if was_reserved && is_free && claim.is_protected {
             (claim.allocation, claim.is_protected) = (None, false);
         }
-        let goes = is_free && (entry.is_template && has_ended || claim.terminating && was_reserved);
+        let goes = is_free
+            && (entry.is_template && has_ended || *entry == EXTENDED_RESOURCES || claim.terminating && was_reserved);
         (goes || was_reserved).then(|| (before.clone(), (!goes).then_some(claim)))
     }
 }

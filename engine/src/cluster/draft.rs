@@ -276,7 +276,7 @@ impl Draft {
 
     /// Frees the devices of a pod that has left its node, and deletes its own claims if it `has_ended`.
     pub fn release_claims(&mut self, pod: &Pod, has_ended: bool) {
-        for entry in &pod.rules().resource_claims {
+        for entry in self.claim_entries(pod) {
             match self.snapshot.released(pod, entry, has_ended) {
                 Some((_, Some(after))) => self.store(Arc::new(after)),
                 Some((before, None)) => drop(self.discard::<crate::model::ResourceClaim>(before.identity())),

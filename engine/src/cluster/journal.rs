@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::{NodeId, PodId};
-use crate::model::{Node, PodTemplate, SchedulerConfig, Switches};
+use crate::model::{DeviceClass, Node, PodTemplate, SchedulerConfig, Switches};
 
 #[derive(Clone)]
 pub enum Change {
@@ -43,7 +43,9 @@ impl Change {
     /// Whether the scheduler's configuration or its version changed, so that no earlier answer holds.
     #[inline]
     pub fn reconfigures(&self) -> bool {
-        self.object::<SchedulerConfig>().is_some() || self.object::<Switches>().is_some()
+        self.object::<SchedulerConfig>().is_some()
+            || self.object::<Switches>().is_some()
+            || self.object::<DeviceClass>().is_some()
     }
 
     /// The object that came or went, if it is of this kind.

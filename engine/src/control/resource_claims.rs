@@ -75,6 +75,21 @@ fn check_admin_access<T: crate::cluster::Stored>(
     }
 }
 
+/// Warns of what the cluster's version would have dropped, since it probably runs with more feature gates on.
+pub(super) fn warn_of_gates(snapshot: &Snapshot, warnings: &mut Warnings) {
+    let switches = snapshot.switches();
+    let mut devices = snapshot.all::<ResourceSlice>().flat_map(|slice| slice.devices.iter());
+    let has_taints = !switches.device_taints && devices.any(|device| !device.taints.is_empty());
+    let has_names = !switches.extended_resources_as_devices
+        && snapshot.all::<DeviceClass>().any(|it| it.extended_resource.is_some());
+    for (field, _) in [("a device's taints", has_taints), ("extendedResourceName", has_names)].iter().filter(|it| it.1)
+    {
+        warnings.raise("device-feature", field, || {
+            format!("this version of Kubernetes drops {field} by default; see --kubernetes")
+        });
+    }
+}
+
 /// Warns if a pod's claims play no part.
 pub(crate) fn warn(snapshot: &Snapshot, pod: &Pod, warnings: &mut Warnings) {
     let cause = match () {

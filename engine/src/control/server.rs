@@ -91,6 +91,7 @@ impl ApiServer {
                 format!("pods run on node {node}, which the input lacks, so they take no room")
             });
         }
+        resource_claims::warn_of_gates(&snapshot, &mut warnings);
         Self {
             first_sequence: snapshot.next_sequence(),
             placer: Placer::new(snapshot, runtime),

@@ -80,7 +80,7 @@ impl LiveCluster {
     /// A caller who has bound the pod must write them to the claims' status.
     pub fn devices(&self, key: &str) -> Result<Vec<[&str; 5]>> {
         let (pod, mut devices) = (self.placer.pod(self.stored(key)?), Vec::new());
-        for claim in pod.rules().resource_claims.iter().filter_map(|entry| self.placer.claim_of(pod, entry)) {
+        for claim in self.placer.claim_entries(pod).filter_map(|entry| self.placer.claim_of(pod, entry)) {
             let named = claim.devices().iter().map(|it| [&claim.name, &it.request, &it.driver, &it.pool, &it.device]);
             devices.extend(named.map(|names| names.map(|name| name.as_str())));
         }

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{DeviceSelector, Node, NodeTerm, PodName, Text, Toleration};
+use super::{DeviceSelector, Node, NodeTerm, PodName, Text, Timestamp, Toleration};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DeviceClass {
     pub name: Text,
     pub selectors: Vec<DeviceSelector>,
+    /// Its devices stand for this on the nodes that do not have it.
+    pub extended_resource: Option<Text>,
+    pub created: Option<Timestamp>,
 }
 
 /// An entry of a pod's `spec.resourceClaims`.
@@ -20,6 +23,10 @@ pub struct PodResourceClaim {
     pub source: Text,
     pub is_template: bool,
 }
+
+/// Stands for the claim that the scheduler makes for a pod's extended resources.
+pub static EXTENDED_RESOURCES: PodResourceClaim =
+    PodResourceClaim { name: arcstr::literal!("extended-resources"), source: arcstr::literal!(""), is_template: true };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResourceClaimTemplate {
@@ -98,9 +105,22 @@ pub struct DeviceRequest {
     /// Those of `firstAvailable`, or else the one of `exactly`, under the request's own name.
     pub sub_requests: Vec<SubRequest>,
     pub is_first_available: bool,
+    /// The extended resource that it stands for. A node that has some of that needs no device for it.
+    pub resource: Option<Text>,
 }
 
 impl DeviceRequest {
+    pub fn for_resource(name: Text, resource: &Text, class: &Text, count: u32) -> Self {
+        let (class, selectors, tolerations) = (class.clone(), Vec::new(), Vec::new());
+        let sub =
+            SubRequest { name: name.clone(), class, selectors, count: Some(count), admin_access: false, tolerations };
+        Self { name, sub_requests: vec![sub], is_first_available: false, resource: Some(resource.clone()) }
+    }
+
+    pub fn applies_on(&self, node: &Node) -> bool {
+        self.resource.as_ref().and_then(|name| node.allocatable.get(name)).is_none_or(|amount| amount.is_zero())
+    }
+
     /// As results and constraints name one of its subrequests.
     pub fn path_of(&self, sub: &SubRequest) -> Text {
         if self.is_first_available { arcstr::format!("{}/{}", self.name, sub.name) } else { self.name.clone() }

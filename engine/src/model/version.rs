@@ -61,6 +61,10 @@ switches! {
     binding_copies_topology: (35, 0)..;
     /// DynamicResources scores a claim's earlier alternatives higher.
     scores_device_alternatives: (35, 0)..;
+    /// The search for devices passes over a pool that is incomplete or invalid, and counts its slices on other nodes.
+    passes_over_flawed_pools: (35, 0)..;
+    /// DRAExtendedResource: a DeviceClass can stand for an extended resource.
+    extended_resources_as_devices: (36, 0)..;
     /// The search for all of an alternative's devices stays with that alternative.
     keeps_device_alternatives_apart: (36, 0)..;
     /// DRADeviceTaints.

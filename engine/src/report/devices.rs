@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::table::Table;
 use crate::control::{Placement, Status};
-use crate::model::{AllocatedDevice, Allocation, Pod};
+use crate::model::{AllocatedDevice, Allocation, Pod, Text};
 
-/// One device of one claim of one pod, by their positions.
+/// One device of one claim of one pod.
 struct Given {
     pod: usize,
-    entry: usize,
+    entry: Text,
     allocation: Arc<Allocation>,
     device: usize,
 }
@@ -29,9 +29,9 @@ pub(super) fn table(placement: &Arc<Placement>) -> Table {
     let records = if snapshot.has_devices() { &placement.pods[..] } else { &[] };
     for (index, record) in records.iter().enumerate().filter(|(_, record)| record.status == Status::Placed) {
         let pod = record.pod(snapshot);
-        for (entry, it) in pod.rules().resource_claims.iter().enumerate() {
+        for it in snapshot.claim_entries(pod) {
             if let Some(allocation) = snapshot.claim_of(pod, it).and_then(|claim| claim.allocation.as_ref()) {
-                let row = |device| Given { pod: index, entry, allocation: allocation.clone(), device };
+                let row = |device| Given { pod: index, entry: it.name.clone(), allocation: allocation.clone(), device };
                 rows.extend((0..allocation.devices.len()).map(row));
             }
         }
@@ -39,7 +39,7 @@ pub(super) fn table(placement: &Arc<Placement>) -> Table {
     Table::of(rows)
         .text_in("namespace", all(), |all, row| Some(row.pod(all).namespace()))
         .text_in("pod", all(), |all, row| Some(&row.pod(all).name))
-        .text_in("claim", all(), |all, row| Some(&row.pod(all).rules().resource_claims[row.entry].name))
+        .text("claim", |row| &row.entry)
         .text("request", |row| &row.device().request)
         .text("driver", |row| &row.device().driver)
         .text("pool", |row| &row.device().pool)

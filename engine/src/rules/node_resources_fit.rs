@@ -124,12 +124,13 @@ impl Rule for NodeResourcesFit {
     }
 }
 
-/// The pod's requests, less those that the profile ignores.
+/// The pod's requests, less those that the profile ignores and those that devices may stand for.
 fn needed<'a>(incoming: &'a Incoming) -> impl Iterator<Item = (Text, i64)> + 'a {
     let fit = &incoming.profile.fit;
     let is_ignored = |name: &Text| {
         let in_group = |group: &Text| name.split('/').next() == Some(group);
         (fit.ignored_resources.contains(name) || fit.ignored_groups.iter().any(in_group)) && is_extended(name)
+            || incoming.snapshot.class_for_resource(name).is_some()
     };
     incoming.request().iter().filter(move |(name, amount)| *amount > 0 && !is_ignored(name))
 }
@@ -150,7 +151,7 @@ fn refusal<'a>(node: &NodeInfo, is_full: bool, lacking: impl Iterator<Item = &'a
 }
 
 /// Those of `rows` that have less than `amount` free, or less than that `in_all`.
-fn below(view: View, resource: &Resource, amount: i64, rows: &Bits, in_all: bool) -> Bits {
+pub(super) fn below(view: View, resource: &Resource, amount: i64, rows: &Bits, in_all: bool) -> Bits {
     let (mut short, mut unsure) = (rows.clone(), rows.clone());
     if let Some(column) = view.table.columns().of(&resource.name()) {
         let amounts = if in_all { &column.allocatable } else { &column.free };

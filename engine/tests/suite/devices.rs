@@ -182,6 +182,46 @@ fn a_rollout_takes_over_the_devices_and_the_quota_that_it_frees() {
 }
 
 #[test]
+fn later_versions_score_alternatives_and_mind_pools_and_taints() {
+    let placed = |version: &str, objects: &[Value], requests: &[Value]| {
+        let input = stream(&[objects, &[template(requests), trainers(1)]].concat());
+        lines(rows(&answer_to(&format!("place - --kubernetes {version}"), input)["pods"]), "node").concat()
+    };
+    let options =
+        [("two", 2), ("one", 1)].map(|(name, count)| json!({"name": name, "deviceClassName": "gpu", "count": count}));
+    let either = [json!({"name": "gpu", "firstAvailable": options})];
+    assert_eq!(["1.34", "1.35"].map(|version| placed(version, &gpu_nodes(&[1, 2]), &either)), ["n0", "n1"]);
+
+    let (mut objects, one) = (gpu_nodes(&[1, 1, 1]), [request("gpu", 1, &[])]);
+    objects[2]["spec"]["pool"]["resourceSliceCount"] = json!(2);
+    objects[4]["spec"]["devices"][0]["taints"] = json!([{"key": "hot", "effect": "NoSchedule"}]);
+    assert_eq!(["1.34", "1.35", "1.36"].map(|version| placed(version, &objects, &one)), ["n0", "n1", "n2"]);
+}
+
+#[test]
+fn a_class_stands_for_an_extended_resource_where_a_node_lacks_it() {
+    let (mut objects, mut pods) = (gpu_nodes(&[2, 0]), trainers(4));
+    objects[0]["spec"]["extendedResourceName"] = json!("example.com/gpu");
+    objects[3]["status"]["allocatable"]["example.com/gpu"] = json!("1");
+    let container = json!({"name": "main", "image": "main", "resources": {"limits": {"example.com/gpu": "1"}}});
+    pods["spec"]["template"]["spec"] = json!({"containers": [container]});
+    let input = stream(&[objects, vec![pods]].concat());
+
+    let earlier = answer_to("place - --kubernetes 1.35", input.clone());
+    assert_eq!((&earlier["summary"]["placed"], &earlier["warnings"][0]["code"]), (&json!(1), &json!("device-feature")));
+    let later = answer_to("place - --kubernetes 1.36", input.clone());
+    assert_eq!(
+        lines(rows(&later["devices"]), "claim device node"),
+        ["extended-resources gpu-0 n0", "extended-resources gpu-1 n0"]
+    );
+    assert_eq!(
+        later["pods"][3]["message"],
+        "0/2 nodes are available: 1 Insufficient example.com/gpu, 1 cannot allocate all claims."
+    );
+    assert_eq!(answer_to("grow - --kubernetes 1.36", input)["summary"]["nodesAdded"], 1);
+}
+
+#[test]
 fn a_live_cluster_hands_devices_out_and_takes_them_back() {
     let mut live = LiveCluster::new(&Default::default());
     [gpu_nodes(&[1]), vec![template(&[request("gpu", 1, &[])])]]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::decoder::{Decoder, Header};
+use super::values::timestamp;
 use crate::input::syntax::Value;
 use crate::input::words::{EFFECTS, TOLERATION_OPERATORS, word_for};
 use crate::model::*;
@@ -10,8 +11,12 @@ use crate::model::*;
 impl Decoder<'_> {
     pub(super) fn device_class(&mut self, header: &Header) -> DeviceClass {
         let spec = header.object.get("spec");
-        self.unmodelled(header, spec, &["extendedResourceName"]);
-        DeviceClass { name: self.interner.text(header.name), selectors: self.device_selectors(header, spec) }
+        DeviceClass {
+            name: self.interner.text(header.name),
+            selectors: self.device_selectors(header, spec),
+            extended_resource: self.optional_text(spec.get("extendedResourceName")),
+            created: timestamp(header.metadata.get("creationTimestamp")),
+        }
     }
 
     fn device_selectors(&mut self, header: &Header, owner: Value) -> Vec<DeviceSelector> {
@@ -171,7 +176,7 @@ impl Decoder<'_> {
                     vec![self.sub_request(header, item.get("name"), item.get("exactly").present().unwrap_or(item))]
                 }
             };
-            claim.requests.push(DeviceRequest { name, sub_requests, is_first_available });
+            claim.requests.push(DeviceRequest { name, sub_requests, is_first_available, resource: None });
         }
         for item in at_most(devices.get("constraints"), 32) {
             let distinct = item.get("distinctAttribute").present();

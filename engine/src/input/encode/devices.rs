@@ -4,17 +4,16 @@ use serde_json::{Value, json};
 
 use super::pod::toleration;
 use super::values::*;
+use crate::input::time;
 use crate::model::*;
 
 const VERSION: &str = "resource.k8s.io/v1";
 
 pub fn class(class: &DeviceClass) -> Value {
-    manifest(
-        VERSION,
-        "DeviceClass",
-        named("", &class.name),
-        json!({"spec": {"selectors": selectors(&class.selectors)}}),
-    )
+    let metadata = json!({"name": class.name.as_str(), "creationTimestamp": class.created.and_then(time::format)});
+    let spec =
+        json!({"selectors": selectors(&class.selectors), "extendedResourceName": class.extended_resource.as_deref()});
+    manifest(VERSION, "DeviceClass", metadata, json!({"spec": spec}))
 }
 
 fn selectors(selectors: &[DeviceSelector]) -> Value {

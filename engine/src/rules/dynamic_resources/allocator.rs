@@ -99,7 +99,7 @@ impl<'a> Search<'a> {
     /// Lists the devices of the subrequests that ask for all, and checks the claim's size.
     fn prepare(&mut self, claim: usize) -> Result<(), Failure> {
         let mut least = 0;
-        for (request, it) in self.claims[claim].requests.iter().enumerate() {
+        for (request, it) in self.claims[claim].requests.iter().enumerate().filter(|(_, it)| it.applies_on(self.node)) {
             let all = (0..it.sub_requests.len()).map(|sub| At { claim, request, sub });
             for at in all.clone() {
                 if self.request(at).1.count.is_none() {
@@ -150,6 +150,9 @@ impl Search<'_> {
     fn requests_from(&mut self, claim: usize, request: usize) -> Result<bool, Failure> {
         let Some(requests) = self.claims.get(claim).map(|it| &it.requests) else { return Ok(true) };
         let Some(it) = requests.get(request) else { return self.requests_from(claim + 1, 0) };
+        if !it.applies_on(self.node) {
+            return self.requests_from(claim, request + 1);
+        }
         for sub in 0..it.sub_requests.len() {
             if self.devices_from(At { claim, request, sub }, 0, 0)? {
                 return Ok(true);
@@ -171,6 +174,7 @@ impl Search<'_> {
             return self.next_of_all(at, taken, position);
         }
         let invalid = self.pools.flaws.iter().find_map(|it| Some((it.position, it.slice, it.duplicate?)));
+        let invalid = invalid.filter(|_| !self.snapshot.switches().passes_over_flawed_pools);
         let mut failed = SmallVec::<[u64; 4]>::new();
         for position in from..invalid.map_or(self.pools.devices.len(), |(end, ..)| end) {
             self.steps += 1;

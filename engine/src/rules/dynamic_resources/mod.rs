@@ -1,6 +1,7 @@
 //! A pod's claims must find devices that the node reaches, or have them already.
 
 mod allocator;
+mod extended;
 mod pools;
 
 use std::hash::Hash;
@@ -18,8 +19,8 @@ use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Reservation,
 use crate::cluster::{NodeId, Outcome, Outcomes, Snapshot, Specs, View};
 use crate::kernels::Bits;
 use crate::model::{
-    AllocationNodes, Consumer, DeviceClaim, DeviceClass, Plugin, Pod, PodName, PodResourceClaim, ResourceClaim,
-    ResourceClaimTemplate, ResourceSlice, SubRequest, Text, names,
+    AllocationNodes, Consumer, DeviceClaim, DeviceClass, EXTENDED_RESOURCES, Plugin, Pod, PodName, PodResourceClaim,
+    ResourceClaim, ResourceClaimTemplate, ResourceSlice, SubRequest, Text, names,
 };
 
 #[derive(Default)]
@@ -91,7 +92,7 @@ impl Rule for DynamicResources {
             let own = entry.is_template.then(|| wanted.ok_or(&pod.name));
             (pod.namespace(), entry, own)
         };
-        Vec::from_iter(pod.rules().resource_claims.iter().map(part))
+        (Vec::from_iter(pod.rules().resource_claims.iter().map(part)), extended::claim(snapshot, pod))
     }
 
     #[inline]
@@ -102,7 +103,9 @@ impl Rule for DynamicResources {
 
     #[inline]
     fn prepare(view: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
-        (!incoming.pod.rules().resource_claims.is_empty()).then(|| Self::new(view, incoming.pod)).transpose()
+        let extended = extended::claim(view.snapshot, incoming.pod);
+        let applies = extended.is_some() || !incoming.pod.rules().resource_claims.is_empty();
+        applies.then(|| Self::new(view, incoming.pod, extended)).transpose()
     }
 
     fn filters(&self) -> bool {
@@ -110,6 +113,7 @@ impl Rule for DynamicResources {
     }
 
     fn check(&self, node: &NodeInfo) -> Verdict {
+        self.specs.last().map_or(Ok(()), |claim| extended::check(claim, node))?;
         let reason = match self.outcomes.as_deref().filter(|it| !it.found.has(node.row)) {
             Some(it) if it.errors.has(node.row) => self.error_on(node),
             Some(it) if it.timed_out.has(node.row) => literal!("timed out trying to allocate devices"),
@@ -152,7 +156,9 @@ impl Rule for DynamicResources {
     }
 
     fn wakes_on(incoming: &Incoming, events: &mut Events) {
-        if !incoming.pod.rules().resource_claims.is_empty() {
+        if !incoming.pod.rules().resource_claims.is_empty()
+            || extended::claim(incoming.snapshot, incoming.pod).is_some()
+        {
             events.object::<ResourceClaim>();
             events.object::<ResourceClaimTemplate>();
             events.object::<ResourceSlice>();
@@ -162,6 +168,9 @@ impl Rule for DynamicResources {
 
     /// The devices of each class that the pod's own claims are sure to take.
     fn footprint(&Incoming { snapshot, pod, .. }: &Incoming, footprint: &mut Footprint) {
+        if let Some(claim) = extended::claim(snapshot, pod) {
+            footprint.slots.extend(extended::amounts(&claim).map(|(name, amount)| (name.clone(), amount)));
+        }
         let own = entries(snapshot, pod).iter().filter(|entry| entry.is_template);
         let claims = own.filter_map(|entry| Claim::of(snapshot, pod, entry).ok());
         for request in claims.flat_map(|claim| &claim.spec().requests) {
@@ -177,7 +186,10 @@ impl Rule for DynamicResources {
     }
 
     fn free_slots(snapshot: &Snapshot, node: NodeId, name: &str) -> Option<i64> {
-        let class = snapshot.find::<DeviceClass>("", name.strip_suffix(names::DEVICES_OF_CLASS)?)?;
+        let class = match name.strip_suffix(names::DEVICES_OF_CLASS) {
+            Some(class) => snapshot.find::<DeviceClass>("", class)?,
+            None => snapshot.class_for_resource(name).filter(|_| snapshot.allocatable(node, name) == 0)?,
+        };
         let free = Pools::reaching(snapshot, snapshot.node(node)).devices.into_iter().filter(|(slice, device)| {
             !snapshot.is_in_use(slice, device)
                 && class.selectors.iter().all(|it| it.matches(&slice.driver, device) == Ok(true))
@@ -187,12 +199,14 @@ impl Rule for DynamicResources {
 
     #[inline]
     fn reserve(snapshot: &Snapshot, pod: &Pod, node: NodeId, reservations: &mut Vec<Reservation>) {
-        if !entries(snapshot, pod).is_empty() && snapshot.profile_of(pod).filters_by(Plugin::DynamicResources) {
+        let may_apply = !entries(snapshot, pod).is_empty() || snapshot.may_give_devices_for_resources();
+        if may_apply && snapshot.profile_of(pod).filters_by(Plugin::DynamicResources) {
             reserve(snapshot, pod, node, reservations);
         }
     }
 
     fn partition(&self, view: View, partition: &mut Partition) {
+        self.specs.last().into_iter().for_each(|claim| extended::partition(claim, view, partition));
         if let Some(outcomes) = &self.outcomes {
             [&outcomes.found, &outcomes.timed_out, &outcomes.errors].into_iter().for_each(|it| partition.split_by(it));
         }
@@ -210,7 +224,7 @@ impl Rule for DynamicResources {
 }
 
 impl DynamicResources {
-    fn new(view: View, pod: &Pod) -> Result<Self, Text> {
+    fn new(view: View, pod: &Pod, extended: Option<Arc<DeviceClaim>>) -> Result<Self, Text> {
         let (snapshot, mut it) =
             (view.snapshot, Self { pod: (pod.namespace().clone(), pod.name.clone()), ..Self::default() });
         for entry in entries(snapshot, pod) {
@@ -222,6 +236,8 @@ impl DynamicResources {
                 }
             }
         }
+        it.names.extend(extended.as_ref().map(|_| (EXTENDED_RESOURCES.name.clone(), true)));
+        it.specs.extend(extended);
         let mut requests = it.specs.iter().flat_map(|spec| spec.sub_requests());
         if let Some((request, sub)) = requests.find(|(_, sub)| snapshot.find::<DeviceClass>("", &sub.class).is_none()) {
             return Err(format!("request {}: device class {} does not exist", request.path_of(sub), sub.class));
@@ -288,7 +304,13 @@ fn is_reached(claim: &ResourceClaim, node: &NodeInfo) -> bool {
 /// Allocates the claims that are not, and reserves each for the pod. On a node that lacks the devices they stay so.
 fn reserve(snapshot: &Snapshot, pod: &Pod, node: NodeId, reservations: &mut Vec<Reservation>) {
     let found = |entry| Some((entry, Claim::of(snapshot, pod, entry).ok()?));
-    let claims: SmallVec<[_; 2]> = pod.rules().resource_claims.iter().filter_map(found).collect();
+    let is_needed = |claim: &Arc<DeviceClaim>| claim.requests.iter().any(|it| it.applies_on(snapshot.node(node)));
+    let extended = extended::claim(snapshot, pod).filter(is_needed);
+    let last = extended.as_ref().map(|claim| (&EXTENDED_RESOURCES, Claim::Unmade(claim)));
+    let claims: SmallVec<[_; 2]> = entries(snapshot, pod).iter().filter_map(found).chain(last).collect();
+    if claims.is_empty() {
+        return;
+    }
     let specs: Specs = claims.iter().filter_map(|(_, claim)| claim.wanted()).cloned().collect();
     let (search, mut position) = (Search::run(snapshot, snapshot.node(node), &specs).ok(), 0);
     for (entry, claim) in claims {

@@ -35,9 +35,19 @@ impl<'a> Pools<'a> {
             let (count, mut seen) = (newest.count(), ahash::HashSet::default());
             let names = pools.devices[position..].iter().map(|(_, device)| &device.name);
             let duplicate = (count > 1).then(|| names.into_iter().find(|name| !seen.insert(*name))).flatten();
-            let is_incomplete = count as i64 != slice.slice_count;
+            let (mut is_incomplete, is_strict) =
+                (count as i64 != slice.slice_count, snapshot.switches().passes_over_flawed_pools);
+            if is_incomplete && is_strict {
+                if snapshot.slices_beside(slice).any(|it| it.generation > slice.generation) {
+                    pools.devices.truncate(position);
+                    continue;
+                }
+                let all = snapshot.slices_beside(slice).filter(|it| it.generation == slice.generation);
+                is_incomplete = all.count() as i64 != slice.slice_count;
+            }
             if is_incomplete || duplicate.is_some() {
                 pools.flaws.push(Flaw { position, slice, is_incomplete, duplicate });
+                pools.devices.truncate(if is_strict { position } else { usize::MAX });
             }
         }
         pools
