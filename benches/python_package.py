@@ -37,6 +37,30 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def own_loop() -> None:
+    """On as many nodes as Alibaba's trace has, with pods that all differ."""
+    cluster = podfit.generate("distinct", nodes=1523, pods=20_000)
+    live, env = cluster.live(), podfit.gym.PlacementEnv(cluster)
+    pods = live.pending()
+
+    def by_hand() -> None:
+        for pod in pods:
+            _, scores = live.filter(pod), live.score(pod)
+            live.bind(pod, live.node_names[scores.argmax()])
+
+    def episode() -> None:
+        env.reset()
+        while not env.step(env.action_masks().argmax())[2]:
+            pass
+
+    def by_function() -> None:
+        cluster.place(policy=lambda pod, nodes: -(nodes.free["cpu"] - pod.request["cpu"]))
+
+    print(f"live filter, score and bind         {seconds(by_hand) / len(pods) * 1e6:8.1f} µs")
+    print(f"a decision by a function            {seconds(by_function) / len(pods) * 1e6:8.1f} µs")
+    print(f"PlacementEnv.step                   {len(pods) / seconds(episode):8,.0f} a second")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("podfit", help="the command, built for release as the wheel must be")
@@ -61,6 +85,7 @@ def main() -> None:
     print(f"podfit place -o json                {in_command * 1e3:8.1f} ms")
     print(f"load().place().pods.to_polars()     {in_python * 1e3:8.1f} ms, {in_python / in_command:.2f} of the command")
     print(f"apply(one pod).place() on the result{one_more * 1e3:8.1f} ms, {one_more / in_python:.2%} of that")
+    own_loop()
 
     pods = [live_pod(number) for number in range(100_000)]
     loading = statistics.median(seconds(lambda: podfit.load(pods)) for _ in range(arguments.runs))

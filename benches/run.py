@@ -127,6 +127,14 @@ class Bench:
             cost, size = self.median("place", path, "--threads", threads), path.stat().st_size / 1e9
             yield f"{size:.2f}", threads, f"{cost.seconds:.2f}", f"{cost.seconds / floor:.1f}", f"{cost.mib:,.0f}"
 
+    def policies(self) -> Rows:
+        """The whole process on `distinct`, beside the default profile."""
+        path, linear = self.generated("distinct"), "request.cpu * free.cpu - 1e-9 * (free.memory - request.memory)"
+        profile = self.median("place", path).seconds
+        yield "Policy", "Times the profile"
+        for policy in ("best-fit", "worst-fit", "first-fit", "dot-product", "random", linear, "score - free.cpu"):
+            yield f"`{policy}`", f"{self.median('place', path, f'--policy={policy}').seconds / profile:.1f}"
+
     def planning(self) -> Rows:
         """The whole process on `mixed`, which each question places first, beside `place`."""
         mixed, catalog = self.generated("mixed"), inputs.catalog(self.folder / "catalog.csv")
@@ -173,6 +181,7 @@ def print_table(part: Callable[[], Rows]) -> None:
 
 def main() -> None:
     parts = ["race", "growth", "threads", "versions", "million", "cliffs", "dump", "planning", "gpus", "forecast"]
+    parts += ["policies"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("podfit", type=Path, help="the binary, built for release")
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Usage,
     /// A [`Monitor`](crate::Monitor) asked for the work to stop.
     Interrupted,
+    /// A [`Policy`](crate::Policy) failed, or gave NaN for a node that the pod fits.
+    Policy,
 }
 
 /// A failure, with as much as is known of where it lies.

@@ -19,6 +19,7 @@ mod kernels;
 mod model;
 mod options;
 mod plan;
+pub mod policy;
 mod report;
 mod rules;
 mod runtime;
@@ -35,6 +36,7 @@ pub use input::Source;
 pub use input::table::TableSource;
 pub use model::KubernetesVersion;
 pub use plan::audit::Severity;
+pub use policy::Policy;
 pub use report::{Format, Report, Table, Value};
 pub use runtime::Monitor;
 pub use simulate::EvictionRanking;
@@ -43,3 +45,7 @@ pub use simulate::replay::ReplayOptions;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/policies.md")]
+struct Policies;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::policy::Policy;
 
 /// Watches a long operation. It may be called from any thread, and often.
 pub trait Monitor: Send + Sync {
@@ -17,7 +18,7 @@ pub trait Monitor: Send + Sync {
     fn progress(&self, stage: &str, done: u64, total: u64) -> bool;
 }
 
-/// How an operation runs. Only the seed can change its answer.
+/// How an operation runs. Only the seed, the policy and sampling can change its answer.
 #[derive(Clone, Default)]
 pub(crate) struct Runtime {
     /// Breaks ties by a seeded draw, and not by name.
@@ -25,6 +26,10 @@ pub(crate) struct Runtime {
     /// The most threads to use; 0 is one for each core.
     pub threads: usize,
     pub monitor: Option<Arc<dyn Monitor>>,
+    /// Chooses among the feasible nodes, in place of the profile's scores.
+    pub policy: Option<Policy>,
+    /// Scores only as many nodes as kube-scheduler would.
+    pub sample: bool,
 }
 
 impl Runtime {
@@ -40,7 +45,7 @@ impl Runtime {
 
     /// The same decisions on one thread with no progress, for work that is one step of something larger.
     pub fn nested(&self) -> Self {
-        Self { seed: self.seed, threads: 1, monitor: None }
+        Self { threads: 1, monitor: None, ..self.clone() }
     }
 
     pub fn thread_count(&self) -> usize {

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _editing, _native, _planning
 from ._errors import InputError, PodfitWarning, UsageError, announce
+from ._live import Live
 from ._plans import Audit, Growth, Headroom, Shrinkage
+from ._policy import Policy
 from ._results import Explanation, Filter, Placement
 from ._run import running
 from ._sources import Cloud, Manifests, Rows, StrPath, Time, loss, manifests, offers, rows, seconds, usages
@@ -30,7 +32,9 @@ class Cluster:
     A cluster never changes. Each operation gives a new one, which shares what it can with the old.
 
     Every question takes `seed`, which breaks ties between nodes by a draw and not by name, and `threads`, which is
-    the most to use and changes no answer.
+    the most to use and changes no answer. `policy` chooses nodes in place of the profile's scores: it is a name, an
+    expression, or a function of a `Pod` and the `Nodes` that gives a value for each node. `sample` scores only as many
+    nodes as kube-scheduler would.
     """
 
     __slots__ = ("_cluster", "_cronjobs", "_warnings")
@@ -147,7 +151,15 @@ class Cluster:
         with running() as run:
             return self._changed(self._cluster.with_scheduler_alias(run, name))
 
-    def place(self, *, strict: bool = False, seed: int | None = None, threads: int | None = None) -> Placement:
+    def place(
+        self,
+        *,
+        strict: bool = False,
+        policy: Policy | None = None,
+        sample: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> Placement:
         """Where does each pod go?
 
         Args:
@@ -157,16 +169,24 @@ class Cluster:
         >>> plan.ok, plan.summary["placed"], plan.summary["unschedulable"]
         (False, 28, 2)
         """
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             return Placement(self._cluster.place(run, strict), self)
 
-    def explain(self, pod: str, *, seed: int | None = None, threads: int | None = None) -> Explanation:
+    def explain(
+        self,
+        pod: str,
+        *,
+        policy: Policy | None = None,
+        sample: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> Explanation:
         """Why does `pod` (`NAMESPACE/NAME`) go there, or why nowhere, at its last attempt?
 
         >>> shop.explain("shop/recommender-2").nodes["reasons"][-1]
         ['Insufficient nvidia.com/gpu']
         """
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             return Explanation(self._cluster.explain(run, pod), self)
 
     def simulate(
@@ -176,6 +196,8 @@ class Cluster:
         until: Time = "24h",
         startup: Time = 0,
         eviction_ranking: Literal["kubelet", "priority-first"] = "kubelet",
+        policy: Policy | None = None,
+        sample: bool = False,
         seed: int | None = None,
         threads: int | None = None,
     ) -> Simulation:
@@ -192,7 +214,7 @@ class Cluster:
         350.0
         """
         path = None if script is None else os.fspath(script)
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             report = self._cluster.simulate(run, list(events), path, seconds(until), seconds(startup), eviction_ranking)
         return Simulation(report, self)
 
@@ -202,6 +224,8 @@ class Cluster:
         *,
         as_: Literal["fail", "remove"] = "fail",
         require: Literal["full", "available"] = "full",
+        policy: Policy | None = None,
+        sample: bool = False,
         seed: int | None = None,
         threads: int | None = None,
     ) -> Survival:
@@ -214,11 +238,18 @@ class Cluster:
         >>> shop.scale(0.5).survive(by="topology.kubernetes.io/zone").domains["domain"]
         ['zone-a', 'zone-b', 'zone-c']
         """
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             return Survival(self._cluster.survive(run, by, *loss(as_, require)), self)
 
     def headroom(
-        self, of: Manifests, *, namespace: str | None = None, seed: int | None = None, threads: int | None = None
+        self,
+        of: Manifests,
+        *,
+        namespace: str | None = None,
+        policy: Policy | None = None,
+        sample: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
     ) -> Headroom:
         """How many more copies of the workloads or pods in `of` fit? It takes what `podfit.load` takes.
 
@@ -226,7 +257,7 @@ class Cluster:
         >>> shop.headroom({"kind": "Pod", "metadata": {"name": "batch"}, "spec": {"containers": [container]}}).ok
         True
         """
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             return Headroom(self._cluster.headroom(run, manifests([of]), namespace), self)
 
     def grow(
@@ -244,6 +275,8 @@ class Cluster:
         require: Literal["full", "available"] = "full",
         reserve: float | str = 0,
         pack: bool = False,
+        policy: Policy | None = None,
+        sample: bool = False,
         seed: int | None = None,
         threads: int | None = None,
     ) -> Growth:
@@ -267,7 +300,7 @@ class Cluster:
         """
         if max_types is not None and max_types < 1:
             raise UsageError("expected max_types to be at least 1")
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             priced = offers(catalog, prices, region, cloud, spot)
             terms = survive, *loss(as_, require), str(reserve), pack
             return Growth(self._cluster.grow(run, priced, terms, (max_types, balance_zones)), self)
@@ -286,6 +319,8 @@ class Cluster:
         require: Literal["full", "available"] = "full",
         reserve: float | str = 0,
         pack: bool = False,
+        policy: Policy | None = None,
+        sample: bool = False,
         seed: int | None = None,
         threads: int | None = None,
     ) -> Shrinkage:
@@ -294,7 +329,7 @@ class Cluster:
         >>> len(shop.shrink().keep) < len(shop.nodes)
         True
         """
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             priced = offers(catalog, prices, region, cloud, spot)
             terms = survive, *loss(as_, require), str(reserve), pack
             return Shrinkage(self._cluster.shrink(run, priced, terms, replace), self)
@@ -318,6 +353,8 @@ class Cluster:
         prices: Rows | None = None,
         region: str | None = None,
         cloud: Cloud | None = None,
+        policy: Policy | None = None,
+        sample: bool = False,
         seed: int | None = None,
         threads: int | None = None,
     ) -> Audit:
@@ -339,7 +376,7 @@ class Cluster:
         ['cache']
         """
         workloads, rules = ([names] if isinstance(names, str) else list(names) for names in (workload, rule))
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             sizing = (cpu, memory), (request_factor, limit_factor), (str(min_cpu), str(min_memory)), keep_limits
             saving = savings, offers(catalog, prices, region, cloud)
             return Audit(self._cluster.audit(run, (workloads, rules, fail_on), usages(usage), sizing, saving), self)
@@ -349,7 +386,14 @@ class Cluster:
     forecast = _planning.forecast
 
     def replay(
-        self, *, keep_duration: bool = False, step: Time = 0, seed: int | None = None, threads: int | None = None
+        self,
+        *,
+        keep_duration: bool = False,
+        step: Time = 0,
+        policy: Policy | None = None,
+        sample: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
     ) -> Replay:
         """How does a trace of pods with an `arrival` and a `departure` fare?
 
@@ -361,8 +405,20 @@ class Cluster:
         >>> trace.replay().summary["most_waiting"] > 0
         True
         """
-        with running(seed, threads) as run:
+        with running(seed, threads, policy, sample) as run:
             return Replay(self._cluster.replay(run, keep_duration, seconds(step)), self)
+
+    def live(self) -> Live[Cluster]:
+        """A copy that changes in place, for a loop of your own. The pods that workloads lack are pending in it.
+
+        >>> live = shop.live()
+        >>> pod = live.pending()[0]
+        >>> live.bind(pod, live.node_names[live.score(pod).argmax()])
+        >>> len(live.pending())
+        29
+        """
+        with running() as run:
+            return Live(self._cluster.live(run), self._changed)
 
     def save(self, path: StrPath) -> None:
         """Writes plain manifests that `podfit.load` reads back. The file is replaced whole or not at all."""

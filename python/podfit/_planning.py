@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ._errors import UsageError
+from ._policy import Policy
 from ._results import Result
 from ._run import running
 from ._sources import Cloud, Manifests, Rows, loss, manifests, offers, usages
@@ -123,6 +124,8 @@ def diff(
     prices: Rows | None = None,
     region: str | None = None,
     cloud: Cloud | None = None,
+    policy: Policy | None = None,
+    sample: bool = False,
     seed: int | None = None,
     threads: int | None = None,
 ) -> Diff:
@@ -136,7 +139,7 @@ def diff(
     >>> shop.diff("datasets/examples/shop-next.yaml", "datasets/examples/shop/shop.yaml").workloads["change"]
     ['Changed', 'Deleted', 'Changed']
     """
-    with running(seed, threads) as run:
+    with running(seed, threads, policy, sample) as run:
         releases, priced = (manifests([base]), manifests([head])), offers(catalog, prices, region, cloud)
         return Diff(self._cluster.diff(run, releases, namespace, fail_on, priced), self)
 
@@ -150,6 +153,8 @@ def compare(
     prices: Rows | None = None,
     region: str | None = None,
     cloud: Cloud | None = None,
+    policy: Policy | None = None,
+    sample: bool = False,
     seed: int | None = None,
     threads: int | None = None,
 ) -> Diff:
@@ -158,7 +163,7 @@ def compare(
     >>> podfit.compare(shop, shop.add_nodes("gpu-a1")).summary["nodes_after"]
     8
     """
-    with running(seed, threads) as run:
+    with running(seed, threads, policy, sample) as run:
         priced = offers(catalog, prices, region, cloud)
         return Diff(before._cluster.compare(run, after._cluster, fail_on, priced), after)
 
@@ -172,6 +177,8 @@ def cost(
     prices: Rows | None = None,
     region: str | None = None,
     cloud: Cloud | None = None,
+    policy: Policy | None = None,
+    sample: bool = False,
     seed: int | None = None,
     threads: int | None = None,
 ) -> Cost:
@@ -184,7 +191,7 @@ def cost(
     >>> shop.scale(0.5).cost("datasets/examples/catalog.csv").summary["total"]
     2.54
     """
-    with running(seed, threads) as run:
+    with running(seed, threads, policy, sample) as run:
         return Cost(self._cluster.cost(run, offers(catalog, prices, region, cloud), by, usages(usage)), self)
 
 
@@ -204,6 +211,8 @@ def forecast(
     require: Literal["full", "available"] = "full",
     reserve: float | str = 0,
     pack: bool = False,
+    policy: Policy | None = None,
+    sample: bool = False,
     seed: int | None = None,
     threads: int | None = None,
 ) -> Forecast:
@@ -222,6 +231,6 @@ def forecast(
     rates = [
         str(rate) for rate in (growth if isinstance(growth, Iterable) and not isinstance(growth, str) else [growth])
     ]
-    with running(seed, threads) as run:
+    with running(seed, threads, policy, sample) as run:
         priced, terms = offers(catalog, prices, region, cloud, spot), (survive, *loss(as_, require), str(reserve), pack)
         return Forecast(self._cluster.forecast(run, months, rates, priced, terms, balance_zones), self)

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from ._errors import UsageError
+from ._policy import Callback, Policy, callback
 
 Tick = Callable[[str, int, int], object]
 
@@ -22,6 +23,8 @@ class Run:
     seed: int | None
     threads: int | None
     tick: Tick
+    policy: str | Callback | None
+    sample: bool
 
 
 @contextmanager
@@ -42,13 +45,19 @@ def progress(listener: Tick | None) -> Iterator[None]:
 
 
 @contextmanager
-def running(seed: int | None = None, threads: int | None = None) -> Iterator[Run]:
+def running(
+    seed: int | None = None, threads: int | None = None, policy: Policy | None = None, sample: bool = False
+) -> Iterator[Run]:
     for name, number in (("seed", seed), ("threads", threads)):
         if number is not None and not 0 <= number < 2**64:
             raise UsageError(f"{name} is {number}: expected a whole number from 0")
+    if not (policy is None or isinstance(policy, str) or callable(policy)):
+        raise UsageError(f"policy is a {type(policy).__name__}: expected a name, an expression or a function")
+    # Threads would only queue for the interpreter, and call the function in no fixed order.
+    chooser, threads = (callback(policy), 1) if callable(policy) else (policy, threads)
     line = _ProgressLine()
     try:
-        yield Run(seed, threads, _listener.get() or line.show)
+        yield Run(seed, threads, _listener.get() or line.show, chooser, sample)
     finally:
         line.clear()
 

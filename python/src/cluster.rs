@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use podfit::*;
 use pyo3::prelude::*;
 
+use crate::live::Live;
 use crate::report::{Report, warning};
 use crate::run::{Run, briefly};
 use crate::sources::{Manifests, Rows};
@@ -129,6 +130,10 @@ impl Cluster {
 
     fn save(&self, run: Run, path: PathBuf) -> PyResult<()> {
         run.on(&self.0, |cluster| cluster.save(path))
+    }
+
+    fn live(&self, run: Run) -> PyResult<Live> {
+        run.on(&self.0, podfit::Cluster::live).map(Live::new)
     }
 
     fn place(&self, run: Run, strict: bool) -> PyResult<Report> {

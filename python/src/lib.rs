@@ -2,6 +2,8 @@
 
 mod cluster;
 mod json;
+mod live;
+mod policy;
 mod report;
 mod run;
 mod sources;
@@ -21,6 +23,12 @@ mod _native {
 
     #[pymodule_export]
     use crate::{cluster::Cluster, json::json_lines, report::Report, table::Table};
+
+    #[pymodule_export]
+    use crate::{
+        live::Live,
+        policy::{Column, Nodes, Pod},
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

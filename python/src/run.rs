@@ -11,6 +11,8 @@ use podfit::{Cluster, ErrorKind, Monitor};
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
+use crate::policy::Policy;
+
 /// How often Python is given the chance to show progress and to notice Ctrl-C.
 const TICK: Duration = Duration::from_millis(50);
 /// What a main thread usually has.
@@ -21,6 +23,8 @@ const STACK_BYTES: usize = 8 << 20;
 pub struct Run {
     seed: Option<u64>,
     threads: Option<usize>,
+    policy: Option<Policy>,
+    sample: bool,
     /// Takes the stage, the steps done and their total. It raises to stop the work.
     tick: Py<PyAny>,
 }
@@ -35,16 +39,23 @@ impl Run {
         let progress = Arc::new(Progress::default());
         let cluster =
             cluster.clone().with_seed(self.seed).with_threads(self.threads.unwrap_or(0)).with_monitor(progress.clone());
+        let (policy, sample) = (self.policy.clone(), self.sample);
+        let work = move |cluster: Cluster| {
+            work(&cluster.with_sample(sample).with_policy(policy.map(Policy::parse).transpose()?))
+        };
         let (sender, receiver) = mpsc::channel();
         let wait = || {
             thread::scope(|scope| {
                 let worker = thread::Builder::new().name("podfit".into()).stack_size(STACK_BYTES);
                 worker
-                    .spawn_scoped(scope, move || sender.send(catch_unwind(AssertUnwindSafe(|| work(&cluster)))).ok())?;
+                    .spawn_scoped(scope, move || sender.send(catch_unwind(AssertUnwindSafe(|| work(cluster)))).ok())?;
                 self.watch(receiver, &progress).inspect_err(|_| progress.stop.store(true, Relaxed))
             })
         };
-        Python::attach(|py| settle(py, py.detach(wait)?))
+        Python::attach(|py| {
+            let outcome = py.detach(wait)?;
+            self.policy.as_ref().and_then(Policy::exception).map_or_else(|| settle(py, outcome), Err)
+        })
     }
 
     fn watch<T>(&self, outcome: mpsc::Receiver<thread::Result<T>>, progress: &Progress) -> PyResult<thread::Result<T>> {
@@ -91,7 +102,7 @@ fn settle<T>(py: Python<'_>, outcome: thread::Result<podfit::Result<T>>) -> PyRe
                 ErrorKind::Input => "InputError",
                 ErrorKind::Io => "FileError",
                 ErrorKind::Limit => "LimitError",
-                ErrorKind::Usage => "UsageError",
+                ErrorKind::Usage | ErrorKind::Policy => "UsageError",
                 _ => "PodfitError",
             };
             class(name)?.call1((error.to_string(), error.file(), error.line(), error.object(), error.field()))?

@@ -30,7 +30,7 @@ def test_the_examples_in_docstrings_hold(shop: podfit.Cluster) -> None:
 
 
 @pytest.mark.filterwarnings("ignore:.*unplaced-before")
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/policies.md"])
 def test_the_examples_in_the_manual_hold(page: str) -> None:
     failures, tries = doctest.testfile(page, module_relative=False, encoding="utf-8")
     assert failures == 0 and tries > 2

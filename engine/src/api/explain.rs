@@ -39,7 +39,9 @@ impl Cluster {
                 let id = snapshot.find_pod(&key.namespace, &key.name).ok_or_else(|| no_such_pod(&placement, key))?;
                 let mut placer = Placer::new(snapshot.clone(), &self.runtime);
                 let again = Pod { node: None, ..placer.remove_pod(id) };
-                (snapshot.pod(id).clone(), None, again.is_active().then(|| placer.explain(&again)))
+                let explanation = again.is_active().then(|| placer.explain(&again));
+                placer.check_policy()?;
+                (snapshot.pod(id).clone(), None, explanation)
             }
         };
         let is_unschedulable = record.as_ref().is_some_and(|record| record.status == Status::Unschedulable);

@@ -6,7 +6,7 @@ use crate::embed::{LiveCluster, LiveOptions};
 use crate::error::Result;
 
 impl Cluster {
-    /// A copy that changes in place, with this one's seed and threads.
+    /// A copy that changes in place, with this one's seed, policy and threads.
     ///
     /// The controllers take one turn first, so the pods that workloads lack are [pending](LiveCluster::pending) in it.
     pub fn live(&self) -> Result<LiveCluster> {
@@ -18,7 +18,9 @@ impl Cluster {
             warnings.raise("pod-not-created", "", || format!("pod {pod} and any like it are left out: {why}"));
         }
         let options = LiveOptions { threads: self.runtime.threads, seed: self.runtime.seed, ..LiveOptions::default() };
-        Ok(LiveCluster::holding(snapshot, warnings, &options))
+        let mut live = LiveCluster::holding(snapshot, warnings, &options);
+        live.set_policy(self.runtime.policy.clone());
+        Ok(live)
     }
 }
 

@@ -13,6 +13,7 @@ mod new_rule_tests;
 pub mod objects;
 mod place;
 mod planning;
+mod policy;
 mod reshape;
 pub mod rows;
 mod simulate;
@@ -46,7 +47,7 @@ use crate::runtime::{Monitor, Runtime};
 /// Nodes, pods, workloads and policies, as an API server would hold them.
 ///
 /// A cluster never changes: each operation returns a new one, or a [`Report`] that has one. They share what they have
-/// in common, so a clone is cheap and so is a loop of what-ifs. The seed, threads and monitor are handed on.
+/// in common, so a clone is cheap and so is a loop of what-ifs. The seed, policy, threads and monitor are handed on.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Cluster {
@@ -223,7 +224,7 @@ impl Cluster {
     /// Hands this cluster's seed, threads and monitor on to the report's.
     fn finish(&self, mut report: Report) -> Report {
         report.runtime = self.runtime.clone();
-        report
+        report.with_warnings(&self.policy_warnings())
     }
 }
 

@@ -21,6 +21,7 @@ use output::{Answer, Output};
 use session::{Session, complain};
 
 use crate::error::{ErrorKind, Result};
+use crate::runtime::Runtime;
 
 /// What would Kubernetes do with these nodes and these pods? kube-scheduler's decisions, with no cluster.
 #[derive(Parser)]
@@ -42,6 +43,13 @@ struct Arguments {
     /// Break ties between nodes by a seeded draw, and not by name
     #[arg(long, global = true, value_name = "N", help_heading = "Running")]
     seed: Option<u64>,
+    /// Choose nodes by this, and not by the profile's scores: best-fit, worst-fit, first-fit, dot-product, random, or
+    /// an expression such as 'score - 50 * free.cpu / allocatable.cpu'
+    #[arg(long, global = true, value_name = "POLICY", allow_hyphen_values = true, help_heading = "Running")]
+    policy: Option<String>,
+    /// Score only the share of nodes that kube-scheduler would, from its rotating start
+    #[arg(long, global = true, help_heading = "Running")]
+    sample: bool,
     /// The most threads to use [default: one for each core]
     #[arg(long, global = true, value_name = "N", help_heading = "Running")]
     threads: Option<usize>,
@@ -103,8 +111,12 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> 
             return if usage.use_stderr() { BAD_INPUT } else { YES };
         }
     };
-    let session = Session::new(arguments.seed, arguments.threads.unwrap_or(0));
-    let outcome = arguments.command.run(&session).and_then(|answer| arguments.output.deliver(answer, &session));
+    let Arguments { seed, sample, threads, .. } = arguments;
+    let mut session = Session::new(Runtime { seed, sample, threads: threads.unwrap_or(0), ..Runtime::default() });
+    let outcome = arguments.policy.as_deref().map(str::parse).transpose().and_then(|policy| {
+        session.runtime.policy = policy;
+        arguments.output.deliver(arguments.command.run(&session)?, &session)
+    });
     session.clear_progress();
     match outcome {
         Ok(true) => YES,

@@ -1,4 +1,4 @@
-//! What surrounds one run of the command: its seed and threads, the progress bar, and Ctrl-C.
+//! What surrounds one run of the command: how it decides, the progress bar, and Ctrl-C.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -29,10 +29,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(seed: Option<u64>, threads: usize) -> Self {
+    pub fn new(runtime: Runtime) -> Self {
         let bar = io::stderr().is_terminal().then(ProgressBar::no_length);
         let watcher = Arc::new(Watcher { started: Instant::now(), bar, stop: Arc::default() });
-        Self { runtime: Runtime { seed, threads, monitor: Some(watcher.clone()) }, watcher }
+        Self { runtime: Runtime { monitor: Some(watcher.clone()), ..runtime }, watcher }
     }
 
     /// Runs `print` with the bar out of its way.

@@ -34,7 +34,7 @@ pub struct Preemption {
     pub victims: Vec<String>,
 }
 
-fn require(name: &'static str, given: usize, needed: usize) -> Result<()> {
+pub(super) fn require(name: &'static str, given: usize, needed: usize) -> Result<()> {
     if given < needed { Err(Error::ShortBuffer { name, needed, given }) } else { Ok(()) }
 }
 
@@ -71,7 +71,7 @@ impl LiveCluster {
         Ok(())
     }
 
-    /// Fills `scores` with each slot's weighted total, or [`NO_SCORE`].
+    /// Fills `scores` with each slot's weighted total by the profile, whatever the policy, or [`NO_SCORE`].
     pub fn score(&mut self, pod: &CompiledPod, choices: &Choices, scores: &mut [i64]) -> Result<()> {
         let (pod, offered) = (self.own(pod)?, self.offered(choices)?);
         require("scores", scores.len(), self.slots())?;
@@ -84,7 +84,9 @@ impl LiveCluster {
     /// The victims that would make room. A pod that fits as it is gets its node and no victims.
     pub fn preemption(&mut self, pod: &CompiledPod) -> Result<Option<Preemption>> {
         let pod = self.own(pod)?;
-        if let Some(node) = self.placer.choose(pod) {
+        let chosen = self.placer.choose(pod);
+        self.placer.check_policy()?;
+        if let Some(node) = chosen {
             return Ok(Some(Preemption { node: self.public(node), victims: Vec::new() }));
         }
         Ok(self.placer.preemption(pod).map(|found| Preemption {
@@ -96,7 +98,24 @@ impl LiveCluster {
     /// kube-scheduler's sentence, unless the pod fits.
     pub fn refusal(&mut self, pod: &CompiledPod) -> Result<Option<String>> {
         let pod = self.own(pod)?;
-        Ok(self.placer.choose(pod).is_none().then(|| self.placer.refusal(pod).to_string()))
+        let chosen = self.placer.choose(pod);
+        self.placer.check_policy()?;
+        Ok(chosen.is_none().then(|| self.placer.refusal(pod).to_string()))
+    }
+
+    /// kube-scheduler's reasons why the pod cannot take one node. There are none if it can.
+    pub fn reasons(&mut self, pod: &CompiledPod, node: NodeId) -> Result<Vec<String>> {
+        let verdict = self.placer.verdict(self.own(pod)?, self.private(node)?);
+        Ok(verdict.err().iter().flat_map(|refusal| &refusal.reasons).map(Text::to_string).collect())
+    }
+
+    /// Up to `count` nodes that the pod can take, the best first and then by name, and binds it to none. Each has the
+    /// policy's value, or without one its weighted total.
+    pub fn best(&mut self, pod: &CompiledPod, choices: &Choices, count: usize) -> Result<Vec<(NodeId, f64)>> {
+        let (pod, offered) = (self.own(pod)?, self.offered(choices)?);
+        let best = self.placer.best(pod, offered.as_deref(), choices.extra_scores, count);
+        self.placer.check_policy()?;
+        Ok(best.into_iter().map(|(node, value)| (self.public(node), value)).collect())
     }
 
     /// Every node's verdict and scores, as JSON.
@@ -114,8 +133,10 @@ impl LiveCluster {
             reasons: Vec<&'a str>,
             scores: std::collections::BTreeMap<&'a str, i64>,
             total: Option<i64>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            policy: Option<f64>,
         }
-        fn verdict(NodeVerdict { name, reasons, scores, total }: &NodeVerdict) -> Verdict<'_> {
+        fn verdict(NodeVerdict { name, reasons, scores, total, value }: &NodeVerdict) -> Verdict<'_> {
             let scores = scores.iter().copied().collect();
             Verdict {
                 name,
@@ -123,9 +144,11 @@ impl LiveCluster {
                 reasons: reasons.iter().map(Text::as_str).collect(),
                 scores,
                 total: *total,
+                policy: *value,
             }
         }
         let found = self.placer.explain(self.own(pod)?);
+        self.placer.check_policy()?;
         let message = Some(found.message.as_str()).filter(|message| !message.is_empty());
         let explained =
             Explained { chosen: found.chosen.as_deref(), message, nodes: found.nodes.iter().map(verdict).collect() };

@@ -7,6 +7,7 @@ mod error;
 mod gangs;
 mod node_id;
 mod placing;
+mod reading;
 mod watching;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::error::{Warning, Warnings};
 use crate::input::Interner;
 use crate::model::{Basis, KubernetesVersion, Pod, Seen, names};
 use crate::options::options;
+use crate::policy::Policy;
 use crate::rules::Reservation;
 use crate::runtime::Runtime;
 use crate::schedule::Placer;
@@ -113,10 +115,16 @@ impl LiveCluster {
     }
 
     pub(crate) fn holding(snapshot: Snapshot, warnings: Warnings, options: &LiveOptions) -> Self {
-        let runtime = Runtime { seed: options.seed, threads: options.threads, monitor: None };
+        let runtime = Runtime { seed: options.seed, threads: options.threads, ..Runtime::default() };
         let (reservations, saved, interner): (Arc<_>, _, _) = Default::default();
         let placer = Placer::new(snapshot, &runtime);
         Self { placer, runtime, lineage: unique(), layout: unique(), reservations, saved, warnings, interner }
+    }
+
+    /// Chooses nodes by `policy` from now on, or with `None` by the profile's scores. Clones keep it.
+    pub fn set_policy(&mut self, policy: impl Into<Option<Policy>>) {
+        self.runtime.policy = policy.into();
+        self.placer.set_policy(self.runtime.policy.clone());
     }
 
     pub(crate) fn parts(&self) -> (Snapshot, Warnings, Runtime) {

@@ -36,6 +36,7 @@ impl LiveCluster {
     ) -> Result<Option<NodeId>> {
         let replica = self.replica(pod, name)?;
         let node = self.placer.choose_among(&replica, offered, extra);
+        self.placer.check_policy()?;
         node.map(|node| self.assume(replica, node).map(|()| self.public(node))).transpose()
     }
 

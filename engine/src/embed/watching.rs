@@ -132,7 +132,7 @@ impl LiveCluster {
         self.compiled(self.placer.pod(self.stored(key)?).clone())
     }
 
-    fn compiled(&mut self, mut pod: Pod) -> Result<CompiledPod> {
+    pub(super) fn compiled(&mut self, mut pod: Pod) -> Result<CompiledPod> {
         if !pod.status.exists {
             let admitted = Admission::new().template(&self.placer, &pod.template, Mode::New);
             pod.template = admitted.map_err(|rejection| Error::Rejected(rejection.message(&pod.name).to_string()))?;

@@ -3,12 +3,14 @@
 //! A set of rows is a slice of words, one bit a row. Columns are padded to a whole number of words.
 
 mod bits;
+mod columns;
 mod leaders;
 mod resources;
 #[cfg(test)]
 mod tests;
 
 pub use bits::{Bits, ones};
+pub use columns::highest;
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
 pub use resources::{Ask, Room, balance, bound_scores, ceiling, fraction, rows_below};

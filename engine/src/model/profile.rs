@@ -90,6 +90,10 @@ pub struct Profile {
     pub soft_pod_affinity_weight: i64,
     pub ignore_preferred_terms_of_existing_pods: bool,
     pub added_affinity: NodeAffinity,
+    /// As the profile or else the configuration states it.
+    pub percentage_of_nodes_to_score: Option<i64>,
+    /// Its scores count even under a policy. kube-scheduler has no such field.
+    pub overrules_policy: bool,
 }
 
 impl Default for Profile {
@@ -123,6 +127,8 @@ impl Default for Profile {
             soft_pod_affinity_weight: 1,
             ignore_preferred_terms_of_existing_pods: false,
             added_affinity: Default::default(),
+            percentage_of_nodes_to_score: None,
+            overrules_policy: false,
         }
     }
 }
@@ -130,6 +136,13 @@ impl Default for Profile {
 impl Profile {
     pub fn filters_by(&self, plugin: Plugin) -> bool {
         self.filters.contains(&plugin)
+    }
+
+    /// How many feasible nodes kube-scheduler looks for among so many.
+    pub fn nodes_to_score(&self, nodes: usize) -> usize {
+        let adaptive = 50_usize.saturating_sub(nodes / 125).max(5);
+        let percentage = self.percentage_of_nodes_to_score.filter(|it| *it > 0).map_or(adaptive, |it| it as usize);
+        (nodes * percentage / 100).max(100)
     }
 
     /// 0 if the plugin does not score.

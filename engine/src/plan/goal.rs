@@ -112,7 +112,7 @@ impl Totals {
 pub(super) fn packing_config(snapshot: &Snapshot) -> Arc<SchedulerConfig> {
     let packing = |own: &Arc<Profile>| {
         let mut profile = Profile { scores: vec![(Plugin::NodeResourcesFit, 1)], ..Profile::clone(own) };
-        profile.fit.strategy = Strategy::MostAllocated;
+        (profile.fit.strategy, profile.overrules_policy) = (Strategy::MostAllocated, true);
         Arc::new(profile)
     };
     Arc::new(SchedulerConfig { profiles: snapshot.scheduler_config().profiles.iter().map(packing).collect() })

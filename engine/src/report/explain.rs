@@ -1,6 +1,6 @@
 //! How each node judged one pod.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -34,6 +34,10 @@ impl Explained {
         self.record.as_ref()?.message.as_deref()
     }
 
+    fn has_policy(&self) -> bool {
+        self.explanation.nodes.iter().any(|node| node.value.is_some())
+    }
+
     fn feasible(&self) -> impl Iterator<Item = &NodeVerdict> {
         self.explanation.nodes.iter().filter(|node| node.reasons.is_empty())
     }
@@ -59,13 +63,13 @@ pub(crate) fn report(explained: Explained) -> Report {
 }
 
 fn nodes(explained: &Arc<Explained>) -> Table {
-    Table::within(explained, |explained| &explained.explanation.nodes)
+    let table = Table::within(explained, |explained| &explained.explanation.nodes)
         .text("name", |node| &node.name)
         .flag("feasible", |node| node.reasons.is_empty())
         .list("reasons", |node| node.reasons.iter().map(|reason| reason.as_str().into()).collect())
         .map("scores", |node| node.scores.iter().map(|(plugin, score)| ((*plugin).into(), *score)).collect())
-        .integer("total", |node| node.total)
-        .finish()
+        .integer("total", |node| node.total);
+    if explained.has_policy() { table.float("policy", |node| node.value) } else { table }.finish()
 }
 
 fn victims(explained: &Arc<Explained>) -> Table {
@@ -121,6 +125,13 @@ fn show_scores(explained: &Explained, page: &mut Page) {
     best.sort_by_key(|node| (Reverse(node.total), Some(&node.name) != explained.explanation.chosen.as_ref()));
     if best[0].scores.is_empty() {
         return page.heading(format_args!("{fitting}, so nothing is scored"));
+    }
+    best.retain(|node| node.total.is_some());
+    if explained.has_policy() {
+        best.sort_by(|one, other| other.value.partial_cmp(&one.value).unwrap_or(Ordering::Equal));
+        page.heading(format_args!("{fitting}. The best, by the policy"));
+        let row = |node: &&NodeVerdict| vec![node.name.to_string(), (node.value.unwrap_or(0.0) as f32).to_string()];
+        return page.columns(vec!["node".into(), "value".into()], best.iter().take(BEST).map(row).collect());
     }
     page.heading(format_args!("{fitting}. The best, with their weighted scores"));
     let plugins: Vec<_> = best[0].scores.iter().map(|(plugin, _)| *plugin).collect();

@@ -26,6 +26,8 @@ pub struct NodeVerdict {
     /// Weighted, by the rule's name, in the profile's order.
     pub scores: Vec<(&'static str, i64)>,
     pub total: Option<i64>,
+    /// What a policy makes of it, which `total` then has rounded.
+    pub value: Option<f64>,
 }
 
 impl Cycle<'_> {

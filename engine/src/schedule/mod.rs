@@ -17,6 +17,9 @@ mod placer;
 mod preemption;
 mod queue;
 mod run;
+mod sample;
+mod steered;
+mod steering;
 mod tenants;
 #[cfg(test)]
 mod tests;

@@ -10,6 +10,7 @@ use super::explain::Explanation;
 use super::framework::{Framework, Keys};
 use super::gang::Rooms;
 use super::preemption::Preemption;
+use super::steering::Steering;
 use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
 use crate::error::Result;
 use crate::kernels::Bits;
@@ -25,6 +26,8 @@ pub struct Placer {
     caches: Caches,
     pub(super) rooms: Rooms,
     pub(super) runtime: Runtime,
+    /// `None` unless there is a policy or a sample.
+    pub(super) steering: Option<Box<Steering>>,
 }
 
 /// Why a queue does not try a pod.
@@ -60,6 +63,7 @@ impl Placer {
             caches: Caches::default(),
             rooms: Rooms::default(),
             runtime: runtime.clone(),
+            steering: Steering::of(runtime),
         }
     }
 
@@ -82,6 +86,9 @@ impl Placer {
     /// Runs one cycle for a pending pod, and binds it if it has a node.
     #[inline]
     pub(super) fn place(&mut self, id: PodId) -> Option<NodeId> {
+        if self.steering.is_some() {
+            return self.place_steered(id);
+        }
         self.follow();
         let mut cycle = self.caches.cycle(&self.draft, self.draft.pod(id), self.runtime.seed);
         let node = cycle.choose(None, None).map(|row| cycle.view.table.id(row))?;
@@ -146,6 +153,14 @@ impl Placer {
         question(&mut self.caches.cycle(&self.draft, self.draft.pod(id), self.runtime.seed))
     }
 
+    #[inline]
+    pub(super) fn steered<'a>(&'a mut self, pod: &'a Pod) -> (Cycle<'a>, Option<&'a mut Steering>) {
+        self.follow();
+        let cycle = self.caches.cycle(&self.draft, pod, self.runtime.seed);
+        self.steering.iter_mut().for_each(|steering| steering.follow(cycle.view, self.draft.journal()));
+        (cycle, self.steering.as_deref_mut())
+    }
+
     pub(super) fn framework(&mut self, pod: &Pod) -> Arc<Framework> {
         self.caches.framework(&self.draft, pod)
     }
@@ -168,8 +183,13 @@ impl Placer {
 
     /// The same among the nodes that are `offered`, with the caller's own score added to each, by its id.
     pub fn choose_among(&mut self, pod: &Pod, offered: Option<&[NodeId]>, extra: Option<&[i32]>) -> Option<NodeId> {
-        let mut cycle = self.cycle(pod);
-        cycle.choose(rows_of(cycle.view, offered), extra).map(|row| cycle.view.table.id(row))
+        let (mut cycle, steering) = self.steered(pod);
+        let offered = rows_of(cycle.view, offered);
+        let row = match steering {
+            Some(steering) => steering.choose(&mut cycle, offered, extra),
+            None => cycle.choose(offered, extra),
+        };
+        row.map(|row| cycle.view.table.id(row))
     }
 
     pub fn fits(&mut self, pod: &Pod, node: NodeId) -> bool {
@@ -255,7 +275,10 @@ impl Placer {
     }
 
     pub fn explain(&mut self, pod: &Pod) -> Explanation {
-        self.cycle(pod).explain()
+        let (mut cycle, steering) = self.steered(pod);
+        let mut explanation = cycle.explain();
+        steering.into_iter().for_each(|steering| steering.explain(&mut cycle, &mut explanation));
+        explanation
     }
 
     /// What the pod takes of any node, as the filters of its profile count it.

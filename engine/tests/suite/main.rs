@@ -23,6 +23,7 @@ mod operators;
 mod output;
 mod pages;
 mod planning;
+mod policies;
 mod pressure;
 mod properties;
 mod releases;

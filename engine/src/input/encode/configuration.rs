@@ -18,10 +18,14 @@ pub fn cluster(version: KubernetesVersion, basis: Basis) -> Value {
 }
 
 pub fn scheduler(config: &SchedulerConfig) -> Value {
-    let profiles = each(
-        &config.profiles,
-        |it| json!({"schedulerName": it.scheduler_name.as_str(), "plugins": plugins(it), "pluginConfig": arguments(it)}),
-    );
+    let profiles = each(&config.profiles, |it| {
+        json!({
+            "schedulerName": it.scheduler_name.as_str(),
+            "percentageOfNodesToScore": it.percentage_of_nodes_to_score,
+            "plugins": plugins(it),
+            "pluginConfig": arguments(it),
+        })
+    });
     manifest("kubescheduler.config.k8s.io/v1", "KubeSchedulerConfiguration", Value::Null, json!({"profiles": profiles}))
 }
 

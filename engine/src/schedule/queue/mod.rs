@@ -208,6 +208,7 @@ impl<T: Copy> Queue<T> {
         }
 
         retried.append(&mut self.gangs.placed);
+        placer.check_policy()?;
         retried.retain(|(ticket, _)| *ticket < first);
         retried.sort_unstable_by_key(|(ticket, _)| *ticket);
         if !self.waiting.is_empty() {

@@ -27,7 +27,7 @@ pub struct Twins {
 impl Twins {
     pub fn new(objects: Vec<Object>, minor: u32, seed: Option<u64>) -> Self {
         let placer = |(isa, threads): (Isa, usize)| {
-            let runtime = Runtime { seed, threads, monitor: None };
+            let runtime = Runtime { seed, threads, ..Runtime::default() };
             (format!("{isa:?} on {threads} threads"), Placer::new(Snapshot::default(), &runtime).with_level(isa))
         };
         let levels: Vec<Isa> = Isa::available().into_iter().collect();

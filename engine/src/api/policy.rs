@@ -1,0 +1,35 @@
+//! Who chooses among the nodes that pass the filters, and among how many.
+
+use super::Cluster;
+use crate::error::Warnings;
+use crate::policy::Policy;
+
+impl Cluster {
+    /// Chooses nodes by `policy` in place of the profile's scores, or with `None` by those again. The filters stay.
+    pub fn with_policy(mut self, policy: impl Into<Option<Policy>>) -> Self {
+        self.runtime.policy = policy.into();
+        self
+    }
+
+    /// Scores only as many nodes as kube-scheduler would by `percentageOfNodesToScore`, from its rotating start.
+    pub fn with_sample(mut self, sample: bool) -> Self {
+        self.runtime.sample = sample;
+        self
+    }
+
+    /// Where the way that it decides is not what the input asks for, or changes nothing.
+    pub(super) fn policy_warnings(&self) -> Warnings {
+        let (snapshot, mut warnings) = (&self.world.snapshot, Warnings::default());
+        let (profiles, nodes) = (&snapshot.scheduler_config().profiles, snapshot.node_count());
+        let stated = profiles.iter().filter_map(|profile| profile.percentage_of_nodes_to_score).min();
+        if let Some(percentage) = stated.filter(|percentage| *percentage < 100 && !self.runtime.sample) {
+            warnings.raise("all-nodes-scored", "", || {
+                format!("percentageOfNodesToScore is {percentage}, but every node is scored; --sample honours it")
+            });
+        }
+        if self.runtime.sample && profiles.iter().all(|profile| profile.nodes_to_score(nodes) >= nodes) {
+            warnings.raise("nothing-sampled", "", || format!("kube-scheduler would score all {nodes} nodes too"));
+        }
+        warnings
+    }
+}

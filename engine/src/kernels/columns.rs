@@ -1,0 +1,42 @@
+//! Sweeps over columns of doubles, written as plain loops that the compiler widens for each processor.
+
+use super::Isa;
+use super::bits::ones;
+
+impl Isa {
+    /// Runs `work`, which must be `#[inline(always)]`, compiled for these instructions. No arithmetic is reordered.
+    #[inline(always)]
+    pub fn vectorize<R>(self, work: impl FnOnce() -> R) -> R {
+        match self {
+            Self::Scalar => work(),
+            Self::Vector(level) => fearless_simd::dispatch!(level, _ => work()),
+        }
+    }
+}
+
+/// The first of `rows` with the highest value, or as the error the first whose value is NaN.
+pub fn highest(isa: Isa, values: &[f64], rows: &[u64]) -> Result<Option<usize>, usize> {
+    isa.vectorize(
+        #[inline(always)]
+        || {
+            let (mut leader, mut best) = (None, f64::NAN);
+            for (index, (block, word)) in values.chunks(64).zip(rows).enumerate().filter(|(_, (_, word))| **word != 0) {
+                // Nothing is at most NaN, so the first row leads, and a row that is NaN is never passed over.
+                let beaten = block.first_chunk().map_or(0, |block| at_most(block, best));
+                for bit in ones(word & !beaten) {
+                    if block[bit].is_nan() {
+                        return Err(index * 64 + bit);
+                    } else if block[bit] > best || leader.is_none() {
+                        (leader, best) = (Some(index * 64 + bit), block[bit]);
+                    }
+                }
+            }
+            Ok(leader)
+        },
+    )
+}
+
+#[inline(always)]
+fn at_most(block: &[f64; 64], limit: f64) -> u64 {
+    (0..64).fold(0, |word, bit| word | u64::from(block[bit] <= limit) << bit)
+}

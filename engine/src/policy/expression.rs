@@ -1,0 +1,181 @@
+//! An expression, evaluated an operator at a time over a block of rows.
+
+use std::ops::Range;
+
+use super::nodes::Nodes;
+use crate::kernels::Isa;
+use crate::model::Text;
+
+pub struct Expression {
+    pub text: String,
+    pub root: Term,
+    /// What [`Term::Request`] and [`Term::Label`] stand for.
+    pub requests: Vec<Text>,
+    pub labels: Vec<LabelTerm>,
+    pub reads_score: bool,
+}
+
+/// True is 1 and false is 0.
+pub enum Term {
+    Number(f64),
+    Request(usize),
+    Free(Text),
+    Allocatable(Text),
+    Label(usize),
+    Score,
+    /// A function of one argument ignores the second.
+    Apply(Operator, Box<[Term; 2]>),
+    Conditional(Box<[Term; 3]>),
+}
+
+/// A number that follows from one label of a node.
+pub enum LabelTerm {
+    Exists(String),
+    In(String, Vec<String>),
+    /// NaN if it is absent or no number.
+    Number(String),
+}
+
+impl LabelTerm {
+    pub fn column(&self, nodes: &Nodes) -> Vec<f64> {
+        let value = |row| match self {
+            Self::Exists(key) => nodes.label(row, key).is_some().into(),
+            Self::In(key, values) => nodes.label(row, key).is_some_and(|own| values.iter().any(|it| it == own)).into(),
+            Self::Number(key) => nodes.label(row, key).and_then(|text| text.parse().ok()).unwrap_or(f64::NAN),
+        };
+        (0..nodes.len()).map(value).collect()
+    }
+}
+
+/// One side of an operator.
+#[derive(Clone, Copy)]
+enum Operand<'a> {
+    Number(f64),
+    Column(&'a [f64]),
+}
+
+/// Declares the operators by CEL's names for them, with how many arguments each takes.
+macro_rules! operators {
+    ($($operator:ident $name:literal $arguments:literal |$left:pat_param, $right:pat_param| $value:expr;)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq)]
+        pub enum Operator {
+            $($operator,)*
+        }
+
+        impl Operator {
+            pub const ALL: &[(Self, &str, usize)] = &[$((Self::$operator, $name, $arguments),)*];
+
+            /// Replaces each of `values` by what the operator makes of it and of `right`.
+            #[inline(always)]
+            fn apply(self, values: &mut [f64], right: Operand) {
+                match (self, right) {
+                    $((Self::$operator, Operand::Number($right)) => for value in values {
+                        let $left = *value;
+                        *value = f64::from($value);
+                    },
+                    (Self::$operator, Operand::Column(column)) => for (value, other) in values.iter_mut().zip(column) {
+                        let ($left, $right) = (*value, *other);
+                        *value = f64::from($value);
+                    },)*
+                }
+            }
+        }
+    };
+}
+
+operators! {
+    Add "_+_" 2 |a, b| a + b;
+    Subtract "_-_" 2 |a, b| a - b;
+    Multiply "_*_" 2 |a, b| a * b;
+    Divide "_/_" 2 |a, b| a / b;
+    Remainder "_%_" 2 |a, b| a % b;
+    Negate "-_" 1 |a, _| -a;
+    Less "_<_" 2 |a, b| a < b;
+    AtMost "_<=_" 2 |a, b| a <= b;
+    Greater "_>_" 2 |a, b| a > b;
+    AtLeast "_>=_" 2 |a, b| a >= b;
+    Equal "_==_" 2 |a, b| a == b;
+    Unequal "_!=_" 2 |a, b| a != b;
+    And "_&&_" 2 |a, b| (a != 0.0) & (b != 0.0);
+    Or "_||_" 2 |a, b| (a != 0.0) | (b != 0.0);
+    Not "!_" 1 |a, _| a == 0.0;
+    Min "min" 2 |a, b| a.min(b);
+    Max "max" 2 |a, b| a.max(b);
+    Abs "abs" 1 |a, _| a.abs();
+    Floor "floor" 1 |a, _| a.floor();
+    Ceil "ceil" 1 |a, _| a.ceil();
+    Int "int" 1 |a, _| a.trunc();
+    Sqrt "sqrt" 1 |a, _| a.sqrt();
+    Exp "exp" 1 |a, _| a.exp();
+    Log "log" 1 |a, _| a.ln();
+    Pow "pow" 2 |a, b| a.powf(b);
+}
+
+/// What an expression is evaluated over.
+pub struct Inputs<'a> {
+    pub isa: Isa,
+    pub nodes: &'a Nodes,
+    pub requests: &'a [f64],
+    pub labels: &'a [Vec<f64>],
+}
+
+/// So many rows of each operand stay in the first-level cache.
+const BLOCK: usize = 512;
+
+impl Inputs<'_> {
+    /// Writes the values of some rows.
+    pub fn fill(&self, term: &Term, rows: Range<usize>, out: &mut [f64]) {
+        for (block, start) in out.chunks_mut(BLOCK).zip(rows.step_by(BLOCK)) {
+            self.evaluate(term, start, block);
+        }
+    }
+
+    fn evaluate(&self, term: &Term, start: usize, out: &mut [f64]) {
+        let len = out.len();
+        let apart = |term| {
+            let mut values = vec![0.0; len];
+            self.evaluate(term, start, &mut values);
+            values
+        };
+        match (self.operand(term, start, len), term) {
+            (Some(Operand::Number(number)), _) => out.fill(number),
+            (Some(Operand::Column(column)), _) => out.copy_from_slice(column),
+            (None, Term::Apply(operator, sides)) => {
+                self.evaluate(&sides[0], start, out);
+                match self.operand(&sides[1], start, len) {
+                    Some(right) => self.apply(*operator, out, right),
+                    None => self.apply(*operator, out, Operand::Column(&apart(&sides[1]))),
+                }
+            }
+            (None, Term::Conditional(parts)) => {
+                self.evaluate(&parts[0], start, out);
+                for ((value, yes), no) in out.iter_mut().zip(apart(&parts[1])).zip(apart(&parts[2])) {
+                    *value = if *value != 0.0 { yes } else { no };
+                }
+            }
+            (None, _) => unreachable!("every leaf is an operand"),
+        }
+    }
+
+    #[inline(never)]
+    fn apply(&self, operator: Operator, values: &mut [f64], right: Operand) {
+        self.isa.vectorize(
+            #[inline(always)]
+            || operator.apply(values, right),
+        );
+    }
+
+    /// The value of a leaf.
+    fn operand(&self, term: &Term, start: usize, len: usize) -> Option<Operand<'_>> {
+        let column: &[f64] = match term {
+            Term::Number(number) => return Some(Operand::Number(*number)),
+            Term::Request(at) => return Some(Operand::Number(self.requests[*at])),
+            Term::Apply(..) | Term::Conditional(_) => return None,
+            Term::Free(resource) => self.nodes.free(resource),
+            Term::Allocatable(resource) => self.nodes.allocatable(resource),
+            Term::Label(at) => &self.labels[*at],
+            Term::Score => self.nodes.score(),
+        };
+        Some(Operand::Column(&column[start..start + len]))
+    }
+}

@@ -1,0 +1,106 @@
+//! The policies that have names.
+
+use std::ops::Range;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::nodes::Nodes;
+use super::pod::Pod;
+use crate::kernels::Isa;
+use crate::model::names::NVIDIA_GPU;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Named {
+    BestFit,
+    WorstFit,
+    FirstFit,
+    DotProduct,
+    Random,
+}
+
+/// The FGD paper's simulator divides by its largest node, whatever the cluster: millicores, and thousandths of a GPU.
+const LARGEST: [f64; 2] = [128_000.0, 8_000.0];
+
+impl Named {
+    pub const ALL: &[(&str, Self)] = &[
+        ("best-fit", Self::BestFit),
+        ("worst-fit", Self::WorstFit),
+        ("first-fit", Self::FirstFit),
+        ("dot-product", Self::DotProduct),
+        ("random", Self::Random),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::ALL.iter().find(|(_, named)| *named == self).map_or("", |(name, _)| name)
+    }
+
+    /// All that it reads of a pod.
+    pub(super) fn key(self, pod: &Pod, has_gpus: bool) -> SmallVec<[f64; 4]> {
+        match self {
+            Self::FirstFit | Self::Random => smallvec![],
+            Self::BestFit | Self::DotProduct if has_gpus => smallvec![pod.request("cpu"), pod.request(&NVIDIA_GPU)],
+            Self::BestFit | Self::WorstFit | Self::DotProduct => smallvec![pod.request("cpu"), pod.request("memory")],
+        }
+    }
+
+    /// Writes the values of some rows.
+    pub(super) fn fill(self, isa: Isa, pod: &Pod, nodes: &Nodes, has_gpus: bool, rows: Range<usize>, out: &mut [f64]) {
+        let free = |resource| &nodes.free(resource)[rows.clone()];
+        let allocatable = |resource| &nodes.allocatable(resource)[rows.clone()];
+        let (cpu, memory) = (pod.request("cpu"), pod.request("memory"));
+        let shares = [free("cpu"), allocatable("cpu"), free("memory"), allocatable("memory")];
+        // One division serves both resources, and a node that has neither counts as full.
+        let left = move |[free_cpu, all_cpu, free_memory, all_memory]: [f64; 4]| {
+            let (all_cpu, all_memory) = (at_least(all_cpu, 1e-3), at_least(all_memory, 1.0));
+            50.0 * ((free_cpu - cpu) * all_memory + (free_memory - memory) * all_cpu) / (all_cpu * all_memory)
+        };
+        let (millicores, milligpus) = (thousandths(cpu), thousandths(pod.request(&NVIDIA_GPU)));
+        let gpu = NVIDIA_GPU;
+        let amounts = [free("cpu"), free(&gpu)];
+        match self {
+            Self::FirstFit => out.iter_mut().zip(rows).for_each(|(value, row)| *value = 0.0 - row as f64),
+            Self::Random => out.fill(0.0),
+            Self::BestFit if has_gpus => sweep(isa, out, amounts, |free| {
+                let [cpu, gpus] = [thousandths(free[0]) - millicores, thousandths(free[1]) - milligpus];
+                ((1.0 - (cpu / LARGEST[0] * 0.5 + gpus / LARGEST[1] * 0.5)) * 100.0).trunc()
+            }),
+            Self::DotProduct if has_gpus => sweep(isa, out, amounts, |free| {
+                let cpu = thousandths(free[0]) / LARGEST[0] * (millicores / LARGEST[0]);
+                (100.0 * (1.0 - (cpu + thousandths(free[1]) / LARGEST[1] * (milligpus / LARGEST[1])) / 2.0)).trunc()
+            }),
+            Self::BestFit => sweep(isa, out, shares, |row| 100.0 - left(row)),
+            Self::WorstFit => sweep(isa, out, shares, left),
+            Self::DotProduct => sweep(isa, out, shares, |[free_cpu, all_cpu, free_memory, all_memory]| {
+                let [by_cpu, by_memory] = [at_least(all_cpu * all_cpu, 1e-6), at_least(all_memory * all_memory, 1.0)];
+                50.0 * (free_cpu * cpu * by_memory + free_memory * memory * by_cpu) / (by_cpu * by_memory)
+            }),
+        }
+    }
+}
+
+/// The whole number of thousandths that a column's value was made from.
+#[inline(always)]
+fn thousandths(amount: f64) -> f64 {
+    (amount * 1000.0).round_ties_even()
+}
+
+/// `f64::max` without its care for NaN, which costs two more instructions.
+#[inline(always)]
+fn at_least(value: f64, least: f64) -> f64 {
+    if value > least { value } else { least }
+}
+
+#[inline(always)]
+fn sweep<const N: usize>(isa: Isa, out: &mut [f64], columns: [&[f64]; N], formula: impl Fn([f64; N]) -> f64) {
+    isa.vectorize(
+        #[inline(always)]
+        || {
+            assert!(columns.iter().all(|column| column.len() == out.len()));
+            for (row, value) in out.iter_mut().enumerate() {
+                let mut cells = [0.0; N];
+                cells.iter_mut().zip(&columns).for_each(|(cell, column)| *cell = column[row]);
+                *value = formula(cells);
+            }
+        },
+    );
+}

@@ -1,0 +1,87 @@
+//! What a placer does for a caller who steers its decisions, or makes them.
+
+use super::placer::{Placer, rows_of};
+use super::steering::Steering;
+use crate::cluster::{NodeId, PodId};
+use crate::error::Result;
+use crate::model::Pod;
+use crate::policy::Policy;
+use crate::rules::{NodeInfo, Refusal, Verdict};
+
+impl Placer {
+    pub fn set_policy(&mut self, policy: Option<Policy>) {
+        self.runtime.policy = policy;
+        self.steering = Steering::of(&self.runtime);
+    }
+
+    pub(super) fn place_steered(&mut self, id: PodId) -> Option<NodeId> {
+        let node = self.choose(&self.pod(id).clone())?;
+        self.steering.iter_mut().for_each(|steering| steering.advance());
+        self.assume(id, node);
+        Some(node)
+    }
+
+    /// Fails if the policy has failed since this was last asked. The decisions since then were not the policy's.
+    #[inline]
+    pub fn check_policy(&mut self) -> Result<()> {
+        self.steering.as_mut().map_or(Ok(()), |steering| steering.take_failure())
+    }
+
+    /// Why the pod cannot take one node, if it cannot.
+    pub fn verdict(&mut self, pod: &Pod, node: NodeId) -> Verdict {
+        let cycle = self.cycle(pod);
+        let row = cycle.view.table.row_of(node).expect("the node is present");
+        match cycle.rejection() {
+            Some(rejection) => Err(Refusal::unresolvable(rejection.clone())),
+            None if cycle.fits(row) => Ok(()),
+            None => cycle.verdict(&NodeInfo::new(cycle.view, row)),
+        }
+    }
+
+    /// The `count` best of the nodes `offered`, with the policy's values or else the totals. Ties are in name order.
+    pub fn best(
+        &mut self,
+        pod: &Pod,
+        offered: Option<&[NodeId]>,
+        extra: Option<&[i32]>,
+        count: usize,
+    ) -> Vec<(NodeId, f64)> {
+        let (mut cycle, steering) = self.steered(pod);
+        let (table, offered) = (cycle.view.table, rows_of(cycle.view, offered));
+        let mut values = steering.and_then(|it| it.values(&mut cycle, offered.clone(), extra)).unwrap_or_else(|| {
+            let (mut totals, extra) = (Vec::new(), |row| extra.map_or(0, |it| i64::from(it[table.id(row).index()])));
+            cycle.each_total(offered, |row, total| totals.push((row, (total + extra(row)) as f64)));
+            totals
+        });
+        // Adding zero makes the two zeros one.
+        let order = |one: &(usize, f64), other: &(usize, f64)| {
+            (other.1 + 0.0).total_cmp(&(one.1 + 0.0)).then_with(|| table.rank(one.0).cmp(&table.rank(other.0)))
+        };
+        if count < values.len() {
+            values.select_nth_unstable_by(count, order);
+            values.truncate(count);
+        }
+        values.sort_unstable_by(order);
+        values.into_iter().map(|(row, value)| (table.id(row), value)).collect()
+    }
+}
+
+/// The draft's transactions, which also take back the sample's turning.
+impl Placer {
+    pub fn begin(&mut self) {
+        self.steering.iter_mut().flat_map(|it| &mut it.sample).for_each(|sample| sample.saved.push(sample.start));
+        (**self).begin();
+    }
+
+    pub fn commit(&mut self) {
+        self.steering.iter_mut().flat_map(|it| &mut it.sample).for_each(|sample| _ = sample.saved.pop());
+        (**self).commit();
+    }
+
+    pub fn rollback(&mut self) {
+        if let Some(sample) = self.steering.as_mut().and_then(|it| it.sample.as_mut()) {
+            sample.start = sample.saved.pop().unwrap_or(sample.start);
+        }
+        (**self).rollback();
+    }
+}
