@@ -6,7 +6,6 @@ Takes share one control plane, each with a namespace, a zone and nodes of its ow
 from __future__ import annotations
 
 import json
-import os
 import subprocess
 import time
 from collections import Counter
@@ -44,6 +43,8 @@ class Plane(ControlPlane):
     def __init__(self) -> None:
         super().__init__("--default-unreachable-toleration-seconds=15")
         self.pulse = Pulse(self)
+        # It mostly waits, so Go's collector and spinning threads would be much of its cost. HOME is for caches.
+        self.environment |= {"GOGC": "800", "GOMAXPROCS": "1", "HOME": str(self.folder)}
 
     def start(self) -> None:
         program("helm")  # If it is missing, say so now.
@@ -66,7 +67,7 @@ class Take:
 
     def run(self, tool: str, *arguments: str, given: str = "") -> str:
         command = [program(tool), f"--kubeconfig={self.plane.kubeconfig}", "-n", self.name, *arguments]
-        own = {**os.environ, "HOME": str(self.plane.folder)}  # For their caches.
+        own = self.plane.environment
         done = subprocess.run(command, input=given, env=own, capture_output=True, text=True, check=False)
         if done.returncode and not any(words in done.stderr for words in OUTCOMES):
             raise Refused(done.stderr.strip())
