@@ -33,6 +33,7 @@ test-rust:
 test-cases:
 	cargo build --locked --workspace --exclude podfit-benches --bins
 	$(PYTHON) benches/oracle/check.py $(CARGO_TARGET_DIR)/debug/podfit datasets/cases
+	$(PYTHON) benches/oracle/timelines.py check $(CARGO_TARGET_DIR)/debug/podfit datasets/timelines
 
 test-compatibility: $(VENV)/ready
 	cargo build --locked --workspace --exclude podfit-benches

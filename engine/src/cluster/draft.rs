@@ -264,6 +264,7 @@ impl Draft {
     pub fn set_ready(&mut self, id: PodId, ready: bool) {
         if self.pod(id).status.ready != ready {
             self.snapshot.pods.edit(id, |pod| pod.status.ready = ready);
+            self.journal.note(|| Change::Ready(id));
             self.remember(|| Undo::Ready { pod: id, was: !ready });
         }
     }
@@ -329,18 +330,25 @@ impl Draft {
         if let Some(node) = node {
             self.occupy(id, node);
         }
+        self.note_if_nowhere(id);
         self.remember(|| Undo::AddPod(id));
         id
     }
 
+    #[inline]
+    fn note_if_nowhere(&mut self, id: PodId) {
+        if self.snapshot.node_of(id).is_none() {
+            self.journal.note(|| Change::Pending(id));
+        }
+    }
+
     fn take_pod(&mut self, id: PodId) -> Record {
+        self.note_if_nowhere(id);
         self.vacate(id);
         let record = self.snapshot.pods.remove(id);
-        if record.pod.is_pending() {
-            self.journal.note(|| Change::Pending(id));
-            if let Some(promised) = record.pod.status.nominated_node.as_ref().and_then(|name| self.find_node(name)) {
-                self.journal.note(|| Change::Unnominated(promised));
-            }
+        let nominated = record.pod.status.nominated_node.as_ref().filter(|_| record.pod.is_pending());
+        if let Some(promised) = nominated.and_then(|name| self.find_node(name)) {
+            self.journal.note(|| Change::Unnominated(promised));
         }
         self.remember(|| Undo::RemovePod(Box::new(record.clone())));
         record

@@ -9,8 +9,10 @@ use crate::model::{DeviceClass, Node, PodTemplate, SchedulerConfig, Switches};
 #[derive(Clone)]
 pub enum Change {
     Moved(Move),
-    /// A pending pod was changed or removed.
+    /// A pod that is on no node, as a pending one is not, was changed or removed, or came by itself.
     Pending(PodId),
+    /// A pod turned Ready, or ceased to be.
+    Ready(PodId),
     /// A pending pod is no longer promised room on this node.
     Unnominated(NodeId),
     Node(Arc<NodeChange>),

@@ -123,7 +123,15 @@ impl<T: Stored> Store<T> {
 
     /// Returns the object that it replaces.
     pub fn put(&mut self, object: Arc<T>) -> Option<Arc<T>> {
-        let old = self.remove(object.identity());
+        let is_filed_alike = |old: &T| {
+            (old.parent(), old.is_watched(), old.is_generated(), old.pod_selector())
+                == (object.parent(), object.is_watched(), object.is_generated(), object.pod_selector())
+        };
+        let id = self.find(object.identity());
+        if let Some(id) = id.filter(|id| is_filed_alike(&self.slab[*id])) {
+            return Some(std::mem::replace(&mut self.slab[id], object));
+        }
+        let old = id.and_then(|_| self.remove(object.identity()));
         self.index(self.slab.next_id(), &object, true);
         self.slab.insert(object);
         old
@@ -265,6 +273,7 @@ stores! {
     pod_groups: PodGroup as "PodGroup" = |it| (&it.namespace, &it.name, None);
     topologies: TopologyLevels as "Topology" = |it| ("", &it.name, None);
     hyper_nodes: HyperNode as "HyperNode" = |it| ("", &it.name, None);
+    revisions: ControllerRevision as "ControllerRevision" = |it| (&it.namespace, &it.name, None);
     workloads: Workload as "Workload" = |it| (&it.key.namespace, &it.key.name, Some(it.key.kind));
 }
 
@@ -281,6 +290,12 @@ impl Indexed for Workload {
 
     fn is_watched(&self) -> bool {
         self.key.kind == WorkloadKind::DaemonSet
+    }
+}
+
+impl Indexed for ControllerRevision {
+    fn parent(&self) -> Option<&str> {
+        self.owner.as_ref().map(|owner| owner.name.as_str())
     }
 }
 

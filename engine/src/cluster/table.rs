@@ -85,7 +85,7 @@ impl NodeTable {
                 let row_of = |name: &str| Some(self.rows.get(snapshot.find_node(name)?.index())?.1 as usize);
                 self.devices.follow(snapshot, change, row_of);
             }
-            Change::Pending(_) | Change::Unnominated(_) => {}
+            Change::Pending(_) | Change::Ready(_) | Change::Unnominated(_) => {}
         }
         true
     }
@@ -228,7 +228,7 @@ impl NodeTable {
         match change {
             Change::Moved(moved) => Some(self.row_stamped(moved.node, moved.stamp)),
             Change::Node(node) => Some(self.row_stamped(node.id, node.stamp)),
-            Change::Pending(_) | Change::Unnominated(_) | Change::Object(_) => None,
+            Change::Pending(_) | Change::Ready(_) | Change::Unnominated(_) | Change::Object(_) => None,
         }
     }
 

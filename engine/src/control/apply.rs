@@ -111,7 +111,11 @@ fn apply_policy(draft: &mut Draft, backlog: &mut Backlog, quotas: &mut Vec<Key>,
                         Budget { always_evicts_unhealthy: budget.always_evicts_unhealthy, ..Budget::clone(earlier) }
                             .into()
                 }
-                None => backlog.budgets.push(key),
+                None => {
+                    Arc::make_mut(budget).sync_failed |=
+                        draft.get::<Budget>(&key).is_some_and(|it| it.sync_failed && it.selector == budget.selector);
+                    backlog.budgets.push(key)
+                }
             }
         }
         Object::Claim(claim) if !claim.exists => match draft.find::<Claim>(&claim.namespace, &claim.name) {
@@ -192,17 +196,6 @@ pub(super) fn apply_workload(draft: &mut Draft, backlog: &mut Backlog, mut workl
     if !workload.exists {
         inherit(Arc::make_mut(&mut workload), &earlier);
     }
-    let fresh = is_rolled.then(|| revision::of(&workload.template));
-    match (&mut Arc::make_mut(&mut workload).details, &settled.details) {
-        (WorkloadDetails::StatefulSet(new), WorkloadDetails::StatefulSet(old)) => {
-            new.revision =
-                new.revision.take().filter(|own| Some(own) != old.revision.as_ref()).or(fresh).or(old.revision.clone());
-        }
-        (WorkloadDetails::DaemonSet(new), WorkloadDetails::DaemonSet(old)) => {
-            new.revision = fresh.or(old.revision.clone())
-        }
-        _ => {}
-    }
     entry.changed |= is_rolled || owners::replicas_of(draft, &workload) != owners::replicas_of(draft, &earlier);
     draft.store(workload);
 }
@@ -213,7 +206,6 @@ fn inherit(workload: &mut Workload, earlier: &Workload) {
     workload.owner = workload.owner.take().or(earlier.owner.clone());
     workload.replicas = workload.replicas.or(earlier.replicas);
     if let (WorkloadDetails::Job(new), WorkloadDetails::Job(old)) = (&mut workload.details, &earlier.details) {
-        (new.succeeded, new.finished, new.completed_indexes) =
-            (old.succeeded, old.finished, old.completed_indexes.clone());
+        new.status = old.status.clone();
     }
 }

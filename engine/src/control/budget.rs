@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use ahash::AHashMap;
+use ahash::{AHashMap, AHashSet};
 
-use super::owners::{is_ready, replicas_of, workload_of};
-use crate::cluster::{Draft, Snapshot};
-use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Text, WorkloadKey, WorkloadKind};
+use super::informer::{Index, Informer, Observed, Seen, Subject, tally};
+use super::owners::{self, is_ready, replicas_of};
+use crate::cluster::{Draft, PodId, Snapshot};
+use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Selector, Text, WorkloadKind};
 
 /// A budget's status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,46 +18,112 @@ pub struct Health {
     pub desired: i32,
     pub healthy: i32,
     pub allowed: i32,
+    /// It needs the scale of an owner that has none.
+    pub sync_failed: bool,
 }
 
-pub fn budget_health(snapshot: &Snapshot, budget: &Budget) -> Health {
-    let Some(selector) = &budget.selector else { return Health::default() };
-    let pods: Vec<&Pod> =
-        snapshot.pods_matching(&budget.namespace, selector).into_iter().map(|id| snapshot.pod(id)).collect();
-    let is_disrupted = |pod: &Pod| budget.disrupted_pods.iter().any(|name| name == pod.name.as_str());
-    let healthy = pods.iter().filter(|pod| is_ready(pod) && !is_disrupted(pod)).count() as i32;
-    let goal = match (budget.max_unavailable, budget.min_available) {
-        (Some(most), _) => scale(snapshot, &pods).map(|scale| (scale, scale.saturating_sub(most.rounded_up(scale)))),
-        (None, Some(Portion::Count(least))) => Some((pods.len() as u32, least)),
-        (None, Some(least)) => scale(snapshot, &pods).map(|scale| (scale, least.rounded_up(scale))),
-        (None, None) => None,
-    };
-    let signed = |count: u32| i32::try_from(count).unwrap_or(i32::MAX);
-    let (expected, desired) = goal.map_or((0, 0), |(expected, desired)| (signed(expected), signed(desired)));
-    Health { expected, desired, healthy, allowed: if expected > 0 { (healthy - desired).max(0) } else { 0 } }
+/// The pods that a budget selects.
+#[derive(Default)]
+struct Selected {
+    selector: Option<Selector>,
+    pods: u32,
+    ready: u32,
+    /// How many pods each controller has, and how many of those are active.
+    owners: AHashMap<Arc<Owner>, [u32; 2]>,
 }
 
-/// The replicas that the controllers of `pods` want, or `None` if one of them has no such number.
-/// A controller that the input lacks is taken to want the pods that it has.
-fn scale(snapshot: &Snapshot, pods: &[&Pod]) -> Option<u32> {
-    let mut wanted = AHashMap::<&WorkloadKey, u32>::new();
-    let (mut unknown, mut last) = (0, None::<&Owner>);
-    for (pod, owner) in pods.iter().filter_map(|pod| Some((pod, pod.owner()?))) {
-        if last == Some(owner) {
-            continue;
-        }
-        if matches!(owner.workload_kind(), Some(WorkloadKind::DaemonSet | WorkloadKind::Job)) {
-            return None;
-        }
-        match workload_of(snapshot, pod) {
-            Some(workload) => {
-                wanted.insert(&workload.key, replicas_of(snapshot, workload));
-                last = Some(owner);
-            }
-            None => unknown += u32::from(pod.is_active()),
+impl Index for Selected {
+    fn shift(&mut self, seen: Seen, is_there: bool) {
+        self.count(seen.pod, is_there);
+    }
+}
+
+impl Selected {
+    fn count(&mut self, pod: &Pod, is_there: bool) {
+        tally(&mut self.pods, true, is_there);
+        tally(&mut self.ready, is_ready(pod), is_there);
+        let Some(owner) = &pod.template.owner else { return };
+        let [all, active] = self.owners.entry(owner.clone()).or_default();
+        tally(all, true, is_there);
+        tally(active, pod.is_active(), is_there);
+        if *all == 0 {
+            self.owners.remove(owner);
         }
     }
-    Some(wanted.into_values().fold(unknown, u32::saturating_add))
+
+    fn health(&self, snapshot: &Snapshot, budget: &Budget) -> Health {
+        let Some(selector) = &budget.selector else { return Health::default() };
+        let disrupted = budget.disrupted_pods.iter().filter_map(|name| snapshot.find_pod(&budget.namespace, name));
+        let disrupted = disrupted.map(|id| snapshot.pod(id)).filter(|it| is_ready(it) && selector.matches(it.labels()));
+        let healthy = self.ready.saturating_sub(disrupted.count() as u32);
+        let scale = || self.scale(snapshot, budget);
+        let goal = match (budget.max_unavailable, budget.min_available) {
+            (Some(most), _) => scale().map(|scale| (scale, scale.saturating_sub(most.rounded_up(scale)))),
+            (None, Some(Portion::Count(least))) => Some((self.pods, least)),
+            (None, Some(least)) => scale().map(|scale| (scale, least.rounded_up(scale))),
+            (None, None) => Some((0, 0)),
+        };
+        let (expected, desired) = goal.unwrap_or_default();
+        let [expected, desired, healthy] = [expected, desired, healthy].map(|it| i32::try_from(it).unwrap_or(i32::MAX));
+        let allowed = if expected > 0 { (healthy - desired).max(0) } else { 0 };
+        Health { expected, desired, healthy, allowed, sync_failed: goal.is_none() }
+    }
+
+    /// The replicas that the controllers of its pods want, or `None` if one of them has no such number. A controller
+    /// that the input lacks is taken to want the pods that it has, or as many as the budget's status says.
+    fn scale(&self, snapshot: &Snapshot, budget: &Budget) -> Option<u32> {
+        let (mut counted, mut scale, mut least) = (AHashSet::new(), 0_u32, 0);
+        for (owner, [_, active]) in &self.owners {
+            if budget.sync_failed || matches!(owner.workload_kind(), Some(WorkloadKind::DaemonSet | WorkloadKind::Job))
+            {
+                return None;
+            }
+            let controller = owners::find(snapshot, &budget.namespace, owner);
+            let wanted = match controller.map(|it| owners::parent(snapshot, it).unwrap_or(it)) {
+                Some(workload) if counted.insert(&workload.key) => replicas_of(snapshot, workload),
+                Some(_) => 0,
+                None => {
+                    least = budget.expected_pods.unwrap_or(0);
+                    *active
+                }
+            };
+            scale = scale.saturating_add(wanted);
+        }
+        Some(scale.max(least))
+    }
+}
+
+fn pods_under(snapshot: &Snapshot, budget: &Budget) -> Vec<PodId> {
+    budget.selector.as_ref().map_or_else(Vec::new, |selector| snapshot.pods_matching(&budget.namespace, selector))
+}
+
+/// It reads each of the budget's pods.
+pub fn budget_health(snapshot: &Snapshot, budget: &Budget) -> Health {
+    let mut selected = Selected::default();
+    pods_under(snapshot, budget).into_iter().for_each(|id| selected.count(snapshot.pod(id), true));
+    selected.health(snapshot, budget)
+}
+
+/// The same, at the cost of what has changed.
+pub(super) fn followed_health(informer: &mut Informer, observed: Observed, budget: &Budget) -> Health {
+    let subject = Subject::Budget(Key::new(&budget.namespace, &budget.name));
+    let start =
+        || (Selected { selector: budget.selector.clone(), ..Selected::default() }, pods_under(observed.0, budget));
+    let selected = informer.take(observed, subject, |it: &Selected| it.selector == budget.selector, start);
+    let health = selected.index.health(observed.0, budget);
+    informer.put_back(selected);
+    health
+}
+
+/// Before a pod is deleted. If the input lacks its controller, only its budgets can remember how many that wants.
+pub(super) fn remember_scale(draft: &mut Draft, pod: &Pod) {
+    if pod.owner().is_some() && draft.count::<Budget>() > 0 && owners::controller_of(draft, pod).is_none() {
+        let unknowing = draft.budgets_selecting(pod.namespace(), pod.labels()).filter(|it| it.expected_pods.is_none());
+        for budget in Vec::from_iter(unknowing.cloned()) {
+            let expected_pods = Some(budget_health(draft, &budget).expected as u32).filter(|count| *count > 0);
+            draft.store(Arc::new(Budget { expected_pods, ..Budget::clone(&budget) }));
+        }
+    }
 }
 
 /// Why the Eviction API refuses.
@@ -69,17 +136,25 @@ pub struct Denial {
 
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(Health { desired, healthy, .. }) = self.health else {
+        let Some(Health { desired, healthy, sync_failed, .. }) = self.health else {
             let why = "which the eviction subresource does not support";
             return write!(f, "This pod has more than one PodDisruptionBudget, {why}.");
         };
         write!(f, "Cannot evict pod as it would violate the pod's disruption budget. ")?;
-        write!(f, "The disruption budget {} needs {desired} healthy pods and has {healthy} currently", self.budget)
+        write!(f, "The disruption budget {} ", self.budget)?;
+        match sync_failed {
+            true => write!(f, "is still being processed by the server: an owner of its pods has no scale"),
+            false => write!(f, "needs {desired} healthy pods and has {healthy} currently"),
+        }
     }
 }
 
-/// What the Eviction API answers for this pod now.
+/// What the Eviction API answers for this pod now. `Control::may_evict` is quicker at a series of such questions.
 pub fn may_evict(snapshot: &Snapshot, pod: &Pod) -> Result<(), Denial> {
+    decide(snapshot, pod, |budget| budget_health(snapshot, budget))
+}
+
+pub(super) fn decide(snapshot: &Snapshot, pod: &Pod, health_of: impl FnOnce(&Budget) -> Health) -> Result<(), Denial> {
     let is_starting = pod.status.phase == Phase::Pending && !pod.status.ready;
     if pod.node.is_none() || is_starting || !pod.is_active() {
         return Ok(());
@@ -90,7 +165,7 @@ pub fn may_evict(snapshot: &Snapshot, pod: &Pod) -> Result<(), Denial> {
     if budgets.next().is_some() {
         return Err(denial(None));
     }
-    let health = budget_health(snapshot, budget);
+    let health = health_of(budget);
     let spares_unhealthy = budget.always_evicts_unhealthy || (health.healthy >= health.desired && health.desired > 0);
     if health.allowed > 0 || (!is_ready(pod) && spares_unhealthy) { Ok(()) } else { Err(denial(Some(health))) }
 }
@@ -115,10 +190,10 @@ impl StaleBudgets {
     }
 
     /// Brings `disruptionsAllowed`, which preemption reads, up to date.
-    pub fn refresh(&mut self, draft: &mut Draft) {
+    pub fn refresh(&mut self, draft: &mut Draft, informer: &mut Informer, newly_ready: &AHashSet<PodId>) {
         for key in std::mem::take(self).keys {
             let Some(budget) = draft.get::<Budget>(&key) else { continue };
-            let disruptions_allowed = Some(budget_health(draft, budget).allowed);
+            let disruptions_allowed = Some(followed_health(informer, Observed(draft, newly_ready), budget).allowed);
             if budget.disruptions_allowed != disruptions_allowed {
                 draft.store(Arc::new(Budget { disruptions_allowed, ..Budget::clone(budget) }));
             }

@@ -183,7 +183,7 @@ fn complete(server: &mut ApiServer, hook: &Hook) -> bool {
     if let Object::Workload(job) = &hook.object {
         let mut job = Workload::clone(job);
         if let WorkloadDetails::Job(details) = &mut job.details {
-            details.finished = true;
+            details.status.finished = true;
         }
         server.placer.store(Arc::new(job));
     }

@@ -1,18 +1,20 @@
 //! The controller manager: it watches the API server, and syncs the workloads that have something to do.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use ahash::AHashSet;
 
 use super::allocatable::with_allocatable;
 use super::backlog::Backlog;
-use super::controllers::{self, Reconciler, SyncState, desired_replicas};
-use super::hooks::{Helm, Order};
-use super::owners::{Mobility, is_stateful, is_top_level, mobility, workload_above};
+use super::budget::{self, Denial};
+use super::controllers::{self, Reconciler, desired_replicas};
+use super::hooks::Order;
+use super::informer::{Informer, Observed};
+use super::owners::{is_stateful, is_top_level, replicas_of};
 use super::record::{PodRecord, Rollout, Status, WorkloadRecord};
-use super::server::{ApiServer, WatchEvent};
+use super::server::ApiServer;
+use super::work_queue::{Item, WorkQueue};
 use super::world::World;
 use super::{apply, queue};
 use crate::cluster::{NodeId, PodId};
@@ -27,53 +29,6 @@ pub struct Control {
     work: WorkQueue,
     /// As it was when each open transaction began.
     saved: Vec<WorkQueue>,
-}
-
-#[derive(Clone, Default)]
-struct WorkQueue {
-    backlog: Arc<Backlog>,
-    has_backlog: bool,
-    /// The topmost workloads that have been synced or are about to be, in input order.
-    items: Vec<Item>,
-    index: AHashMap<WorkloadKey, usize>,
-    due: BTreeSet<usize>,
-    /// By namespace, the items that a quota has refused.
-    over_quota: BTreeMap<Text, BTreeSet<usize>>,
-    /// How many items watch their pods.
-    watchers: usize,
-    /// Deleted pods whose controllers the input lacks.
-    orphans: Vec<Pod>,
-    /// Pods without a workload that admission refused.
-    refused: Vec<PodRecord>,
-    /// How many of those `newly_unplaced` has given, and the items that it must look at again.
-    reported: usize,
-    synced: Vec<usize>,
-    /// Workloads whose victims were not replaced.
-    preempted: BTreeSet<WorkloadKey>,
-    skips_used_names: bool,
-    helm: Helm,
-}
-
-#[derive(Clone)]
-struct Item {
-    key: WorkloadKey,
-    state: SyncState,
-    /// What it waits for. It has more to do once a pod of its own is placed, ready or gone.
-    unfinished: Option<Text>,
-    /// `newly_unplaced` has told that it is refused.
-    is_reported: bool,
-    /// It makes no pod for now, as a Job that backs off.
-    is_held: bool,
-}
-
-impl WorkQueue {
-    fn item(&mut self, key: &WorkloadKey) -> usize {
-        *self.index.entry(key.clone()).or_insert_with(|| {
-            let (state, unfinished, is_reported, is_held) = Default::default();
-            self.items.push(Item { key: key.clone(), state, unfinished, is_reported, is_held });
-            self.items.len() - 1
-        })
-    }
 }
 
 impl Deref for Control {
@@ -99,23 +54,20 @@ impl Control {
 
     /// What nobody else shares with `world` is changed in place, and not copied first.
     pub fn owning(world: World, runtime: &Runtime) -> Self {
-        Self {
-            server: ApiServer::new(world.snapshot, world.warnings, runtime),
-            runs_cron_jobs: world.cronjobs,
-            work: WorkQueue { backlog: world.backlog, has_backlog: true, ..WorkQueue::default() },
-            saved: Vec::new(),
-        }
+        let server = ApiServer::new(world.snapshot, world.warnings, runtime);
+        let work = WorkQueue { backlog: world.backlog, has_backlog: true, ..WorkQueue::default() };
+        Self { server, runs_cron_jobs: world.cronjobs, work, saved: Vec::new() }
     }
 
     /// The cluster as it stands. Workloads that still lack something stay in its backlog.
     pub fn world(&mut self) -> World {
         self.watch_events();
         let Self { server, work, .. } = self;
-        server.session.budgets.refresh(&mut server.placer);
+        server.session.budgets.refresh(&mut server.placer, &mut server.informer, &server.session.newly_ready);
         let mut backlog = if work.has_backlog { Backlog::clone(&work.backlog) } else { work.backlog.cleared() };
         for (index, item) in work.items.iter().enumerate() {
-            if item.unfinished.is_some() || item.is_held || !item.state.refused.is_empty() || work.due.contains(&index)
-            {
+            let is_held = item.state.is_held || !item.state.held_nodes.is_empty();
+            if item.unfinished.is_some() || is_held || !item.state.refused.is_empty() || work.due.contains(&index) {
                 backlog.add(&item.key, &server.placer);
             }
         }
@@ -140,6 +92,8 @@ impl Control {
         if is_busy {
             self.sync()?;
             self.schedule()?;
+            // A long round outruns the journal, but changes no node.
+            self.work.read_journal(&self.server.placer);
         }
         Ok(is_busy)
     }
@@ -189,35 +143,17 @@ impl Control {
         due.into_iter().try_for_each(|item| self.sync_item(item))
     }
 
+    /// Catches up with the journal and the API server.
     fn watch_events(&mut self) {
-        for event in std::mem::take(&mut self.server.session.events) {
-            let key = |template| workload_above(&self.server.placer, template).map(|workload| workload.key.clone());
-            match &event {
-                WatchEvent::Modified(template) if self.work.watchers > 0 => {
-                    let item = self.item_above(template).filter(|item| self.work.items[*item].unfinished.is_some());
-                    self.work.due.extend(item);
-                }
-                WatchEvent::Modified(_) => {}
-                WatchEvent::Deleted { pod, is_gone } => {
-                    let is_vacant = if is_stateful(pod) { *is_gone } else { pod.is_active() };
-                    match key(&pod.template) {
-                        Some(key) => self.wake(&key),
-                        None if is_vacant && mobility(pod) == Mobility::Movable => {
-                            self.work.orphans.push(Pod::clone(pod))
-                        }
-                        None => {}
-                    }
-                }
-                WatchEvent::Preempted(template) => self.work.preempted.extend(key(template)),
-                WatchEvent::QuotaReleased(namespace) => {
-                    self.work.due.extend(self.work.over_quota.remove(namespace).into_iter().flatten())
-                }
-            }
+        let Self { server, work, .. } = self;
+        if !work.read_journal(&server.placer) {
+            server.placer.daemon_sets().for_each(|set| _ = work.wake(&set.key));
         }
+        server.session.events.drain(..).for_each(|event| work.take_event(&server.placer, event));
     }
 
     fn item_above(&self, template: &PodTemplate) -> Option<usize> {
-        self.work.index.get(&workload_above(&self.placer, template)?.key).copied()
+        self.work.item_above(&self.placer, template)
     }
 
     fn sync_backlog(&mut self) -> Result<()> {
@@ -226,10 +162,11 @@ impl Control {
         self.session.budgets.keys.extend(backlog.budgets.iter().cloned());
         backlog.claims.iter().for_each(|key| self.admit_claim(key));
 
-        let (placer, mut items, mut wanted) = (&mut self.server.placer, Vec::new(), 0);
+        let (ApiServer { placer, warnings, .. }, mut items, mut wanted) = (&mut self.server, Vec::new(), 0);
         for (key, applied) in backlog.in_order() {
-            let Some(workload) = placer.workload(key).filter(|it| is_top_level(placer, it)) else { continue };
-            wanted += desired_replicas(placer, workload) as usize;
+            let Some(workload) = placer.workload(key).filter(|it| is_top_level(placer, it)).cloned() else { continue };
+            controllers::revise(placer, warnings, applied.earlier.as_deref(), &workload);
+            wanted += desired_replicas(placer, &workload) as usize;
             limits::PODS.check(wanted).map_err(|error| error.in_object(key))?;
             let item = self.work.item(key);
             self.work.items[item].state.changed |= applied.changed;
@@ -268,18 +205,28 @@ impl Control {
     }
 
     fn sync_item(&mut self, index: usize) -> Result<()> {
+        self.sync_listing(index, !self.policy.timed)
+    }
+
+    fn sync_listing(&mut self, index: usize, lists_followers: bool) -> Result<()> {
         let Self { server, work, .. } = self;
         work.due.remove(&index);
         work.synced.extend(server.policy.timed.then_some(index));
-        let Item { key, state, unfinished, is_held, .. } = &mut work.items[index];
-        let workload = server.placer.workload(key).filter(|it| !*is_held && is_top_level(&server.placer, it));
+        let Item { key, state, unfinished, .. } = &mut work.items[index];
+        // A Job that backs off still removes pods.
+        let is_idle = state.is_held && !matches!(key.kind, WorkloadKind::Job | WorkloadKind::CronJob);
+        let workload = server.placer.workload(key).filter(|it| !is_idle && is_top_level(&server.placer, it));
         let Some(workload) = workload.cloned() else { return Ok(()) };
+        let workload = within_bounds(server, workload);
+        state.has_followers = false;
         // The names of pods that were refused are tried again.
         state.next_name -= state.next_name.min(std::mem::take(&mut state.refused).len() as u32);
         let (runs_cron_jobs, skips_used_names) = (self.runs_cron_jobs, work.skips_used_names);
-        let mut api = Reconciler { server, workload: &workload, state, runs_cron_jobs, skips_used_names };
+        let mut api =
+            Reconciler { server, workload: &workload, state, runs_cron_jobs, skips_used_names, lists_followers };
         let progress = controllers::sync(&mut api, &workload)?;
         state.rolls |= progress.rolls;
+        state.is_rolling = (state.is_rolling || progress.rolls) && progress.unfinished.is_some();
         work.watchers = work.watchers + usize::from(progress.unfinished.is_some()) - usize::from(unfinished.is_some());
         *unfinished = progress.unfinished;
         work.due.extend(progress.goes_on.then_some(index));
@@ -314,6 +261,7 @@ impl Control {
         self.forget_session();
         let backlog = Arc::new(self.work.backlog.cleared());
         self.work = WorkQueue { backlog, skips_used_names: true, ..WorkQueue::default() };
+        self.work.pass_over_journal(&self.server.placer);
     }
 
     pub(super) fn withdraw_followers(&mut self) {
@@ -331,13 +279,15 @@ impl Control {
         let Self { server, work, .. } = self;
         apply::apply(&mut server.placer, Arc::make_mut(&mut work.backlog), &mut server.warnings, objects)?;
         server.rejected.append(&mut Arc::make_mut(&mut work.backlog).rejected);
-        // Classes, LimitRanges and quotas may have changed.
+        // Owners, classes, LimitRanges and quotas may have changed.
+        server.informer = Informer::default();
         server.warnings.merge(std::mem::take(&mut server.admission).warnings());
         work.due.extend(std::mem::take(&mut work.over_quota).into_values().flatten());
         work.has_backlog = true;
         Ok(())
     }
 
+    /// As the scale subresource does. An autoscaler's bounds act at the next step.
     pub fn scale(&mut self, key: &WorkloadKey, replicas: u32) -> Result<()> {
         limits::PODS.check(replicas as usize).map_err(|error| error.in_object(key))?;
         if let Some(workload) = self.placer.workload(key) {
@@ -350,25 +300,49 @@ impl Control {
 
     /// Has a topmost workload synced at the next step.
     pub fn wake(&mut self, key: &WorkloadKey) {
-        let item = self.work.item(key);
-        self.work.due.insert(item);
+        self.work.wake(key);
     }
 
     /// Keeps a workload from making pods, or lets it again.
     pub fn hold(&mut self, key: &WorkloadKey, is_held: bool) {
-        self.wake(key);
-        self.work.items[self.work.index[key]].is_held = is_held;
+        self.work.wake(key).state.is_held = is_held;
+    }
+
+    /// The same for a DaemonSet's pod on one node.
+    pub fn hold_on(&mut self, key: &WorkloadKey, node: &Text, is_held: bool) {
+        let nodes = &mut self.work.wake(key).state.held_nodes;
+        _ = if is_held { nodes.insert(node.clone()) } else { nodes.remove(node) };
     }
 
     /// Adds or changes a node. DaemonSets follow.
     pub fn put_node(&mut self, node: Arc<Node>) -> Result<NodeId> {
         let node = with_allocatable(&self.placer, node);
-        let earlier = self.placer.find_node(&node.name).map(|id| self.placer.node(id));
-        let affected =
-            self.placer.daemon_sets().filter(|it| earlier.is_none_or(|old| controllers::is_affected(it, old, &node)));
-        affected.map(|it| it.key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.wake(key));
-        self.placer.put_node(node)
+        self.placer.put_node(node).inspect(|_| self.watch_events())
     }
+
+    /// What the Eviction API answers for this pod now.
+    pub fn may_evict(&mut self, id: PodId) -> Result<(), Denial> {
+        let ApiServer { placer, session, informer, .. } = &mut self.server;
+        let observed = Observed(placer, &session.newly_ready);
+        budget::decide(placer, placer.pod(id), |it| budget::followed_health(informer, observed, it))
+    }
+}
+
+/// An autoscaler brings its target within its bounds without reading any metric.
+fn within_bounds(server: &mut ApiServer, workload: Arc<Workload>) -> Arc<Workload> {
+    let has_replicas = !matches!(workload.details, WorkloadDetails::DaemonSet(_) | WorkloadDetails::Job(_));
+    let (replicas, key) = (replicas_of(&server.placer, &workload), &workload.key);
+    if !has_replicas || replicas == workload.replicas.unwrap_or(1) {
+        return workload;
+    }
+    if let Some(stated) = workload.replicas {
+        server.warnings.raise("autoscaler-bounds", "", || {
+            format!("the autoscaler of {key} does not allow {stated} replicas, and makes them {replicas}")
+        });
+    }
+    let bounded = Arc::new(Workload { replicas: Some(replicas), ..Workload::clone(&workload) });
+    server.placer.store(bounded.clone());
+    bounded
 }
 
 /// Results.
@@ -380,6 +354,8 @@ impl Control {
 
     /// Every pod that is pending or could not be created, with the reason as things stand.
     pub fn unplaced(&mut self) -> Result<Vec<PodRecord>> {
+        let terse = Vec::from_iter((0..self.work.items.len()).filter(|it| self.work.items[*it].state.has_followers));
+        terse.into_iter().try_for_each(|item| self.sync_listing(item, true))?;
         let pending = self.session.queue.pending(&self.placer);
         let mut records = queue::describe(&mut self.placer, pending)?;
         records.extend(self.refused().cloned());
@@ -414,7 +390,7 @@ impl Control {
         }
         let records = self.work.items.iter().zip(causes).filter_map(|(item, cause)| {
             let workload = self.placer.workload(&item.key)?;
-            let stall = item.unfinished.as_ref().filter(|_| item.state.rolls).map(|stall| {
+            let stall = item.unfinished.as_ref().filter(|_| item.state.is_rolling).map(|stall| {
                 match cause.and_then(|it| Some((it, it.message.as_ref()?))) {
                     Some((record, why)) => {
                         arcstr::format!("pod {} is {}: {why}", record.pod(&self.placer).name, record.status.name())
@@ -438,6 +414,7 @@ impl Control {
 /// Transactions, which nest. Beginning one copies the controllers' state, so they suit scenarios and not single pods.
 impl Control {
     pub fn begin(&mut self) {
+        self.watch_events();
         self.server.begin();
         self.saved.push(self.work.clone());
     }
@@ -450,5 +427,6 @@ impl Control {
     pub fn rollback(&mut self) {
         self.server.rollback();
         self.saved.pop().into_iter().for_each(|work| self.work = work);
+        self.work.pass_over_journal(&self.server.placer);
     }
 }

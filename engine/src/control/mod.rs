@@ -9,10 +9,12 @@ mod apply;
 mod backlog;
 mod budget;
 pub(crate) mod catalog;
+mod claim_owners;
 mod controllers;
 mod deletion;
 mod gangs;
 mod hooks;
+mod informer;
 mod injected;
 mod lookup;
 mod manager;
@@ -27,18 +29,19 @@ pub(crate) mod resource_claims;
 mod revision;
 mod server;
 pub(crate) mod version;
+mod work_queue;
 mod world;
 
 pub(crate) use allocatable::with_allocatable;
 pub(crate) use budget::{budget_health, may_evict};
-pub(crate) use controllers::desired_replicas;
+pub(crate) use controllers::{daemon_runs_on, desired_replicas};
 pub(crate) use gangs::as_gang;
 pub(crate) use lookup::lookup;
 pub(crate) use manager::Control;
 pub(crate) use node_template::{DaemonPods, NodeTemplate, Workers, is_per_node};
 pub(crate) use owners::{
-    Family, Mobility, autoscaler_of, controller_of, is_ready, is_top_level, mobility, owner_of, ready_replicas,
-    replicas_of, workload_of,
+    Family, Mobility, autoscaler_of, controller_of, is_down, is_out_of_service, is_ready, is_top_level, mobility,
+    owner_of, ready_replicas, replicas_of, workload_of,
 };
 pub(crate) use place::{PlaceOptions, Placement, place, place_watched};
 pub(crate) use queue::skip_message;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::cluster::{PodId, Snapshot};
-use crate::model::{Autoscaler, Owner, Pod, PodTemplate, Text, Workload, WorkloadKey, WorkloadKind};
+use crate::model::{Autoscaler, Node, Owner, Pod, PodTemplate, Text, Workload, WorkloadKey, WorkloadKind, names};
 
 /// What becomes of a pod that has to leave its node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,22 @@ pub fn is_stateful(pod: &Pod) -> bool {
 
 pub fn is_ready(pod: &Pod) -> bool {
     pod.status.ready && pod.node.is_some() && pod.is_active()
+}
+
+/// Whether its taints say that its kubelet is silent.
+pub fn is_down(node: &Node) -> bool {
+    node.taints.iter().any(|taint| taint.key == names::UNREACHABLE || taint.key == names::NOT_READY)
+}
+
+/// If it is down too, its terminating pods are deleted by force.
+pub fn is_out_of_service(node: &Node) -> bool {
+    node.taints.iter().any(|taint| taint.key == names::OUT_OF_SERVICE)
+}
+
+/// Whether the pod, once deleted, stays Terminating for want of a kubelet to confirm that it has stopped.
+pub(super) fn is_stuck(snapshot: &Snapshot, pod: &Pod) -> bool {
+    let node = pod.node.as_ref().and_then(|name| snapshot.find_node(name)).map(|id| snapshot.node(id));
+    node.is_some_and(|node| is_down(node) && !is_out_of_service(node)) && pod.rules().termination_grace_seconds != 0
 }
 
 pub(super) fn find<'a>(snapshot: &'a Snapshot, namespace: &Text, owner: &Owner) -> Option<&'a Arc<Workload>> {
@@ -126,10 +142,6 @@ pub(super) fn children<'a>(snapshot: &'a Snapshot, key: &WorkloadKey) -> Vec<&'a
     owned.filter(|child| parent(snapshot, child).is_some_and(|parent| parent.key == *key)).collect()
 }
 
-pub(super) fn active_pods(snapshot: &Snapshot, key: &WorkloadKey) -> impl Iterator<Item = PodId> {
-    snapshot.pods_of_workload(key).into_iter().filter(|id| snapshot.pod(*id).is_active())
-}
-
 /// Every pod below the workload, in any state.
 pub fn pods_of(snapshot: &Snapshot, workload: &Workload) -> Vec<PodId> {
     match workload.key.kind {
@@ -144,11 +156,31 @@ pub fn ready_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
     pods_of(snapshot, workload).into_iter().filter(|id| is_ready(snapshot.pod(*id))).count() as u32
 }
 
-/// What it states, or else its autoscaler's minimum, or else 1.
+/// What it states, or else 1, within its autoscaler's bounds. An autoscaler leaves a workload of no replicas alone.
 pub fn replicas_of(snapshot: &Snapshot, workload: &Workload) -> u32 {
-    workload.replicas.or_else(|| autoscaler_of(snapshot, &workload.key).map(|it| it.min_replicas)).unwrap_or(1)
+    let stated = workload.replicas.unwrap_or(1);
+    // An owner that is the target shares its replicas out as it likes.
+    let is_alone = || siblings(snapshot, workload).all(|it| it.key == workload.key || it.replicas == Some(0));
+    let acts = |it: &&Arc<Autoscaler>| stated > 0 && (it.target_name == workload.key.name || is_alone());
+    let autoscaler = autoscaler_of(snapshot, &workload.key).filter(acts);
+    autoscaler.map_or(stated, |it| stated.max(it.min_replicas).min(it.max_replicas))
 }
 
+/// The one that targets it. An owner that the input lacks passes its own on to the largest of its workloads.
 pub fn autoscaler_of<'a>(snapshot: &'a Snapshot, key: &WorkloadKey) -> Option<&'a Arc<Autoscaler>> {
-    snapshot.children_of::<Autoscaler>(&key.namespace, &key.name).find(|it| it.target_kind == key.kind.name())
+    (snapshot.count::<Autoscaler>() > 0).then_some(())?;
+    let targeting = |kind: &Text, name: &Text| {
+        snapshot.children_of::<Autoscaler>(&key.namespace, name).find(|it| it.target_kind == *kind)
+    };
+    targeting(&key.kind.name(), &key.name).or_else(|| {
+        let workload = snapshot.workload(key).filter(|it| is_top_level(snapshot, it))?;
+        let autoscaler = workload.owner.as_ref().and_then(|owner| targeting(&owner.kind, &owner.name))?;
+        (siblings(snapshot, workload).max_by_key(|it| (it.replicas, it.created))?.key == *key).then_some(autoscaler)
+    })
+}
+
+/// The workloads of its kind that have its owner, itself included. None if it has no owner.
+fn siblings<'a>(snapshot: &'a Snapshot, workload: &'a Workload) -> impl Iterator<Item = &'a Arc<Workload>> {
+    let all = workload.owner.iter().flat_map(|it| snapshot.children_of::<Workload>(&workload.key.namespace, &it.name));
+    all.filter(|it| it.owner == workload.owner && it.key.kind == workload.key.kind)
 }

@@ -1,8 +1,10 @@
 //! Dumps that have a Deployment and its pods, and not the ReplicaSets between them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::backlog::Backlog;
+use super::revision;
 use crate::cluster::{Draft, Snapshot};
 use crate::model::*;
 
@@ -16,20 +18,38 @@ pub(super) fn note_owner(snapshot: &Snapshot, backlog: &mut Backlog, pod: &Pod) 
     })
 }
 
-/// Makes up each absent ReplicaSet whose pods a Deployment selects, from the first template that the Deployment had.
+/// Makes up each absent ReplicaSet whose pods a Deployment selects. That of its youngest pod gets the first template
+/// that the Deployment had, and any other a copy of its own youngest pod.
 pub(super) fn adopt(draft: &mut Draft, backlog: &mut Backlog) {
+    let mut by_deployment = BTreeMap::<WorkloadKey, Vec<(Text, Pod)>>::new();
     for key in std::mem::take(&mut backlog.absent_sets) {
         let is_absent = draft.find_workload(&key.namespace, WorkloadKind::ReplicaSet, &key.name).is_none();
-        let cohort = draft.cohorts().owned_by(&key.namespace, "ReplicaSet", &key.name).next();
-        let Some(labels) = cohort.filter(|_| is_absent).map(|cohort| cohort.template.labels.clone()) else { continue };
-        let Some(deployment) = selecting(draft, &key, &labels) else {
-            backlog.absent_sets.insert(key);
-            continue;
-        };
-        let first = backlog.add(&deployment.key, draft).earlier.as_ref().unwrap_or(deployment);
-        let set = replica_set(first, key.name, labels.get(&names::POD_TEMPLATE_HASH).cloned());
-        draft.store(Arc::new(set));
+        let pods = draft.pods_owned_by(&key.namespace, "ReplicaSet", &key.name).into_iter().map(|id| draft.pod(id));
+        let Some(youngest) = pods.max_by_key(|pod| youth(pod)).filter(|_| is_absent) else { continue };
+        match selecting(draft, &key, youngest.labels()) {
+            Some(it) => by_deployment.entry(it.key.clone()).or_default().push((key.name, youngest.clone())),
+            None => _ = backlog.absent_sets.insert(key),
+        }
     }
+    for (key, mut sets) in by_deployment {
+        let earlier = backlog.add(&key, draft).earlier.clone();
+        let Some(first) = earlier.or_else(|| draft.workload(&key).cloned()) else { continue };
+        sets.sort_by_key(|(_, pod)| youth(pod));
+        let last = sets.len() - 1;
+        for (at, (name, pod)) in sets.into_iter().enumerate() {
+            let set = replica_set(&first, name, pod.labels().get(&names::POD_TEMPLATE_HASH).cloned());
+            draft.store(Arc::new(if at == last {
+                set
+            } else {
+                Workload { template: revision::template_of(&pod), ..set }
+            }));
+        }
+    }
+}
+
+/// One that has ended or is ending may be of a template that was rolled back.
+fn youth(pod: &Pod) -> impl Ord + use<> {
+    (pod.is_active(), pod.status.created)
 }
 
 fn selecting<'a>(snapshot: &'a Snapshot, set: &Key, labels: &Labels) -> Option<&'a Arc<Workload>> {
@@ -56,7 +76,7 @@ pub(super) fn replica_set(deployment: &Workload, name: Text, hash: Option<Text>)
         node_name: deployment.node_name.clone(),
         min_ready_seconds: 0,
         lifetime: None,
-        details: WorkloadDetails::Replicas,
+        details: WorkloadDetails::Replicas(ReplicaSetDetails::default()),
         manifest: None,
         operated: None,
     }

@@ -1,14 +1,16 @@
 //! Telling one version of a pod template from another.
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use arcstr::literal;
 
 use crate::admission::defaulted;
-use crate::model::{Labels, Pod, PodTemplate, Text, WorkloadKey, names};
+use crate::model::{Digest, Labels, Pod, PodTemplate, Text, WorkloadKey, names};
 
 /// The label by which StatefulSets and DaemonSets know the version of a pod.
 pub const LABEL: Text = literal!("controller-revision-hash");
+pub const GENERATION: Text = literal!("pod-template-generation");
 
 /// Whether the API server would store the two alike. Unless both have a digest, only what placement reads can tell.
 pub fn same_template(a: &PodTemplate, b: &PodTemplate) -> bool {
@@ -57,22 +59,35 @@ fn spelt(hasher: &Stable) -> Text {
     letters.take(10).collect::<compact_str::CompactString>().as_str().into()
 }
 
+/// A pod's own template, to stand in for that of a revision that the input lacks. It equals no other with a digest.
+pub fn template_of(pod: &Pod) -> Arc<PodTemplate> {
+    let mut template = PodTemplate { owner: None, ..PodTemplate::clone(&pod.template) };
+    template.details.iter_mut().for_each(|details| Arc::make_mut(details).digest = Some(Digest(0)));
+    Arc::new(template)
+}
+
 /// Picks out the pods of a StatefulSet or a DaemonSet that were made from an earlier template.
-pub struct Current<'a> {
-    revision: Option<&'a Text>,
+pub struct Current {
+    revision: Option<Text>,
+    generation: Option<Text>,
     /// The revision was set when a changed template was applied, so a pod without the label is older than it.
     is_ours: bool,
 }
 
-impl<'a> Current<'a> {
-    /// With no `revision`, no pod is known to be outdated.
-    pub fn new(revision: Option<&'a Text>, template: &PodTemplate) -> Self {
-        Self { revision, is_ours: revision.is_some_and(|revision| *revision == of(template)) }
+impl Current {
+    /// With neither a `revision` nor a `generation`, no pod is known to be outdated.
+    pub fn new(revision: Option<&Text>, generation: Option<&Text>, template: &PodTemplate) -> Self {
+        let is_ours = revision.is_some_and(|revision| *revision == of(template));
+        Self { revision: revision.cloned(), generation: generation.cloned(), is_ours }
     }
 
+    /// A pod is up to date if either of its labels says so.
     pub fn outdates(&self, pod: &Pod) -> bool {
-        let Some(current) = self.revision else { return false };
-        pod.labels().get(&LABEL).map_or(self.is_ours, |revision| revision != current)
+        let agrees = |key: &Text, value: &Option<Text>| Some(value.as_ref()? == pod.labels().get(key)?);
+        match (agrees(&LABEL, &self.revision), agrees(&GENERATION, &self.generation)) {
+            (None, None) => self.is_ours,
+            (revision, generation) => revision != Some(true) && generation != Some(true),
+        }
     }
 }
 

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 
-use super::budget::StaleBudgets;
-use super::owners::{Mobility, is_ready, mobility};
+use super::budget::{self, StaleBudgets};
+use super::claim_owners::{delete_claim_if, delete_owned_claims, ephemeral_claims};
+use super::informer::Informer;
+use super::owners::{Mobility, is_ready, is_stuck, mobility};
 use super::queue::skip_message;
 use super::record::{Origin, PodRecord, Status};
 use super::resource_claims;
@@ -37,11 +39,11 @@ impl Default for Policy {
 /// A pod that must be placed before another is tried.
 pub(super) type Predecessor = Option<(PodId, Origin)>;
 
-/// What the controllers learn from their watch.
+/// What the controllers must know, and the journal does not tell.
 #[derive(Clone)]
 pub(super) enum WatchEvent {
-    /// Pods of this template were placed, or their readiness changed.
-    Modified(Arc<PodTemplate>),
+    /// A pod of this template has been Ready for `minReadySeconds`.
+    Available(Arc<PodTemplate>),
     /// A pod, as it was, is terminating or gone against its controller's will.
     Deleted { pod: Box<Pod>, is_gone: bool },
     /// The same for a victim that is not to be replaced.
@@ -58,9 +60,10 @@ pub struct ApiServer {
     pub rejected: Vec<RejectedWrite>,
     pub(super) runtime: Runtime,
     /// Pods from this sequence number on were made here.
-    first_sequence: u64,
+    pub(super) first_sequence: u64,
     pub(super) admission: Admission,
     pub(super) session: Session,
+    pub(super) informer: Informer,
     /// The session, the quota usage and the length of the log when each open transaction began.
     saved: Vec<(Session, Admission, usize)>,
     /// The pods that were placed, removed or preempted, in order.
@@ -81,7 +84,7 @@ pub(super) struct Session {
     /// The names of pods that have gone, which new ones avoid so that results are unambiguous.
     used_names: AHashSet<(Text, PodName)>,
     /// Pods that are Ready and not yet past `minReadySeconds`.
-    newly_ready: AHashSet<PodId>,
+    pub newly_ready: AHashSet<PodId>,
 }
 
 impl ApiServer {
@@ -101,6 +104,7 @@ impl ApiServer {
             runtime: runtime.clone(),
             admission: Admission::new(),
             session: Session::default(),
+            informer: Informer::default(),
             saved: Vec::new(),
             log: Vec::new(),
             watch: None,
@@ -135,6 +139,7 @@ impl ApiServer {
 
     /// Leaves pending pods alone from now on, so that a transaction is cheap.
     pub(super) fn forget_session(&mut self) {
+        self.session.newly_ready.iter().for_each(|id| self.informer.touch(*id));
         self.session = Session { budgets: std::mem::take(&mut self.session.budgets), ..Session::default() };
         self.log.clear();
     }
@@ -153,6 +158,7 @@ impl ApiServer {
     pub(super) fn rollback(&mut self) {
         self.placer.rollback();
         if let Some((session, admission, logged)) = self.saved.pop() {
+            self.session.newly_ready.symmetric_difference(&session.newly_ready).for_each(|id| self.informer.touch(*id));
             self.session = session;
             self.session.queue.pass_over_journal(&self.placer);
             self.admission.clone_from(&admission);
@@ -209,8 +215,10 @@ impl ApiServer {
     pub(super) fn create_alike(&mut self, like: &Pod, names: &mut Vec<(PodName, Vacancy)>) -> Result<()> {
         let charged =
             (0..names.len()).take_while(|_| self.admission.charge(&self.placer, &like.template).is_ok()).count();
-        let queue = &mut self.session.queue;
-        let add = |pod, sequence| queue.add(Entry { pod, sequence, after: None, note: Origin::New });
+        let add = |pod, sequence| {
+            self.session.queue.add(Entry { pod, sequence, after: None, note: Origin::New });
+            self.informer.touch(pod);
+        };
         self.placer.add_replicas(like, names.drain(..charged), add)
     }
 
@@ -289,12 +297,13 @@ impl ApiServer {
 impl ApiServer {
     /// Runs the queue, if anything has changed since it last ran.
     pub(super) fn schedule(&mut self) -> Result<()> {
-        let Self { placer, session: Session { queue, budgets, unreported, .. }, policy, .. } = self;
+        let Self { placer, session: Session { queue, budgets, unreported, newly_ready, .. }, informer, policy, .. } =
+            self;
         if !queue.has_work(placer) {
             return Ok(());
         }
         if policy.preempts && !budgets.keys.is_empty() && queue.may_preempt(placer) {
-            budgets.refresh(placer);
+            budgets.refresh(placer, informer, newly_ready);
         }
         let watch = self.watch.as_ref().and_then(|key| placer.find_pod(&key.namespace, &key.name));
         let round = queue.run(placer, &Queueing { preempt: policy.preempts, watch })?;
@@ -327,18 +336,7 @@ impl ApiServer {
     fn note_placed(&mut self, id: PodId, sequence: u64, origin: Origin) {
         self.placer.set_ready(id, !self.policy.timed);
         self.log.push(PodRecord::present(id, sequence, Status::Placed, None, origin));
-        self.note_modified(id);
-    }
-
-    #[inline]
-    fn note_modified(&mut self, id: PodId) {
-        let template = &self.placer.pod(id).template;
-        self.session.budgets.note(&self.placer, template);
-        let is_told =
-            matches!(self.session.events.last(), Some(WatchEvent::Modified(last)) if Arc::ptr_eq(last, template));
-        if !is_told && template.owner.is_some() {
-            self.session.events.push(WatchEvent::Modified(template.clone()));
-        }
+        self.session.budgets.note(&self.placer, &self.placer.pod(id).template);
     }
 
     /// Binds a pending pod where the caller has chosen, unfiltered.
@@ -356,9 +354,14 @@ impl ApiServer {
     /// `is_available` is false while it is Ready and not yet past `minReadySeconds`.
     pub fn set_ready(&mut self, id: PodId, is_ready: bool, is_available: bool) {
         self.placer.set_ready(id, is_ready);
-        let newly_ready = &mut self.session.newly_ready;
-        _ = if is_ready && !is_available { newly_ready.insert(id) } else { newly_ready.remove(&id) };
-        self.note_modified(id);
+        let (Session { newly_ready, budgets, events, .. }, template) =
+            (&mut self.session, &self.placer.pod(id).template);
+        let differs = if is_ready && !is_available { newly_ready.insert(id) } else { newly_ready.remove(&id) };
+        if differs {
+            events.push(WatchEvent::Available(template.clone()));
+            self.informer.touch(id);
+        }
+        budgets.note(&self.placer, template);
     }
 }
 
@@ -387,6 +390,7 @@ impl ApiServer {
     /// Deletes a pod, which its controller replaces. If time passes, it is terminating until [`Self::finish`].
     pub fn delete(&mut self, id: PodId, why: Text) {
         let pod = self.placer.pod(id).clone();
+        budget::remember_scale(&mut self.placer, &pod);
         self.retire(id, why);
         self.tell_controller(&pod, self.placer.get_pod(id).is_none());
     }
@@ -394,7 +398,7 @@ impl ApiServer {
     /// The same, for a controller that wants no replacement.
     pub(super) fn retire(&mut self, id: PodId, why: Text) {
         let (sequence, pod) = (self.placer.sequence(id), self.placer.pod(id).clone());
-        if self.policy.timed && self.placer.node_of(id).is_some() {
+        if self.placer.node_of(id).is_some() && (self.policy.timed || is_stuck(&self.placer, &pod)) {
             self.placer.update_pod(id, |pod| pod.status.terminating = true);
             self.session.budgets.note(&self.placer, &pod.template);
         } else {
@@ -437,10 +441,10 @@ impl ApiServer {
         let withdraw = |(Entry { pod: id, sequence, note: origin, .. }, _)| {
             let pod = self.placer.remove_pod(id);
             self.admission.release(&pod);
-            self.delete_ephemeral_claims(&pod);
+            delete_owned_claims(&mut self.placer, &mut self.admission, &pod);
             for volume in &pod.spec().volumes {
                 let VolumeSource::Claim(name) = &volume.source else { continue };
-                self.delete_claim_if(pod.namespace(), name, |it| {
+                delete_claim_if(&mut self.placer, &mut self.admission, pod.namespace(), name, |it| {
                     it.origin == ClaimOrigin::Generated && it.selected_node.is_none() && it.volume_name.is_none()
                 });
             }
@@ -450,7 +454,7 @@ impl ApiServer {
         followers.into_iter().map(withdraw).collect()
     }
 
-    fn remove(&mut self, id: PodId) -> Pod {
+    pub(super) fn remove(&mut self, id: PodId) -> Pod {
         let pod = self.placer.remove_pod(id);
         self.note_gone(id, &pod);
         pod
@@ -458,7 +462,7 @@ impl ApiServer {
 
     fn note_gone(&mut self, id: PodId, pod: &Pod) {
         self.release(pod);
-        self.delete_ephemeral_claims(pod);
+        delete_owned_claims(&mut self.placer, &mut self.admission, pod);
         self.session.budgets.note(&self.placer, &pod.template);
         self.session.newly_ready.remove(&id);
         self.session.used_names.insert((pod.namespace().clone(), pod.name.clone()));
@@ -475,29 +479,9 @@ impl ApiServer {
     fn tell_controller(&mut self, pod: &Pod, is_gone: bool) {
         self.session.events.push(WatchEvent::Deleted { pod: Box::new(pod.clone()), is_gone });
     }
-
-    fn delete_ephemeral_claims(&mut self, pod: &Pod) {
-        for (name, _) in ephemeral_claims(pod) {
-            self.delete_claim_if(pod.namespace(), &name, |claim| claim.owner_pod.as_deref() == Some(&pod.name));
-        }
-    }
-
-    fn delete_claim_if(&mut self, namespace: &Text, name: &Text, goes: impl FnOnce(&Claim) -> bool) {
-        if let Some(claim) = self.placer.find::<Claim>(namespace, name).filter(|claim| goes(claim)).cloned() {
-            self.placer.remove::<Claim>(&Key::new(namespace, name));
-            self.admission.release_claim(&claim);
-        }
-    }
 }
 
 fn rejected(pod: Pod, sequence: u64, rejection: &Rejection, origin: Origin) -> PodRecord {
     let message = rejection.message(&pod.name);
     PodRecord::absent(pod, sequence, Status::Rejected, message, origin)
-}
-
-fn ephemeral_claims(pod: &Pod) -> impl Iterator<Item = (Text, &Claim)> {
-    pod.spec().volumes.iter().filter_map(|volume| match &volume.source {
-        VolumeSource::Ephemeral(template) => Some((arcstr::format!("{}-{}", pod.name, volume.name), &**template)),
-        _ => None,
-    })
 }

@@ -8,7 +8,7 @@ use crate::admission;
 use crate::cluster::{Draft, Snapshot};
 use crate::error::{Error, Result, Warnings};
 use crate::input::kinds::{Kinds, Resources};
-use crate::model::{Key, Object, Release, SchedulerConfig, Workload, WorkloadKind};
+use crate::model::{Autoscaler, Key, Object, Release, SchedulerConfig, Workload, WorkloadKind};
 
 /// A value that is cheap to clone. Pods that await admission are in the snapshot, without `status.exists`.
 #[derive(Clone, Default)]
@@ -92,11 +92,18 @@ impl World {
         Ok(Self { snapshot: draft.into_snapshot(), ..self.clone() })
     }
 
-    /// The world with some workloads changed, each keeping its place in the input.
+    /// The world with some workloads changed, each keeping its place in the input. An autoscaler's bounds widen to
+    /// allow a new number of replicas, or the question would be about the old one.
     pub fn revise(&self, workloads: Vec<Workload>) -> Self {
         let (mut draft, mut backlog) = (Draft::new(self.snapshot.clone()), Backlog::clone(&self.backlog));
         for workload in workloads {
             let key = workload.key.clone();
+            let is_scaled = |replicas: &u32| draft.workload(&key).is_some_and(|it| it.replicas != Some(*replicas));
+            let replicas = workload.replicas.filter(|replicas| *replicas > 0 && is_scaled(replicas));
+            if let Some((replicas, it)) = replicas.zip(owners::autoscaler_of(&draft, &key)) {
+                let (min_replicas, max_replicas) = (it.min_replicas.min(replicas), it.max_replicas.max(replicas));
+                draft.store(Arc::new(Autoscaler { min_replicas, max_replicas, ..Autoscaler::clone(it) }));
+            }
             apply::apply_workload(&mut draft, &mut backlog, Arc::new(workload));
             self.backlog.get(&key).into_iter().for_each(|earlier| backlog.restore(&key, earlier));
         }
@@ -162,12 +169,6 @@ impl World {
     fn with_status(&self, object: Object) -> Object {
         match object {
             Object::Quota(quota) => Object::Quota(Arc::new(admission::with_usage(&self.snapshot, &quota))),
-            Object::Workload(set)
-                if set.key.kind == WorkloadKind::ReplicaSet && !owners::is_top_level(&self.snapshot, &set) =>
-            {
-                let replicas = Some(owners::active_pods(&self.snapshot, &set.key).count() as u32);
-                Object::Workload(Arc::new(Workload { replicas, ..Workload::clone(&set) }))
-            }
             object => object,
         }
     }

@@ -293,8 +293,11 @@ const POD_SPEC: &[Field] = &[
 const ANNOTATIONS: Field = strings("annotations").private();
 const METADATA: Field = plain("metadata").with(&[strings("labels"), ANNOTATIONS]);
 
-pub const TEMPLATE: Field =
-    field("template").with(&[plain("metadata").with(&[skipped("labels"), ANNOTATIONS]), field("spec").with(POD_SPEC)]);
+pub const TEMPLATE: Field = field("template").with(&[
+    plain("metadata").with(&[skipped("labels"), ANNOTATIONS]),
+    field("spec").with(POD_SPEC),
+    skipped("$patch"),
+]);
 
 const OBJECT: Field = field("").with(&[
     METADATA,

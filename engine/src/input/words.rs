@@ -43,6 +43,15 @@ pub const PREEMPTION_POLICIES: Words<PreemptionPolicy> =
 pub const RESTART_POLICIES: Words<RestartPolicy> =
     &[("Always", RestartPolicy::Always), ("OnFailure", RestartPolicy::OnFailure), ("Never", RestartPolicy::Never)];
 
+pub const FAILURE_ACTIONS: Words<FailureAction> = &[
+    ("Count", FailureAction::Count),
+    ("Ignore", FailureAction::Ignore),
+    ("FailIndex", FailureAction::FailIndex),
+    ("FailJob", FailureAction::FailJob),
+];
+
+pub const EXIT_CODE_OPERATORS: Words<bool> = &[("In", true), ("NotIn", false)];
+
 pub const WHEN_UNSATISFIABLE: Words<bool> = &[("DoNotSchedule", true), ("ScheduleAnyway", false)];
 
 pub const NODE_POLICIES: Words<bool> = &[("Honor", true), ("Ignore", false)];

@@ -25,9 +25,15 @@ pub const NODE_POOL: Text = literal!("karpenter.sh/nodepool");
 pub const CAPACITY_TYPE: Text = literal!("karpenter.sh/capacity-type");
 pub const NAMESPACE_NAME: Text = literal!("kubernetes.io/metadata.name");
 pub const POD_TEMPLATE_HASH: Text = literal!("pod-template-hash");
+pub const COMPLETION_INDEX: Text = literal!("batch.kubernetes.io/job-completion-index");
+pub const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
+pub const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision";
+pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
+pub const MAX_REPLICAS: &str = "deployment.kubernetes.io/max-replicas";
 
 pub const NOT_READY: Text = literal!("node.kubernetes.io/not-ready");
 pub const UNREACHABLE: Text = literal!("node.kubernetes.io/unreachable");
+pub const OUT_OF_SERVICE: Text = literal!("node.kubernetes.io/out-of-service");
 pub const UNSCHEDULABLE: Text = literal!("node.kubernetes.io/unschedulable");
 pub const MEMORY_PRESSURE: Text = literal!("node.kubernetes.io/memory-pressure");
 pub const DISK_PRESSURE: Text = literal!("node.kubernetes.io/disk-pressure");

@@ -9,6 +9,7 @@ pub enum Object {
     Node(Arc<Node>),
     Pod(Pod),
     Workload(Arc<Workload>),
+    ControllerRevision(Arc<ControllerRevision>),
     Namespace(Arc<Namespace>),
     Service(Arc<Service>),
     Autoscaler(Arc<Autoscaler>),

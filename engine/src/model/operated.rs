@@ -114,8 +114,4 @@ impl<'a> Ordinals<'a> {
             .map(|at| at as u32)
             .or(self.consecutive.contains(&ordinal).then(later))
     }
-
-    pub fn contains(&self, ordinal: &u32) -> bool {
-        self.position(*ordinal).is_some()
-    }
 }

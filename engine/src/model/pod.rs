@@ -109,6 +109,10 @@ pub struct PodStatus {
     pub mirror: bool,
     /// `controller.kubernetes.io/pod-deletion-cost`.
     pub deletion_cost: i32,
+    /// The most of any of its containers.
+    pub restarts: u16,
+    /// When it last turned Ready, if that was before the input was taken.
+    pub ready_since: Option<std::num::NonZero<Timestamp>>,
     pub created: Option<std::num::NonZero<Timestamp>>,
     pub started: Option<std::num::NonZero<Timestamp>>,
     pub nominated_node: Option<Text>,

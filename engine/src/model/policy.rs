@@ -79,6 +79,10 @@ pub struct Budget {
     pub always_evicts_unhealthy: bool,
     /// `status.disruptionsAllowed`, which is all that preemption reads. `None` without a status.
     pub disruptions_allowed: Option<i32>,
+    /// `status.expectedPods`, which is all that tells the scale of a controller that the input lacks.
+    pub expected_pods: Option<u32>,
+    /// Its controller could not learn the scale of its pods' owners.
+    pub sync_failed: bool,
     /// The names in `status.disruptedPods`.
     pub disrupted_pods: Vec<Text>,
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arcstr::literal;
 
-use super::{Claim, Labels, Lifetime, Manifest, Operated, Ordinals, Owner, PodTemplate, Selector, Text, Timestamp};
+use super::{
+    Claim, FailureRule, Labels, Lifetime, Manifest, Operated, Ordinals, Owner, PodTemplate, Selector, Text, Timestamp,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum WorkloadKind {
@@ -134,7 +136,7 @@ impl Workload {
             node_name: None,
             min_ready_seconds: 0,
             lifetime: None,
-            details: WorkloadDetails::Deployment(DeploymentDetails { rolling: Some(rolling), paused: false }),
+            details: WorkloadDetails::Deployment(DeploymentDetails { rolling: Some(rolling), ..Default::default() }),
             manifest: None,
             operated: None,
         }
@@ -164,7 +166,7 @@ impl Workload {
 #[derive(Clone, Debug, PartialEq)]
 pub enum WorkloadDetails {
     /// A ReplicaSet or a ReplicationController.
-    Replicas,
+    Replicas(ReplicaSetDetails),
     Deployment(DeploymentDetails),
     StatefulSet(Box<StatefulSetDetails>),
     DaemonSet(DaemonSetDetails),
@@ -172,11 +174,22 @@ pub enum WorkloadDetails {
     Job(Box<JobDetails>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// What a Deployment notes on its ReplicaSets.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ReplicaSetDetails {
+    pub revision: Option<u32>,
+    /// The Deployment's replicas when it last scaled this set, and those with its surge.
+    pub desired_replicas: Option<u32>,
+    pub max_replicas: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct DeploymentDetails {
     /// `None` for the `Recreate` strategy.
     pub rolling: Option<RollingUpdate>,
     pub paused: bool,
+    /// Its controller had not yet seen this generation when the input was taken.
+    pub is_unobserved: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -187,17 +200,38 @@ pub struct StatefulSetDetails {
     /// `updateStrategy.type: OnDelete`.
     pub on_delete: bool,
     pub partition: u32,
+    /// The strategy is `RollingUpdate` and has no `rollingUpdate`, which is then not defaulted.
+    pub lacks_rolling_update: bool,
+    /// `persistentVolumeClaimRetentionPolicy.whenScaled: Delete`.
+    pub deletes_claims: bool,
     pub claim_templates: Vec<Claim>,
     /// `status.updateRevision`.
     pub revision: Option<Text>,
+    /// `status.currentRevision`: the one before, until every pod is updated and Ready.
+    pub current_revision: Option<Text>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct DaemonSetDetails {
     /// `None` for the `OnDelete` strategy.
     pub rolling: Option<RollingUpdate>,
-    /// The revision of its template, if that has changed since its pods were made.
+    /// The hash of its template's revision, if that is known.
     pub revision: Option<Text>,
+    /// The generation of its template, which its pods carry too.
+    pub generation: Option<Text>,
+}
+
+/// A template that a StatefulSet or a DaemonSet has had.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ControllerRevision {
+    pub namespace: Text,
+    pub name: Text,
+    pub owner: Option<Arc<Owner>>,
+    /// What its pods have as their `controller-revision-hash`.
+    pub hash: Text,
+    pub number: i64,
+    /// `None` for a custom controller's, which may hold anything.
+    pub template: Option<Arc<PodTemplate>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -208,13 +242,65 @@ pub struct JobDetails {
     /// The Job's `suspend`, or the CronJob's.
     pub suspended: bool,
     pub backoff_limit: Option<u32>,
+    pub backoff_limit_per_index: Option<u32>,
+    pub max_failed_indexes: Option<u32>,
+    pub failure_policy: Vec<FailureRule>,
     /// `podReplacementPolicy: Failed`, stated or implied by a `podFailurePolicy`.
     pub replaces_only_failed: bool,
+    pub status: JobStatus,
+}
+
+impl JobDetails {
+    /// How many of its pods may fail before it does.
+    pub fn failure_limit(&self) -> u32 {
+        self.backoff_limit.unwrap_or(if self.backoff_limit_per_index.is_some() { u32::MAX } else { 6 })
+    }
+
+    /// Whether it makes no more pods, as it has finished or is about to be found to have failed.
+    pub fn is_over(&self) -> bool {
+        self.status.finished
+            || self.status.failed > self.failure_limit()
+            || self.max_failed_indexes.is_some_and(|most| self.status.failed_indexes.count() > most)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct JobStatus {
     pub succeeded: u32,
-    /// `status.completedIndexes`, as inclusive ranges.
-    pub completed_indexes: Vec<(u32, u32)>,
-    /// It has the condition Complete or Failed.
+    pub failed: u32,
+    pub completed_indexes: Indexes,
+    pub failed_indexes: Indexes,
+    /// It has a condition that says that it is complete or has failed, or soon will.
     pub finished: bool,
+}
+
+/// Some of an indexed Job's indexes, as inclusive ranges.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Indexes(pub Vec<(u32, u32)>);
+
+impl Indexes {
+    /// Of a text such as `1,3-5`.
+    pub fn parse(text: &str) -> Self {
+        let range = |text: &str| {
+            let (first, last) = text.split_once('-').unwrap_or((text, text));
+            Some((first.parse().ok()?, last.parse().ok()?))
+        };
+        Self(text.split(',').filter_map(range).collect())
+    }
+
+    pub fn contains(&self, index: u32) -> bool {
+        self.0.iter().any(|(first, last)| (*first..=*last).contains(&index))
+    }
+
+    pub fn count(&self) -> u32 {
+        self.0.iter().map(|(first, last)| last.saturating_add(1).saturating_sub(*first)).fold(0, u32::saturating_add)
+    }
+}
+
+impl fmt::Display for Indexes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.0.iter().map(|(first, last)| format!("{first}-{last}"))).join(","))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

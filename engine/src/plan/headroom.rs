@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::bisect::last_passing;
-use crate::control::{self, Control, Family, World, ready_replicas, replicas_of};
+use crate::control::{self, Control, Family, World, autoscaler_of, ready_replicas, replicas_of};
 use crate::error::{Error, Result};
 use crate::model::*;
 use crate::runtime::Runtime;
@@ -31,6 +31,9 @@ pub fn headroom(world: &World, objects: Vec<Object>, runtime: &Runtime) -> Resul
     let mut parts = Vec::new();
     for workload in workloads {
         parts.push((workload.key.clone(), replicas_of(&control.placer, &workload)));
+        // Copies are counted past an autoscaler's maximum.
+        let autoscaler = autoscaler_of(&control.placer, &workload.key).map(|it| Key::new(&it.namespace, &it.name));
+        autoscaler.into_iter().for_each(|key| _ = control.placer.remove::<Autoscaler>(&key));
         control.placer.store(Arc::new(Workload { replicas: Some(0), ..workload }));
     }
     parts.retain(|(_, replicas)| *replicas > 0);

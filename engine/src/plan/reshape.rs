@@ -1,5 +1,6 @@
 //! Changes made to a cluster before a question is asked of it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::control::{Family, Mobility, World, autoscaler_of, is_top_level, mobility, replicas_of};
@@ -43,6 +44,13 @@ pub fn scale_to_hpa_max(world: &World) -> Result<World> {
         scaled
             .warnings
             .raise("no-autoscalers", "", || "the input has no HorizontalPodAutoscaler, so nothing was scaled".into());
+    }
+    let acting = world.snapshot.workloads().filter_map(|workload| autoscaler_of(&world.snapshot, &workload.key));
+    let acting = BTreeSet::from_iter(acting.map(|it| (&it.namespace, &it.name)));
+    if let Some(it) = world.snapshot.all::<Autoscaler>().find(|it| !acting.contains(&(&it.namespace, &it.name))) {
+        scaled.warnings.raise("no-autoscalers", "target", || {
+            format!("the input lacks {} {}/{}, so it was not scaled", it.target_kind, it.namespace, it.target_name)
+        });
     }
     Ok(scaled)
 }

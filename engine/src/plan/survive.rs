@@ -241,7 +241,7 @@ fn broken_budget(before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<Text>
 /// `lingering` is a pod of the family that is still on a lost node, and `unplaced` its first replacement that failed.
 fn why_stranded(after: &Snapshot, family: &Family, lingering: Option<&Pod>, unplaced: Option<&Cause>) -> Text {
     let has_failed =
-        family.workload(after).is_some_and(|it| matches!(&it.details, WorkloadDetails::Job(job) if job.finished));
+        family.workload(after).is_some_and(|it| matches!(&it.details, WorkloadDetails::Job(job) if job.is_over()));
     match (unplaced.filter(|cause| cause.status != Status::Skipped || lingering.is_none()), lingering) {
         (Some(cause), _) => cause.message.clone(),
         _ if family.kind == "Pod" => literal!("it is a bare pod, which nothing replaces"),

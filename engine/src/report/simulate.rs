@@ -1,13 +1,16 @@
 //! A timeline.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::pods::{self, PodList};
 use super::{Page, Report, Table, counted, grouped};
 use crate::cluster::{PodId, Snapshot};
-use crate::control::{Family, PodRecord, Rollout, desired_replicas, is_ready, is_top_level, ready_replicas};
-use crate::model::{Pod, Text};
+use crate::control::{
+    Family, Mobility, PodRecord, Rollout, daemon_runs_on, desired_replicas, is_ready, is_top_level, mobility,
+    ready_replicas,
+};
+use crate::model::{Pod, Text, WorkloadKind};
 use crate::simulate::{EventType, Record, Time, Timeline};
 
 /// How many lines of the timeline a person is shown.
@@ -25,12 +28,16 @@ struct WorkloadRow {
     desired: u32,
     /// At the start, at the lowest and at the end.
     ready: [u32; 3],
+    /// Of those at the start, the ones that belonged to a node that is now down or gone.
+    lost: u32,
     rollout: Option<Rollout>,
+    /// It is a Job that has given up, and so desires nothing.
+    has_failed: bool,
 }
 
 impl WorkloadRow {
     fn ends_worse(&self) -> bool {
-        self.ready[2] < self.ready[0].min(self.desired)
+        self.has_failed || self.ready[2] < (self.ready[0] - self.lost).min(self.desired)
     }
 }
 
@@ -68,15 +75,23 @@ pub(crate) fn report(timeline: Timeline) -> Report {
 
 fn workload_rows(timeline: &Timeline) -> Vec<WorkloadRow> {
     let (snapshot, mut rows) = (&timeline.world.snapshot, BTreeMap::new());
+    let down = Vec::from_iter(timeline.failed_nodes.iter().filter_map(|name| snapshot.find_node(name)));
     for workload in snapshot.workloads().filter(|workload| is_top_level(snapshot, workload)) {
+        // A DaemonSet is counted against the nodes that remain.
+        let down = if workload.key.kind == WorkloadKind::DaemonSet { &down[..] } else { &[] };
+        let excused = down.iter().filter(|id| daemon_runs_on(workload, snapshot.node(**id))).count() as u32;
         rows.insert(
             Family::of_workload(&workload.key),
-            (desired_replicas(snapshot, workload), [ready_replicas(snapshot, workload); 3]),
+            (desired_replicas(snapshot, workload) - excused, [ready_replicas(snapshot, workload); 3]),
         );
     }
+    let lost = lost_with_nodes(timeline);
+    let lost = |family: &Family, initial: u32| lost.get(family).map_or(0, |count| initial.min(*count));
+    let failures = timeline.history.events.iter().filter(|event| event.kind == EventType::JobFailed);
+    let failed = BTreeSet::from_iter(failures.filter_map(|event| Some(&event.subject.as_ref()?.family)));
     for (family, readiness) in &timeline.history.readiness {
         let last = readiness.samples.last().map_or(0, |(_, ready, _)| *ready);
-        rows.entry(family.clone()).or_insert((readiness.initial, [0; 3])).1 =
+        rows.entry(family.clone()).or_insert((readiness.initial - lost(family, readiness.initial), [0; 3])).1 =
             [readiness.initial, readiness.lowest, last];
     }
     for record in timeline.rollouts.iter().filter(|it| matches!(it.rollout, Some(Rollout::Rejected(_)))) {
@@ -87,11 +102,27 @@ fn workload_rows(timeline: &Timeline) -> Vec<WorkloadRow> {
     rows.into_iter()
         .map(|(family, (desired, ready))| WorkloadRow {
             rollout: rollouts.remove(&family).flatten(),
+            lost: lost(&family, ready[0]),
+            has_failed: failed.contains(&family),
             family,
             desired,
             ready,
         })
         .collect()
+}
+
+/// How many of each family's pods were Ready on a node that is now down or gone, and could run nowhere else.
+fn lost_with_nodes(timeline: &Timeline) -> BTreeMap<Family, u32> {
+    let (Some(start), mut lost) = (&timeline.history.start, BTreeMap::new()) else { return BTreeMap::new() };
+    let is_lost =
+        |name| timeline.failed_nodes.binary_search(name).is_ok() || timeline.world.snapshot.find_node(name).is_none();
+    let pods = start.nodes().filter(|(_, node)| is_lost(&node.name)).flat_map(|(id, _)| start.pods_on(id));
+    for pod in pods.map(|id| start.pod(*id)) {
+        if is_ready(pod) && matches!(mobility(pod), Mobility::Daemon | Mobility::Mirror) {
+            *lost.entry(Family::of(start, pod)).or_default() += 1;
+        }
+    }
+    lost
 }
 
 fn events(simulated: &Arc<Simulated>) -> Table {
@@ -202,7 +233,7 @@ fn readiness(timeline: &Timeline) -> Table {
 fn write(simulated: &Simulated, page: &mut Page) {
     let Simulated { timeline, workloads, .. } = simulated;
     let mut touched: Vec<_> =
-        workloads.iter().filter(|row| timeline.history.readiness.contains_key(&row.family)).collect();
+        workloads.iter().filter(|row| row.has_failed || timeline.history.readiness.contains_key(&row.family)).collect();
     touched.sort_by_key(|row| !row.ends_worse());
     let worse = touched.iter().filter(|row| row.ends_worse()).count();
     let mut verdict = vec![if worse == 0 {

@@ -71,7 +71,10 @@ impl Rule for NodeVolumeLimits {
             let new = own.iter().filter(|volume| in_use.binary_search(volume).is_err()).count();
             new > 0 && in_use.len() + idle + new > limit
         };
-        if self.by_driver().any(exceeds) {
+        // The column counts every volume against the lowest limit, and spares most nodes a look at each of their pods.
+        let is_roomy =
+            node.added.is_empty() && node.view.table.columns().attachments.free[node.row] >= self.0.len() as f32;
+        if !is_roomy && self.by_driver().any(exceeds) {
             return Err(Refusal::unschedulable(literal!("node(s) exceed max volume count")));
         }
         Ok(())

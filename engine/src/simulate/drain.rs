@@ -1,6 +1,6 @@
 //! `kubectl drain`, which takes its nodes one after another and asks again every five seconds.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use arcstr::literal;
 
@@ -9,7 +9,7 @@ use super::event::DrainFlags;
 use super::history::EventType;
 use super::timed::{Deletion, TimedCluster, Timer};
 use crate::cluster::{NodeId, PodId};
-use crate::control::{Mobility, may_evict, mobility};
+use crate::control::{Mobility, mobility};
 use crate::model::{Pod, Text, VolumeSource};
 
 const RETRY: Time = Time::from_secs(5);
@@ -17,7 +17,9 @@ const RETRY: Time = Time::from_secs(5);
 #[derive(Default)]
 pub struct Drains {
     all: Vec<Drain>,
-    /// Nodes whose drain was refused or timed out.
+    /// Those that have a node in hand.
+    running: BTreeSet<usize>,
+    /// Nodes whose drain was refused, failed or timed out.
     abandoned: usize,
 }
 
@@ -31,6 +33,8 @@ struct Drain {
     /// When it last asked. It asks again only if something has happened since, so a blocked drain costs nothing.
     asked: Time,
     is_set: bool,
+    /// An eviction from that node met an error. kubectl waits for the other pods, and then gives the node up.
+    has_failed: bool,
 }
 
 /// A pod's id and sequence number, and whether its eviction has been refused.
@@ -73,35 +77,42 @@ impl Drains {
                 continue;
             };
             pods.retain(|(id, sequence, _)| cluster.placer.holds(*id, *sequence));
-            if pods.is_empty() {
+            let is_late = drain.flags.timeout.is_some_and(|timeout| cluster.clock.now >= since + timeout);
+            if !is_late {
+                let before = pods.len();
+                pods.retain_mut(|(id, _, was_refused)| ask_to_evict(cluster, *id, was_refused, &drain.flags));
+                drain.has_failed |= pods.len() < before;
+            }
+            if pods.is_empty() && drain.has_failed {
+                self.abandoned += 1;
+            } else if pods.is_empty() {
                 cluster.note(EventType::Drained, "", Some(&node), "");
-            } else if drain.flags.timeout.is_some_and(|timeout| cluster.clock.now >= since + timeout) {
+            } else if is_late {
                 let left = format!("the drain timed out with {} pods left", pods.len());
                 cluster.note(EventType::DrainBlocked, "Timeout", Some(&node), left);
                 self.abandoned += 1;
             } else {
-                pods.iter_mut().for_each(|(id, _, was_refused)| ask_to_evict(cluster, *id, was_refused, &drain.flags));
                 drain.current = Some((since, pods));
                 break;
             }
+            drain.has_failed = false;
             drain.nodes.pop_front();
         }
+        _ = if drain.current.is_some() { self.running.insert(index) } else { self.running.remove(&index) };
         self.all[index] = drain;
     }
 
     /// At the end of an instant, sets each drain to go on if it now can.
     pub fn review(&mut self, cluster: &mut TimedCluster) {
-        let placer = &cluster.control.placer;
-        for (index, drain) in self.all.iter_mut().enumerate().filter(|(_, drain)| !drain.is_set) {
-            let Some((since, pods)) = &drain.current else { continue };
-            let left = pods.iter().filter(|(id, sequence, _)| placer.holds(*id, *sequence));
-            let mut left = left.map(|(id, ..)| placer.pod(*id)).peekable();
-            let next = match left.peek().copied() {
-                None => cluster.clock.now,
-                Some(_) if left.any(|pod| pod.is_active() && may_evict(placer, pod).is_ok()) => {
-                    next_tick(cluster.clock.now, *since, RETRY).max(drain.asked + RETRY)
-                }
-                Some(_) => continue,
+        for &index in &self.running {
+            let drain = &mut self.all[index];
+            let Some((since, pods)) = drain.current.as_ref().filter(|_| !drain.is_set) else { continue };
+            let left = Vec::from_iter(pods.iter().filter(|(id, sequence, _)| cluster.placer.holds(*id, *sequence)));
+            let mut may_go = |id: PodId| cluster.placer.pod(id).is_active() && cluster.control.may_evict(id).is_ok();
+            let next = match left.iter().any(|(id, ..)| may_go(*id)) {
+                _ if left.is_empty() => cluster.clock.now,
+                true => next_tick(cluster.clock.now, *since, RETRY).max(drain.asked + RETRY),
+                false => continue,
             };
             drain.is_set = true;
             cluster.clock.set(next, Timer::Drain(index));
@@ -124,12 +135,19 @@ fn open(cluster: &mut TimedCluster, index: usize, node: &Text, flags: &DrainFlag
     refused.is_empty().then_some((cluster.clock.now, leaving))
 }
 
-fn ask_to_evict(cluster: &mut TimedCluster, id: PodId, was_refused: &mut bool, flags: &DrainFlags) {
-    let pod = cluster.placer.pod(id).clone();
-    match if flags.disable_eviction { Ok(()) } else { may_evict(&cluster.placer, &pod) } {
-        _ if !pod.is_active() => {}
-        Ok(()) => cluster.evict(id, Deletion::eviction("Drain", flags.grace), literal!("its node is being drained")),
-        Err(_) if std::mem::replace(was_refused, true) => {}
-        Err(denial) => cluster.note_pod(EventType::DrainBlocked, "Budget", &pod, denial.to_string()),
+/// False if kubectl will not ask again for this pod, nor wait for it.
+fn ask_to_evict(cluster: &mut TimedCluster, id: PodId, was_refused: &mut bool, flags: &DrainFlags) -> bool {
+    let answer = if flags.disable_eviction { Ok(()) } else { cluster.control.may_evict(id) };
+    match &answer {
+        _ if !cluster.placer.pod(id).is_active() => {}
+        Ok(()) => {
+            let cause = Deletion { is_disruption: !flags.disable_eviction, ..Deletion::eviction("Drain", flags.grace) };
+            cluster.evict(id, cause, literal!("its node is being drained"));
+        }
+        Err(denial) if denial.health.is_some() && std::mem::replace(was_refused, true) => {}
+        Err(denial) => {
+            cluster.note_pod(EventType::DrainBlocked, "Budget", &cluster.placer.pod(id).clone(), denial.to_string())
+        }
     }
+    answer.err().is_none_or(|denial| denial.health.is_some())
 }

@@ -9,6 +9,7 @@ use super::clock::Time;
 use super::history::EventType;
 use super::timed::{PodTimer, TimedCluster, Timer};
 use crate::cluster::{NodeId, Snapshot};
+use crate::control::is_down;
 use crate::error::Result;
 use crate::model::{Effect, Node, Taint, Text, names};
 
@@ -44,10 +45,7 @@ impl Zones {
     pub fn of(snapshot: &Snapshot) -> Self {
         let (mut sizes, nodes) = (AHashMap::new(), snapshot.nodes().map(|(_, node)| node));
         nodes.clone().filter(|node| is_counted(node)).for_each(|node| *sizes.entry(zone_of(node)).or_default() += 1);
-        Self {
-            sizes,
-            down: nodes.filter(|node| node.taints.iter().any(is_condition)).map(|node| node.name.clone()).collect(),
-        }
+        Self { sizes, down: nodes.filter(|node| is_down(node)).map(|node| node.name.clone()).collect() }
     }
 }
 

@@ -14,7 +14,7 @@ use super::timed::{Deletion, Notice, PodTimer, SHORTEST_LIFE, TimedCluster, Time
 use crate::cluster::{NodeId, PodId};
 use crate::control::{Control, PodRecord, Status, WorkloadRecord, World};
 use crate::error::Result;
-use crate::model::{Object, Pod, Quota, Taint};
+use crate::model::{Object, Pod, Quota, Taint, Text};
 use crate::runtime::Runtime;
 
 /// A simulation is cut short after this many placements, and so many more for each pod of the cluster.
@@ -39,6 +39,8 @@ pub struct Timeline {
     /// How many drains never finished.
     pub blocked_drains: usize,
     pub rejected_writes: usize,
+    /// The nodes that are down at the end.
+    pub failed_nodes: Vec<Text>,
     /// The time of the last thing that happened.
     pub end: Time,
 }
@@ -57,10 +59,20 @@ pub fn simulate(world: &World, events: Vec<Event>, settings: Settings, runtime: 
     simulation.run(runtime)?;
 
     let (blocked_drains, history) = (simulation.drains.unfinished(), simulation.cluster.history);
+    let failed_nodes = simulation.cluster.failed_nodes.into_keys().collect();
     let unplaced = control.unplaced()?;
     let (rollouts, end) = (control.workload_records(&unplaced), history.events.last().map_or(Time::ZERO, |it| it.time));
     let rejected_writes = control.rejected.len();
-    Ok(Timeline { world: control.world(), rejected_writes, history, unplaced, rollouts, blocked_drains, end })
+    Ok(Timeline {
+        world: control.world(),
+        rejected_writes,
+        history,
+        unplaced,
+        rollouts,
+        blocked_drains,
+        failed_nodes,
+        end,
+    })
 }
 
 pub struct Simulation<'a> {
@@ -158,8 +170,12 @@ impl<'a> Simulation<'a> {
             for notice in std::mem::take(&mut self.cluster.notices) {
                 match notice {
                     Notice::Placed(id) => self.start(id),
-                    Notice::Disrupted(pod) => self.failures.back_off(&mut self.cluster, &pod),
-                    Notice::Stopped(id, pod) => self.kubelets.note_stopped(&mut self.cluster, id, &pod),
+                    Notice::Disrupted(pod, cause) => self.failures.note_disrupted(&mut self.cluster, &pod, cause),
+                    Notice::Restarted(pod) => self.failures.note_restarted(&mut self.cluster, &pod),
+                    Notice::Stopped(id, pod) => {
+                        self.failures.note_stopped(&mut self.cluster, &pod);
+                        self.kubelets.note_stopped(&mut self.cluster, id, &pod);
+                    }
                     Notice::Retainted(node) => self.taint_eviction.review_taints(&mut self.cluster, node),
                 }
             }
@@ -174,7 +190,7 @@ impl<'a> Simulation<'a> {
             Timer::Kubelet(node) => self.kubelets.synchronize(cluster, &node)?,
             Timer::Drain(index) => self.drains.retry(cluster, index),
             Timer::Use(readings) => self.kubelets.take_readings(cluster, readings),
-            Timer::Resume(controller, top) => self.failures.end_back_off(cluster, &controller, &top),
+            Timer::Resume(back_off) => self.failures.end_back_off(cluster, &back_off),
             Timer::RateLimit => self.node_lifecycle.is_due = true,
             Timer::Pod(id, sequence, timer) if cluster.placer.holds(id, sequence) => self.fire_for_pod(id, timer),
             Timer::Pod(..) => {}
@@ -200,10 +216,13 @@ impl<'a> Simulation<'a> {
                     self.cluster.control.write_off(id);
                 }
             }
-            PodTimer::Stop => self.cluster.finish(id),
+            PodTimer::Stop | PodTimer::Force => self.cluster.finish(id),
             PodTimer::Collect => {
+                let pod = placer.pod(id).clone();
                 self.cluster.control.purge(id, arcstr::literal!("its node was removed"));
-                self.cluster.read_log(Some(Deletion { kind: EventType::Removed, reason: "NodeRemoved", grace: None }));
+                self.cluster
+                    .read_log(Some(Deletion { kind: EventType::Removed, ..Deletion::eviction("NodeRemoved", None) }));
+                self.cluster.notices.push(Notice::Stopped(id, pod));
             }
         }
     }

@@ -7,8 +7,6 @@ use super::timed::{Deletion, PodTimer, TimedCluster};
 use crate::cluster::{NodeId, PodId};
 use crate::model::{Effect, Node, Pod, Taint};
 
-const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
-
 #[derive(Default)]
 pub struct TaintEviction {
     /// When each pod's toleration runs out, by its sequence number.
@@ -29,11 +27,9 @@ fn least_tolerated<'a>(pod: &Pod, node: &'a Node) -> Option<(Option<i64>, &'a Ta
 impl TaintEviction {
     /// After a node's taints have changed.
     pub fn review_taints(&mut self, cluster: &mut TimedCluster, node: NodeId) {
-        let placer = &cluster.control.placer;
-        let is_out_of_service = placer.node(node).taints.iter().any(|taint| taint.key == OUT_OF_SERVICE);
-        for id in placer.pods_on(node).to_vec() {
+        for id in cluster.placer.pods_on(node).to_vec() {
             self.review_tolerations(cluster, id, Time::ZERO);
-            if is_out_of_service && cluster.placer.pod(id).status.terminating && cluster.is_on_failed_node(id) {
+            if cluster.placer.pod(id).status.terminating && cluster.is_given_up(id) {
                 cluster.finish(id);
             }
         }

@@ -9,7 +9,7 @@ use super::event::Action;
 use super::history::{EventType, History, Record, Subject};
 use super::usage::Reading;
 use crate::cluster::{NodeId, PodId};
-use crate::control::{Control, Family, Status, is_ready, workload_of};
+use crate::control::{Control, Family, Status, is_out_of_service, is_ready, workload_of};
 use crate::error::Result;
 use crate::model::{Effect, Node, Pod, Taint, Text, WorkloadKey};
 
@@ -22,10 +22,18 @@ pub enum Timer {
     Drain(usize),
     Kubelet(Text),
     Use(Vec<Reading>),
-    /// A controller, below this topmost workload, has backed off for long enough.
-    Resume(WorkloadKey, WorkloadKey),
+    /// A controller has backed off for long enough.
+    Resume(Box<BackOff>),
     /// For the pod of this id and sequence number, if it is still there.
     Pod(PodId, u64, PodTimer),
+}
+
+/// Who waits before making a pod: a controller below a topmost workload, on one node or on all.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct BackOff {
+    pub controller: WorkloadKey,
+    pub top: WorkloadKey,
+    pub node: Option<Text>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +47,8 @@ pub enum PodTimer {
     Deadline,
     /// Its grace period is over.
     Stop,
+    /// It is deleted with no grace period, which takes no kubelet.
+    Force,
     /// Its node is gone, and the garbage collector has noticed.
     Collect,
 }
@@ -50,11 +60,13 @@ pub struct Deletion {
     pub reason: &'static str,
     /// In place of the pod's own grace period.
     pub grace: Option<Time>,
+    /// The pod gets the condition `DisruptionTarget`.
+    pub is_disruption: bool,
 }
 
 impl Deletion {
     pub const fn eviction(reason: &'static str, grace: Option<Time>) -> Self {
-        Self { kind: EventType::Evicted, reason, grace }
+        Self { kind: EventType::Evicted, reason, grace, is_disruption: true }
     }
 }
 
@@ -64,8 +76,10 @@ pub const SHORTEST_LIFE: Time = Time::from_secs(1);
 /// What one actor did and others must hear of.
 pub enum Notice {
     Placed(PodId),
-    /// It was evicted or preempted.
-    Disrupted(Pod),
+    /// It was evicted, or with no cause preempted.
+    Disrupted(Pod, Option<Deletion>),
+    /// One of its containers was killed, and runs again.
+    Restarted(Pod),
     Stopped(PodId, Pod),
     Retainted(NodeId),
 }
@@ -169,7 +183,7 @@ impl TimedCluster<'_> {
             let (kind, reason) = cause.map_or((EventType::Removed, "Controller"), |it| (it.kind, it.reason));
             match record.preempted_by() {
                 Some(by) => self.note_pod(EventType::Preempted, "Preemption", &pod, format!("to make room for {by}")),
-                None => self.note_pod(kind, reason, &pod, record.message.unwrap_or_default()),
+                None => self.note_pod(kind, reason, &pod, record.message.clone().unwrap_or_default()),
             }
             let placer = &self.control.placer;
             if is_ready(&pod) {
@@ -180,15 +194,25 @@ impl TimedCluster<'_> {
                 self.stop_later(id, cause.and_then(|it| it.grace));
             }
             if cause.is_some() || record.status == Status::Preempted {
-                self.notices.push(Notice::Disrupted(pod.clone()));
+                self.notices.push(Notice::Disrupted(pod.clone(), cause.filter(|_| record.status != Status::Preempted)));
             }
             self.victims.extend((record.status == Status::Preempted).then_some(pod));
         }
     }
 
     pub fn stop_later(&mut self, id: PodId, grace: Option<Time>) {
-        let own = seconds(self.control.placer.pod(id).rules().termination_grace_seconds);
-        self.set_pod_timer(id, grace.unwrap_or(own), PodTimer::Stop);
+        // The API server makes a negative period one second.
+        let own = self.control.placer.pod(id).rules().termination_grace_seconds;
+        match grace.unwrap_or(seconds(if own < 0 { 1 } else { own })) {
+            grace if grace.is_zero() || self.is_given_up(id) => self.set_pod_timer(id, Time::ZERO, PodTimer::Force),
+            grace => self.set_pod_timer(id, grace, PodTimer::Stop),
+        }
+    }
+
+    /// Whether its node is down and declared out of service, so that it is deleted by force once it is terminating.
+    pub fn is_given_up(&self, id: PodId) -> bool {
+        let placer = &self.control.placer;
+        self.is_on_failed_node(id) && placer.node_of(id).is_some_and(|node| is_out_of_service(placer.node(node)))
     }
 }
 

@@ -35,3 +35,4 @@ mod support;
 mod tables;
 mod typed;
 mod versions;
+mod workloads;

@@ -73,7 +73,7 @@ pub fn of_workload(earlier: &Workload, stored: &Stored, later: &Workload, text: 
                     Value::from(is.completions)
                 ));
             }
-            let is_unstarted = was.suspended && was.succeeded == 0;
+            let is_unstarted = was.suspended && was.status.succeeded == 0;
             if !has_same_job_template(earlier, stored, later, text, is_unstarted) {
                 faults.push("spec.template: Invalid value: {…}: field is immutable".into());
             }

@@ -1,5 +1,6 @@
 //! DaemonSets: a pod on each node that qualifies.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::AHashMap;
@@ -7,7 +8,9 @@ use arcstr::literal;
 use smallvec::SmallVec;
 
 use super::reconciler::{Progress, REPLACED, Reconciler, owned_template};
-use crate::cluster::{NodeId, PodId};
+use crate::cluster::{PodId, Snapshot};
+use crate::control::informer::{Index, Seen, tally};
+use crate::control::owners::is_ready;
 use crate::control::revision::{self, Current};
 use crate::error::Result;
 use crate::model::*;
@@ -37,19 +40,18 @@ pub fn daemon_runs_on(workload: &Workload, node: &Node) -> bool {
     qualifies(workload, node).0
 }
 
-/// Whether a change to a node gives the controller something to do.
-pub fn is_affected(workload: &Workload, before: &Node, after: &Node) -> bool {
-    let (before, after) = (qualifies(workload, before), qualifies(workload, after));
-    (after.0 && !before.0) || (before.1 && !after.1)
+/// Whether a node that is new or has changed gives the controller something to do.
+pub fn is_affected(workload: &Workload, before: Option<&Node>, after: &Node) -> bool {
+    let (before, after) = (before.map(|node| qualifies(workload, node)), qualifies(workload, after));
+    before.is_none_or(|before| (after.0 && !before.0) || (before.1 && !after.1))
 }
 
 /// The template that its pods share, each pinned to its node.
 pub fn daemon_template(workload: &Workload) -> Arc<PodTemplate> {
-    let known =
-        if let WorkloadDetails::DaemonSet(details) = &workload.details { details.revision.clone() } else { None };
-    let revision = known.unwrap_or_else(|| revision::of(&workload.template));
-    let mut template =
-        owned_template(workload, [(revision::LABEL, revision), (literal!("pod-template-generation"), literal!("1"))]);
+    let details = if let WorkloadDetails::DaemonSet(details) = &workload.details { Some(details) } else { None };
+    let hash = details.and_then(|it| it.revision.clone()).unwrap_or_else(|| revision::of(&workload.template));
+    let generation = details.and_then(|it| it.generation.clone()).unwrap_or(literal!("1"));
+    let mut template = owned_template(workload, [(revision::LABEL, hash), (revision::GENERATION, generation)]);
     let rules = Arc::make_mut(&mut template).spec.rules_mut();
     rules.node_affinity.required = None;
     for added in added_tolerations(rules) {
@@ -63,102 +65,212 @@ pub fn daemon_template(workload: &Workload) -> Arc<PodTemplate> {
     template
 }
 
-/// A node whose pod is outdated, with its successor if that has been made.
-struct Handover {
-    node: NodeId,
-    old: PodId,
-    new: Option<PodId>,
+/// How a node counts in a rollout.
+#[derive(Clone, Copy, Default)]
+struct Standing {
+    /// A new pod would be made for it.
+    runs: bool,
+    /// It has or should have a pod, and the one that counts, the old before the new, is available or is not.
+    is_available: bool,
+    is_unavailable: bool,
+    /// Its old pod, and whether a new one is beside it.
+    old: Option<PodId>,
+    is_surging: bool,
 }
 
-pub fn sync(api: &mut Reconciler, workload: &Workload, details: &DaemonSetDetails) -> Result<Progress> {
-    let (template, current) = (daemon_template(workload), Current::new(details.revision.as_ref(), &workload.template));
-    let mut by_node = AHashMap::<NodeId, SmallVec<[PodId; 2]>>::new();
-    let own = api.placer.pods_of_workload(&workload.key);
-    for id in &own {
-        let pod = api.placer.pod(*id);
-        let node = api.placer.node_of(*id).or_else(|| api.placer.find_node(pod.pinned_to.as_ref()?));
-        let counts = pod.is_active() || (pod.status.terminating && api.policy.timed);
-        node.filter(|_| counts).into_iter().for_each(|node| by_node.entry(node).or_default().push(*id));
-    }
-    let (mut handovers, mut desired, mut unavailable) = (Vec::new(), 0, 0);
-    for node in api.placer.nodes().map(|(id, _)| id).collect::<Vec<_>>() {
-        let (runs, may_stay) = qualifies(workload, api.placer.node(node));
-        let mut pods = by_node.remove(&node).unwrap_or_default();
-        let is_vacant = pods.is_empty();
-        pods.retain(|id| api.placer.pod(*id).is_active());
-        if !may_stay {
-            pods.into_iter().for_each(|id| api.retire(id, literal!("its node no longer qualifies")));
-            continue;
-        }
-        let [old, mut new] =
-            [true, false].map(|is_old| pods.iter().copied().find(|id| current.outdates(api.placer.pod(*id)) == is_old));
-        if runs && is_vacant {
-            let live = own.first().filter(|id| api.placer.get_pod(**id).is_some() && !api.state.changed);
-            api.check_sidecars(workload, live);
-            new = create_daemon(api, &template, node)?;
-        }
-        desired += u32::from(runs);
-        match old.filter(|_| runs) {
-            Some(old) => handovers.push(Handover { node, old, new }),
-            None => unavailable += u32::from(runs && !new.is_some_and(|id| api.is_available(id))),
-        }
-    }
-    match details.rolling {
-        _ if handovers.is_empty() => {
-            Ok(if unavailable > 0 && api.state.rolls { Progress::awaiting(false, false) } else { Progress::default() })
-        }
-        Some(rolling) => {
-            let limits = [rolling.max_surge, rolling.max_unavailable].map(|portion| portion.rounded_up(desired));
-            hand_over(api, &template, handovers, limits, unavailable)
-        }
-        None => {
-            api.warn_of_on_delete(workload);
-            Ok(Progress::default())
-        }
-    }
-}
-
-/// Replaces as many outdated pods as the surge or, without one, the unavailability allows.
-fn hand_over(
-    api: &mut Reconciler,
-    template: &Arc<PodTemplate>,
-    mut handovers: Vec<Handover>,
-    [surge, most_unavailable]: [u32; 2],
+/// Its pods by the name of their node, and the sums of the nodes' standings.
+struct Daemons {
+    /// The version of the DaemonSet that it is for.
+    workload: Arc<Workload>,
+    nodes: AHashMap<Text, (SmallVec<[PodId; 2]>, Standing)>,
+    /// The nodes to review, as they or their pods have changed or they still lack a pod.
+    stale: Vec<Text>,
+    /// Those whose only pod is old and available: where a new one would not be made, and where it would.
+    candidates: [BTreeSet<Text>; 2],
+    desired: u32,
+    available: u32,
     unavailable: u32,
-) -> Result<Progress> {
-    // An old pod that is not available anyway goes first, whatever the limits.
-    handovers.sort_by_key(|it| (it.new.is_none(), api.is_available(it.old)));
-    let (mut busy, limit) = if surge > 0 { (0, surge) } else { (unavailable, most_unavailable.max(1)) };
-    let mut goes_on = false;
-    for Handover { node, old, mut new } in handovers {
-        if new.is_none() && api.is_available(old) && busy >= limit {
-            break;
-        }
-        let leaves_first = surge == 0 || !api.is_available(old);
-        if leaves_first {
-            api.retire(old, REPLACED);
-            goes_on = true;
-        }
-        if new.is_none() && !(leaves_first && api.policy.timed) {
-            new = create_daemon(api, template, node)?;
-        }
-        if !new.is_some_and(|id| api.is_available(id)) {
-            busy += 1;
-        } else if !leaves_first {
-            api.retire(old, REPLACED);
-            goes_on = true;
-        }
-    }
-    Ok(Progress::awaiting(true, goes_on))
+    /// Of the desired ones.
+    lacking: u32,
+    outdated: u32,
+    surging: u32,
 }
 
-fn create_daemon(api: &mut Reconciler, template: &Arc<PodTemplate>, node: NodeId) -> Result<Option<PodId>> {
-    let workload = api.workload;
-    let node = api.placer.node(node).name.clone();
-    let plain = compact_str::format_compact!("{}-{node}", workload.key.name);
-    let numbered = (1_u32..).map(|number| compact_str::format_compact!("{plain}-{number}"));
-    let mut names = std::iter::once(plain.clone()).chain(numbered);
-    let name = names.find(|name| api.placer.find_pod(&template.namespace, name).is_none());
-    let pod = Pod { pinned_to: Some(node), ..Pod::ready(name.expect("there is no end of names"), template.clone()) };
-    api.create(workload, pod, None)
+impl Index for Daemons {
+    fn shift(&mut self, Seen { id, pod, .. }: Seen, is_there: bool) {
+        let Some(node) = pod.node.as_ref().or(pod.pinned_to.as_ref()) else { return };
+        let pods = &mut self.nodes.entry(node.clone()).or_default().0;
+        if is_there {
+            pods.push(id)
+        } else {
+            pods.retain(|held| *held != id)
+        }
+        self.stale.push(node.clone());
+    }
+
+    fn note_node(&mut self, name: &Text) {
+        self.stale.push(name.clone());
+    }
+}
+
+impl Daemons {
+    fn new(snapshot: &Snapshot, workload: Arc<Workload>) -> Self {
+        let stale = snapshot.nodes().map(|(_, node)| node.name.clone()).collect();
+        let (nodes, candidates, desired, available, unavailable, lacking, outdated, surging) = Default::default();
+        Self { workload, nodes, stale, candidates, desired, available, unavailable, lacking, outdated, surging }
+    }
+
+    fn count(&mut self, node: &Text, standing: Standing) {
+        let before = std::mem::replace(&mut self.nodes.entry(node.clone()).or_default().1, standing);
+        for (it, is_there) in [(before, false), (standing, true)] {
+            tally(&mut self.desired, it.runs, is_there);
+            tally(&mut self.available, it.is_available, is_there);
+            tally(&mut self.unavailable, it.is_unavailable, is_there);
+            tally(&mut self.lacking, it.runs && it.is_unavailable, is_there);
+            tally(&mut self.outdated, it.old.is_some(), is_there);
+            tally(&mut self.surging, it.is_surging, is_there);
+            if it.old.is_some() && it.is_available && !it.is_surging {
+                let candidates = &mut self.candidates[usize::from(it.runs)];
+                _ = if is_there { candidates.insert(node.clone()) } else { candidates.remove(node) };
+            }
+        }
+    }
+}
+
+/// One pass of the controller. Whenever it deletes a pod, it takes another.
+struct Pass<'a> {
+    details: &'a DaemonSetDetails,
+    current: &'a Current,
+    /// Made when the first pod is.
+    template: Option<Arc<PodTemplate>>,
+    surges: bool,
+    rolls: bool,
+    is_to_repeat: bool,
+}
+
+pub fn sync(api: &mut Reconciler, workload: &Arc<Workload>, details: &DaemonSetDetails) -> Result<Progress> {
+    let current = &Current::new(details.revision.as_ref(), details.generation.as_ref(), &workload.template);
+    let surges = details.rolling.is_some_and(|it| it.max_surge.rounded_up(1) > 0);
+    let mut pass = Pass { details, current, template: None, surges, rolls: false, is_to_repeat: false };
+    loop {
+        let is_current = |it: &Daemons| Arc::ptr_eq(&it.workload, workload);
+        let empty = |snapshot: &Snapshot| Daemons::new(snapshot, workload.clone());
+        let progress = api.with_index(workload, is_current, empty, |api, pods| pass.run(api, pods))?;
+        if !std::mem::take(&mut pass.is_to_repeat) {
+            return Ok(progress);
+        }
+        api.state.refused.clear();
+    }
+}
+
+impl Pass<'_> {
+    fn run(&mut self, api: &mut Reconciler, pods: &mut Daemons) -> Result<Progress> {
+        let mut stale = std::mem::take(&mut pods.stale);
+        stale.sort_unstable();
+        stale.dedup();
+        for node in stale {
+            let standing = self.review(api, pods, &node)?;
+            pods.count(&node, standing);
+        }
+        match self.details.rolling {
+            _ if pods.outdated == 0 || self.is_to_repeat => {}
+            Some(rolling) => self.roll(api, pods, rolling)?,
+            None => api.warn_of_on_delete(api.workload),
+        }
+        let has_old = pods.outdated > 0 && self.details.rolling.is_some();
+        self.rolls |= has_old;
+        Ok(match has_old || (pods.lacking > 0 && (self.rolls || api.state.is_rolling)) {
+            true => Progress::awaiting(self.rolls, false),
+            false => Progress { rolls: self.rolls, ..Progress::default() },
+        })
+    }
+
+    /// Does for one node whatever no limit holds back.
+    fn review(&mut self, api: &mut Reconciler, pods: &mut Daemons, name: &Text) -> Result<Standing> {
+        let Some(node) = api.placer.find_node(name) else { return Ok(Standing::default()) };
+        let (runs, may_stay) = qualifies(api.workload, api.placer.node(node));
+        let mut active = pods.nodes.get(name).map(|(pods, _)| pods.clone()).unwrap_or_default();
+        let is_occupied = active.iter().any(|id| api.placer.pod(*id).is_active() || api.lingers(*id));
+        active.retain(|id| api.placer.pod(*id).is_active());
+        active.sort_by_key(|id| {
+            let pod = api.placer.pod(*id);
+            (pod.node.is_none(), pod.status.created.map_or(Timestamp::MAX, |it| it.get()), api.placer.sequence(*id))
+        });
+        // The oldest pod stays, or with a surge the oldest of each kind.
+        let kept = &active[..if !may_stay {
+            0
+        } else if self.surges {
+            active.len()
+        } else {
+            active.len().min(1)
+        }];
+        let [old, new] = [true, false]
+            .map(|is_old| kept.iter().copied().find(|id| self.current.outdates(api.placer.pod(*id)) == is_old));
+        for id in active.iter().filter(|id| ![old, new].contains(&Some(**id))) {
+            let why =
+                if may_stay { literal!("its node has another") } else { literal!("its node no longer qualifies") };
+            self.delete(api, *id, why);
+        }
+        let is_available = old.or(new).is_some_and(|id| api.is_available(id));
+        let is_unavailable = (runs || is_occupied) && !is_available;
+        let standing = Standing { runs, is_available, is_unavailable, old, is_surging: old.and(new).is_some() };
+        let lacks_pod = match (old, new) {
+            (None, None) => runs && (self.surges || !is_occupied),
+            (Some(_), None) => runs && self.surges && !is_available,
+            (_, Some(_)) => false,
+        };
+        // An old pod that is not available anyway is replaced first, whatever the limits.
+        let goes = |old: &PodId| match new {
+            Some(new) => !is_ready(api.placer.pod(*old)) || api.is_available(new),
+            None => self.details.rolling.is_some() && !is_available && !lacks_pod,
+        };
+        if let Some(old) = old.filter(goes) {
+            self.rolls = true;
+            self.delete(api, old, REPLACED);
+        } else if lacks_pod && self.create(api, name)? {
+            self.is_to_repeat |= old.is_some();
+        } else if lacks_pod {
+            pods.stale.push(name.clone());
+        }
+        Ok(standing)
+    }
+
+    /// Replaces as many available pods as the surge or, without one, the unavailability allows.
+    fn roll(&mut self, api: &mut Reconciler, pods: &Daemons, rolling: RollingUpdate) -> Result<()> {
+        let [surge, most_unavailable] =
+            [rolling.max_surge, rolling.max_unavailable].map(|it| it.rounded_up(pods.desired));
+        let [unwanted, wanted] = &pods.candidates;
+        let leaving: Vec<_> = if surge == 0 {
+            let most = most_unavailable.max(u32::from(pods.desired > 0));
+            wanted.iter().chain(unwanted).take(most.saturating_sub(pods.unavailable) as usize).collect()
+        } else {
+            for node in wanted.iter().take(surge.saturating_sub(pods.surging) as usize) {
+                self.create(api, node)?;
+            }
+            // Where no new pod may run, an old one stays until enough others are available.
+            unwanted.iter().take(pods.available.saturating_sub(pods.desired) as usize).collect()
+        };
+        leaving.into_iter().filter_map(|node| pods.nodes[node].1.old).for_each(|id| self.delete(api, id, REPLACED));
+        Ok(())
+    }
+
+    fn delete(&mut self, api: &mut Reconciler, id: PodId, why: Text) {
+        api.retire(id, why);
+        self.is_to_repeat = true;
+    }
+
+    /// Says whether the pod was made.
+    fn create(&mut self, api: &mut Reconciler, node: &Text) -> Result<bool> {
+        let workload = api.workload;
+        if api.state.held_nodes.contains(node) {
+            return Ok(false);
+        }
+        let template = self.template.get_or_insert_with(|| daemon_template(workload));
+        let plain = compact_str::format_compact!("{}-{node}", workload.key.name);
+        let numbered = (1_u32..).map(|number| compact_str::format_compact!("{plain}-{number}"));
+        let mut names = std::iter::once(plain.clone()).chain(numbered);
+        let name = names.find(|name| api.placer.find_pod(&template.namespace, name).is_none());
+        let pod = Pod::ready(name.expect("there is no end of names"), template.clone());
+        Ok(api.create(workload, Pod { pinned_to: Some(node.clone()), ..pod }, None)?.is_some())
+    }
 }

@@ -2,24 +2,39 @@
 
 mod daemon_set;
 mod deployment;
+mod history;
 mod job;
 mod reconciler;
 mod replica_set;
+mod replicas;
 mod stateful_set;
 
-pub(super) use daemon_set::{daemon_runs_on, daemon_template, is_affected};
+use std::sync::Arc;
+
+pub use daemon_set::daemon_runs_on;
+pub(super) use daemon_set::{daemon_template, is_affected};
 use job::job_width;
 use reconciler::Progress;
 pub(super) use reconciler::{Reconciler, SyncState};
 
 use super::owners::{children, replicas_of};
-use crate::cluster::Snapshot;
-use crate::error::Result;
+use crate::cluster::{Draft, Snapshot};
+use crate::error::{Result, Warnings};
 use crate::model::{Workload, WorkloadDetails, WorkloadKind};
 
-pub(super) fn sync(api: &mut Reconciler, workload: &Workload) -> Result<Progress> {
+/// Comes before the first sync of a workload that was applied. `earlier` is the version that its pods were made for.
+pub(super) fn revise(draft: &mut Draft, warnings: &mut Warnings, earlier: Option<&Workload>, workload: &Workload) {
+    let settled = earlier.unwrap_or(workload);
+    match &settled.details {
+        WorkloadDetails::Deployment(details) => deployment::restore_template(draft, warnings, settled, details),
+        WorkloadDetails::StatefulSet(_) | WorkloadDetails::DaemonSet(_) => history::revise(draft, earlier, workload),
+        WorkloadDetails::Replicas(_) | WorkloadDetails::Job(_) => {}
+    }
+}
+
+pub(super) fn sync(api: &mut Reconciler, workload: &Arc<Workload>) -> Result<Progress> {
     match &workload.details {
-        WorkloadDetails::Replicas => replica_set::sync(api, workload),
+        WorkloadDetails::Replicas(_) => replica_set::sync(api, workload),
         WorkloadDetails::Deployment(details) => deployment::sync(api, workload, details),
         WorkloadDetails::StatefulSet(details) => stateful_set::sync(api, workload, details),
         WorkloadDetails::DaemonSet(details) => daemon_set::sync(api, workload, details),

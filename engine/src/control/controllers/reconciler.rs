@@ -1,9 +1,12 @@
 //! What every controller is given for one sync of one workload, and what it gives back.
 
+use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use crate::cluster::{PodId, Vacancy};
+use crate::cluster::{PodId, Snapshot, Vacancy};
+use crate::control::informer::{Index, Observed, Seen, Subject};
+use crate::control::owners::{is_stuck, pods_of};
 use crate::control::record::{Origin, PodRecord, Status};
 use crate::control::server::ApiServer;
 use crate::error::Result;
@@ -37,14 +40,20 @@ impl Progress {
 pub struct SyncState {
     /// The input changed its template or its replicas.
     pub changed: bool,
-    /// It has had outdated pods.
+    /// It has had outdated pods, and has not been whole and up to date since.
     pub rolls: bool,
+    pub is_rolling: bool,
+    /// It makes no pod for now, as a Job that backs off, or none on these nodes, as a DaemonSet that does.
+    pub is_held: bool,
+    pub held_nodes: BTreeSet<Text>,
     /// The number that its next pod's name starts from.
     pub next_name: u32,
     /// The template of its latest replicas, which later ones share if theirs is equal.
     template: Option<Arc<PodTemplate>>,
     /// The pods that it could not create when it last tried.
     pub refused: Vec<PodRecord>,
+    /// Those may lack the pods that wait behind an earlier one of their StatefulSet.
+    pub has_followers: bool,
 }
 
 /// The API server, as the controller of one workload uses it.
@@ -55,6 +64,8 @@ pub struct Reconciler<'a> {
     pub runs_cron_jobs: bool,
     /// It does not know which names have been given, and does not look for the lowest that is free.
     pub skips_used_names: bool,
+    /// While time passes, a StatefulSet lists the pods that wait their turn only when it is asked to.
+    pub lists_followers: bool,
 }
 
 impl Deref for Reconciler<'_> {
@@ -72,6 +83,34 @@ impl DerefMut for Reconciler<'_> {
 }
 
 impl Reconciler<'_> {
+    /// Runs `sync` with an index of the workload's pods as they are now: the last one if that `is_current`, or else
+    /// an `empty` one, filled.
+    pub fn with_index<I: Index, R>(
+        &mut self,
+        workload: &Workload,
+        is_current: impl FnOnce(&I) -> bool,
+        empty: impl FnOnce(&Snapshot) -> I,
+        sync: impl FnOnce(&mut Self, &mut I) -> R,
+    ) -> R {
+        let ApiServer { placer, session, informer, .. } = &mut *self.server;
+        let (observed, subject) = (Observed(placer, &session.newly_ready), Subject::Workload(workload.key.clone()));
+        let mut lease = informer.take(observed, subject, is_current, || (empty(placer), pods_of(placer, workload)));
+        let result = sync(self, &mut lease.index);
+        self.informer.put_back(lease);
+        result
+    }
+
+    pub fn pods_of(&self, workload: &Workload) -> impl Iterator<Item = Seen<'_>> {
+        let observed = Observed(&self.placer, &self.session.newly_ready);
+        pods_of(&self.placer, workload).into_iter().map(move |id| observed.see(id))
+    }
+
+    /// Whether a pod is terminating, and has to be waited for. With no time passing, only one that is stuck has.
+    pub fn lingers(&self, id: PodId) -> bool {
+        let pod = self.placer.pod(id);
+        pod.status.terminating && !pod.status.phase.is_finished() && (self.policy.timed || is_stuck(&self.placer, pod))
+    }
+
     /// Creates a workload's pod, or notes its refusal. `after` is a pod that must be placed first.
     pub fn create(&mut self, workload: &Workload, pod: Pod, after: Option<(PodId, Origin)>) -> Result<Option<PodId>> {
         let created = self.server.create_pod(self.with_status(workload, pod), after)?;
@@ -129,16 +168,18 @@ impl Reconciler<'_> {
         pod
     }
 
-    /// Warns if a live pod has a container that its workload's template lacks, as a webhook would add.
-    pub fn check_sidecars(&mut self, workload: &Workload, live: Option<&PodId>) {
-        let own = &workload.template.spec.containers;
-        let containers = live.into_iter().flat_map(|id| self.server.placer.pod(*id).spec().containers.iter());
-        if let Some(extra) = containers.into_iter().find(|it| own.iter().all(|written| written.name != it.name)) {
-            let why = format!("live pods of {} have a container {} that its template lacks", workload.key, extra.name);
-            self.server
-                .warnings
-                .raise("injected-sidecar", &extra.name, || format!("{why}, so new pods are placed without it"));
+    /// Retires a pod. With no time passing, one that was made only on the way is not told of.
+    pub fn scale_away(&mut self, id: PodId, why: Text) {
+        match self.policy.timed || self.placer.sequence(id) < self.first_sequence {
+            true => self.retire(id, why),
+            false => _ = self.remove(id),
         }
+    }
+
+    /// For a workload whose ReplicaSet or Job is refused. That is news even if the workload is not.
+    pub fn stall(&mut self, why: Text) -> Progress {
+        self.state.changed = true;
+        Progress { rolls: true, unfinished: Some(why), goes_on: false }
     }
 
     pub fn warn_of_on_delete(&mut self, workload: &Workload) {
@@ -150,10 +191,19 @@ impl Reconciler<'_> {
 
 /// The template of a controller's pods, with the labels that it adds.
 pub fn owned_template(controller: &Workload, labels: impl IntoIterator<Item = (Text, Text)>) -> Arc<PodTemplate> {
-    let (template, mut labels) = (&controller.template, labels.into_iter().peekable());
+    template_for(controller, &controller.template, labels)
+}
+
+/// The same from an earlier template.
+pub fn template_for(
+    controller: &Workload,
+    template: &PodTemplate,
+    labels: impl IntoIterator<Item = (Text, Text)>,
+) -> Arc<PodTemplate> {
+    let mut labels = labels.into_iter().peekable();
     Arc::new(PodTemplate {
         labels: if labels.peek().is_some() { template.labels.with(labels) } else { template.labels.clone() },
         owner: Some(Arc::new(Owner::new(controller.key.kind, controller.key.name.clone()))),
-        ..PodTemplate::clone(template)
+        ..template.clone()
     })
 }

@@ -1,21 +1,105 @@
 //! StatefulSets: numbered pods with claims of their own, made and replaced in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arcstr::literal;
 
-use super::reconciler::{Progress, REPLACED, Reconciler, SCALED_DOWN, owned_template};
+use super::history;
+use super::reconciler::{Progress, REPLACED, Reconciler, SCALED_DOWN, owned_template, template_for};
 use crate::cluster::PodId;
-use crate::control::owners::replicas_of;
+use crate::control::informer::{Index, Seen, tally};
+use crate::control::owners::{is_ready, replicas_of};
 use crate::control::queue::skip_message;
 use crate::control::record::{Origin, Status};
-use crate::control::revision;
+use crate::control::revision::{self, Current};
 use crate::error::Result;
-use crate::model::{Claim, Ordinals, Pod, PodTemplate, StatefulSetDetails, Text, Volume, VolumeSource, Workload};
+use crate::model::{Claim, Pod, PodTemplate, StatefulSetDetails, Text, Volume, VolumeSource, Workload};
 use crate::schedule::Skip;
 
-type Pods = BTreeMap<u32, PodId>;
+/// All of a StatefulSet that says what becomes of each pod.
+struct Goal {
+    workload: Arc<Workload>,
+    count: u32,
+    partition: u32,
+    update: Current,
+    current: Option<Text>,
+}
+
+impl Goal {
+    /// How many wanted ordinals come before this one, if it is wanted.
+    fn position(&self, ordinal: u32) -> Option<u32> {
+        self.workload.ordinals(self.count).position(ordinal)
+    }
+}
+
+/// Its pods by ordinal.
+struct Pods {
+    goal: Goal,
+    /// Those that it wants, and those that it does not.
+    replicas: BTreeMap<u32, PodId>,
+    condemned: BTreeMap<u32, PodId>,
+    /// The wanted ordinals that lack an available pod, and those whose pod is to be replaced.
+    unavailable: BTreeSet<u32>,
+    outdated: BTreeSet<u32>,
+    /// Pods that are finished or terminating.
+    leaving: BTreeSet<PodId>,
+    /// A pod under another name stands for the lowest ordinal that was free.
+    aliases: BTreeMap<PodId, u32>,
+    /// `status.readyReplicas`, `updatedReplicas` and `currentReplicas`.
+    ready: u32,
+    updated: u32,
+    current: u32,
+}
+
+impl Pods {
+    fn new(goal: Goal) -> Self {
+        let (replicas, condemned, outdated, leaving, aliases, ready, updated, current) = Default::default();
+        let unavailable = goal.workload.ordinals(goal.count).iter().collect();
+        Self { goal, replicas, condemned, unavailable, outdated, leaving, aliases, ready, updated, current }
+    }
+
+    fn ordinal_of(&mut self, Seen { id, pod, .. }: Seen, is_there: bool) -> u32 {
+        let named = pod.name.rsplit_once('-').and_then(|(_, number)| number.parse().ok());
+        if !is_there {
+            return self.aliases.remove(&id).or(named).unwrap_or_default();
+        }
+        let is_free = |at: &u32| !self.replicas.contains_key(at) && !self.condemned.contains_key(at);
+        named.filter(is_free).unwrap_or_else(|| {
+            let vacant = self.unavailable.iter().copied().find(is_free);
+            let free =
+                vacant.or_else(|| self.goal.workload.ordinals(u32::MAX).iter().find(is_free)).unwrap_or(u32::MAX);
+            self.aliases.insert(id, free);
+            free
+        })
+    }
+}
+
+impl Index for Pods {
+    fn shift(&mut self, seen @ Seen { id, pod, is_available, .. }: Seen, is_there: bool) {
+        let ordinal = self.ordinal_of(seen, is_there);
+        let (Goal { partition, update, current, .. }, position) = (&self.goal, self.goal.position(ordinal));
+        let (is_outdated, is_wanted) = (update.outdates(pod), position.is_some());
+        tally(&mut self.ready, is_ready(pod), is_there);
+        tally(&mut self.updated, pod.is_active() && !is_outdated, is_there);
+        tally(&mut self.current, pod.is_active() && pod.labels().get(&revision::LABEL) == current.as_ref(), is_there);
+        let pods = if is_wanted { &mut self.replicas } else { &mut self.condemned };
+        _ = if is_there { pods.insert(ordinal, id) } else { pods.remove(&ordinal) };
+        if !pod.is_active() {
+            set(&mut self.leaving, id, is_there);
+        }
+        if is_wanted && is_available {
+            set(&mut self.unavailable, ordinal, !is_there);
+        }
+        if is_outdated && position >= Some(*partition) {
+            set(&mut self.outdated, ordinal, is_there);
+        }
+    }
+}
+
+fn set<T: Ord>(members: &mut BTreeSet<T>, member: T, is_there: bool) {
+    _ = if is_there { members.insert(member) } else { members.remove(&member) };
+}
 
 /// What the pods before an ordinal mean for it, when pods are made in order.
 #[derive(Clone, Copy)]
@@ -26,83 +110,119 @@ enum Predecessors {
     Unavailable(Origin),
 }
 
-pub fn sync(api: &mut Reconciler, workload: &Workload, details: &StatefulSetDetails) -> Result<Progress> {
-    let wanted = workload.ordinals(replicas_of(&api.placer, workload));
-    let mut pods = BTreeMap::new();
-    for id in api.placer.pods_of_workload(&workload.key) {
-        let pod = api.placer.pod(id);
-        let ordinal = pod.name.rsplit_once('-').and_then(|(_, number)| number.parse::<u32>().ok());
-        match ordinal {
-            // With no time passing, a pod that is on its way out is as good as gone.
-            _ if pod.status.phase.is_finished() || (pod.status.terminating && !api.policy.timed) => _ = api.finish(id),
-            Some(ordinal) => _ = pods.insert(ordinal, id),
-            // A pod under another name stands for the lowest ordinal that is free.
-            None => {
-                pods.extend(workload.ordinals(u32::MAX).iter().find(|at| !pods.contains_key(at)).map(|at| (at, id)))
-            }
-        }
-    }
-    let current = revision::Current::new(details.revision.as_ref(), &workload.template);
-    let is_outdated = |api: &Reconciler, ordinal: u32, id: PodId| {
-        wanted.position(ordinal).is_some_and(|at| at >= details.partition) && current.outdates(api.placer.pod(id))
+pub fn sync(api: &mut Reconciler, workload: &Arc<Workload>, details: &StatefulSetDetails) -> Result<Progress> {
+    let count = replicas_of(&api.placer, workload);
+    let is_current = |it: &Pods| Arc::ptr_eq(&it.goal.workload, workload) && it.goal.count == count;
+    let goal = || Goal {
+        workload: workload.clone(),
+        count,
+        partition: details.partition,
+        update: Current::new(details.revision.as_ref(), None, &workload.template),
+        current: details.current_revision.clone(),
     };
-    let mut rolls = pods.iter().any(|(ordinal, id)| is_outdated(api, *ordinal, *id));
-    if rolls && details.on_delete {
-        api.warn_of_on_delete(workload);
-        rolls = false;
-    }
-
-    let is_whole = fill_ordinals(api, details, wanted.clone(), &pods)?;
-    if !is_whole && !details.parallel {
-        let has_more = rolls || api.policy.timed || api.state.rolls || pods.keys().any(|at| !wanted.contains(at));
-        return Ok(if has_more { Progress::awaiting(rolls, false) } else { Progress::default() });
-    }
-    let surplus: Vec<_> =
-        pods.iter().rev().filter(|(ordinal, _)| !wanted.contains(ordinal)).map(|(_, id)| *id).collect();
-    let is_stepwise = api.policy.timed && !details.parallel && !surplus.is_empty();
-    for id in surplus.iter().take(if is_stepwise { 1 } else { usize::MAX }) {
-        if api.placer.pod(*id).is_active() {
-            api.retire(*id, SCALED_DOWN);
+    let step = |api: &mut Reconciler, pods: &mut Pods| {
+        let gone = Vec::from_iter(pods.leaving.iter().copied().filter(|id| !api.lingers(*id)));
+        gone.iter().for_each(|id| _ = api.finish(*id));
+        gone.is_empty().then(|| update(api, details, pods))
+    };
+    loop {
+        if let Some(progress) = api.with_index(workload, is_current, |_| Pods::new(goal()), step) {
+            return progress;
         }
     }
-    if is_stepwise {
-        return Ok(Progress::awaiting(rolls, api.placer.get_pod(surplus[0]).is_none()));
-    }
-    if !rolls {
-        return Ok(if is_whole || !api.state.rolls { Progress::default() } else { Progress::awaiting(false, false) });
-    }
-    // From the highest ordinal down, each once those above it are back.
-    for ordinal in wanted.iter().rev() {
-        match pods.get(&ordinal) {
-            Some(id) if is_outdated(api, ordinal, *id) && api.placer.pod(*id).is_active() => {
-                api.retire(*id, REPLACED);
-                return Ok(Progress::awaiting(true, true));
-            }
-            Some(id) if api.is_available(*id) => {}
-            _ => break,
-        }
-    }
-    Ok(Progress::awaiting(true, false))
 }
 
-/// Creates the pods that it lacks, as far as it may. Says whether all were there and available already.
-fn fill_ordinals(api: &mut Reconciler, details: &StatefulSetDetails, wanted: Ordinals, pods: &Pods) -> Result<bool> {
-    let workload = api.workload;
-    let (mut before, mut is_whole, mut shared) = (Predecessors::Available, true, None);
-    for ordinal in wanted.iter() {
-        let (id, origin) = match (pods.get(&ordinal), before) {
-            (Some(id), _) if api.is_available(*id) => continue,
-            (Some(id), _) => (Some(*id), api.origin_of(*id, api.state.changed)),
-            (None, _) => {
-                let shared = shared.get_or_insert_with(|| {
-                    api.check_sidecars(workload, pods.values().next().filter(|_| !api.state.changed));
-                    let revision = details.revision.clone().unwrap_or_else(|| revision::of(&workload.template));
-                    owned_template(workload, [(revision::LABEL, revision)])
-                });
-                create_ordinal(api, workload, details, (shared, ordinal), before)?
+fn update(api: &mut Reconciler, details: &StatefulSetDetails, pods: &Pods) -> Result<Progress> {
+    let (workload, count) = (api.workload, pods.goal.count);
+    let rolls = !pods.outdated.is_empty() && !details.on_delete;
+    if !pods.outdated.is_empty() && details.on_delete {
+        api.warn_of_on_delete(workload);
+    }
+    let is_between = details.current_revision.is_some() && details.current_revision != details.revision;
+    if is_between && !details.on_delete && pods.updated.min(pods.ready) >= count {
+        history::complete(&mut api.placer, workload);
+    }
+
+    let is_whole = pods.unavailable.is_empty();
+    fill_ordinals(api, details, pods)?;
+    if !is_whole && (!details.parallel || !api.state.refused.is_empty()) {
+        let has_more = rolls || api.policy.timed || api.state.is_rolling || !pods.condemned.is_empty();
+        return Ok(if has_more { Progress::awaiting(rolls, false) } else { Progress::default() });
+    }
+    if let Some(goes_on) = remove_condemned(api, details, pods) {
+        return Ok(Progress::awaiting(rolls, goes_on));
+    }
+    let Some(highest) = pods.outdated.last().filter(|_| rolls) else {
+        return Ok(if is_whole || !api.state.is_rolling {
+            Progress::default()
+        } else {
+            Progress::awaiting(false, false)
+        });
+    };
+    // From the highest ordinal down, each once those above it are back.
+    let id = pods.replicas[highest];
+    let is_due = api.placer.pod(id).is_active() && pods.unavailable.last().is_none_or(|last| last <= highest);
+    if is_due {
+        api.retire(id, REPLACED);
+    }
+    Ok(Progress::awaiting(true, is_due))
+}
+
+/// From the highest ordinal down. If it must wait for one, says whether it can go on at once.
+fn remove_condemned(api: &mut Reconciler, details: &StatefulSetDetails, pods: &Pods) -> Option<bool> {
+    for (ordinal, id) in pods.condemned.iter().rev() {
+        // In order, it removes an unavailable pod only if that is the first one.
+        let is_behind = || pods.condemned.range(..ordinal).any(|(_, lower)| !api.is_available(*lower));
+        if !details.parallel && !api.is_available(*id) && is_behind() {
+            return Some(false);
+        }
+        if api.placer.pod(*id).is_active() {
+            if details.deletes_claims {
+                hand_claims_to(api, details, *id);
+            }
+            api.retire(*id, SCALED_DOWN);
+        }
+        let is_gone = api.placer.get_pod(*id).is_none();
+        if !details.parallel && (api.policy.timed || !is_gone) {
+            return Some(is_gone);
+        }
+    }
+    None
+}
+
+/// Makes the pod their owner, so that they go when it does.
+fn hand_claims_to(api: &mut Reconciler, details: &StatefulSetDetails, id: PodId) {
+    let (namespace, pod) = (&api.workload.key.namespace, Text::from(api.placer.pod(id).name.as_str()));
+    for name in claim_names(api.workload, details, &pod) {
+        if let Some(claim) = api.placer.find::<Claim>(namespace, &name) {
+            let owned = Claim { owner_pod: Some(pod.clone()), ..Claim::clone(claim) };
+            api.placer.store(Arc::new(owned));
+        }
+    }
+}
+
+fn claim_names(workload: &Workload, details: &StatefulSetDetails, pod: &str) -> Vec<Text> {
+    details.claim_templates.iter().map(|claim| workload.claim_name(&claim.name, pod)).collect()
+}
+
+/// Creates the pods that it lacks, as far as it may.
+fn fill_ordinals(api: &mut Reconciler, details: &StatefulSetDetails, pods: &Pods) -> Result<()> {
+    let held_back = if details.lacks_rolling_update { pods.current } else { details.partition };
+    let (mut before, mut templates) = (Predecessors::Available, [None, None]);
+    for &ordinal in &pods.unavailable {
+        if matches!(before, Predecessors::Unavailable(_)) && !api.lists_followers {
+            api.state.has_followers = true;
+            break;
+        }
+        let (id, origin) = match pods.replicas.get(&ordinal) {
+            Some(id) => (Some(*id), api.origin_of(*id, api.state.changed)),
+            None => {
+                let is_held_back = pods.goal.position(ordinal) < Some(held_back);
+                let shared = &mut templates[usize::from(is_held_back)];
+                let shared = shared.get_or_insert_with(|| versioned_template(api, details, is_held_back));
+                create_ordinal(api, details, (shared, ordinal), before)?
             }
         };
-        is_whole = false;
         before = match (before, id) {
             _ if details.parallel => Predecessors::Available,
             (Predecessors::Unavailable(origin), _) => Predecessors::Unavailable(origin),
@@ -111,19 +231,35 @@ fn fill_ordinals(api: &mut Reconciler, details: &StatefulSetDetails, wanted: Ord
             _ => Predecessors::Unavailable(origin),
         };
     }
-    Ok(is_whole)
+    Ok(())
+}
+
+/// That of the current revision for an ordinal that `is_held_back`, and otherwise the latest.
+fn versioned_template(api: &mut Reconciler, details: &StatefulSetDetails, is_held_back: bool) -> Arc<PodTemplate> {
+    let workload = api.workload;
+    let current = details.current_revision.as_ref().filter(|_| details.current_revision != details.revision);
+    let Some(current) = current.filter(|_| is_held_back) else {
+        let revision = details.revision.clone().unwrap_or_else(|| revision::of(&workload.template));
+        return owned_template(workload, [(revision::LABEL, revision)]);
+    };
+    let template = history::find(&api.placer, workload, current).cloned().unwrap_or_else(|| {
+        api.warnings.raise("assumed-revision", "StatefulSet", || {
+            format!("the input lacks the revision {current} of {}, so the latest template stands in", workload.key)
+        });
+        workload.template.clone()
+    });
+    template_for(workload, &template, [(revision::LABEL, current.clone())])
 }
 
 fn create_ordinal(
     api: &mut Reconciler,
-    workload: &Workload,
     details: &StatefulSetDetails,
     (shared, ordinal): (&PodTemplate, u32),
     before: Predecessors,
 ) -> Result<(Option<PodId>, Origin)> {
+    let workload = api.workload;
     let name = arcstr::format!("{}-{ordinal}", workload.key.name);
-    let claims: Vec<Text> =
-        details.claim_templates.iter().map(|claim| workload.claim_name(&claim.name, &name)).collect();
+    let claims = claim_names(workload, details, &name);
     let labels = [
         (literal!("statefulset.kubernetes.io/pod-name"), name.clone()),
         (literal!("apps.kubernetes.io/pod-index"), itoa::Buffer::new().format(ordinal).into()),

@@ -119,8 +119,8 @@ fn workload_of_pods(snapshot: &Snapshot, key: WorkloadKey, group: &Group, pods: 
             Arc::make_mut(workload.operated.get_or_insert_default()).ordinals = ordinals;
         }
         WorkloadDetails::Job(details) => {
-            details.succeeded = all.iter().filter(|pod| pod.status.phase == Phase::Succeeded).count() as u32;
-            details.completions = details.completions.map(|it| it.max(details.succeeded + active.len() as u32));
+            details.status.succeeded = all.iter().filter(|pod| pod.status.phase == Phase::Succeeded).count() as u32;
+            details.completions = details.completions.map(|it| it.max(details.status.succeeded + active.len() as u32));
         }
         _ => {}
     }

@@ -45,6 +45,7 @@ const KINDS: &[(&str, &str, Decode)] = &[
     ("ReplicationController", "", workload),
     ("Job", "batch", workload),
     ("CronJob", "batch", workload),
+    ("ControllerRevision", "apps", |it, header| Object::ControllerRevision(it.controller_revision(header).into())),
     ("Namespace", "", |it, header| Object::Namespace(it.namespace(header).into())),
     ("Service", "", |it, header| Object::Service(it.service(header).into())),
     ("HorizontalPodAutoscaler", "autoscaling", |it, header| Object::Autoscaler(it.autoscaler(header).into())),

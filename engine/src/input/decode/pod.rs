@@ -48,10 +48,12 @@ impl Decoder<'_> {
     fn status(&mut self, header: &Header, status: Value, has_node: bool) -> PodStatus {
         let stated = status.get("phase").word(PHASES);
         let is_preempted = |it: Value| is_true(it) && it.get("reason").str() == "PreemptionByScheduler";
+        let ready = condition(status, "Ready");
+        let restarts = status.get("containerStatuses").items().filter_map(|it| it.get("restartCount").count()).max();
         PodStatus {
             exists: header.exists,
             phase: stated.unwrap_or(if has_node { Phase::Running } else { Phase::Pending }),
-            ready: condition(status, "Ready").map_or(matches!(stated, None | Some(Phase::Running)), is_true),
+            ready: ready.map_or(matches!(stated, None | Some(Phase::Running)), is_true),
             terminating: header.metadata.get("deletionTimestamp").is_present(),
             preempted: condition(status, "DisruptionTarget").is_some_and(is_preempted),
             overdue: header.annotation(names::OVERDUE).flag(),
@@ -59,6 +61,10 @@ impl Decoder<'_> {
             assumed: false,
             mirror: header.annotation("kubernetes.io/config.mirror").is_present(),
             deletion_cost: header.annotation("controller.kubernetes.io/pod-deletion-cost").str().parse().unwrap_or(0),
+            restarts: restarts.map_or(0, |most| most.try_into().unwrap_or(u16::MAX)),
+            ready_since: ready
+                .filter(|it| is_true(*it))
+                .and_then(|it| NonZero::new(timestamp(it.get("lastTransitionTime"))?)),
             created: timestamp(header.metadata.get("creationTimestamp")).and_then(NonZero::new),
             started: timestamp(status.get("startTime")).and_then(NonZero::new),
             nominated_node: self.optional_text(status.get("nominatedNodeName")),

@@ -1,6 +1,6 @@
 //! Namespaces, classes, LimitRanges, quotas and budgets. One that the API server would refuse is bad input.
 
-use super::values::portion;
+use super::values::{condition, portion};
 use super::{Decoder, Header};
 use crate::input::syntax::{self, Value};
 use crate::input::words::{LIMIT_SUBJECTS, OPERATORS, PREEMPTION_POLICIES};
@@ -172,6 +172,9 @@ impl Decoder<'_> {
             max_unavailable,
             always_evicts_unhealthy: policy == Some(true),
             disruptions_allowed: status.get("disruptionsAllowed").i32(),
+            expected_pods: status.get("expectedPods").count().filter(|count| *count > 0),
+            sync_failed: condition(status, "DisruptionAllowed")
+                .is_some_and(|it| it.get("reason").str() == "SyncFailed"),
             disrupted_pods: status.get("disruptedPods").fields().map(|(pod, _)| pod.into()).collect(),
         }
     }

@@ -73,6 +73,7 @@ pub fn object(object: &Object) -> Value {
         Object::Release(it) => release::release(it, self::object),
         Object::Node(it) => node(it),
         Object::Workload(it) => workload::workload(it),
+        Object::ControllerRevision(it) => workload::controller_revision(it),
         Object::Service(it) => workload::service(it),
         Object::Autoscaler(it) => workload::autoscaler(it),
         Object::Namespace(it) => policy::namespace(it),

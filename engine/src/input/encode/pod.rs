@@ -103,10 +103,18 @@ fn status(pod: &Pod) -> Value {
     let own = pod.rules().pod_resizing.as_deref();
     let is_refused = containers.iter().any(Container::is_refused_resize)
         || own.is_some_and(|held| pod.rules().pod_requests.exceeds(held));
+    let (mut regular, ready_since) = (resizing(true), status.ready_since.and_then(|it| time::format(it.get())));
+    if let Some(statuses) = regular.as_array_mut().filter(|_| status.restarts > 0) {
+        let first = containers.iter().find(|it| it.role == ContainerRole::Regular).map(|it| it.name.as_str());
+        match statuses.first_mut() {
+            Some(resized) => resized["restartCount"] = status.restarts.into(),
+            None => statuses.push(json!({"name": first, "restartCount": status.restarts})),
+        }
+    }
     let conditions = [
         (phase != Some(Phase::Pending) && !status.ready).then(|| json!({"type": "Ready", "status": "False"})),
-        (status.ready && !matches!(phase, None | Some(Phase::Running)))
-            .then(|| json!({"type": "Ready", "status": "True"})),
+        (status.ready && (ready_since.is_some() || !matches!(phase, None | Some(Phase::Running))))
+            .then(|| json!({"type": "Ready", "status": "True", "lastTransitionTime": ready_since})),
         status
             .preempted
             .then(|| json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"})),
@@ -118,7 +126,7 @@ fn status(pod: &Pod) -> Value {
         "startTime": status.started.and_then(|it| time::format(it.get())),
         "nominatedNodeName": status.nominated_node.as_deref(),
         "resources": {"requests": own.map(resources)},
-        "containerStatuses": resizing(true),
+        "containerStatuses": regular,
         "initContainerStatuses": resizing(false),
     })
 }

@@ -73,7 +73,12 @@ pub fn budget(budget: &Budget) -> Value {
             "maxUnavailable": budget.max_unavailable.map(portion),
             "unhealthyPodEvictionPolicy": budget.always_evicts_unhealthy.then_some("AlwaysAllow"),
         },
-        "status": {"disruptionsAllowed": budget.disruptions_allowed, "disruptedPods": disrupted},
+        "status": {
+            "disruptionsAllowed": budget.disruptions_allowed,
+            "disruptedPods": disrupted,
+            "expectedPods": budget.expected_pods,
+            "conditions": budget.sync_failed.then(|| json!([{"type": "DisruptionAllowed", "status": "False", "reason": "SyncFailed"}])),
+        },
     });
     manifest("policy/v1", "PodDisruptionBudget", named(&budget.namespace, &budget.name), body)
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::values::*;
 use super::{pod, storage};
 use crate::input::time;
+use crate::input::words::{EXIT_CODE_OPERATORS, FAILURE_ACTIONS, word_for};
 use crate::model::*;
 
 pub fn workload(workload: &Workload) -> Value {
@@ -21,13 +22,25 @@ pub fn workload(workload: &Workload) -> Value {
     let saved = workload.manifest.as_ref().filter(|manifest| manifest.stage == Stage::Saved);
     metadata["annotations"][names::MANIFEST] = saved.map(|manifest| &*manifest.json).into();
     let (mut spec, status) = match &workload.details {
-        WorkloadDetails::Replicas => (json!({}), Value::Null),
-        WorkloadDetails::Deployment(it) => {
-            (json!({"strategy": strategy(it.rolling, "Recreate"), "paused": it.paused}), Value::Null)
+        WorkloadDetails::Replicas(it) => {
+            let keys = [names::DEPLOYMENT_REVISION, names::DESIRED_REPLICAS, names::MAX_REPLICAS];
+            for (key, number) in keys.into_iter().zip([it.revision, it.desired_replicas, it.max_replicas]) {
+                metadata["annotations"][key] = number.map(|number| number.to_string()).into();
+            }
+            (json!({}), Value::Null)
         }
-        WorkloadDetails::StatefulSet(it) => (stateful_set(it), json!({"updateRevision": it.revision.as_deref()})),
+        WorkloadDetails::Deployment(it) => {
+            metadata["generation"] = it.is_unobserved.then_some(1).into();
+            let status = json!({"observedGeneration": it.is_unobserved.then_some(0)});
+            (json!({"strategy": strategy(it.rolling, "Recreate"), "paused": it.paused}), status)
+        }
+        WorkloadDetails::StatefulSet(it) => {
+            let [update, current] = [&it.revision, &it.current_revision].map(Option::as_deref);
+            (stateful_set(it), json!({"updateRevision": update, "currentRevision": current}))
+        }
         WorkloadDetails::DaemonSet(it) => {
             metadata["annotations"][names::REVISION] = it.revision.as_deref().into();
+            metadata["annotations"][names::TEMPLATE_GENERATION] = it.generation.as_deref().into();
             (json!({"updateStrategy": strategy(it.rolling, "OnDelete")}), Value::Null)
         }
         WorkloadDetails::Job(it) => job(it),
@@ -77,9 +90,10 @@ fn stateful_set(set: &StatefulSetDetails) -> Value {
         "podManagementPolicy": set.parallel.then_some("Parallel"),
         "ordinals": {"start": (set.first_ordinal > 0).then_some(set.first_ordinal)},
         "updateStrategy": {
-            "type": set.on_delete.then_some("OnDelete"),
+            "type": set.on_delete.then_some("OnDelete").or(set.lacks_rolling_update.then_some("RollingUpdate")),
             "rollingUpdate": {"partition": (set.partition > 0).then_some(set.partition)},
         },
+        "persistentVolumeClaimRetentionPolicy": {"whenScaled": set.deletes_claims.then_some("Delete")},
         "volumeClaimTemplates": each(&set.claim_templates, claim),
     })
 }
@@ -92,15 +106,42 @@ fn job(job: &JobDetails) -> (Value, Value) {
         "manualSelector": job.manual_selector,
         "suspend": job.suspended,
         "backoffLimit": job.backoff_limit,
+        "backoffLimitPerIndex": job.backoff_limit_per_index,
+        "maxFailedIndexes": job.max_failed_indexes,
+        "podFailurePolicy": {"rules": each(&job.failure_policy, failure_rule)},
         "podReplacementPolicy": job.replaces_only_failed.then_some("Failed"),
     });
-    let completed: Vec<_> = job.completed_indexes.iter().map(|(first, last)| format!("{first}-{last}")).collect();
+    let JobStatus { succeeded, failed, completed_indexes, failed_indexes, finished } = &job.status;
     let status = json!({
-        "succeeded": (job.succeeded > 0).then_some(job.succeeded),
-        "completedIndexes": text(&completed.join(",")),
-        "conditions": job.finished.then(|| json!([{"type": "Complete", "status": "True"}])),
+        "succeeded": (*succeeded > 0).then_some(succeeded),
+        "failed": (*failed > 0).then_some(failed),
+        "completedIndexes": text(&completed_indexes.to_string()),
+        "failedIndexes": text(&failed_indexes.to_string()),
+        "conditions": finished.then(|| json!([{"type": "Complete", "status": "True"}])),
     });
     (spec, status)
+}
+
+fn failure_rule(rule: &FailureRule) -> Value {
+    let action = word_for(FAILURE_ACTIONS, rule.action);
+    match &rule.on {
+        FailurePattern::ExitCodes { container, is_in, values } => {
+            let (container, operator) = (container.as_deref(), word_for(EXIT_CODE_OPERATORS, *is_in));
+            json!({"action": action, "onExitCodes": {"containerName": container, "operator": operator, "values": values}})
+        }
+        FailurePattern::Conditions(patterns) => {
+            let patterns = each(patterns, |(kind, status)| json!({"type": kind.as_str(), "status": status.as_str()}));
+            json!({"action": action, "onPodConditions": patterns})
+        }
+    }
+}
+
+pub fn controller_revision(it: &ControllerRevision) -> Value {
+    let mut metadata = named(&it.namespace, &it.name);
+    metadata["labels"] = json!({"controller-revision-hash": (it.hash != it.name).then_some(it.hash.as_str())});
+    metadata["ownerReferences"] = owners(&it.namespace, it.owner.as_deref());
+    let data = json!({"spec": {"template": it.template.as_deref().map(pod::template)}});
+    manifest("apps/v1", "ControllerRevision", metadata, json!({"revision": it.number, "data": data}))
 }
 
 pub fn service(service: &Service) -> Value {

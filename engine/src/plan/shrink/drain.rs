@@ -7,7 +7,7 @@ use arcstr::literal;
 
 use super::marks::Marks;
 use crate::cluster::{NodeId, PodId, Snapshot};
-use crate::control::{Control, Status, is_per_node, may_evict};
+use crate::control::{Control, Status, is_per_node};
 use crate::error::Result;
 use crate::model::{Node, Request, Text};
 use crate::schedule::Placer;
@@ -43,8 +43,8 @@ pub fn drain(control: &mut Control, node: NodeId, marks: &Marks, largest_first: 
     while !pods.is_empty() {
         let (before, mut denial) = (pods.len(), None);
         pods.retain(|id| {
-            let pod = control.placer.pod(*id);
-            match may_evict(&control.placer, pod) {
+            let (answer, pod) = (control.may_evict(*id), control.placer.pod(*id));
+            match answer {
                 _ if marks.is_planned(pod) => control.requeue(*id),
                 Ok(()) => control.delete(*id, Text::new()),
                 Err(why) => {

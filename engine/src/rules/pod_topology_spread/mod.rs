@@ -151,7 +151,7 @@ impl Rule for PodTopologySpread {
             Change::Moved(moved) => self.follow_pod(view, moved, changed),
             Change::Node(node) => return self.follow_node(view, node),
             Change::Object(_) => return self.keeps_defaults(view.snapshot, change),
-            Change::Pending(_) | Change::Unnominated(_) => {}
+            Change::Pending(_) | Change::Ready(_) | Change::Unnominated(_) => {}
         }
         true
     }

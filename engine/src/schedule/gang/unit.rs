@@ -157,7 +157,7 @@ fn wanted(snapshot: &Snapshot, members: &[PodId]) -> usize {
         let workload =
             snapshot.find_workload(snapshot.pod(members[0]).namespace(), owner.workload_kind()?, &owner.name)?;
         let left = match &workload.details {
-            WorkloadDetails::Job(job) => job.completions.map(|all| all.saturating_sub(job.succeeded)),
+            WorkloadDetails::Job(job) => job.completions.map(|all| all.saturating_sub(job.status.succeeded)),
             _ => None,
         };
         Some(workload.replicas?.min(left.unwrap_or(u32::MAX)) as usize)

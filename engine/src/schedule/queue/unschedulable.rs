@@ -195,7 +195,7 @@ impl Unschedulable {
             Change::Object(object) => {
                 woken.extend(self.by_kind.get(&Any::type_id(&**object)).into_iter().flatten().copied())
             }
-            Change::Pending(_) => {}
+            Change::Pending(_) | Change::Ready(_) => {}
         }
         woken.into_iter().for_each(|id| self.wake(id, None, at));
     }

@@ -7,11 +7,11 @@ mod signals;
 use ahash::{AHashMap, AHashSet};
 use kernel::{excess, oom_score};
 pub use ranking::{EvictionRanking, eviction_order};
-use signals::{Breach, CONDITIONS, Observations, capacity, resource_of};
+use signals::{Breach, CONDITIONS, Observations, capacity, pods_memory_limit, resource_of};
 
 use super::clock::{Time, next_tick, seconds};
 use super::history::EventType;
-use super::timed::{Deletion, TimedCluster, Timer};
+use super::timed::{Deletion, Notice, TimedCluster, Timer};
 use super::usage::{Meter, Meters, Reading, Resource, User};
 use crate::admission::{Qos, qos};
 use crate::cluster::{NodeId, PodId};
@@ -223,15 +223,19 @@ impl Kubelets {
         }
     }
 
-    /// Kills until what is used fits in the node's memory.
+    /// Kills until what is used fits in the node's memory, and what the pods use in their cgroup.
     fn reclaim_memory(&mut self, cluster: &mut TimedCluster, node: NodeId) {
         let Some(whole) = capacity(cluster.placer.node(node), Resource::Memory) else { return };
-        while self.used(cluster, node, Resource::Memory).iter().sum::<i64>() > whole {
+        let limit = pods_memory_limit(cluster.placer.node(node), cluster.placer.kubelet_config(), whole);
+        while let [pods, system] = self.used(cluster, node, Resource::Memory)
+            && (pods + system > whole || pods > limit)
+        {
             let growing = cluster.placer.pods_on(node).iter().map(|id| (*id, self.meter(cluster, *id)));
             let growing = growing
                 .filter(|(_, it)| it.pod.is_active() && it.total(Resource::Memory) > it.request(Resource::Memory));
             let Some((score, id)) = growing.map(|(id, meter)| (oom_score(meter, whole), id)).max() else { return };
-            let why = "the node ran out of memory before the kubelet acted, and its OOM score";
+            let what = if pods + system > whole { "the node" } else { "the cgroup of the node's pods" };
+            let why = format!("{what} ran out of memory before the kubelet acted, and its OOM score");
             self.kill(cluster, id, "NodeMemory", arcstr::format!("{why} of {score} was the highest"));
         }
     }
@@ -241,8 +245,12 @@ impl Kubelets {
         let placer = &cluster.control.placer;
         self.restarted.insert(placer.sequence(id));
         if placer.pod(id).rules().restart_policy == RestartPolicy::Never {
-            return cluster.evict(id, Deletion { kind: EventType::OOMKilled, reason, grace: Some(Time::ZERO) }, why);
+            let (kind, grace) = (EventType::OOMKilled, Some(Time::ZERO));
+            return cluster.evict(id, Deletion { kind, reason, grace, is_disruption: false }, why);
         }
-        cluster.note_pod(EventType::OOMKilled, reason, &placer.pod(id).clone(), why);
+        cluster.control.placer.update_pod(id, |pod| pod.status.restarts = pod.status.restarts.saturating_add(1));
+        let pod = cluster.placer.pod(id).clone();
+        cluster.note_pod(EventType::OOMKilled, reason, &pod, why);
+        cluster.notices.push(Notice::Restarted(pod));
     }
 }

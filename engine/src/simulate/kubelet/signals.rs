@@ -43,6 +43,13 @@ pub fn capacity(node: &Node, resource: Resource) -> Option<i64> {
     })
 }
 
+/// The limit of the cgroup that all pods share: the capacity less the reservations, but not less the hard threshold.
+pub fn pods_memory_limit(node: &Node, config: &KubeletConfig, whole: i64) -> i64 {
+    let hard = config.thresholds.iter().find(|it| it.signal == Signal::MemoryAvailable && it.grace_seconds == 0);
+    let allocatable = node.allocatable.get("memory").filter(|_| config.enforces_pods);
+    allocatable.map_or(whole, |it| it.units().saturating_add(hard.map_or(0, |hard| hard.level.of(whole))))
+}
+
 /// A threshold that has been met for its grace period.
 pub struct Breach<'a> {
     pub threshold: &'a Threshold,

@@ -139,7 +139,7 @@ impl Generator {
         let (kind, details) = match self.uses(Owners, 85).then(|| self.below(6))? {
             0 => (WorkloadKind::Job, WorkloadDetails::Job(Box::default())),
             1 => (WorkloadKind::StatefulSet, WorkloadDetails::StatefulSet(Box::default())),
-            _ => (WorkloadKind::ReplicaSet, WorkloadDetails::Replicas),
+            _ => (WorkloadKind::ReplicaSet, WorkloadDetails::Replicas(Default::default())),
         };
         let workload = Workload {
             manifest: None,
