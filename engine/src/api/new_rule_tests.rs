@@ -59,4 +59,5 @@ fn grow_buys_seats() {
     let growth = cluster(7).grow(&GrowOptions::default()).unwrap();
     let pods: Vec<PodRow> = growth.cluster().pods().rows().unwrap();
     assert!(growth.ok() && pods.len() == 7 && pods.iter().all(|pod| pod.node.is_some()), "{growth}");
+    assert_eq!(growth.get("nodes_added").and_then(|it| it.as_f64()), Some(2.0), "{growth}");
 }

@@ -155,6 +155,13 @@ impl Inquiry<'_> {
         let spread = || rules.spread.iter().filter(|constraint| constraint.hard);
         let apart = || rules.pod_anti_affinity.required.iter().map(|term| &term.topology_key);
         let near = rules.pod_affinity.required.iter().map(|term| &term.topology_key);
+        let is_lacking = |key: &&Text| {
+            let mut templates = offers.iter().map(|offer| &self.problem.whole[*offer]);
+            templates.all(|it| !it.is_own_label(key) && it.node.labels.get(key).is_none())
+        };
+        if let Some(key) = spread().map(|constraint| &constraint.topology_key).find(is_lacking) {
+            return Ok(format!("needs the label {key} for its spread, which no type of node has"));
+        }
         let (zone, mut weightless) = (names::ZONE, pod.clone());
         Arc::make_mut(&mut weightless.template).spec.containers = Arc::default();
 

@@ -9,7 +9,7 @@ use crate::control::catalog::Purchase;
 use crate::control::{Status, is_per_node};
 use crate::error::Result;
 use crate::model::{Pod, limits};
-use crate::plan::packing::{Constraint, Constraints};
+use crate::plan::packing::{Constraint, Constraints, Item, times};
 use crate::plan::survive::{Loss, Test, after_loss};
 
 const MOST_ROUNDS: usize = 60;
@@ -20,6 +20,10 @@ const LOSSES_PER_ROUND: usize = 3;
 /// The last pods come in ever more slowly, so a round buys this much more than the trend asks, within a limit.
 const OVERSHOOT: f64 = 1.5;
 const MOST_GAIN: f64 = 6.0;
+/// With so many pods, small nodes are given up if what they leave over would bring their cost to this many times as much.
+const MANY_PODS: usize = 1000;
+const FAR: f64 = 1.12;
+const LARGE_PODS_A_NODE: usize = 6;
 
 pub struct FirstAnswer {
     pub best: Trial,
@@ -32,22 +36,14 @@ pub struct FirstAnswer {
 
 /// It also settles what the search that follows may use.
 pub fn first_answer(problem: &mut Problem) -> Result<FirstAnswer> {
-    let mut first = enlarged(problem)?;
+    let mut first = with_room_for_daemons(problem)?;
     if let Some(most) = problem.fleet.max_types {
         let bought = types(&problem.catalog, &first.best.purchase);
-        if bought.len() <= most {
-            problem.open = problem.catalog.offers.iter().map(|offer| bought.contains(&offer.kind)).collect();
-        } else {
+        if bought.len() > most {
             problem.open = fewer_types(problem, &first.best, most)?;
-            first = enlarged(problem)?;
-        }
-    }
-    // A scheduler that fills one node after another crowds out DaemonSet pods however many nodes there are.
-    if first.saw_crowding && !problem.goal.packs && first.best.shortfall != Shortfall::default() {
-        problem.daemons_go_first = true;
-        match enlarged(problem)? {
-            second if second.best.shortfall < first.best.shortfall => first = second,
-            _ => problem.daemons_go_first = false,
+            first = with_room_for_daemons(problem)?;
+        } else if !bought.is_empty() {
+            problem.open = problem.catalog.offers.iter().map(|offer| bought.contains(&offer.kind)).collect();
         }
     }
     for zones in problem.catalog.families().filter(|zones| problem.catalog.offers[zones.start].is_last_resort) {
@@ -55,6 +51,19 @@ pub fn first_answer(problem: &mut Problem) -> Result<FirstAnswer> {
         problem.bins[zones].iter_mut().for_each(|bin| bin.limit = needed);
     }
     Ok(first)
+}
+
+/// A scheduler that fills one node after another crowds out DaemonSet pods however many nodes there are.
+fn with_room_for_daemons(problem: &mut Problem) -> Result<FirstAnswer> {
+    problem.daemons_go_first = false;
+    let first = enlarged(problem)?;
+    if !first.saw_crowding || problem.goal.packs || first.best.shortfall == Shortfall::default() {
+        return Ok(first);
+    }
+    problem.daemons_go_first = true;
+    let second = enlarged(problem)?;
+    problem.daemons_go_first = second.best.shortfall < first.best.shortfall;
+    Ok(if problem.daemons_go_first { second } else { first })
 }
 
 /// The offers of the few types that suit the pods which an answer has on its new nodes, or had to move there.
@@ -72,7 +81,33 @@ fn fewer_types(problem: &Problem, answer: &Trial, most: usize) -> Result<Vec<boo
     Ok(choose_types(&problem.catalog, &problem.bins, &items, most))
 }
 
-fn enlarged(problem: &Problem) -> Result<FirstAnswer> {
+/// Packing likes small nodes that it can fill exactly. If the scheduler does not, it starts again with large ones.
+fn enlarged(problem: &mut Problem) -> Result<FirstAnswer> {
+    let mut roomy = problem.roomy.is_none().then(|| roomy_offers(problem)).flatten();
+    loop {
+        match rounds(problem, roomy.as_deref())? {
+            Some(first) => return Ok(first),
+            None => problem.roomy = roomy.take(),
+        }
+    }
+}
+
+/// Which offers hold several of nearly the largest pods, if only some do and there are too many pods to try much.
+fn roomy_offers(problem: &Problem) -> Option<Vec<bool>> {
+    let (pending, mut placer) = (problem.created.pending(), problem.placer(&problem.created));
+    if pending.len() < MANY_PODS || problem.goal.packs {
+        return None;
+    }
+    let sample = pending.iter().step_by(pending.len() / MANY_PODS).map(|id| problem.created.pod(*id));
+    let mut sizes = Vec::from_iter(sample.map(|pod| problem.footprint(&mut placer, pod).0));
+    let rank = sizes.len() * 19 / 20;
+    let large = [0, 1].map(|at| sizes.select_nth_unstable_by_key(rank, |it| it[at]).1[at]);
+    let roomy = Vec::from_iter(problem.bins.iter().map(|bin| times(&large, &bin.room) >= LARGE_PODS_A_NODE));
+    (roomy.contains(&true) && roomy.contains(&false)).then_some(roomy)
+}
+
+/// `None` if the first purchase is far from enough, and is mostly of offers that are not `roomy`.
+fn rounds(problem: &Problem, roomy: Option<&[bool]>) -> Result<Option<FirstAnswer>> {
     let (catalog, mut trial, mut best) = (&problem.catalog, Trial::first(problem)?, None::<FirstAnswer>);
     let (mut nearest, mut stalls, mut saw_crowding, mut trend) = (None, 0, false, Trend::default());
     for round in 0.. {
@@ -95,6 +130,13 @@ fn enlarged(problem: &Problem) -> Result<FirstAnswer> {
             enlarged =
                 Some(for_unplaced(problem, &trial, true)?).filter(|it| *it != trial.purchase).unwrap_or(enlarged);
         }
+        if let Some(roomy) = roomy.filter(|_| round == 1 && !is_placed) {
+            let large = Vec::from_iter(trial.purchase.iter().zip(roomy).map(|(count, it)| count * usize::from(*it)));
+            let [large, spent, needed] = [&large, &trial.purchase, &enlarged].map(|it| catalog.cost(it));
+            if needed > FAR * spent && 2.0 * large < spent {
+                return Ok(None);
+            }
+        }
         let (short_at, estimate) = (trend.cost, trend.end);
         let gain = trend.follow(catalog.cost(&trial.purchase), catalog.cost(&enlarged), is_placed);
         // The scheduler spreads small pods over new nodes too, so later rounds buy more than is left over.
@@ -116,7 +158,7 @@ fn enlarged(problem: &Problem) -> Result<FirstAnswer> {
     if first.best.shortfall.stranded == usize::MAX {
         first.best.lose_domains(problem, &problem.quiet)?;
     }
-    Ok(FirstAnswer { saw_crowding, ..first })
+    Ok(Some(FirstAnswer { saw_crowding, ..first }))
 }
 
 /// How what is left over shrinks as more is spent.
@@ -199,7 +241,16 @@ fn covering(
         let (mut probe, mut pods) = (problem.probe(snapshot, open)?, pods.to_vec());
         let mut items = super::gangs::confine(problem, &mut probe, &mut pods, is_strict);
         items.extend(batches(problem, &mut probe, &pods, is_strict).into_iter().map(|batch| batch.item));
-        problem.loads(&problem.bins_left(owned), &items, owned).iter().for_each(|load| purchase[load.bin] += 1);
+        let bins = problem.bins_left(owned);
+        if let Some(roomy) = &problem.roomy {
+            for Item { allowed, .. } in &mut items {
+                let few = Vec::from_iter((0..bins.len()).map(|it| allowed[it] && roomy[it] && bins[it].limit > 0));
+                if few.contains(&true) {
+                    *allowed = few;
+                }
+            }
+        }
+        problem.loads(&bins, &items, owned).iter().for_each(|load| purchase[load.bin] += 1);
     }
     Ok(purchase)
 }

@@ -38,11 +38,12 @@ pub struct Mixer<'a> {
 impl<'a> Mixer<'a> {
     pub fn new(problem: &'a Problem<'a>, conditions: &'a [Condition], answer: &Purchase) -> Self {
         let slacks = Vec::from_iter(conditions.iter().map(|it| it.slack_of(answer).max(0.0)));
-        let bins = problem
-            .bins
-            .iter()
-            .zip(&problem.open)
-            .map(|(bin, is_open)| Bin { limit: if *is_open { bin.limit } else { 0 }, ..bin.clone() });
+        let is_wanted = |offer: usize| {
+            let is_in_use = || answer[problem.catalog.relatives(offer)].iter().any(|count| *count > 0);
+            problem.open[offer] && problem.roomy.as_ref().is_none_or(|roomy| roomy[offer] || is_in_use())
+        };
+        let bins = problem.bins.iter().enumerate();
+        let bins = bins.map(|(offer, bin)| Bin { limit: if is_wanted(offer) { bin.limit } else { 0 }, ..bin.clone() });
         let mut mixer =
             Self { problem, conditions, answer: answer.clone(), slacks, bins: bins.collect(), mixes: Vec::new() };
         mixer.mixes = vec![mixer.mix(0.0), mixer.mix(1.0)];

@@ -36,6 +36,8 @@ pub struct Problem<'a> {
     pub flaws: Vec<Option<Text>>,
     /// The offers that bin packing may choose, which are all of them unless the types must be few.
     pub open: Vec<bool>,
+    /// The offers that are preferred, once smaller ones have turned out to pack badly.
+    pub roomy: Option<Vec<bool>>,
     /// DaemonSet pods are placed before all others, as opposed to in their turn.
     pub daemons_go_first: bool,
     pub runtime: &'a Runtime,
@@ -79,6 +81,7 @@ impl<'a> Problem<'a> {
             open: vec![true; flaws.len()],
             flaws,
             catalog,
+            roomy: None,
             daemons_go_first: false,
             runtime,
             quiet: Runtime { monitor: None, ..runtime.clone() },
@@ -98,6 +101,7 @@ impl<'a> Problem<'a> {
             whole: offers.iter().map(|offer| self.whole[*offer].clone()).collect(),
             flaws: offers.iter().map(|offer| self.flaws[*offer].clone()).collect(),
             open: vec![true; offers.len()],
+            roomy: None,
             quiet: self.quiet.clone(),
             ..*self
         }

@@ -21,6 +21,10 @@ use crate::plan::packing::{Bin, Constraints};
 const PRECISION: f64 = 0.002;
 /// The most sums that are tried with one recipe.
 const MOST_SUMS: usize = 12;
+/// A purchase that leaves out no more pods than this may have failed by chance.
+const NEAR_MISS: usize = 2;
+/// With fewer trials than this, single nodes are not worth giving back or trading.
+const SMALL_BUDGET: usize = 20;
 
 /// The cheapest purchase that can be found which does as well as the first.
 pub fn cheapest(problem: &Problem, conditions: &[Condition], first: FirstAnswer) -> Result<Trial> {
@@ -36,13 +40,27 @@ pub fn cheapest(problem: &Problem, conditions: &[Condition], first: FirstAnswer)
         short_at: first.short_at,
         next: first.estimate,
         passes: 0,
+        missed: 0,
     };
     let mut mixer = Mixer::new(problem, conditions, &first.best.purchase);
-    let mut search =
-        Search { problem, constraints, tried: AHashSet::new(), ahead: AHashMap::new(), budget, best: first.best };
-    if !search.narrow(&mut mixer, Recipe::Conditions, range)? {
+    let mut search = Search {
+        problem,
+        constraints,
+        tried: AHashSet::new(),
+        ahead: AHashMap::new(),
+        budget,
+        best: first.best,
+        missed: 0,
+        near_misses: Vec::new(),
+    };
+    let is_mixed = search.narrow(&mut mixer, Recipe::Conditions, range)?;
+    if !is_mixed {
         search.budget += search.tried.len();
         search.narrow(&mut mixer, Recipe::Answer, range)?;
+    }
+    search.retry_near_misses()?;
+    if is_mixed && budget < SMALL_BUDGET {
+        return Ok(search.best);
     }
     search.trim()?;
     if search.has_budget() && !search.go_through_the_list()? {
@@ -63,6 +81,8 @@ struct Bracket {
     short_at: f64,
     next: Option<f64>,
     passes: i32,
+    /// How many pods were left out at `low`, if that is known.
+    missed: usize,
 }
 
 impl Bracket {
@@ -78,8 +98,11 @@ impl Bracket {
         Self { high: cost, next: None, passes: self.passes + 1, ..self }
     }
 
-    fn failed(self, sum: f64) -> Self {
-        Self { low: sum, is_low_tried: true, next: None, ..self }
+    /// The pods that are left out fall about in step with the sum, so two failures point to where none would be.
+    fn failed(self, sum: f64, missed: usize) -> Self {
+        let is_falling = (1..self.missed).contains(&missed);
+        let end = is_falling.then(|| sum + (sum - self.low) * missed as f64 / (self.missed - missed) as f64);
+        Self { low: sum, is_low_tried: true, next: end, missed, ..self }
     }
 }
 
@@ -91,6 +114,9 @@ struct Search<'a> {
     ahead: AHashMap<Purchase, Result<Trial>>,
     budget: usize,
     best: Trial,
+    /// How many more pods than that the latest trial left out.
+    missed: usize,
+    near_misses: Vec<Purchase>,
 }
 
 impl Search<'_> {
@@ -135,8 +161,11 @@ impl Search<'_> {
             self.ahead = batch.into_iter().zip(trials).collect();
         }
         let mut trial = self.ahead.remove(&purchase).expect("it has been tried")?;
+        let is_kept = trial.matches(&self.best.shortfall, problem)?;
+        self.missed = trial.shortfall.beyond(&self.best.shortfall);
+        self.near_misses.extend((1..=NEAR_MISS).contains(&self.missed).then(|| purchase.clone()));
         self.tried.insert(purchase);
-        Ok(trial.matches(&self.best.shortfall, problem)?.then(|| self.best = trial).is_some())
+        Ok(is_kept.then(|| self.best = trial).is_some())
     }
 
     /// Tries purchases in order until one is kept, and says whether any was.
@@ -157,11 +186,30 @@ impl Search<'_> {
             let Some(sum) = bracket.sum().filter(|_| self.has_budget() && !is_hopeless) else { break };
             let purchase = mixer.spend(sum, recipe);
             // Each sum is spent whatever the threads, since the mixer learns from it.
-            let next = [bracket.passed(self.problem.catalog.cost(&purchase)), bracket.failed(sum)];
+            let next = [bracket.passed(self.problem.catalog.cost(&purchase)), bracket.failed(sum, 0)];
             let next = Vec::from_iter(next.iter().filter_map(Bracket::sum).map(|sum| mixer.spend(sum, recipe)));
-            bracket = if self.attempt(purchase, next)? { bracket.passed(self.cost()) } else { bracket.failed(sum) };
+            self.missed = 0;
+            let has_passed = self.attempt(purchase, next)?;
+            bracket = if has_passed { bracket.passed(self.cost()) } else { bracket.failed(sum, self.missed) };
         }
         Ok(bracket.passes > 0)
+    }
+
+    /// Tries the cheapest purchase that nearly did with the counts of its main type moved on by a zone at a time.
+    fn retry_near_misses(&mut self) -> Result<()> {
+        let catalog = &self.problem.catalog;
+        let Some(near) = self.near_misses.iter().min_by(|a, b| catalog.cost(a).total_cmp(&catalog.cost(b))) else {
+            return Ok(());
+        };
+        let spent =
+            |zones: &Range<usize>| near[zones.clone()].iter().sum::<usize>() as f64 * catalog.offers[zones.start].price;
+        let main = catalog.families().max_by(|a, b| spent(a).total_cmp(&spent(b))).unwrap_or_default();
+        let turned = |purchase: &Purchase| {
+            let mut turned = purchase.clone();
+            turned[main.clone()].rotate_right(1);
+            Some(turned).filter(|turned| turned != near)
+        };
+        self.attempt_each(&Vec::from_iter(std::iter::successors(turned(near), turned).take(3))).map(drop)
     }
 
     /// Gives back nodes, many at first and then fewer, starting with the type that most is spent on.

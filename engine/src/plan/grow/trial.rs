@@ -16,7 +16,7 @@ use crate::runtime::Runtime;
 /// Effort is counted in pods and nodes, so that no answer depends on the clock.
 const EFFORT: f64 = 2e7;
 /// The fewest and the most trials of cheaper purchases.
-const TRIALS: (usize, usize) = (5, 4000);
+const TRIALS: (usize, usize) = (8, 4000);
 
 pub struct Trial {
     pub purchase: Purchase,
@@ -43,6 +43,12 @@ pub struct Shortfall {
 }
 
 impl Shortfall {
+    /// How many more pods it leaves out than another.
+    pub fn beyond(&self, other: &Self) -> usize {
+        let pods = |it: &Self| it.stranded.saturating_add(it.daemons + it.unplaced);
+        pods(self).saturating_sub(pods(other))
+    }
+
     fn is_nowhere_above(&self, other: &Self) -> bool {
         self.daemons <= other.daemons
             && self.unplaced <= other.unplaced

@@ -8,6 +8,9 @@ use super::{Bin, Item, Size, holds, relative_prices, take, times};
 
 /// The most times that loads are generated for one program.
 const ROUNDS: usize = 40;
+/// In most rounds they are generated only for the kinds of bin that did best the last time.
+const LIKELY_BINS: usize = 16;
+const ALL_BINS_EVERY: usize = 8;
 
 /// What goes in one bin.
 #[derive(Clone, Debug, PartialEq)]
@@ -101,10 +104,11 @@ impl Remainder<'_> {
             load.items.iter().map(|(item, count)| (*item, *count as f64)).chain(limit).collect()
         };
 
+        let mut distinct = Vec::from_iter(self.in_stock().filter(|bin| !self.repeats_the_last(*bin)));
         let (mut loads, mut shares, mut cost) = (Vec::new(), Vec::new(), f64::MAX);
         let mut fresh: Vec<Load> = known.iter().filter_map(|load| self.still_wanted(load)).collect();
         fresh.extend((0..self.items.len()).filter_map(|item| self.plain_load(item)));
-        for _ in 0..ROUNDS {
+        for round in 0..ROUNDS {
             let before = loads.len();
             loads.extend(fresh.drain(..).filter(|load| program.add(self.prices[load.bin], entries(load))));
             let Some(optimum) = (loads.len() > before).then(|| program.solve()).flatten() else { break };
@@ -117,14 +121,23 @@ impl Remainder<'_> {
                 let worth: f64 = entries(load).iter().map(|(row, count)| optimum.prices[*row] * count).sum();
                 (worth / self.prices[load.bin] * 1e9) as i64
             };
-            fresh.extend(self.in_stock().map(|bin| self.best_load(bin, &optimum.prices)));
+            let asked = if round % ALL_BINS_EVERY == 0 { distinct.len() } else { distinct.len().min(LIKELY_BINS) };
+            fresh.extend(distinct[..asked].iter().map(|bin| self.best_load(*bin, &optimum.prices)));
             fresh.sort_by_cached_key(|load| std::cmp::Reverse(gain(load)));
+            distinct.iter_mut().zip(&fresh).for_each(|(bin, load)| *bin = load.bin);
         }
         shares.into_iter().map(|(column, share)| (loads[column].clone(), share)).collect()
     }
 
     fn in_stock(&self) -> impl Iterator<Item = usize> {
         (0..self.bins.len()).filter(|bin| self.stock[self.bins[*bin].family] > 0)
+    }
+
+    /// Whether a kind of bin could take just what the one before it could, as a type of node in another zone does.
+    fn repeats_the_last(&self, bin: usize) -> bool {
+        let (Some(last), own) = (self.bins[..bin].last(), &self.bins[bin]) else { return false };
+        (last.family, last.price, &last.room) == (own.family, own.price, &own.room)
+            && self.items.iter().all(|item| item.allowed[bin - 1] == item.allowed[bin])
     }
 
     /// The most of `item` that a bin of this kind may be given, whatever its room.
