@@ -81,7 +81,7 @@ options! {
 
 pub(super) fn test(by: Option<String>, removes: bool, is_lenient: bool, warnings: &mut Warnings) -> Option<Test> {
     for (option, _) in [("--as", removes), ("--require", is_lenient)].into_iter().filter(|it| it.1 && by.is_none()) {
-        warnings.raise("unused-option", option, || format!("{option} changes nothing without --survive"));
+        warnings.raise("no-effect", option, || format!("{option} changes nothing without --survive"));
     }
     by.map(|by| Test { by: by.into(), removes, is_lenient })
 }
@@ -124,7 +124,7 @@ impl Cluster {
         };
         let fleet = Fleet { max_types: it.max_types, balances_zones: it.balance_zones };
         if fleet.balances_zones && catalog.families().all(|zones| zones.len() == 1) {
-            warnings.raise("unused-option", "--balance-zones", || {
+            warnings.raise("no-effect", "--balance-zones", || {
                 "--balance-zones changes nothing, since no type is on offer in several zones".into()
             });
         }

@@ -3,6 +3,7 @@
 mod admission;
 mod audit;
 mod bad_input;
+mod catalogs;
 mod circles;
 mod controllers;
 mod cost;
@@ -18,6 +19,7 @@ mod gangs;
 mod large_shrink;
 mod limits;
 mod manual;
+mod new_nodes;
 mod objects;
 mod operators;
 mod output;

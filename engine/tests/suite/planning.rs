@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::objects::*;
 use crate::support::*;
 
-fn grown(objects: &[Value], catalog: &str, options: GrowOptions) -> Value {
+pub fn grown(objects: &[Value], catalog: &str, options: GrowOptions) -> Value {
     let scratch = Scratch::new();
     let catalog = podfit::TableSource::from(scratch.file("catalog.csv", catalog));
     json_of(&cluster(objects).grow(&options.catalog(catalog)).unwrap())

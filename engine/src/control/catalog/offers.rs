@@ -268,7 +268,8 @@ impl Stock<'_> {
 
 /// A sum of prices without the noise of binary fractions, so that equal costs compare equal.
 pub fn tidy(cost: f64) -> f64 {
-    if cost < 1e6 { (cost * 1e9).round() / 1e9 } else { cost }
+    // Adding zero turns the -0 of an empty sum into 0.
+    if cost < 1e6 { (cost * 1e9).round() / 1e9 + 0.0 } else { cost }
 }
 
 fn plain_stem(offer: &Offer) -> String {

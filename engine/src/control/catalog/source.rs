@@ -36,7 +36,7 @@ impl CatalogSource {
             ("--spot", self.spot && types.iter().all(|it| it.price.spot.is_none()), "no type has a spot price"),
         ];
         for (option, _, why) in unused.into_iter().filter(|(_, is_unused, _)| *is_unused) {
-            warnings.raise("unused-option", option, || format!("{option} changes nothing, since {why}"));
+            warnings.raise("no-effect", option, || format!("{option} changes nothing, since {why}"));
         }
     }
 }

@@ -50,6 +50,15 @@ pub fn read(table: Table, zones: &[Text], has_price_list: bool, warnings: &mut W
     let (mut types, mut lines) = (Vec::new(), AHashMap::new());
     for row in table.rows() {
         let listed = columns.instance_type(row, row.need(name)?)?;
+        // Lists that count whole GiB give their smallest types none.
+        if listed.nominal.as_ref().is_some_and(|size| size.memory_mib == 0) {
+            let error = row.error(table.require("memory_mib")?, format!("{:.60} has no memory", listed.name));
+            if table.rows().len() == 1 {
+                return Err(error);
+            }
+            warnings.raise("implausible-quantity", table.name(), || format!("{error}, and is left out"));
+            continue;
+        }
         let offered = if listed.zones.is_empty() { zones } else { &listed.zones };
         for zone in offered.iter().map(Some).chain(offered.is_empty().then_some(None)) {
             if let Some(line) = lines.insert((listed.name.clone(), zone.cloned()), row.line()) {
@@ -114,10 +123,7 @@ impl Columns<'_> {
     }
 
     fn nominal(&self, row: Row) -> Result<NominalSize> {
-        let size = |name: &str| {
-            let column = self.table.require(name)?;
-            Some(row.need::<u32>(column)?).filter(|size| *size > 0).ok_or_else(|| row.error(column, "must be above 0"))
-        };
+        let vcpus = self.table.require("vcpus")?;
         let resource = row.get::<Text>(self.get("gpu_resource"))?.unwrap_or(names::NVIDIA_GPU);
         if let Some(column) = self.get("gpu_resource").filter(|_| !is_extended(&resource)) {
             return Err(row.error(column, format!("{resource:.60?}: expected a resource such as nvidia.com/gpu")));
@@ -125,8 +131,10 @@ impl Columns<'_> {
         let extra = self.extra(row)?;
         let is_set = |key: &str| extra.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"));
         Ok(NominalSize {
-            vcpus: size("vcpus")?,
-            memory_mib: size("memory_mib")?,
+            vcpus: Some(row.need(vcpus)?)
+                .filter(|count| *count > 0)
+                .ok_or_else(|| row.error(vcpus, "must be above 0"))?,
+            memory_mib: row.need(self.table.require("memory_mib")?)?,
             accelerators: row.get::<u32>(self.get("gpus"))?.filter(|count| *count > 0).map(|count| (resource, count)),
             accelerator_model: row.get(self.get("gpu_model"))?,
             interfaces: row.get(self.get("enis"))?.zip(row.get(self.get("ips_per_eni"))?),
