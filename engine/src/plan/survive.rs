@@ -83,7 +83,7 @@ pub fn domains(snapshot: &Snapshot, label: &Text) -> Result<Vec<(Text, Vec<NodeI
 pub fn survive(placed: &World, test: &Test, runtime: &Runtime) -> Result<Vec<Loss>> {
     let (domains, done) = (domains(&placed.snapshot, &test.by)?, AtomicUsize::new(0));
     let zones = Arc::new(Zones::of(&placed.snapshot));
-    let try_one = |control: &mut Control, (domain, nodes): &(Text, Vec<NodeId>)| {
+    let try_one = |(control, earlier): &mut (Control, Earlier), (domain, nodes): &(Text, Vec<NodeId>)| {
         runtime.progress("losing domains", done.fetch_add(1, Relaxed), domains.len())?;
         // Starting again is cheaper than undoing the loss of much of the cluster.
         let is_undone = nodes.len() * 50 < placed.snapshot.node_count();
@@ -91,7 +91,7 @@ pub fn survive(placed: &World, test: &Test, runtime: &Runtime) -> Result<Vec<Los
             control.begin();
         }
         let loss = lose(control, &zones, test, nodes)
-            .and_then(|victims| assess(control, &placed.snapshot, test, (domain, nodes), victims));
+            .and_then(|victims| assess(control, earlier, test, (domain, nodes), victims));
         if is_undone {
             control.rollback()
         } else {
@@ -99,7 +99,10 @@ pub fn survive(placed: &World, test: &Test, runtime: &Runtime) -> Result<Vec<Los
         }
         loss
     };
-    runtime.map_with(&domains, || running(placed, runtime), try_one).into_iter().collect()
+    runtime
+        .map_with(&domains, || (running(placed, runtime), Earlier::of(&placed.snapshot)), try_one)
+        .into_iter()
+        .collect()
 }
 
 /// The cluster once it has settled after the loss of one domain.
@@ -127,14 +130,50 @@ fn lose(control: &mut Control, zones: &Arc<Zones>, test: &Test, nodes: &[NodeId]
     Ok(simulation.into_victims())
 }
 
+/// The cluster before any loss. A large workload or budget is part of most losses, and is counted only once.
+struct Earlier<'a> {
+    snapshot: &'a Snapshot,
+    running: BTreeMap<Family, usize>,
+    /// How many healthy pods each budget wants, and has.
+    needs: BTreeMap<Key, (i32, i32)>,
+}
+
+impl<'a> Earlier<'a> {
+    fn of(snapshot: &'a Snapshot) -> Self {
+        Self { snapshot, running: BTreeMap::new(), needs: BTreeMap::new() }
+    }
+
+    fn running(&mut self, family: &Family) -> usize {
+        let count = || family.pods(self.snapshot).into_iter().filter(|id| runs(self.snapshot.pod(*id))).count();
+        *self.running.entry(family.clone()).or_insert_with(count)
+    }
+
+    /// A budget over such pods that the loss leaves short.
+    fn broken_budget(&mut self, after: &Snapshot, pod: &Pod) -> Option<Text> {
+        after.budgets_selecting(pod.namespace(), pod.labels()).find_map(|budget| {
+            let (desired, had) = *self.needs.entry(Key::new(&budget.namespace, &budget.name)).or_insert_with(|| {
+                let health = budget_health(self.snapshot, budget);
+                (health.desired, health.healthy)
+            });
+            let has = budget_health(after, budget).healthy;
+            (has < desired.min(had))
+                .then(|| arcstr::format!("the budget {} needs {desired} healthy pods and has {has}", budget.name))
+        })
+    }
+}
+
+fn runs(pod: &Pod) -> bool {
+    pod.node.is_some() && pod.is_active()
+}
+
 fn assess(
     control: &mut Control,
-    before: &Snapshot,
+    earlier: &mut Earlier,
     test: &Test,
     (domain, nodes): (&Text, &[NodeId]),
     victims: Vec<Pod>,
 ) -> Result<Loss> {
-    let unplaced = control.unplaced()?;
+    let (before, unplaced) = (earlier.snapshot, control.unplaced()?);
     let causes: BTreeMap<_, _> = unplaced
         .iter()
         .rev()
@@ -159,19 +198,17 @@ fn assess(
     }
 
     let casualty = |(family, (displaced, example)): (Family, (usize, &Pod))| {
-        let [earlier, later] =
-            [before, after].map(|all| Vec::from_iter(family.pods(all).into_iter().map(|id| all.pod(id))));
-        let runs = |pod: &&&Pod| pod.node.is_some() && pod.is_active();
-        let had = earlier.iter().filter(runs).count();
-        let stranded = displaced
-            .min(had.saturating_sub(later.iter().filter(runs).filter(|pod| pod.status.ready || !is_lost(pod)).count()));
+        let (had, later) =
+            (earlier.running(&family), Vec::from_iter(family.pods(after).into_iter().map(|id| after.pod(id))));
+        let has = later.iter().filter(|pod| runs(pod) && (pod.status.ready || !is_lost(pod))).count();
+        let stranded = displaced.min(had.saturating_sub(has));
         let mut gangs = BTreeMap::new();
         let is_whole = |gang: &Key| GangStatus::of(after, gang).ready >= GangStatus::of(before, gang).minimum;
         let serves = |pod: &&&Pod| {
             is_ready(pod) && pod.gang().is_none_or(|gang| *gangs.entry(gang).or_insert_with_key(is_whole))
         };
         let final_ready = later.iter().filter(serves).count() as u32;
-        let broken = test.is_lenient.then(|| broken_budget(before, after, example)).flatten();
+        let broken = test.is_lenient.then(|| earlier.broken_budget(after, example)).flatten();
         let ok = if test.is_lenient { broken.is_none() && (stranded == 0 || final_ready > 0) } else { stranded == 0 };
         let why = || why_stranded(after, &family, later.iter().find(|pod| is_lost(pod)).copied(), causes.get(&family));
         let reason = Vec::from_iter(broken.into_iter().chain((stranded > 0).then(why))).join("; ");
@@ -226,16 +263,6 @@ pub(super) fn is_trapped(placer: &mut Placer, mut pod: Pod) -> bool {
     let is_barred = placer.choose(&pod).is_none();
     Arc::make_mut(&mut pod.template).spec.rules_mut().spread.iter_mut().for_each(|it| it.honor_taints = true);
     is_barred && placer.choose(&pod).is_some()
-}
-
-/// A budget over such pods that the loss leaves short.
-fn broken_budget(before: &Snapshot, after: &Snapshot, pod: &Pod) -> Option<Text> {
-    after.budgets_selecting(pod.namespace(), pod.labels()).find_map(|budget| {
-        let (was, is) = (budget_health(before, budget), budget_health(after, budget));
-        (is.healthy < was.desired.min(was.healthy)).then(|| {
-            arcstr::format!("the budget {} needs {} healthy pods and has {}", budget.name, was.desired, is.healthy)
-        })
-    })
 }
 
 /// `lingering` is a pod of the family that is still on a lost node, and `unplaced` its first replacement that failed.
