@@ -160,7 +160,8 @@ impl Inquiry<'_> {
             templates.all(|it| !it.is_own_label(key) && it.node.labels.get(key).is_none())
         };
         if let Some(key) = spread().map(|constraint| &constraint.topology_key).find(is_lacking) {
-            return Ok(format!("needs the label {key} for its spread, which no type of node has"));
+            let hint = if *key == names::ZONE { " (give the catalog `zones`, or use --region)" } else { "" };
+            return Ok(format!("needs the label {key} for its spread, which no type of node has{hint}"));
         }
         let (zone, mut weightless) = (names::ZONE, pod.clone());
         Arc::make_mut(&mut weightless.template).spec.containers = Arc::default();
