@@ -132,6 +132,12 @@ pub trait Rule: Sized + Send + Sync {
         signature.push(row as i64);
     }
 
+    /// For [`Scope::Topology`]: a number that rises whenever some signature's verdict or raw score may have changed.
+    /// `None` if they may at any time, or hang on [`pre_score`](Self::pre_score).
+    fn generation(&self) -> Option<u64> {
+        None
+    }
+
     /// A bulk form for [`Scope::Usage`]: reports each of `rows` that scores above 0, with its score.
     fn each_score(&self, view: View, rows: &Bits, mut report: impl FnMut(usize, i64)) {
         rows.iter().for_each(|row| report(row, self.score(&NodeInfo::new(view, row))));

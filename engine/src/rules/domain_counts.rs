@@ -1,8 +1,8 @@
 //! A number for each domain of one topology key, kept sparsely: most hosts have none of any one workload's pods.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasherDefault, Hasher};
 
-use ahash::HashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::partition::Partition;
@@ -11,8 +11,28 @@ use crate::cluster::{Domain, Topology, TopologyId, View};
 pub struct DomainCounts {
     topology: TopologyId,
     large: SmallVec<[i64; 4]>,
-    small: HashMap<Domain, i64>,
+    small: HashMap<Domain, i64, BuildHasherDefault<Scatter>>,
     total: i64,
+}
+
+/// Domains are numbered densely by podfit itself, so one multiplication hashes them well enough.
+#[derive(Default)]
+struct Scatter(u64);
+
+impl Hasher for Scatter {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|byte| self.write_u32((*byte).into()));
+    }
+
+    #[inline]
+    fn write_u32(&mut self, number: u32) {
+        self.0 = (self.0 ^ u64::from(number)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0 ^ self.0 >> 32
+    }
 }
 
 impl DomainCounts {
@@ -35,7 +55,11 @@ impl DomainCounts {
     #[inline]
     pub fn add(&mut self, domain: Domain, amount: i64) -> i64 {
         self.total += amount;
-        let count = self.large.get_mut(domain as usize).unwrap_or_else(|| self.small.entry(domain).or_default());
+        if let Some(count) = self.large.get_mut(domain as usize) {
+            *count += amount;
+            return *count;
+        }
+        let count = self.small.entry(domain).or_default();
         *count += amount;
         let count = *count;
         if count == 0 {
@@ -44,19 +68,19 @@ impl DomainCounts {
         count
     }
 
-    /// The rows whose signatures change with a domain's count.
+    /// Whether a domain is known by its number, so that no signature changes with its count.
     #[inline]
-    pub fn rows_signed_by<'a>(&self, view: View<'a>, domain: Domain) -> impl Iterator<Item = usize> + use<'a> {
-        (domain as usize >= self.large.len()).then(|| self.topology(view).rows_of(domain)).into_iter().flatten()
+    pub fn is_large(&self, domain: Domain) -> bool {
+        (domain as usize) < self.large.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, domain: Domain) -> i64 {
         self.large.get(domain as usize).or_else(|| self.small.get(&domain)).copied().unwrap_or(0)
     }
 
     /// `None` for a row without the label.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, view: View, row: usize) -> Option<i64> {
         self.topology(view).domain_of(row).map(|domain| self.get(domain))
     }
@@ -71,7 +95,7 @@ impl DomainCounts {
     pub fn signature(&self, view: View, row: usize) -> i64 {
         match self.topology(view).domain_of(row) {
             None => i64::MIN,
-            Some(domain) if (domain as usize) < self.large.len() => i64::MAX - i64::from(domain),
+            Some(domain) if self.is_large(domain) => i64::MAX - i64::from(domain),
             Some(domain) => self.get(domain),
         }
     }

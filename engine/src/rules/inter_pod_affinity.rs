@@ -39,6 +39,7 @@ pub struct InterPodAffinity {
     counts: Vec<(Counted, Text, DomainCounts)>,
     /// What the last template that moved adds to each of `counts`. The next is nearly always the same.
     latest: (Arc<PodTemplate>, Additions),
+    generation: u64,
 }
 
 type Additions = SmallVec<[(usize, i64); 4]>;
@@ -66,6 +67,7 @@ impl Rule for InterPodAffinity {
             matches_itself: rules.pod_affinity.required.iter().all(|term| seeks(snapshot, pod, term, pod)),
             counts: Vec::new(),
             latest: (pod.clone(), Additions::new()),
+            generation: 0,
         };
         for term in rules.pod_affinity.required.iter().filter(|_| profile.filters_by(Plugin::InterPodAffinity)) {
             rule.open(view, Counted::Affinity, &term.topology_key);
@@ -99,7 +101,7 @@ impl Rule for InterPodAffinity {
         self.has_required_terms() || self.counts.iter().any(|(counted, ..)| *counted != Counted::Weights)
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, node: &NodeInfo) -> Verdict {
         let (mut is_unlabelled, mut is_alone, mut matching) = (false, false, 0);
         let (mut repelling, mut is_skipped) = ([0; 2], !self.has_required_terms());
@@ -146,7 +148,7 @@ impl Rule for InterPodAffinity {
     #[inline]
     fn score(&self, node: &NodeInfo) -> i64 {
         let weights = self.counts.iter().filter(|(counted, ..)| *counted == Counted::Weights);
-        weights.filter_map(|(.., counts)| counts.at(node.view, node.row)).sum()
+        weights.fold(0, |sum, (.., counts)| sum + counts.at(node.view, node.row).unwrap_or(0))
     }
 
     fn normalize(&self, scores: &mut [i64]) {
@@ -164,10 +166,15 @@ impl Rule for InterPodAffinity {
             self.latest = (moved.template.clone(), self.additions(view, &moved.template));
         }
         for (at, amount) in &self.latest.1 {
-            let counts = &mut self.counts[*at].2;
-            if let Some(domain) = counts.topology(view).domain_of(view.table.row_stamped(moved.node, moved.stamp)) {
-                counts.add(domain, amount * i64::from(moved.sign));
-                changed.extend(counts.rows_signed_by(view, domain));
+            let ((counted, _, counts), row) = (&mut self.counts[*at], view.table.row_stamped(moved.node, moved.stamp));
+            let (topology, had_none) = (counts.topology(view), counts.total() == 0);
+            let Some(domain) = topology.domain_of(row) else { continue };
+            counts.add(domain, amount * i64::from(moved.sign));
+            // Of the totals, a verdict reads only whether each is zero.
+            let is_news = *counted != Counted::Weights && had_none != (counts.total() == 0);
+            self.generation += u64::from(is_news || counts.is_large(domain));
+            if !counts.is_large(domain) {
+                topology.rows_of(domain).filter(|other| *other != row).for_each(|other| changed.push(other));
             }
         }
         self.counts.len() == opened
@@ -192,6 +199,10 @@ impl Rule for InterPodAffinity {
 
     fn partition(&self, view: View, partition: &mut Partition) {
         self.counts.iter().for_each(|(.., counts)| counts.partition(view, partition));
+    }
+
+    fn generation(&self) -> Option<u64> {
+        Some(self.generation)
     }
 
     #[inline]

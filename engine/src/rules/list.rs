@@ -150,6 +150,28 @@ forward! {
     fn follow(&mut Self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool;
     fn partition(&Self, view: View, partition: &mut Partition);
     fn signature(&Self, view: View, row: usize, signature: &mut Signature);
+    fn generation(&Self) -> Option<u64>;
     fn each_score(&Self, view: View, rows: &Bits, report: impl FnMut(usize, i64));
     fn sweep(&Self, view: View, weight: i64, rows: &mut Bits, ask: &mut Ask) -> bool;
+}
+
+/// Loops that pick the rule once, and are compiled for each.
+impl State {
+    /// Keeps the items whose rows pass.
+    #[inline]
+    pub fn retain_passing<T>(&self, view: View, items: &mut Vec<T>, row_of: impl Fn(&T) -> usize) {
+        with_state!(self, rule => items.retain(|item| rule.check(&NodeInfo::new(view, row_of(item))).is_ok()))
+    }
+
+    /// PreScore, and then the normalised score of each example.
+    #[inline]
+    pub fn score_all(&mut self, view: View, feasible: &Feasible, scores: &mut [i64]) {
+        with_state!(self, rule => {
+            rule.pre_score(view, feasible);
+            for (score, (row, _)) in scores.iter_mut().zip(feasible.examples) {
+                *score = rule.score(&NodeInfo::new(view, *row));
+            }
+            rule.normalize(scores);
+        })
+    }
 }

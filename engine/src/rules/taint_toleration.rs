@@ -44,7 +44,9 @@ impl Rule for TaintToleration {
 
     fn normalize(&self, scores: &mut [i64]) {
         let most = scores.iter().copied().max().unwrap_or(0);
-        scores.iter_mut().for_each(|count| *count = if *count == 0 { 100 } else { 100 - 100 * *count / most });
+        for count in scores {
+            *count = if most <= 1 { 100 - 100 * *count } else { 100 - 100 * *count / most };
+        }
     }
 
     fn partition(&self, view: View, partition: &mut Partition) {

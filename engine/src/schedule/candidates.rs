@@ -11,7 +11,7 @@ use super::framework::States;
 use super::usage_scores::UsageScores;
 use crate::cluster::{NodeId, View};
 use crate::kernels::{Bits, ones};
-use crate::rules::{Feasible, NodeInfo, Partition, Signature};
+use crate::rules::{Feasible, Partition, Signature};
 
 /// The rules whose answers are kept, by scope.
 pub struct Rules<'a> {
@@ -23,11 +23,16 @@ pub struct Rules<'a> {
 
 impl Rules<'_> {
     #[inline]
-    fn signature(&self, row: usize) -> Signature {
-        let mut signature = Signature::new();
+    fn sign(&self, row: usize, signature: &mut Signature) {
+        signature.clear();
         signature.push(self.eligible.tier_of(row) as i64);
-        self.topology.active().for_each(|it| it.state.signature(self.view, row, &mut signature));
-        signature
+        self.topology.active().for_each(|it| it.state.signature(self.view, row, signature));
+    }
+
+    /// While this stays, so does what the rules that count other pods say of each class.
+    #[inline]
+    fn generation(&self) -> Option<u64> {
+        self.topology.active().try_fold(0, |sum, it| Some(sum + it.state.generation()?))
     }
 }
 
@@ -46,7 +51,11 @@ pub struct Candidates {
     contenders: Vec<usize>,
     examples: Vec<(usize, usize)>,
     shared: Vec<i64>,
+    /// The rules' generation when the contenders were found, unless a class has since emptied or filled.
+    filtered_at: Option<u64>,
+    is_scored: bool,
     raw: Vec<i64>,
+    signature: Signature,
 }
 
 impl Candidates {
@@ -59,7 +68,7 @@ impl Candidates {
         self.listing.clear();
         self.by_signature.clear();
         self.classes.clear();
-        self.with_sets = 0;
+        (self.with_sets, self.filtered_at) = (0, None);
 
         let mut partition = Partition::new(rows);
         if self.scores.bounds.is_empty() {
@@ -69,12 +78,13 @@ impl Candidates {
         partition.split(rules.eligible.tiers.iter().map(|(_, rows)| rows));
         rules.topology.partition(view, &mut partition);
         for part in partition.into_parts() {
-            let (row, signature) = (part.example, rules.signature(part.example));
+            let row = part.example;
+            rules.sign(row, &mut self.signature);
             if let Some(set) = part.rows {
-                self.classes.push(Class::new(view, self.with_sets, signature, row, set));
+                self.classes.push(Class::new(view, self.with_sets, self.signature.clone(), row, set));
                 self.with_sets += 1;
             } else {
-                let (score, class) = (self.scores.settle(view, rules.usage, row), self.class_of(view, signature));
+                let (score, class) = (self.scores.settle(view, rules.usage, row), self.class_of(view));
                 let mut scorer =
                     Scorer { view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
                 self.classes[class].put(&mut scorer, row, score, true);
@@ -89,12 +99,15 @@ impl Candidates {
         let is_open = rules.eligible.rows.has(row) && self.restriction.as_ref().is_none_or(|rows| rows.has(row));
         let score = is_open.then(|| self.scores.judge(rules.view, rules.usage, row)).flatten();
         let class = score.map(|_| {
-            let signature = rules.signature(row);
-            held.filter(|held| self.classes[*held].signature == signature)
-                .unwrap_or_else(|| self.class_of(rules.view, signature))
+            rules.sign(row, &mut self.signature);
+            held.filter(|held| are_equal(&self.classes[*held].signature, &self.signature))
+                .unwrap_or_else(|| self.class_of(rules.view))
         });
-        if let Some(held) = held.filter(|_| held != class) {
-            self.classes[held].remove(&mut self.listing, row);
+        if held != class {
+            held.into_iter().for_each(|held| self.classes[held].remove(&mut self.listing, row));
+            if held.into_iter().chain(class).any(|id| self.classes[id].size == 0) {
+                self.filtered_at = None;
+            }
         }
         if let Some((id, score)) = class.zip(score) {
             let mut scorer =
@@ -109,10 +122,12 @@ impl Candidates {
         in_set.or_else(|| self.listing.get(&(row as u32)).map(|(class, _)| *class as usize))
     }
 
-    fn class_of(&mut self, view: View, signature: Signature) -> usize {
-        const FEW: usize = 16;
+    /// That of the last signature.
+    fn class_of(&mut self, view: View) -> usize {
+        const FEW: usize = 24;
+        let signature = &self.signature;
         let found = if self.classes.len() <= FEW {
-            self.classes.iter().position(|class| class.signature == signature)
+            self.classes.iter().position(|class| are_equal(&class.signature, signature))
         } else {
             if self.by_signature.is_empty() {
                 self.by_signature
@@ -121,7 +136,7 @@ impl Candidates {
             Some(*self.by_signature.entry(signature.clone()).or_insert(self.classes.len()))
         };
         found.filter(|id| *id < self.classes.len()).unwrap_or_else(|| {
-            self.classes.push(Class::new(view, self.classes.len(), signature, 0, Bits::default()));
+            self.classes.push(Class::new(view, self.classes.len(), self.signature.clone(), 0, Bits::default()));
             self.classes.len() - 1
         })
     }
@@ -139,16 +154,17 @@ impl Candidates {
     /// Applies the filters that count other pods, and returns the number of feasible rows.
     #[inline]
     pub fn filter(&mut self, rules: &Rules) -> usize {
-        self.contenders.clear();
-        self.examples.clear();
-        let filters = rules.topology.filters().next().is_some();
-        for (id, class) in self.classes.iter().enumerate() {
-            if class.size > 0 && (!filters || rules.topology.pass(&NodeInfo::new(rules.view, class.example))) {
-                self.contenders.push(id);
-                self.examples.push((class.example, class.size));
+        let Self { classes, contenders, .. } = self;
+        let generation = rules.generation();
+        if std::mem::replace(&mut self.filtered_at, generation).is_none_or(|last| Some(last) != generation) {
+            contenders.clear();
+            contenders.extend((0..classes.len()).filter(|id| classes[*id].size > 0));
+            for it in rules.topology.filters() {
+                it.state.retain_passing(rules.view, contenders, |id| classes[*id].example);
             }
+            self.is_scored = false;
         }
-        self.examples.iter().map(|(_, size)| size).sum()
+        contenders.iter().map(|id| classes[*id].size).sum()
     }
 
     /// The rows that the last `filter` left.
@@ -159,7 +175,12 @@ impl Candidates {
     /// Works out the normalised scores, which all the rows of a class share.
     #[inline]
     fn score_classes(&mut self, Rules { view, eligible, topology, .. }: &mut Rules) {
+        if std::mem::replace(&mut self.is_scored, true) {
+            return;
+        }
         let Self { classes, contenders, examples, listing, shared, raw, .. } = self;
+        examples.clear();
+        examples.extend(contenders.iter().map(|id| (classes[*id].example, classes[*id].size)));
         shared.clear();
         shared.resize(contenders.len(), 0);
         raw.resize(contenders.len(), 0);
@@ -170,11 +191,8 @@ impl Candidates {
             shared.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
         }
         for it in topology.prepared.iter_mut().filter(|it| it.scores) {
-            it.state.pre_score(*view, &Feasible { examples, rows: &|| marked(*view, classes, contenders, listing) });
-            raw.iter_mut()
-                .zip(&*examples)
-                .for_each(|(raw, (row, _))| *raw = it.state.score(&NodeInfo::new(*view, *row)));
-            it.state.normalize(raw);
+            let rows = &|| marked(*view, classes, contenders, listing);
+            it.state.score_all(*view, &Feasible { examples, rows }, raw);
             shared.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
         }
     }
@@ -182,7 +200,7 @@ impl Candidates {
     /// Of the rows that the last `filter` left, the first by name with the highest total.
     #[inline]
     pub fn best(&mut self, rules: &mut Rules) -> Option<Scored> {
-        if self.contenders.len() == 1 {
+        if self.contenders.len() == 1 && !self.is_scored {
             // What all rows share cannot change the choice.
             self.shared.clear();
             self.shared.push(0);
@@ -194,14 +212,16 @@ impl Candidates {
             Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
         // The classes that share the most go first, so that the others can mostly be passed over.
         let most = self.shared.iter().copied().max()?;
-        for is_first in [true, false] {
-            for (id, shared) in self.contenders.iter().zip(&self.shared).filter(|(_, it)| (**it == most) == is_first) {
-                if best.is_none_or(|best| shared + highest >= best.score) {
-                    best = best.max(Some(self.classes[*id].best(&mut scorer).plus(*shared)));
-                }
+        for (id, _) in self.contenders.iter().zip(&self.shared).filter(|(_, shared)| **shared == most) {
+            best = best.max(Some(self.classes[*id].best(&mut scorer).plus(most)));
+        }
+        let mut best = best?;
+        for (id, shared) in self.contenders.iter().zip(&self.shared) {
+            if *shared < most && shared + highest >= best.score {
+                best = best.max(self.classes[*id].best(&mut scorer).plus(*shared));
             }
         }
-        best
+        Some(best)
     }
 
     /// The same with an `extra` score for each node id. Only a row whose extra could make it win is looked at.
@@ -257,4 +277,10 @@ fn marked(view: View, classes: &[Class], contenders: &[usize], listing: &Listing
     let mut rows = view.no_rows();
     contenders.iter().for_each(|id| classes[*id].mark(listing, &mut rows));
     rows
+}
+
+/// They are too short for `memcmp` to pay, and differ most often at the end.
+#[inline]
+fn are_equal(one: &[i64], other: &[i64]) -> bool {
+    one.len() == other.len() && one.iter().zip(other).rev().all(|(one, other)| one == other)
 }

@@ -30,7 +30,9 @@ pub struct Cycle<'a> {
     late_rows_scored: &'a mut usize,
     pub draw: Option<Draw>,
     /// The pending pods that are promised room before this one, by row.
-    nominees: BTreeMap<usize, Vec<PodId>>,
+    nominees: Option<BTreeMap<usize, Vec<PodId>>>,
+    /// The only nodes that are filtered at all, and the rule that says so.
+    node_names: Option<(RuleId, &'a [Text])>,
 }
 
 /// What the filters make of every row.
@@ -67,13 +69,13 @@ impl<'a> Cycle<'a> {
         late_rows_scored: &'a mut usize,
         seed: Option<u64>,
     ) -> Self {
-        let mut nominees = BTreeMap::<_, Vec<_>>::new();
+        let mut nominees = None::<BTreeMap<_, Vec<_>>>;
         for (id, other) in view.snapshot.nominated().iter().map(|id| (*id, view.snapshot.pod(*id))) {
             if other.priority() >= pod.priority()
                 && (&other.name, other.namespace()) != (&pod.name, pod.namespace())
                 && let Some(row) = other.status.nominated_node.as_ref().and_then(|name| view.row_named(name))
             {
-                nominees.entry(row).or_default().push(id);
+                nominees.get_or_insert_default().entry(row).or_default().push(id);
             }
         }
         Self {
@@ -86,6 +88,7 @@ impl<'a> Cycle<'a> {
             late_rows_scored,
             draw: seed.map(|seed| Draw::new(seed, pod)),
             nominees,
+            node_names: eligible.node_names(pod),
         }
     }
 
@@ -101,10 +104,8 @@ impl<'a> Cycle<'a> {
         rejections.min_by_key(|(step, _)| step.pre_filter).map(|(_, reason)| reason)
     }
 
-    /// The only nodes that are filtered at all, and the rule that says so.
-    #[inline]
-    fn node_names(&self) -> Option<(RuleId, &'a [Text])> {
-        self.eligible.node_names(self.pod)
+    fn promised_rows(&self) -> impl Iterator<Item = usize> {
+        self.nominees.iter().flat_map(BTreeMap::keys).copied()
     }
 
     #[inline]
@@ -124,7 +125,7 @@ impl<'a> Cycle<'a> {
 impl Cycle<'_> {
     /// The first filter that fails decides.
     pub fn verdict(&self, node: &NodeInfo) -> Verdict {
-        if let Some((rule, _)) = self.node_names().filter(|(_, names)| !names.contains(&node.node().name)) {
+        if let Some((rule, _)) = self.node_names.filter(|(_, names)| !names.contains(&node.node().name)) {
             return Err(not_named(rule));
         }
         let filters = self.filters();
@@ -149,7 +150,7 @@ impl Cycle<'_> {
         node: &NodeInfo,
         check: impl Fn(&NodeInfo) -> Result<(), E>,
     ) -> Result<(), E> {
-        if let Some(added) = self.nominees.get(&node.row) {
+        if let Some(added) = self.nominees.as_ref().and_then(|all| all.get(&node.row)) {
             let mut usage = node.usage().clone();
             let snapshot = self.view.snapshot;
             added.iter().for_each(|pod| usage.shift(&Demand::of(snapshot.pod(*pod).spec(), snapshot.switches()), 1));
@@ -164,9 +165,12 @@ impl Cycle<'_> {
     /// The candidates among the rows that are `offered`, filtered, and how many of them are feasible.
     #[inline]
     pub fn candidates(&mut self, offered: Option<Bits>) -> (&mut Candidates, Rules<'_>, usize) {
-        let is_plain = self.run.cluster.is_empty() && self.nominees.is_empty() && self.node_names().is_none();
-        let restriction =
-            if is_plain && self.rejection().is_none() { offered } else { Some(self.restriction(offered)) };
+        let is_plain = self.run.cluster.is_empty() && self.nominees.is_none() && self.node_names.is_none();
+        let restriction = if is_plain && self.states().iter().all(|it| it.rejections.is_empty()) {
+            offered
+        } else {
+            Some(self.restriction(offered))
+        };
         let (candidates, rules, was_rebuilt) = self.run.candidates(self.view, self.eligible, restriction);
         *self.late_rows_scored += if was_rebuilt { self.view.table.late_rows().len() } else { 0 };
         let feasible = candidates.filter(&rules);
@@ -181,12 +185,12 @@ impl Cycle<'_> {
             rows.clear();
         }
         self.run.cluster.filters().for_each(|it| it.keep_passing(view, &mut rows));
-        self.nominees.keys().filter(|row| !self.fits(**row)).for_each(|row| rows.set(*row, false));
+        self.promised_rows().filter(|row| !self.fits(*row)).for_each(|row| rows.set(row, false));
         rows
     }
 
     fn named_rows(&self) -> Option<Bits> {
-        self.node_names().map(|(_, names)| self.view.rows(names.iter().filter_map(|name| self.view.row_named(name))))
+        self.node_names.map(|(_, names)| self.view.rows(names.iter().filter_map(|name| self.view.row_named(name))))
     }
 
     /// The row that kube-scheduler would choose among those `offered`, with an `extra` score for each node id.
@@ -200,7 +204,7 @@ impl Cycle<'_> {
         if !self.run.cluster.is_empty() && self.filter_error(offered.as_ref()).is_some() {
             return None;
         }
-        if let Some((_, [name])) = self.node_names() {
+        if let Some((_, [name])) = self.node_names {
             return view.row_named(name).filter(is_open);
         }
         if (extra.is_some() && draw.is_some()) || self.run.cluster.scorers().next().is_some() {
@@ -259,14 +263,14 @@ impl Cycle<'_> {
             part.mark(&mut diagnosis.resolvable, !refusal.is_unresolvable);
             diagnosis.reasons.add(refusal, part.size());
         };
-        if let Some(((rule, _), others)) = self.node_names().zip(self.named_rows().map(|named| left.without(&named)))
+        if let Some(((rule, _), others)) = self.node_names.zip(self.named_rows().map(|named| left.without(&named)))
             && let Some(example) = others.first()
         {
             let mut refusal = not_named(rule);
             refusal.reasons.retain(|_| view.snapshot.switches().counts_unnamed_nodes);
             note(&Part { example, rows: Some(others) }, Err(refusal), &mut left);
         }
-        for row in Vec::from_iter(self.nominees.keys().copied().filter(|row| left.has(*row))) {
+        for row in Vec::from_iter(self.promised_rows().filter(|row| left.has(*row))) {
             note(&Part { example: row, rows: None }, self.verdict(&NodeInfo::new(view, row)), &mut left);
         }
         for it in self.filters() {

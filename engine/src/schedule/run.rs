@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::candidates::{Candidates, Rules};
 use super::eligible::EligibleNodes;
-use super::framework::{Framework, Keys, States, Step};
+use super::framework::{Framework, Keys, Prepared, States, Step};
 use crate::cluster::{Journal, View};
 use crate::kernels::Bits;
 use crate::model::Pod;
@@ -128,18 +128,19 @@ impl Run {
             }
         };
         self.changed.clear();
-        self.changed.extend(changes.iter().filter_map(|change| view.table.row_changed(change)));
+        changes.iter().filter_map(|change| view.table.row_changed(change)).for_each(|row| self.changed.push(row));
         // A sweep scores 64 rows in the time that it takes to judge one.
         self.is_stale |= self.changed.len() > view.table.len() / 64 + 16;
         for (states, pod) in [(&mut self.usage, &self.latest), (&mut self.topology, &self.first)] {
-            let mut lost = SmallVec::<[Step; 1]>::new();
-            for it in &mut states.prepared {
-                if !changes.iter().all(|change| it.state.follow(view, change, &mut self.changed)) {
-                    lost.push(it.step);
+            // One that is prepared again goes to the end, among those that have been told.
+            for at in (0..states.prepared.len()).rev() {
+                let Prepared { state, step, .. } = &mut states.prepared[at];
+                if !changes.iter().all(|change| state.follow(view, change, &mut self.changed)) {
+                    let step = *step;
+                    states.prepare_again(view, step, &framework.incoming(view.snapshot, pod));
+                    self.is_stale = true;
                 }
             }
-            self.is_stale |= !lost.is_empty();
-            lost.into_iter().for_each(|step| states.prepare_again(view, step, &framework.incoming(view.snapshot, pod)));
         }
         if self.changed.len() > 2 && !self.is_stale {
             self.changed.sort_unstable();

@@ -76,7 +76,10 @@ impl UsageScores {
     }
 
     fn score(&mut self, rules: &States, node: &NodeInfo) -> i64 {
-        let score = rules.scorers().map(|it| it.step.weight * it.state.score(node)).sum();
+        let mut score = 0;
+        for it in rules.scorers() {
+            score += it.step.weight * it.state.score(node);
+        }
         if let Some(bound) = self.bounds.get_mut(node.row) {
             *bound = score as u16;
             self.exact.set(node.row, true);

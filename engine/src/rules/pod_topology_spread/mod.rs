@@ -85,7 +85,7 @@ impl Rule for PodTopologySpread {
         self.hard > 0
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, node: &NodeInfo) -> Verdict {
         for constraint in &self.constraints[..self.hard] {
             let Some(count) = constraint.counts.at(node.view, node.row) else {
@@ -119,7 +119,7 @@ impl Rule for PodTopologySpread {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn score(&self, node: &NodeInfo) -> i64 {
         let mut sum = 0.0;
         for (constraint, (_, weight)) in self.soft().iter().zip(&self.weights) {
@@ -129,7 +129,8 @@ impl Rule for PodTopologySpread {
                 None => {}
             }
         }
-        sum.round() as i64
+        // `round` is a call on processors without SSE4.1, which the build must serve.
+        sum as i64 + i64::from(sum - sum as i64 as f64 >= 0.5)
     }
 
     #[inline]
@@ -241,8 +242,11 @@ impl PodTopologySpread {
         }
         for at in &self.latest.2 {
             let (constraint, row) = (&mut self.constraints[*at], view.table.row_stamped(moved.node, moved.stamp));
-            if let Some(domain) = constraint.add(constraint.counts.topology(view), row, moved.sign.into()) {
-                changed.extend(constraint.counts.rows_signed_by(view, domain));
+            let topology = constraint.counts.topology(view);
+            if let Some(domain) = constraint.add(topology, row, moved.sign.into())
+                && !constraint.counts.is_large(domain)
+            {
+                topology.rows_of(domain).filter(|other| *other != row).for_each(|other| changed.push(other));
             }
         }
     }
