@@ -103,6 +103,7 @@ impl ResourceColumns {
     }
 
     /// Cpu and memory.
+    #[inline]
     pub fn room(&self) -> Room<'_> {
         let free = [&self.resources[0].free[..], &self.resources[1].free[..]];
         let [scored_free, percent] = [&self.scored_free, &self.percent].map(|pair| [&pair[0][..], &pair[1][..]]);

@@ -93,6 +93,17 @@ pub fn bound_scores(isa: Isa, room: Room, ask: &Ask, rows: &mut [u64], unsure: &
     twins!(isa, bound_scores(room, ask, rows, unsure, scores))
 }
 
+/// The score of one row that has room, if the ask is the usual one and no rounding can have moved any floor.
+#[inline]
+pub fn certain_score(room: Room, ask: &Ask, row: usize) -> Option<i64> {
+    let floor = |value: f32| Some((value + SLACK) as i32).filter(|floor| value - SLACK >= (*floor).max(0) as f32);
+    let left =
+        |free: [&[f32]; 2], amounts: [f32; 2]| [0, 1].map(|at| (free[at][row] - amounts[at]) * room.percent[at][row]);
+    (ask.is_usual() && !ask.scores_change).then_some(())?;
+    let ([first, second], scored) = (left(room.free, ask.amounts), left(room.scored_free, ask.scored_amounts));
+    Some(((floor(scored[0])? + floor(scored[1])?) / 2 + floor(100.0 - (first - second).abs() * 0.5)?).into())
+}
+
 /// Keeps of `rows` those whose amount is at most `limit`, and writes to `equal` those whose amount is exactly that.
 pub fn rows_below(isa: Isa, amounts: &[f32], limit: f32, rows: &mut [u64], equal: &mut [u64]) {
     twins!(isa, rows_below(amounts, limit, rows, equal))

@@ -69,6 +69,7 @@ fn a_bound_is_never_low_and_seldom_high() {
                     let exact = (shares[0] * part(0) + shares[1] * part(1)) / (shares[0] + shares[1]) * weights[0]
                         + balance * weights[1];
                     assert!((exact..=exact + 7).contains(&scores[row].into()), "{isa:?}, row {row}");
+                    assert!(certain_score(room, &ask, row).is_none_or(|score| score == exact), "row {row}");
                     loose += usize::from(exact != i64::from(scores[row]));
                 }
             }

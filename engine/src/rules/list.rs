@@ -147,7 +147,6 @@ forward! {
     fn pre_score(&mut Self, view: View, feasible: &Feasible);
     fn score(&Self, node: &NodeInfo) -> i64;
     fn normalize(&Self, scores: &mut [i64]);
-    fn follow(&mut Self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool;
     fn partition(&Self, view: View, partition: &mut Partition);
     fn signature(&Self, view: View, row: usize, signature: &mut Signature);
     fn generation(&Self) -> Option<u64>;
@@ -157,6 +156,12 @@ forward! {
 
 /// Loops that pick the rule once, and are compiled for each.
 impl State {
+    /// False if the rule must be prepared again.
+    #[inline]
+    pub fn follow(&mut self, view: View, changes: &[Change], changed: &mut Vec<usize>) -> bool {
+        with_state!(self, rule => changes.iter().all(|change| rule.follow(view, change, changed)))
+    }
+
     /// Keeps the items whose rows pass.
     #[inline]
     pub fn retain_passing<T>(&self, view: View, items: &mut Vec<T>, row_of: impl Fn(&T) -> usize) {

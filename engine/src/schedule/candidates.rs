@@ -28,12 +28,6 @@ impl Rules<'_> {
         signature.push(self.eligible.tier_of(row) as i64);
         self.topology.active().for_each(|it| it.state.signature(self.view, row, signature));
     }
-
-    /// While this stays, so does what the rules that count other pods say of each class.
-    #[inline]
-    fn generation(&self) -> Option<u64> {
-        self.topology.active().try_fold(0, |sum, it| Some(sum + it.state.generation()?))
-    }
 }
 
 #[derive(Default)]
@@ -51,9 +45,11 @@ pub struct Candidates {
     contenders: Vec<usize>,
     examples: Vec<(usize, usize)>,
     shared: Vec<i64>,
-    /// The rules' generation when the contenders were found, unless a class has since emptied or filled.
+    /// The filters' generation when the contenders were found, unless a class has since emptied or filled.
     filtered_at: Option<u64>,
-    is_scored: bool,
+    /// The part of `shared` that comes from tiers and from rules with a generation, and that generation.
+    steady: Vec<i64>,
+    scored_at: Option<u64>,
     raw: Vec<i64>,
     signature: Signature,
 }
@@ -155,14 +151,14 @@ impl Candidates {
     #[inline]
     pub fn filter(&mut self, rules: &Rules) -> usize {
         let Self { classes, contenders, .. } = self;
-        let generation = rules.generation();
+        let generation = rules.topology.filters().try_fold(0, |sum, it| Some(sum + it.state.generation()?));
         if std::mem::replace(&mut self.filtered_at, generation).is_none_or(|last| Some(last) != generation) {
             contenders.clear();
             contenders.extend((0..classes.len()).filter(|id| classes[*id].size > 0));
             for it in rules.topology.filters() {
                 it.state.retain_passing(rules.view, contenders, |id| classes[*id].example);
             }
-            self.is_scored = false;
+            self.scored_at = None;
         }
         contenders.iter().map(|id| classes[*id].size).sum()
     }
@@ -175,32 +171,39 @@ impl Candidates {
     /// Works out the normalised scores, which all the rows of a class share.
     #[inline]
     fn score_classes(&mut self, Rules { view, eligible, topology, .. }: &mut Rules) {
-        if std::mem::replace(&mut self.is_scored, true) {
-            return;
-        }
-        let Self { classes, contenders, examples, listing, shared, raw, .. } = self;
+        let Self { classes, contenders, examples, listing, shared, steady, raw, .. } = self;
         examples.clear();
         examples.extend(contenders.iter().map(|id| (classes[*id].example, classes[*id].size)));
-        shared.clear();
-        shared.resize(contenders.len(), 0);
         raw.resize(contenders.len(), 0);
-        for (at, it) in eligible.states.scorers().enumerate() {
-            let tiers = contenders.iter().map(|id| &eligible.tiers[classes[*id].signature[0] as usize].0);
-            raw.iter_mut().zip(tiers).for_each(|(raw, scores)| *raw = scores[at]);
-            it.state.normalize(raw);
-            shared.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
+        let generation = topology.scorers().filter_map(|it| it.state.generation()).sum();
+        let feasible = Feasible { examples, rows: &|| marked(*view, classes, contenders, listing) };
+        let mut add_topology = |is_steady: bool, raw: &mut [i64], sums: &mut [i64]| {
+            for it in
+                topology.prepared.iter_mut().filter(|it| it.scores && it.state.generation().is_some() == is_steady)
+            {
+                it.state.score_all(*view, &feasible, raw);
+                sums.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
+            }
+        };
+        if self.scored_at.replace(generation) != Some(generation) {
+            steady.clear();
+            steady.resize(contenders.len(), 0);
+            for (at, it) in eligible.states.scorers().enumerate() {
+                let tiers = contenders.iter().map(|id| &eligible.tiers[classes[*id].signature[0] as usize].0);
+                raw.iter_mut().zip(tiers).for_each(|(raw, scores)| *raw = scores[at]);
+                it.state.normalize(raw);
+                steady.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
+            }
+            add_topology(true, raw, steady);
         }
-        for it in topology.prepared.iter_mut().filter(|it| it.scores) {
-            let rows = &|| marked(*view, classes, contenders, listing);
-            it.state.score_all(*view, &Feasible { examples, rows }, raw);
-            shared.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
-        }
+        shared.clone_from(steady);
+        add_topology(false, raw, shared);
     }
 
     /// Of the rows that the last `filter` left, the first by name with the highest total.
     #[inline]
     pub fn best(&mut self, rules: &mut Rules) -> Option<Scored> {
-        if self.contenders.len() == 1 && !self.is_scored {
+        if self.contenders.len() == 1 {
             // What all rows share cannot change the choice.
             self.shared.clear();
             self.shared.push(0);

@@ -135,7 +135,7 @@ impl Run {
             // One that is prepared again goes to the end, among those that have been told.
             for at in (0..states.prepared.len()).rev() {
                 let Prepared { state, step, .. } = &mut states.prepared[at];
-                if !changes.iter().all(|change| state.follow(view, change, &mut self.changed)) {
+                if !state.follow(view, changes, &mut self.changed) {
                     let step = *step;
                     states.prepare_again(view, step, &framework.incoming(view.snapshot, pod));
                     self.is_stale = true;

@@ -16,6 +16,8 @@ pub struct UsageScores {
     exact: Bits,
     /// No row's score is above this.
     pub highest: i64,
+    /// What the sweep was asked, if that was all that the rules score.
+    whole_ask: Option<Ask>,
 }
 
 impl UsageScores {
@@ -30,6 +32,7 @@ impl UsageScores {
         let mut ask = Ask::nothing();
         let is_swept = |it: &&Prepared| is_narrow && it.state.sweep(view, it.step.weight, rows, &mut ask);
         let (_, unswept): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) = rules.active().partition(is_swept);
+        self.whole_ask = (is_narrow && unswept.iter().all(|it| !it.scores)).then_some(ask);
         let mut unsure = view.no_rows();
         if is_narrow {
             let columns = view.table.columns();
@@ -57,17 +60,13 @@ impl UsageScores {
     /// The exact score of a row, unless a rule refuses it.
     #[inline]
     pub fn judge(&mut self, view: View, rules: &States, row: usize) -> Option<i64> {
-        let node = NodeInfo { usage: Some(view.usage(row)), ..NodeInfo::new(view, row) };
-        rules.pass(&node).then(|| self.score(rules, &node))
+        rules.pass(&NodeInfo::new(view, row)).then(|| self.score(view, rules, row))
     }
 
     /// The exact score of a row that has not changed since it was swept or judged.
     #[inline]
     pub fn settle(&mut self, view: View, rules: &States, row: usize) -> i64 {
-        if self.exact.has(row) {
-            return self.bounds[row].into();
-        }
-        self.score(rules, &NodeInfo { usage: Some(view.usage(row)), ..NodeInfo::new(view, row) })
+        if self.exact.has(row) { self.bounds[row].into() } else { self.score(view, rules, row) }
     }
 
     /// Those of `rows` that have only a bound.
@@ -75,15 +74,22 @@ impl UsageScores {
         rows.without(&self.exact)
     }
 
-    fn score(&mut self, rules: &States, node: &NodeInfo) -> i64 {
-        let mut score = 0;
-        for it in rules.scorers() {
-            score += it.step.weight * it.state.score(node);
-        }
-        if let Some(bound) = self.bounds.get_mut(node.row) {
+    /// The rules are asked only where the sweep's own arithmetic leaves a doubt.
+    fn score(&mut self, view: View, rules: &States, row: usize) -> i64 {
+        let columns = view.table.columns();
+        let ask = self.whole_ask.as_ref().filter(|_| !columns.irregular.has(row));
+        let score = ask.and_then(|ask| kernels::certain_score(columns.room(), ask, row));
+        let score = score.unwrap_or_else(|| score_by_rules(view, rules, row));
+        if let Some(bound) = self.bounds.get_mut(row) {
             *bound = score as u16;
-            self.exact.set(node.row, true);
+            self.exact.set(row, true);
         }
         score
     }
+}
+
+#[inline(never)]
+pub fn score_by_rules(view: View, rules: &States, row: usize) -> i64 {
+    let node = NodeInfo { usage: Some(view.usage(row)), ..NodeInfo::new(view, row) };
+    rules.scorers().map(|it| it.step.weight * it.state.score(&node)).sum()
 }

@@ -215,7 +215,8 @@ impl PodTopologySpread {
     #[inline]
     fn domains_of_examples(&self, view: View, constraint: &Constraint, examples: &[(usize, usize)]) -> Option<usize> {
         let is_labelled = |row| self.soft().iter().all(|other| other.counts.topology(view).domain_of(row).is_some());
-        let counted = examples.iter().filter(|(row, _)| !self.requires_all_keys || is_labelled(*row));
+        let ignores = self.requires_all_keys && self.soft().iter().any(|it| it.counts.topology(view).has_unlabelled());
+        let counted = examples.iter().filter(|(row, _)| !ignores || is_labelled(*row));
         if constraint.eligible.is_none() {
             return Some(counted.map(|(_, rows)| rows).sum());
         }

@@ -8,7 +8,7 @@ use crate::rules::{NodeInfo, Scope, Signature, Verdict};
 use crate::schedule::Placer;
 use crate::schedule::cycle::scores_anew;
 use crate::schedule::framework::{Prepared, States};
-use crate::schedule::usage_scores::UsageScores;
+use crate::schedule::usage_scores::{UsageScores, score_by_rules};
 
 pub fn check(placer: &mut Placer, pod: &Pod) {
     let cycle = placer.cycle(pod);
@@ -54,6 +54,7 @@ fn check_sweep(view: View, rules: &States) {
         let bound = scores.bounds.get(row).map_or(i64::MAX, |bound| i64::from(*bound));
         let exact = scores.judge(view, rules, row);
         assert_eq!(rows.has(row), exact.is_some(), "{:?}", view.table.node(row));
+        assert!(exact.is_none_or(|exact| exact == score_by_rules(view, rules, row)), "{:?}", view.table.node(row));
         assert!(exact.is_none_or(|exact| exact <= bound.min(scores.highest)), "{exact:?} is above {bound}");
     }
 }
