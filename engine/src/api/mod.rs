@@ -38,7 +38,7 @@ use crate::input::kinds::Kinds;
 use crate::input::table::TableSource;
 use crate::input::{self, Source};
 pub use crate::model::HelmAction;
-use crate::model::{Basis, KubernetesVersion, Object};
+use crate::model::{Basis, KubernetesVersion, Object, WorkloadKind};
 use crate::options::options;
 use crate::report::place::Timings;
 use crate::report::{self, Rendering, Report, StagedFile, Table};
@@ -123,7 +123,9 @@ impl Cluster {
             cluster.world.run_cronjobs();
         }
         cluster.timings.loading += loading;
-        Ok(cluster)
+        let is_idle =
+            options.cronjobs && cluster.world.snapshot.workloads().all(|it| it.key.kind != WorkloadKind::CronJob);
+        Ok(cluster.idle_if(is_idle, "--cronjobs", "there is no CronJob so far"))
     }
 
     fn read(&self, sources: &[Source], options: &LoadOptions, warnings: &mut Warnings) -> Result<Vec<Object>> {
@@ -133,14 +135,18 @@ impl Cluster {
             let releases =
                 objects.iter_mut().filter_map(|it| if let Object::Release(it) = it { Some(it) } else { None });
             if releases.map(|release| Arc::make_mut(release).action.get_or_insert(action)).count() == 0 {
-                warnings.raise("no-effect", "helm", || "--helm changes nothing, as the files have no hooks".into());
+                warnings.raise("no-effect", "helm", || "--helm changes nothing: the files have no hooks".into());
             }
         }
         if let Some(nodes) = &options.node_table {
             objects.splice(..0, crate::datasets::node_table(nodes, warnings)?);
         }
         if let Some(pods) = &options.pod_table {
-            objects.extend(crate::datasets::pod_table(pods, namespace, warnings)?);
+            let read = objects.iter().filter_map(|it| if let Object::Node(node) = it { Some(node) } else { None });
+            let nodes = self.world.snapshot.nodes().map(|(_, node)| node).chain(read);
+            let sizes = nodes.filter_map(|node| node.allocatable.get("cpu").or(node.capacity.get("cpu")));
+            let most_cores = sizes.max().unwrap_or_default().units();
+            objects.extend(crate::datasets::pod_table(pods, namespace, most_cores, warnings)?);
         }
         objects.extend(options.kubernetes.map(|version| Object::Version(version, Basis::Chosen)));
         Ok(objects)

@@ -1,19 +1,29 @@
 //! Changes made to a cluster before a question is asked of it.
 
 use super::Cluster;
+use crate::control::replicas_of;
 use crate::error::Result;
 use crate::input::table::TableSource;
+use crate::model::Autoscaler;
 use crate::plan::{reshape, resize};
 
 impl Cluster {
     /// Multiplies the replicas of every Deployment, StatefulSet, ReplicaSet and ReplicationController, and rounds up.
     pub fn scale(&self, factor: f64) -> Result<Self> {
-        self.changed(|world| reshape::scale(world, factor))
+        let scaled = self.changed(|world| reshape::scale(world, factor))?;
+        let is_idle = factor != 1.0 && scaled.has_the_replicas_of(self);
+        Ok(scaled.idle_if(
+            is_idle,
+            "--scale",
+            "no workload's replicas come out otherwise; pods and Jobs are not scaled",
+        ))
     }
 
     /// Sets each workload that has an autoscaler to that autoscaler's maximum.
     pub fn scale_to_hpa_max(&self) -> Result<Self> {
-        self.changed(reshape::scale_to_hpa_max)
+        let scaled = self.changed(reshape::scale_to_hpa_max)?;
+        let is_idle = self.world.snapshot.count::<Autoscaler>() > 0 && scaled.has_the_replicas_of(self);
+        Ok(scaled.idle_if(is_idle, "--scale hpa-max", "each autoscaler's target is absent or at its maximum"))
     }
 
     /// Overrides requests from a table of `namespace`, `workload`, `container`, `cpu` and `memory`, and optionally
@@ -29,11 +39,31 @@ impl Cluster {
 
     /// Takes every pod that a controller would replace off its node, so that the next placement places it afresh.
     pub fn repack(&self) -> Result<Self> {
-        self.changed(reshape::repack)
+        let repacked = self.changed(reshape::repack)?;
+        let is_idle = !repacked.world.snapshot.pods().any(|(_, pod)| pod.status.repacked);
+        Ok(repacked.idle_if(is_idle, "--repack", "no running pod has a controller that would move it"))
     }
 
     /// Treats the pods of the scheduler `name` as the default scheduler's.
     pub fn with_scheduler_alias(&self, name: &str) -> Result<Self> {
-        self.changed(|world| reshape::alias(world, name))
+        let snapshot = &self.world.snapshot;
+        let mut templates =
+            snapshot.workloads().map(|it| &it.template).chain(snapshot.pods().map(|(_, it)| &it.template));
+        let is_idle = templates.all(|it| it.spec.rules.scheduler_name != name);
+        let aliased = self.changed(|world| reshape::alias(world, name))?;
+        Ok(aliased.idle_if(is_idle, &format!("--scheduler-alias {name}"), "no pod so far names that scheduler"))
+    }
+
+    fn has_the_replicas_of(&self, earlier: &Self) -> bool {
+        let (now, before) = (&self.world.snapshot, &earlier.world.snapshot);
+        now.workloads()
+            .all(|it| before.workload(&it.key).is_some_and(|was| replicas_of(before, was) == replicas_of(now, it)))
+    }
+
+    pub(super) fn idle_if(mut self, is_idle: bool, option: &str, why: &str) -> Self {
+        if is_idle {
+            self.world.warnings.raise("no-effect", option, || format!("{option} changes nothing: {why}"));
+        }
+        self
     }
 }

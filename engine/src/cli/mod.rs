@@ -4,6 +4,7 @@ mod audit;
 mod capacity;
 mod completions;
 mod datasets;
+mod destinations;
 mod explain;
 mod input;
 mod output;
@@ -132,7 +133,15 @@ pub fn run_command(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> 
 fn parse(arguments: Vec<OsString>) -> Result<Arguments, clap::Error> {
     let program = arguments.first().and_then(|program| Path::new(program).file_stem());
     let name = if program.is_some_and(|name| name == "kubectl-podfit") { "kubectl podfit" } else { "podfit" };
-    Arguments::from_arg_matches(&Arguments::command().bin_name(name).try_get_matches_from(arguments)?)
+    let mut command = Arguments::command().bin_name(name);
+    let matches = command.try_get_matches_from_mut(arguments)?;
+    if let Some((subcommand, own)) =
+        matches.subcommand().and_then(|(name, own)| Some((command.find_subcommand(name)?, own)))
+    {
+        let refuse = |error| clap::Error::raw(clap::error::ErrorKind::ValueValidation, format!("{error}\n"));
+        destinations::check(subcommand, own).map_err(refuse)?;
+    }
+    Arguments::from_arg_matches(&matches)
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 
+use super::destinations::is_stdout;
 use super::{Session, complain, words};
 use crate::error::{Error, Result};
 use crate::report::{Format, Rendering, Report, StagedFile};
@@ -46,6 +47,9 @@ impl Output {
             // Freeing millions of pods one by one would only delay the exit.
             Answer::Report(report) => self.deliver_report(Box::leak(report), session),
             Answer::Text(text) => {
+                if self.format.is_some_and(|format| format != Format::Json) || self.table.is_some() {
+                    complain("warning", "-o and --table change nothing, as this output has only one form [no-effect]");
+                }
                 let file = self.out.as_deref().or(self.save.as_deref());
                 send(vec![(file, text)], session).map(|()| true)
             }
@@ -59,9 +63,6 @@ impl Output {
         }
         let mut outputs = vec![(self.out.as_deref(), report.rendering(format, self.table.as_deref())?)];
         if let Some(path) = &self.save {
-            if self.out.as_deref().unwrap_or(Path::new("-")) == path {
-                return Err(Error::usage("--save and the result would go to the same place: give --out another file"));
-            }
             outputs.push((Some(path), report.cluster().into_manifests()));
         }
         for warning in report.warnings() {
@@ -71,11 +72,11 @@ impl Output {
     }
 }
 
-/// Replaces the files only once all are complete. What has no file, or `-`, then goes to stdout.
+/// Replaces the files only once all are complete. What is for stdout then goes there.
 fn send(outputs: Vec<(Option<&Path>, Rendering<'_>)>, session: &Session) -> Result<()> {
     let (mut files, mut printed) = (Vec::new(), None);
     for (path, rendering) in outputs {
-        match path.filter(|path| *path != Path::new("-")) {
+        match path.filter(|path| !is_stdout(path)) {
             Some(path) => files.push((path, rendering)),
             None => printed = Some(rendering),
         }

@@ -22,9 +22,14 @@ pub fn node_table(source: &TableSource, warnings: &mut Warnings) -> Result<Vec<O
 }
 
 /// Reads a pods table in podfit's columns or in those of Alibaba's trace.
-pub fn pod_table(source: &TableSource, namespace: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Object>> {
+pub fn pod_table(
+    source: &TableSource,
+    namespace: Option<&str>,
+    most_cores: i64,
+    warnings: &mut Warnings,
+) -> Result<Vec<Object>> {
     match open(source, table::POD_COLUMNS, alibaba::POD_COLUMNS)? {
-        Layout::Own(table) => table::pods_of(&table, namespace, warnings),
+        Layout::Own(table) => table::pods_of(&table, namespace, most_cores, warnings),
         Layout::Alibaba(table) => alibaba::pods(&table, namespace, warnings),
     }
 }

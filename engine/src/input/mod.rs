@@ -23,6 +23,8 @@ mod words;
 
 pub use digest::digest;
 pub use encode::{object as json_of, save, write};
+#[cfg(feature = "cli")]
+pub use files::is_manifest_name;
 pub use intern::Interner;
 pub use shorthand::{parse_selector, taint_parts};
 pub use source::Source;

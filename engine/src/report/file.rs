@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tempfile::NamedTempFile;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Runtime;
 
 /// Where bytes go. The Parquet writer wants one that can change threads.
@@ -25,6 +25,7 @@ pub(crate) struct StagedFile {
 
 impl StagedFile {
     pub fn write(path: &Path, runtime: &Runtime, write: impl FnOnce(&mut Sink<'_>) -> io::Result<()>) -> Result<Self> {
+        check_destination(path)?;
         let fill = |file: &File| {
             let mut out = BufWriter::with_capacity(1 << 16, Watched { file, runtime });
             if path.extension().is_some_and(|extension| extension == "gz") {
@@ -47,15 +48,48 @@ impl StagedFile {
     }
 }
 
+/// Formats that are not text, and that podfit does not write.
+const OTHER_FORMATS: [&str; 22] = [
+    "xlsx", "xlsm", "xlsb", "xls", "ods", "numbers", "docx", "pptx", "pdf", "png", "jpg", "zip", "tar", "tgz", "zst",
+    "bz2", "xz", "arrow", "feather", "sqlite", "pkl", "pickle",
+];
+
+/// In lower case, and under any `.gz`.
+pub(crate) fn extension(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    Some(name.trim_end_matches(".gz").rsplit_once('.')?.1.to_owned())
+}
+
+/// Refuses a name that promises another program's format, and a read-only file, which a rename would replace.
+pub(crate) fn check_destination(path: &Path) -> Result<()> {
+    if let Some(name) = extension(path).filter(|name| OTHER_FORMATS.contains(&name.as_str())) {
+        return Err(Error::usage(format!("podfit writes no .{name} files; use .csv, .json or .parquet"))
+            .in_file(path.display()));
+    }
+    match fs::metadata(path) {
+        Ok(file) if file.is_file() && file.permissions().readonly() => {
+            Err(Error::new(ErrorKind::Io, "is read-only").in_file(path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
 const STAGE: &str = "writing";
 
 fn stage(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<Option<(NamedTempFile, PathBuf)>> {
     let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fill(&File::create(path)?).map(|()| None);
+    // Such a name stands for a file that is open already, and that others go on writing to.
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|name| path.starts_with(name));
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file() || is_descriptor) {
+        return fill(&File::options().append(true).open(path)?).map(|()| None);
     }
+    // A rename asks only the folder's leave.
+    existing.iter().try_for_each(|_| File::options().append(true).open(path).map(drop))?;
     // A symbolic link stays, and the file that it points to is replaced.
-    let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let destination = fs::canonicalize(path).or_else(|_| {
+        let target = fs::read_link(path).map(|target| path.with_file_name("").join(target));
+        std::path::absolute(target.as_deref().unwrap_or(path))
+    })?;
     let folder = destination.parent().unwrap_or(&destination);
     let temporary = tempfile::Builder::new().prefix(".podfit-").make_in(folder, |path| File::create_new(path))?;
     if let Some(metadata) = existing {

@@ -28,6 +28,8 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 pub(crate) use file::{Sink, StagedFile};
+#[cfg(feature = "cli")]
+pub(crate) use file::{check_destination, extension};
 pub(crate) use page::{Page, SHOWN, amount, cores, counted, grouped, in_units, percent};
 pub use render::Format;
 pub(crate) use render::Rendering;

@@ -123,3 +123,16 @@ fn what_bears_on_placement_and_is_passed_over_is_a_warning() {
     assert!(piped(&format!("audit {SHOP} --usage -"), "pod,memory\nweb-0,1Gi\n").stderr.contains("[unmatched-usage]"));
     assert_eq!(placing(object("ConfigMap", "settings", json!({}))).stderr, "");
 }
+
+#[test]
+fn an_option_or_a_recipe_that_changes_nothing_is_a_warning() {
+    let codes = |flags: &str, object: serde_json::Value| {
+        lines(rows(&answer_to(&format!("place - {flags}"), stream(&[node("a", 4), object]))["warnings"]), "code")
+    };
+    for flags in ["--scale 2", "--repack", "--cronjobs", "--scheduler-alias volcano"] {
+        assert_eq!(codes(flags, pod("web", 100)), ["no-effect"], "{flags}");
+    }
+    assert_eq!(codes("--scale 2", deployment("web", 1, 100)), [""; 0]);
+    let release = object("HelmRelease", "shop", json!({})).with("apiVersion", "helm.toolkit.fluxcd.io/v2");
+    assert_eq!(codes("", release), ["unbuilt-kustomization"]);
+}

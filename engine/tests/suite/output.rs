@@ -65,6 +65,44 @@ fn a_failure_leaves_files_as_they_were() {
 }
 
 #[test]
+fn no_output_replaces_an_input_or_a_file_that_is_read_only() {
+    let (scratch, text) = (Scratch::new(), stream(&[node("a", 4)]));
+    let (dump, table) = (scratch.file("dump.json", &text), scratch.file("pods.txt", "name,cpu,memory\na,1,1Gi\n"));
+    let (folder, locked) = (scratch.path("."), scratch.file("locked.csv", "old"));
+    let mut permissions = std::fs::metadata(&locked).unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(&locked, permissions).unwrap();
+    for (line, why) in [
+        (format!("place {dump} --out {folder}/dump.json"), "--out would replace"),
+        (format!("place {folder} --out {dump}"), "--out would replace"),
+        (format!("simulate {SHOP} --do 'apply {dump}' --out {dump}"), "--out would replace"),
+        (format!("place {dump} --pod-table {table} --save {table}"), "--save would replace"),
+        (format!("place {dump} --out {} --save {folder}/new.json", scratch.path("new.json")), "the same place"),
+        (format!("place {dump} --save /dev/stdout"), "the same place"),
+        (format!("place {dump} --out {locked}"), "is read-only"),
+        (format!("place {dump} -o csv --out {folder}/plan.xlsx"), "writes no .xlsx"),
+        (format!("place {dump} --out {folder}/plan.yaml"), "writes no .yaml"),
+        (format!("place {dump} --save {folder}/cluster.csv"), "writes no table"),
+    ] {
+        podfit(&line).assert_refused(&[why]);
+    }
+    assert_eq!((read(&dump), read(locked), scratch.names().len()), (text, "old".into(), 3));
+    assert_eq!(podfit(&format!("place {dump} --save {dump}")).code, 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_name_for_an_open_file_adds_to_it() {
+    let scratch = Scratch::new();
+    for (name, redirection) in [("/dev/stdout", ">>"), ("/dev/stderr", "2>>")] {
+        let (log, program) = (scratch.file("log", "earlier\n"), env!("CARGO_BIN_EXE_podfit"));
+        let line = format!("{program} place {SHOP} -o csv --out {name} {redirection} {log}");
+        Command::new("sh").args(["-c", &line]).current_dir(root()).output().unwrap();
+        assert!(read(log).starts_with("earlier\nnamespace,"), "{name}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let mut command = Command::new(env!("CARGO_BIN_EXE_podfit"));
     let mut child = command.args(["generate", "mixed"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

@@ -293,3 +293,35 @@ fn merges_come_out_as_on_a_real_api_server() {
         }
     }
 }
+
+/// Every place in a value, as a JSON pointer.
+fn places(value: &Value, at: String, found: &mut Vec<String>) {
+    let step = |name: &str| format!("{at}/{}", name.replace('~', "~0").replace('/', "~1"));
+    match value {
+        Value::Object(map) => map.iter().for_each(|(name, inner)| places(inner, step(name), found)),
+        Value::Array(items) => items.iter().zip(0..).for_each(|(it, index)| places(it, format!("{at}/{index}"), found)),
+        _ => {}
+    }
+    found.push(at);
+}
+
+#[test]
+fn no_damage_to_a_live_object_or_its_release_panics() {
+    let recorded: Value = serde_json::from_str(&read("engine/tests/fixtures/merges.json")).unwrap();
+    let junk =
+        [json!(null), json!([]), json!({}), json!("x"), json!([[], 1, {"name": {}}]), json!({"$patch": "delete"})];
+    let damage = proptest::collection::vec((0..10_000_usize, 0..junk.len()), 1..4);
+    check(300, (0..2_usize, 0..8_usize, damage), |(method, outcome, damage)| {
+        let mut pair = json!([recorded[method]["live"], recorded[method]["outcomes"][outcome]["release"]]);
+        for (place, with) in damage {
+            let mut found = Vec::new();
+            places(&pair, String::new(), &mut found);
+            *pair.pointer_mut(&found[place % (found.len() - 1)]).unwrap() = junk[with].clone();
+        }
+        if let Ok(cluster) = podfit::Cluster::load([source(rows(&pair))]) {
+            let mut text = Vec::new();
+            cluster.write(&mut text).unwrap();
+            assert!(podfit::Cluster::load([podfit::Source::bytes("saved", text)]).is_ok(), "{pair}");
+        }
+    });
+}

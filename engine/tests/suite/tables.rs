@@ -80,7 +80,16 @@ fn errors_name_the_file_row_column_and_cause() {
         ("name,cpu,memory\na,\"1,1Gi\nb,1,1Gi\n", "t.csv:2: a quote opens here"),
         ("name;cpu;memory\na;1,500;1Gi\n", "t.csv:2: cpu: \"1,500\": could mean 1500 or 1.500"),
         ("name;cpu;memory\na;0,5;1.024Mi\n", "t.csv:2: memory: \"1.024Mi\": could mean 1.024 or 1024"),
-        ("name,cpu,memory\na,1,1Gi\nTotal,1,1Gi\n", "t.csv:3: this looks like a row of totals"),
+        ("name,cpu,memory\na,1,1Gi\nTotal,1,1Gi\n", "t.csv:3: name: \"Total\": this looks like a row of totals"),
+        ("name,cpu,memory\nGrand total:,1,1Gi\na,1,1Gi\n", "t.csv:2: name: \"Grand total:\": this looks like"),
+        ("name,cpu,memory,count\na,1,1Gi,3\nsum,3,3Gi,3\n", "t.csv:3: name: \"sum\": this looks like"),
+        ("zone,name,cpu,memory\nz,a,1,1Gi\nz Summe,,1,1Gi\n", "t.csv:3: zone: \"z Summe\": this looks like"),
+        ("team,name,cpu,memory\nx,a,1,1Gi\nTOTAL,1,1,1Gi\n", "t.csv:3: this looks like"),
+        ("name;cpu;memory\na;1.500;1Gi\n", "t.csv:2: cpu: \"1.500\": could mean 1.500 or 1500"),
+        ("name,cpu,memory\na,1.500m,1Gi\n", "t.csv:2: cpu: \"1.500m\": could mean"),
+        ("name,cpu,memory,count\na,1,1.5Gi,2.000\n", "t.csv:2: count: \"2.000\": could mean"),
+        ("name,cpu,memory,zone\na,1,1Gi,NA\n", "t.csv:2: zone: \"NA\": could be a zone or an empty cell"),
+        ("cpu,name,memory\n1,#REF!,1Gi\n", "t.csv:2: name: \"#REF!\": is a spreadsheet's error"),
         ("name,cpu,memory,count\na,1,1Gi,1.5\n", "t.csv:2: count: \"1.5\": expected a whole number"),
         ("name,cpu,memory,count\na,1,1Gi,2\na-1,1,1Gi,\n", "t.csv:3: name: row 2 also has a node called \"a-1\""),
         ("name,cpu,memory,taints\na,1,1Gi,x=y\n", "t.csv:2: taints: \"x=y\": expected taints such as"),
@@ -91,7 +100,9 @@ fn errors_name_the_file_row_column_and_cause() {
         assert!(message.starts_with(expected), "{message}");
     }
     let latin1 = read_nodes(&file(*b"name,cpu,memory\n\xe9,1,1Gi\n")).unwrap_err();
-    assert!(latin1.to_string().starts_with("t.csv:2: is not UTF-8"), "{latin1}");
+    assert!(latin1.to_string().starts_with("t.csv:2: name: \"\u{fffd}\": is not UTF-8"), "{latin1}");
+    let noted = read_nodes(&file(*b"Kapazit\xe4t\nname,cpu,memory,Ort\na,1,1Gi,K\xf6ln\n"));
+    assert_eq!(noted, read_nodes(&file("name,cpu,memory\na,1,1Gi\n")));
 }
 
 #[test]
@@ -115,6 +126,43 @@ fn doubtful_columns_and_bare_numbers_warn() {
     let expected = ["cpu: \"500\" is read as cores", "mean tolerations?", "nvidia.com/gpu", "\"512\" is read as bytes"];
     assert_eq!(messages.len(), expected.len(), "{messages:?}");
     assert!(messages.iter().zip(expected).all(|(message, part)| message.contains(part)), "{messages:?}");
+}
+
+fn warnings_of(nodes: &str, pods: &str) -> Vec<String> {
+    let options = LoadOptions::default().node_table(file(nodes)).pod_table(Source::bytes("p.csv", pods.as_bytes()));
+    Cluster::new().apply_with([""; 0], &options).unwrap().warnings().map(|it| it.message.clone()).collect()
+}
+
+#[test]
+fn a_column_of_another_table_and_a_size_of_no_machine_warn() {
+    let (node, pod) = ("name,cpu,memory\na,192,768Gi\n", "name,cpu,memory\nsum,192,1Gi\n");
+    assert_eq!(warnings_of(node, pod), [""; 0]);
+    for (nodes, pods, expected) in [
+        (node, "name,cpu,memory\na,250,1Gi\n", "\"250\" is read as cores"),
+        (node, "name,cpu,memory\na,1,64Ti\n", "\"64Ti\" is more than any machine has"),
+        (node, "name,cpu,memory,count\na,1,1Gi,6\n", "\"count\" is passed over; did you mean replicas?"),
+        (node, "name,cpu,memory,zone\na,1,1Gi,z\n", "only a table of nodes has it"),
+        (node, "name,cpu,memory\n", "p.csv has no rows"),
+        (node, "name,cpu,memory\na,1,1Gi\nb,2,2Gi\nYhteensa,3,3Gi\n", "remove it if it adds them up"),
+        ("name,cpu,memory,Replicas\na,192,768Gi,2\n", pod, "did you mean count?"),
+        ("name,cpu,memory,maxPods\na,192,768Gi,2\n", pod, "did you mean pods?"),
+        ("name,cpu,memory\na,940,4Gi\n", pod, "out of all proportion"),
+        ("name,cpu,memory\na,4,16384Gi\n", "name,cpu,memory\na,1,1Gi\n", "out of all proportion"),
+    ] {
+        let messages = warnings_of(nodes, pods);
+        assert!(messages.len() == 1 && messages[0].contains(expected), "{expected}: {messages:?}");
+    }
+}
+
+#[test]
+fn other_programs_words_for_nothing_are_empty_cells() {
+    for word in ["<none>", "NA", "NULL", "None", "\\N"] {
+        let pods = read_pods(file(format!("name,cpu,memory,node,priority\na,1,1Gi,{word},{word}\n"))).unwrap().pods();
+        assert_eq!(pods.rows::<PodRow>().unwrap()[0].node, None, "{word}");
+    }
+    assert_eq!(read_pods(file("name,cpu,memory,node\na,1,1Gi,-\n")).unwrap_err().field(), Some("node"));
+    let pointed = read_pods(file("name;cpu;memory\na;1.125;1.5Gi\n")).unwrap().pods();
+    assert_eq!(pointed.rows::<PodRow>().unwrap()[0].cpu, 1.125);
 }
 
 #[test]

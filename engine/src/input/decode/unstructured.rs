@@ -13,6 +13,19 @@ use crate::model::*;
 
 /// Helm keeps a release in one Secret of at most 1 MiB.
 const RELEASE_BYTES: u64 = 64 << 20;
+/// A dump may have thousands, so none gets the allowance that a small gzip file has.
+const RELEASE_RATIO: u64 = 250;
+
+/// The kinds that stand for manifests which podfit does not render, each with its group and the command that does.
+const RECIPES: [(&str, &str, &str); 7] = [
+    ("Kustomization", "kustomize.config.k8s.io", "kustomize build"),
+    ("Component", "kustomize.config.k8s.io", "kustomize build"),
+    ("Kustomization", "kustomize.toolkit.fluxcd.io", "flux build kustomization"),
+    ("HelmRelease", "helm.toolkit.fluxcd.io", "helm template"),
+    ("HelmChart", "helm.cattle.io", "helm template"),
+    ("Application", "argoproj.io", "argocd app manifests"),
+    ("ApplicationSet", "argoproj.io", "argocd app manifests"),
+];
 
 impl Decoder<'_> {
     /// For an object that is about to be given as its model, in the API group `group`.
@@ -50,11 +63,22 @@ impl Decoder<'_> {
         let text = |path: &[&'static str]| lenient(object, path).unwrap_or_default();
         let (name, exists) = (text(&["metadata", "name"]), !text(&["metadata", "uid"]).is_empty());
         let is_hook = !exists && !text(&["metadata", "annotations", "helm.sh/hook"]).is_empty();
+        let group = group_of(text(&["apiVersion"]));
+        let recipe = RECIPES.iter().find(|(known, own, ..)| *known == kind && (*own == group || group.is_empty()));
+        if let Some((.., command)) = recipe.filter(|_| !exists && self.is_for_apply()) {
+            self.decoded.warnings.raise("unbuilt-kustomization", kind, || {
+                format!(
+                    "{}:{}: the {kind} is passed over, with all that it adds or changes; give what `{command}` prints",
+                    self.file,
+                    object.line()
+                )
+            });
+        }
         if !self.is_for_apply() || name.is_empty() || is_hook || kind == "Event" {
             return;
         }
         let namespace = Some(text(&["metadata", "namespace"])).filter(|it| !it.is_empty()).unwrap_or(self.namespace);
-        let id = Unstructured::id(&resource_of(kind, group_of(text(&["apiVersion"]))), name);
+        let id = Unstructured::id(&resource_of(kind, group), name);
         let (namespace, kind) = (self.interner.text(namespace), self.interner.text(kind));
         let mut counted = Unstructured { namespace, id, kind, exists, ..Unstructured::default() };
         if counted.id == OPENSHIFT_SCHEDULER {
@@ -139,7 +163,11 @@ fn service_costs(spec: Value) -> ResourceList {
 /// Each object of a release as Helm sent it, from the Secret's base64 of base64 of gzip of JSON.
 fn helm_records(encoded: &str, namespace: &str) -> Option<Vec<Object>> {
     let (packed, mut json) = (BASE64_STANDARD.decode(BASE64_STANDARD.decode(encoded).ok()?).ok()?, String::new());
-    source::gunzipped(packed.as_slice()).ok()?.take(RELEASE_BYTES).read_to_string(&mut json).ok()?;
+    source::gunzipped(packed.as_slice())
+        .ok()?
+        .take(RELEASE_BYTES.min(RELEASE_RATIO * packed.len() as u64))
+        .read_to_string(&mut json)
+        .ok()?;
     let (release, mut records) = (serde_json::from_str::<serde_json::Value>(&json).ok()?, Vec::new());
     let read = syntax::each_document(Excerpt { text: release["manifest"].as_str()?, first_line: 1 }, |document| {
         let text = |path: &[&'static str]| lenient(document.root(), path).unwrap_or_default();

@@ -13,6 +13,8 @@ use super::source::{self, Consumed, Source, read_error};
 use crate::error::{Error, Result, Warnings};
 use archive::Archive;
 pub use layout::Kind;
+#[cfg(feature = "cli")]
+pub use select::is_manifest_name;
 use select::{Chosen, Member};
 
 /// Manifests, with whatever a tool printed around them taken out. Each is on the line where it was.

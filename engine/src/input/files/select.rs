@@ -33,7 +33,7 @@ pub fn select(source: &str, folder: Option<&str>, members: &[Member], warnings: 
     };
     // Of two files with one path, the later is the one that unpacking would leave.
     let files: BTreeMap<Vec<&str>, usize> = (members.iter().enumerate())
-        .filter(|(_, member)| ends_with_any(&member.path, &MANIFESTS) || is_noteworthy(&member.path))
+        .filter(|(_, member)| is_manifest_name(&member.path) || is_noteworthy(&member.path))
         .filter(|(_, member)| !names(&member.path).any(|name| name.starts_with('.')))
         .map(|(index, member)| (folder.into_iter().chain(names(&member.path)).collect(), index))
         .collect();
@@ -52,7 +52,7 @@ pub fn select(source: &str, folder: Option<&str>, members: &[Member], warnings: 
                     .raise("failed-listing", &file, || format!("objects of kind {kind} are missing; {file} says why"));
             }
             match layout.holds(inside) {
-                _ if !ends_with_any(&member.path, &MANIFESTS) => continue,
+                _ if !is_manifest_name(&member.path) => continue,
                 Holds::Nothing => continue,
                 _ if member.is_link => {
                     skip(&shown(path), "links in a dump are not followed", warnings);
@@ -121,6 +121,11 @@ pub fn warn_of_kustomization(name: &str, warnings: &mut Warnings) {
 
 const MANIFESTS: [&str; 5] = [".yaml", ".yml", ".json", ".jsonl", ".ndjson"];
 const ARCHIVES: [&str; 3] = [".tar", ".tgz", ".zip"];
+
+/// Whether a folder's file of this name is read.
+pub fn is_manifest_name(path: &str) -> bool {
+    ends_with_any(path, &MANIFESTS)
+}
 
 fn is_noteworthy(path: &str) -> bool {
     ends_with_any(path, &ARCHIVES) || is_kustomization(path)

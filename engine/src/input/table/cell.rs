@@ -18,7 +18,10 @@ pub struct Cells {
     pub position: usize,
     pub text: String,
     pub ends: Vec<u32>,
-    has_decimal_commas: OnceLock<bool>,
+    /// Spreadsheets put semicolons between cells where a point may separate thousands.
+    pub is_from_semicolons: bool,
+    /// Whether some cell can only be read with a decimal point, and some only with a decimal comma.
+    decimal_marks: OnceLock<[bool; 2]>,
 }
 
 impl Cells {
@@ -31,10 +34,9 @@ impl Cells {
         &self.text[start as usize..self.ends[row] as usize]
     }
 
-    fn has_decimal_commas(&self) -> bool {
-        *self
-            .has_decimal_commas
-            .get_or_init(|| (0..self.ends.len()).any(|row| number::has_decimal_comma(self.get(row))))
+    fn decimal_marks(&self) -> [bool; 2] {
+        let has = |mark| (0..self.ends.len()).any(|row| number::has_decimal(self.get(row), mark));
+        *self.decimal_marks.get_or_init(|| ['.', ','].map(has))
     }
 }
 
@@ -48,8 +50,20 @@ pub struct Cell<'a> {
 
 impl<'a> Cell<'a> {
     fn number(self) -> Result<Cow<'a, str>, String> {
-        let table_has_commas = || self.table.iter().any(Cells::has_decimal_commas);
-        number::plain(self.text, || self.column.has_decimal_commas(), table_has_commas)
+        self.number_that(number::is_in_small_units(self.text))
+    }
+
+    /// `is_whole` says that three decimals would make little sense.
+    fn number_that(self, is_whole: bool) -> Result<Cow<'a, str>, String> {
+        let sizes =
+            || self.table.iter().filter(|cells| !matches!(cells.name.as_str(), "name" | "type" | "node" | "zone"));
+        let table_has = |mark: usize| sizes().any(|cells| cells.decimal_marks()[mark]);
+        let takes_points = || match is_whole {
+            _ if table_has(1) => false,
+            true => self.column.decimal_marks()[0],
+            false => !self.column.is_from_semicolons || table_has(0),
+        };
+        number::plain(self.text, || self.column.decimal_marks()[1], takes_points)
     }
 
     /// The items of a JSON list, or of a list with commas, semicolons, bars or spaces between them.
@@ -61,8 +75,7 @@ impl<'a> Cell<'a> {
             });
         }
         let words = self.text.split(|mark: char| mark.is_whitespace() || matches!(mark, ',' | ';' | '|'));
-        // kubectl prints <none> for an empty list.
-        Ok(words.filter(|word| !matches!(*word, "" | "<none>")).map(Value::from).collect())
+        Ok(words.filter(|word| !word.is_empty()).map(Value::from).collect())
     }
 }
 
@@ -74,7 +87,10 @@ pub trait FromCell: Sized {
 
 impl FromCell for Text {
     fn from_cell(cell: Cell) -> Result<Self, String> {
-        Ok(cell.text.into())
+        // As `#N/A` and `#REF!` do.
+        let is_error =
+            cell.text.strip_prefix('#').is_some_and(|rest| rest.starts_with(|it: char| it.is_ascii_uppercase()));
+        if is_error { Err("is a spreadsheet's error".into()) } else { Ok(cell.text.into()) }
     }
 }
 
@@ -111,7 +127,7 @@ macro_rules! integers_from_cells {
         /// `12.0` passes, because a column with a gap in it turns to floats in pandas.
         impl FromCell for $integer {
             fn from_cell(cell: Cell) -> Result<Self, String> {
-                let text = cell.number()?;
+                let text = cell.number_that(true)?;
                 let float = || text.parse().ok().filter(|number: &f64| number.fract() == 0.0);
                 let whole = text.parse().ok().or_else(|| Self::try_from(float()? as i128).ok());
                 whole.ok_or_else(|| format!("expected a whole number from {} to {}", Self::MIN, Self::MAX))

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use super::{Table, header};
+use super::{Table, header, totals};
 use crate::error::{Error, Result};
 use crate::model::limits;
 
@@ -17,6 +17,7 @@ pub fn read(name: &str, text: &str, known: &[&'static str]) -> Result<Table> {
     let width = cells.len();
     let mut table = Table::with_header(name, known, cells.iter().map(Cow::to_string).collect(), header_line)?;
     let reads_first = table.columns.first().is_some_and(|first| first.position == 0);
+    table.columns.iter_mut().for_each(|cells| cells.is_from_semicolons = records.separator == ';');
     let mut totals = None;
     while let Some(line) = records.next(&mut cells)? {
         if is_comment(&cells[0]) && (reads_first || cells.len() == 1) {
@@ -28,18 +29,18 @@ pub fn read(name: &str, text: &str, known: &[&'static str]) -> Result<Table> {
                 format!("put quotes around a cell that has {separator:?} in it, such as a list or a decimal comma");
             return Err(Error::input(format!("this row has {count} cells and the header {width}; {fix}")).at_line(line));
         }
-        totals = ["Total", "TOTAL", "Totals", "Grand Total"].contains(&&*cells[0]).then_some(line);
+        totals = (!reads_first && totals::is_caption(&cells[0])).then_some(line);
         table.push(line, |_, position| cells.get(position).map_or("", |cell| cell))?;
     }
     match totals {
-        Some(line) => Err(Error::input("this looks like a row of totals; remove it").at_line(line)),
+        Some(line) => Err(Error::input(totals::ADVICE).at_line(line)),
         None => Ok(table),
     }
 }
 
-/// A spreadsheet's errors, such as `#N/A`, are no comments.
+/// A spreadsheet's errors, such as `#N/A`, are no comments. The fence of a table that was pasted from Markdown is one.
 fn is_comment(cell: &str) -> bool {
-    cell.strip_prefix('#').is_some_and(|rest| !rest.starts_with(|first: char| first.is_ascii_uppercase()))
+    cell.starts_with("```") || cell.strip_prefix('#').is_some_and(|rest| !rest.starts_with(|first: char| first.is_ascii_uppercase()))
 }
 
 /// The header is the first of the early lines that names the most columns, under whichever separator.

@@ -44,11 +44,38 @@ pub fn resembles(heading: &str, name: &str) -> bool {
     heading.starts_with(&name) || strsim::damerau_levenshtein(&heading, &name) <= name.len() / 4
 }
 
+/// Words that people use for one another. Each list has some column's name.
+const SYNONYMS: [&[&str]; 9] = [
+    &["count", "replicas", "replica_count", "quantity", "qty", "number", "num", "amount", "instances", "copies"],
+    &["count", "nodes", "node_count", "num_nodes", "desired_size", "desired_capacity"],
+    &["replicas", "pod_count", "num_pods", "parallelism"],
+    &["pods", "max_pods", "pod_capacity", "pod_limit"],
+    &["node", "host", "hostname"],
+    &["namespace", "ns"],
+    &["zone", "az", "availability_zone"],
+    &["node_selector", "selector"],
+    &["taints", "tolerations"],
+];
+
+/// The columns that would change the answer in their own kind of table.
+const ELSEWHERE: [(&str, &[&str]); 4] = [
+    ("nodes", &["count", "pods", "max_pods", "zone", "taints"]),
+    ("pods", &["replicas", "priority", "node_selector", "tolerations", "affinity", "topology_spread_constraints"]),
+    ("pods", &["arrival", "departure", "gang", "gang_minimum", "gang_topology"]),
+    ("requests", &["cpu_limit", "memory_limit"]),
+];
+
 /// What to do about a heading that is not read, if it seems meant to be.
 pub fn advice<'a>(heading: &str, mut absent: impl Iterator<Item = &'a str>) -> Option<String> {
-    if let Some(name) = absent.find(|name| resembles(heading, name)) {
+    let is_synonym =
+        |name: &str| SYNONYMS.iter().any(|words| words.contains(&name) && known_name(heading, words).is_some());
+    if let Some(name) = absent.find(|name| resembles(heading, name) || is_synonym(name)) {
         Some(format!("did you mean {name}?"))
-    } else if known_name(heading, &["gpu", "gpus"]).is_some() {
+    } else if let Some((table, _)) = ELSEWHERE.iter().find(|(_, names)| known_name(heading, names).is_some()) {
+        Some(format!("only a table of {table} has it"))
+    } else if known_name(heading, &["disk", "storage"]).is_some() {
+        Some("did you mean ephemeral-storage?".to_owned())
+    } else if known_name(heading, &["gpu", "gpus", "gpu_count", "num_gpus"]).is_some() {
         Some("name the resource in full, such as nvidia.com/gpu".to_owned())
     } else if heading.contains("kubernetes.io/") {
         Some(format!("labels go in the labels column, as in {}=a", names::ZONE))

@@ -6,12 +6,14 @@
 mod arrow;
 mod cell;
 mod delimited;
+mod doubts;
 mod header;
 mod nodes;
 mod number;
 mod pods;
 mod rows;
 mod source;
+mod totals;
 
 pub(super) use cell::Money;
 pub use nodes::{NODE_COLUMNS, nodes, nodes_of};

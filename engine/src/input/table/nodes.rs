@@ -34,7 +34,7 @@ pub fn nodes_of(table: &Table, warnings: &mut Warnings) -> Result<Vec<Object>> {
             objects.push(Object::Node(Arc::new(Node { name, labels, ..like.clone() })));
         }
     }
-    table.check(warnings);
+    table.check_nodes(warnings);
     Ok(objects)
 }
 
@@ -82,6 +82,9 @@ impl NodeColumns {
         let labels: Labels = row.get(self.labels)?.unwrap_or_default();
         let (Some(column), Some(zone)) = (self.zone, row.get::<Text>(self.zone)?) else { return Ok(labels) };
         let refuse = |why: &str| -> Error { row.error(column, format!("{}: {why}", quoted(&zone))) };
+        if zone == "NA" {
+            return Err(refuse("could be a zone or an empty cell; empty it, or give the zone among the labels"));
+        }
         if !is_label_value(&zone) {
             return Err(refuse("expected one zone, of up to 63 letters, digits, '-', '_' and '.'"));
         }

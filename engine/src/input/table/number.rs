@@ -9,11 +9,11 @@ const CURRENCIES: [(&str, &[&str]); 6] =
 /// Rewrites the number at the start of `text` with a decimal point and no digit groups, and keeps its unit.
 /// What is not a number in any convention stays as it is, for the parser to refuse.
 ///
-/// Only for `1,234` and `1.234` does it ask whether the column and its table are seen to use decimal commas.
+/// Only for `1,234` and `1.234` does it ask whether the comma or the point may be taken for the decimal mark.
 pub fn plain(
     text: &str,
-    column_has_commas: impl Fn() -> bool,
-    table_has_commas: impl Fn() -> bool,
+    takes_comma: impl Fn() -> bool,
+    takes_point: impl Fn() -> bool,
 ) -> Result<Cow<'_, str>, String> {
     let (sign, number, unit) = split(text);
     if number.len() + sign.len() + unit.len() == text.len() && number.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -24,8 +24,8 @@ pub fn plain(
         [None, None] => return Ok(text.into()),
         [Some(only), None] | [None, Some(only)] => only,
         [Some(point), Some(comma)] if point == comma => point,
-        [Some(point), Some(_)] if number.contains('.') && !table_has_commas() => point,
-        [Some(_), Some(comma)] if number.contains(',') && column_has_commas() => comma,
+        [Some(point), Some(_)] if number.contains('.') && takes_point() => point,
+        [Some(_), Some(comma)] if number.contains(',') && takes_comma() => comma,
         [Some(point), Some(comma)] => {
             return Err(format!("could mean {point} or {comma}; write no thousands separators, and one decimal mark"));
         }
@@ -33,10 +33,16 @@ pub fn plain(
     Ok(format!("{sign}{}{unit}", without_float_noise(number)).into())
 }
 
-/// Whether the text is a number that can only be read with a decimal comma.
-pub fn has_decimal_comma(text: &str) -> bool {
-    let (_, number, _) = split(without_currency(text).0);
-    number.contains(',') && read(number, '.', ',').is_none() && read(number, ',', '.').is_some()
+/// Whether the text is a number that can only be read with this decimal mark.
+pub fn has_decimal(text: &str, mark: char) -> bool {
+    let ((_, number, unit), other) = (split(without_currency(text).0), if mark == '.' { ',' } else { '.' });
+    let is_number = unit.len() <= 2 && number.contains(mark);
+    is_number && read(number, other, mark).is_none() && read(number, mark, other).is_some()
+}
+
+/// Nobody means thousandths of a millicore or of a mebibyte.
+pub fn is_in_small_units(text: &str) -> bool {
+    text.ends_with(['m', 'k', 'M']) || text.ends_with("Ki") || text.ends_with("Mi")
 }
 
 /// The text without a currency at either end, and that currency's code.

@@ -48,11 +48,18 @@ pub fn lifetime(row: Row, arrival: Option<Column>, departure: Option<Column>) ->
 
 /// Reads a pods table.
 pub fn pods(source: &TableSource, default_namespace: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Object>> {
-    pods_of(&Table::open(source, POD_COLUMNS)?, default_namespace, warnings)
+    pods_of(&Table::open(source, POD_COLUMNS)?, default_namespace, 0, warnings)
 }
 
 /// A pod for each row, or a Deployment for one with `replicas`, and a PriorityClass for each priority.
-pub fn pods_of(table: &Table, default_namespace: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Object>> {
+///
+/// `most_cores` is what the largest node has, which is no implausible request.
+pub fn pods_of(
+    table: &Table,
+    default_namespace: Option<&str>,
+    most_cores: i64,
+    warnings: &mut Warnings,
+) -> Result<Vec<Object>> {
     let columns = PodColumns::of(table, default_namespace.map_or(names::DEFAULT_NAMESPACE, Text::from))?;
     table.total(columns.replicas, limits::PODS)?;
     let (mut objects, mut shared) = (Vec::with_capacity(table.rows().len()), SharedParts::default());
@@ -64,6 +71,11 @@ pub fn pods_of(table: &Table, default_namespace: Option<&str>, warnings: &mut Wa
         }
         let template = shared.template(&columns, row, warnings)?;
         let (replicas, node) = (row.get::<u32>(columns.replicas)?, row.get::<Text>(columns.node)?);
+        if let Some((column, node)) =
+            columns.node.zip(node.as_ref()).filter(|(_, it)| !it.contains(char::is_alphanumeric) || it.contains(['<', '/']))
+        {
+            return Err(row.error(column, format!("{}: expected a node's name, or an empty cell", quoted(node))));
+        }
         let lifetime = lifetime(row, columns.arrival, columns.departure)?;
         objects.push(match replicas {
             Some(replicas) => {
@@ -78,8 +90,7 @@ pub fn pods_of(table: &Table, default_namespace: Option<&str>, warnings: &mut Wa
         });
     }
     objects.extend(shared.priorities.into_iter().map(|value| Object::PriorityClass(priority_class(value).into())));
-    table.check_cores(100, warnings);
-    table.check(warnings);
+    table.check_machine_sized(most_cores.max(99).saturating_add(1), warnings);
     Ok(objects)
 }
 

@@ -2,17 +2,20 @@
 
 use super::cell::{Cell, Cells, FromCell};
 use super::header::{self, quoted};
-use crate::error::{Error, Result, Warnings};
-use crate::model::{Quantity, ResourceList, Text, is_bytes, limits};
+use crate::error::{Error, Result};
+use crate::model::{ResourceList, Text, limits};
 
 /// The most text in a CSV file, and in one column of any table.
 pub(super) const MAX_BYTES: usize = 1 << 30;
+
+/// How kubectl, R, pandas, jq and databases write an empty cell.
+const NULLS: [&str; 10] = ["<none>", "<nil>", "NA", "<NA>", "NaN", "nan", "None", "NULL", "null", "\\N"];
 
 /// The columns that a reader asked for, without the empty rows.
 #[derive(Debug)]
 pub struct Table {
     name: String,
-    known: Vec<&'static str>,
+    pub(super) known: Vec<&'static str>,
     /// Every heading as written, for messages.
     headings: Vec<String>,
     header_line: Option<u64>,
@@ -64,7 +67,16 @@ impl Table {
                 let error = Error::limit("past the limit of 16 MiB for a cell or 1 GiB for a column");
                 return Err(error.at_line(line).in_field(&cells.name));
             }
-            cells.text.push_str(text);
+            if !text.is_ascii() && text.contains(char::REPLACEMENT_CHARACTER) {
+                let error = Error::input(format!("{}: is not UTF-8 text; save the file as CSV UTF-8", quoted(text)));
+                return Err(error.at_line(line).in_field(&cells.name));
+            }
+            // NA is a name too, as of a zone in North America.
+            let is_null = text.len() <= 6
+                && NULLS.contains(&text)
+                && cells.name != "name"
+                && (cells.name.as_str(), text) != ("zone", "NA");
+            cells.text.push_str(if is_null { "" } else { text });
             cells.ends.push(cells.text.len() as u32);
         }
         self.lines.push(line);
@@ -123,43 +135,7 @@ impl Table {
         })
     }
 
-    /// Warns of columns that seem misnamed, and of numbers that seem to lack their unit.
-    pub fn check(&self, warnings: &mut Warnings) {
-        for heading in self.unread_headings() {
-            let absent = self.known.iter().copied().filter(|name| self.column(name).is_none());
-            if let Some(advice) = header::advice(heading, absent) {
-                warnings.raise("unknown-column", &format!("{}:{heading}", self.name), || {
-                    format!("{}: the column {} is passed over; {advice}", self.name, quoted(heading))
-                });
-            }
-        }
-        self.check_cores(1000, warnings);
-        for (_, column) in self.resources().into_iter().filter(|(name, _)| is_bytes(name)) {
-            self.check_unit(column, warnings, "bytes; write a size as 512Mi or 16Gi", |text, quantity| {
-                (is_bare(text) || text.ends_with('m')) && !quantity.is_zero() && quantity.units() < 4 << 20
-            });
-        }
-    }
-
-    /// Warns if a bare number of cores reaches `implausible`.
-    pub fn check_cores(&self, implausible: i64, warnings: &mut Warnings) {
-        if let Some(cpu) = self.column("cpu") {
-            self.check_unit(cpu, warnings, "cores; write millicores as 500m", |text, quantity| {
-                is_bare(text) && quantity.units() >= implausible
-            });
-        }
-    }
-
-    fn check_unit(&self, column: Column, warnings: &mut Warnings, unit: &str, odd: impl Fn(&str, Quantity) -> bool) {
-        let is_odd = |row: &Row| row.need(column).is_ok_and(|quantity| odd(row.text(column), quantity));
-        if let Some(row) = self.rows().find(is_odd) {
-            warnings.raise("implausible-quantity", &format!("{}:{}", self.name, column.0), || {
-                row.error(column, format!("{} is read as {unit}", quoted(row.text(column)))).to_string()
-            });
-        }
-    }
-
-    fn unread_headings(&self) -> impl Iterator<Item = &str> {
+    pub(super) fn unread_headings(&self) -> impl Iterator<Item = &str> {
         self.headings.iter().map(String::as_str).filter(|heading| header::column_name(heading, &self.known).is_none())
     }
 
@@ -221,8 +197,4 @@ impl<'a> Row<'a> {
 
 pub(super) fn too_many_rows() -> Error {
     Error::limit("past the limit of 20,000,000 rows")
-}
-
-fn is_bare(quantity: &str) -> bool {
-    quantity.ends_with(|last: char| last.is_ascii_digit())
 }

@@ -13,7 +13,6 @@ use super::{arrow, delimited};
 use crate::error::{Error, Result};
 use crate::input::Source;
 use crate::input::source::{decoded, read_error};
-use crate::input::syntax::line_breaks;
 use crate::model::limits;
 
 /// A table to read: CSV (gzipped or not) or Parquet from a path or a [`Source`], or Arrow record batches.
@@ -56,7 +55,11 @@ impl TableSource {
 
     /// For a reader that also takes other text. A stream can be read only once, so it cannot try one after the other.
     pub(crate) fn table_unless(&self, known: &[&'static str], is_other: impl Fn(&str) -> bool) -> Result<Contents> {
-        self.read(known, &is_other).map_err(|error| error.in_file(self.name()))
+        let contents = self.read(known, &is_other).map_err(|error| error.in_file(self.name()))?;
+        if let Contents::Table(table) = &contents {
+            table.refuse_totals()?;
+        }
+        Ok(contents)
     }
 
     fn read(&self, known: &[&'static str], is_other: &dyn Fn(&str) -> bool) -> Result<Contents> {
@@ -103,10 +106,8 @@ fn contents(source: &Source) -> Result<Vec<u8>> {
 fn text(bytes: Vec<u8>) -> Result<String> {
     let mut utf8 = Vec::with_capacity(bytes.len());
     decoded(bytes.as_slice()).read_to_end(&mut utf8).map_err(read_error)?;
-    String::from_utf8(utf8).map_err(|error| {
-        let sound = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        Error::input("is not UTF-8 text; save it as CSV UTF-8").at_line(1 + line_breaks(sound))
-    })
+    // A cell that is damaged by this is refused if it is read.
+    Ok(String::from_utf8(utf8).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
 }
 
 impl From<Source> for TableSource {
