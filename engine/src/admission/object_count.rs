@@ -38,8 +38,14 @@ pub(super) fn charge(
             if cost <= Quantity::ZERO {
                 continue;
             }
-            let (seen, stated) = (counted(draft, &object.namespace, line), quota.used.get(line).unwrap_or_default());
+            let stated = quota.used.get(line).unwrap_or_default();
             let has_status = with_status.contains(&Key::new(&quota.namespace, &quota.name));
+            // To count takes as long as the namespace is large, and is needless where all objects together would fit.
+            let all = quantity_of(line, (draft.count::<Workload>() + draft.count::<Unstructured>()) as i64);
+            if !has_status && object.extra_costs.is_empty() && stated + all + cost <= hard {
+                continue;
+            }
+            let seen = counted(draft, &object.namespace, line);
             let used = if has_status { stated.max(seen) } else { stated + seen };
             let excess = || {
                 format!(

@@ -26,7 +26,7 @@ pub(super) fn apply(
             Object::Node(_) | Object::Pod(_) | Object::Workload(_) | Object::Release(_) | Object::Resource(_)
         ),
     };
-    let mut writes = Writes::default();
+    let mut writes = Writes::after(std::mem::take(&mut backlog.rejected));
     for object in objects.extract_if(.., |it| !keeps_its_place(it)) {
         if let Some(object) = writes.review(draft, object) {
             apply_policy(draft, backlog, &mut writes.quotas_with_status, object)?;
@@ -49,23 +49,20 @@ pub(super) fn apply(
             }
             Object::Workload(workload) => {
                 has_owners |= workload.key.kind == WorkloadKind::Deployment;
-                for rejected in [&mut backlog.rejected, &mut writes.rejected] {
-                    rejected.retain(|earlier| earlier.workload().as_ref() != Some(&workload.key));
-                }
                 apply_workload(draft, backlog, workload);
             }
             Object::Resource(resource) => resources.push((resource, backlog.reserve(draft))),
             Object::Release(release) => {
                 let mut release = hooks::selected(draft, &release);
                 from_hooks.extend(release.hooks.extract_if(.., |hook| !hook.runs()).map(|hook| hook.object));
-                backlog.rejected.append(&mut release.rejected);
+                writes.rejected.append(&mut release.rejected);
                 backlog.releases.extend((!release.hooks.is_empty()).then_some(release));
             }
             other => apply_policy(draft, backlog, &mut writes.quotas_with_status, other)?,
         }
     }
-    let Writes { quotas_with_status: mut quotas, mut rejected, warnings: raised, .. } = writes;
-    backlog.rejected.append(&mut rejected);
+    backlog.rejected = writes.still_rejected();
+    let Writes { quotas_with_status: mut quotas, warnings: raised, .. } = writes;
     warnings.merge(&raised);
     warnings.merge(admission.warnings());
     if has_nodes {

@@ -25,6 +25,9 @@ pub fn format(time: Timestamp) -> Option<String> {
 pub struct Seconds(pub f64);
 
 impl Seconds {
+    /// Any later time in a table is a date, or seconds since 1970. It is some three years.
+    pub const EARLIEST_DATE: Duration = Duration::from_secs(100_000_000);
+
     /// To the microsecond, which is all that a float holds of a date.
     pub fn duration(self) -> Duration {
         Duration::from_micros((self.0 * 1e6).round() as u64)

@@ -5,6 +5,7 @@ use crate::error::{Error, Result};
 pub const NODES: Limit = Limit { most: 1_000_000, words: "1,000,000 nodes" };
 /// After workloads are expanded.
 pub const PODS: Limit = Limit { most: 20_000_000, words: "20,000,000 pods" };
+pub const CONTAINERS: Limit = Limit { most: 1_000, words: "1,000 containers in a pod" };
 pub const OBJECT_BYTES: usize = 16 << 20;
 pub const NESTING: usize = 128;
 

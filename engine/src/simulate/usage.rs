@@ -141,9 +141,14 @@ impl Usage {
         })
     }
 
+    /// Dates count from the first of them.
     pub fn by_time(self) -> BTreeMap<Time, Vec<Reading>> {
+        let first = self.readings.iter().map(|it| it.time).filter(|time| *time > Seconds::EARLIEST_DATE).min();
         let mut batches = BTreeMap::<_, Vec<_>>::new();
-        self.readings.into_iter().for_each(|reading| batches.entry(reading.time).or_default().push(reading));
+        for reading in self.readings {
+            let time = first.and_then(|first| reading.time.checked_sub(first)).unwrap_or(reading.time);
+            batches.entry(time).or_default().push(reading);
+        }
         batches
     }
 

@@ -23,6 +23,10 @@ fn too_large_or_deep_an_object() {
     let large = "x".repeat(17 << 20);
     refused(stream(&[pod("web", 1).with("metadata/annotations/note", large.as_str())]), "limit of 16 MiB");
     refused(format!("kind: Pod\nmetadata:\n  annotations:\n    note: {large}\n  name: web\n"), "limit of 16 MiB");
+    refused(
+        stream(&[pod("web", 1).with_spec("containers", vec![json!({"name": "a"}); 1001])]),
+        "limit of 1,000 containers",
+    );
     let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
     refused(format!("{{\"kind\": \"Pod\", \"spec\": {deep}}}"), "limit of 128 levels");
     refused(format!("kind: Pod\nspec: {deep}"), "limit of 128 levels");

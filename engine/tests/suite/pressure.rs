@@ -83,3 +83,15 @@ fn allocatable_is_capacity_less_reservations_and_the_threshold() {
     let plan = answer_to("place -", stream(&[node, settings.with("kind", "KubeletConfiguration")]));
     assert_eq!(lines(rows(&plan["nodes"]), "cpuAllocatable memoryAllocatable podsAllocatable"), ["7.5 5368709120 110"]);
 }
+
+#[test]
+fn a_usage_tables_dates_count_from_its_first_row() {
+    let scratch = Scratch::new();
+    for [first, second] in [["0", "30"], ["2026-01-01T08:00:00Z", "2026-01-01 08:00:30"], ["1767254400", "1767254430"]]
+    {
+        let usage =
+            scratch.file("usage.csv", format!("time,pod,memory\n{first},cache-0,1Mi\n{second},cache-0,1100Mi\n"));
+        let result = answer(&format!("simulate datasets/examples/memory-pressure --do '@1m usage {usage}'"));
+        assert_eq!(lines(having(&result["events"], "type", "OOMKilled").take(1), "time"), ["90"], "{first}");
+    }
+}

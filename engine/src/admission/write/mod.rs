@@ -26,16 +26,37 @@ pub(crate) struct Writes {
     /// The quotas whose `used` is still the whole of their status.
     pub quotas_with_status: Vec<Key>,
     pub rejected: Vec<RejectedWrite>,
+    /// How many of those came before a workload's last write that passed.
+    mended: ahash::AHashMap<WorkloadKey, usize>,
     pub warnings: Warnings,
 }
 
 impl Writes {
+    /// With the refusals of earlier applies that nobody has been told of.
+    pub fn after(rejected: Vec<RejectedWrite>) -> Self {
+        Self { rejected, ..Self::default() }
+    }
+
+    /// Less those of workloads that a later write has put right.
+    pub fn still_rejected(&self) -> Vec<RejectedWrite> {
+        let mended = |write: &RejectedWrite| self.mended.get(&write.workload()?).copied();
+        let standing =
+            self.rejected.iter().enumerate().filter(|(index, it)| mended(it).is_none_or(|count| count <= *index));
+        standing.map(|(_, write)| write.clone()).collect()
+    }
+
     /// What is to be stored for an object, if anything. One that is live or was saved passes as it is.
     #[inline]
     pub fn review(&mut self, draft: &mut Draft, object: Object) -> Option<Object> {
         match object {
             Object::Pod(pod) => Some(Object::Pod(pod)),
-            Object::Workload(workload) => self.workload(draft, workload).map(Object::Workload),
+            Object::Workload(workload) => {
+                let passed = self.workload(draft, workload)?;
+                if !self.rejected.is_empty() {
+                    self.mended.insert(passed.key.clone(), self.rejected.len());
+                }
+                Some(Object::Workload(passed))
+            }
             Object::Claim(claim) => self.claim(draft, claim).map(Object::Claim),
             Object::Unstructured(it) if it.manifest.as_ref().is_some_and(|it| it.stage == Stage::Written) => {
                 self.announced = Some(it);

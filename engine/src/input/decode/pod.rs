@@ -77,6 +77,10 @@ impl Decoder<'_> {
         let mut containers = Vec::new();
         for (list, statuses) in [("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")] {
             for item in spec.get(list).items() {
+                if let Err(error) = limits::CONTAINERS.check(containers.len() + 1) {
+                    item.refuse(|| error);
+                    break;
+                }
                 let role = match list {
                     "containers" => ContainerRole::Regular,
                     _ if item.get("restartPolicy").str() == "Always" => ContainerRole::Sidecar,

@@ -40,7 +40,8 @@ pub fn read(name: &str, text: &str, known: &[&'static str]) -> Result<Table> {
 
 /// A spreadsheet's errors, such as `#N/A`, are no comments. The fence of a table that was pasted from Markdown is one.
 fn is_comment(cell: &str) -> bool {
-    cell.starts_with("```") || cell.strip_prefix('#').is_some_and(|rest| !rest.starts_with(|first: char| first.is_ascii_uppercase()))
+    cell.starts_with("```")
+        || cell.strip_prefix('#').is_some_and(|rest| !rest.starts_with(|first: char| first.is_ascii_uppercase()))
 }
 
 /// The header is the first of the early lines that names the most columns, under whichever separator.

@@ -71,8 +71,10 @@ pub fn pods_of(
         }
         let template = shared.template(&columns, row, warnings)?;
         let (replicas, node) = (row.get::<u32>(columns.replicas)?, row.get::<Text>(columns.node)?);
-        if let Some((column, node)) =
-            columns.node.zip(node.as_ref()).filter(|(_, it)| !it.contains(char::is_alphanumeric) || it.contains(['<', '/']))
+        if let Some((column, node)) = columns
+            .node
+            .zip(node.as_ref())
+            .filter(|(_, it)| !it.contains(char::is_alphanumeric) || it.contains(['<', '/']))
         {
             return Err(row.error(column, format!("{}: expected a node's name, or an empty cell", quoted(node))));
         }
