@@ -12,6 +12,25 @@ use fundu::{CustomDurationParser, CustomTimeUnit};
 use crate::model::Timestamp;
 
 pub fn parse(text: &str) -> Option<Timestamp> {
+    // Each pod of a dump has two, all in one form, and the general parser costs as much as the rest of its status.
+    in_utc(text.as_bytes()).or_else(|| in_any_form(text))
+}
+
+/// `2025-03-01T08:00:00Z`, up to a month's 28th day, which needs no calendar to be valid.
+fn in_utc(text: &[u8]) -> Option<Timestamp> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _, b'Z'] = text else { return None };
+    let number = |at: usize, digits: usize, range: std::ops::RangeInclusive<i64>| {
+        let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0'));
+        text[at..at + digits].iter().try_fold(0, add).filter(|number| range.contains(number))
+    };
+    let (year, month, day) = (number(0, 4, 1970..=9999)?, number(5, 2, 1..=12)?, number(8, 2, 1..=28)?);
+    // Years that start in March have their leap day last.
+    let (year, month) = if month > 2 { (year, month - 3) } else { (year - 1, month + 9) };
+    let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 719_469;
+    Some(((24 * days + number(11, 2, 0..=23)?) * 60 + number(14, 2, 0..=59)?) * 60 + number(17, 2, 0..=59)?)
+}
+
+fn in_any_form(text: &str) -> Option<Timestamp> {
     let utc = timestamp_s_to_datetime(0)?.and_utc().timezone();
     string_to_datetime(&utc, text).ok().map(|time| time.timestamp())
 }

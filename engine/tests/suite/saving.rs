@@ -74,3 +74,12 @@ fn secrets_and_environment_values_are_never_repeated() {
         assert!(!text.contains(secret), "{text}");
     }
 }
+
+#[test]
+fn a_time_is_saved_as_it_was_read() {
+    for (year, month, day) in [(1970, 1, 2), (2000, 2, 28), (2024, 2, 29), (2024, 3, 1), (2026, 12, 28), (2100, 3, 1)] {
+        let time = format!("{year}-{month:02}-{day:02}T23:04:59Z");
+        let saved = text_of(&cluster(&[pod("web", 1).with("metadata/creationTimestamp", time.as_str())]));
+        assert!(String::from_utf8(saved).unwrap().contains(&time), "{time}");
+    }
+}

@@ -18,11 +18,9 @@ impl Decoder<'_> {
         if let Some(json) = header.annotation(names::MANIFEST).scalar() {
             return Some(Manifest::new(Stage::Saved, json));
         }
-        self.saved_format.is_none().then(|| match header.object.json_source() {
-            _ if header.exists => Manifest::new(Stage::Stored, without_status(header.object)),
-            Some(source) => Manifest::new(Stage::Written, source),
-            None => Manifest::new(Stage::Written, without_status(header.object)),
-        })
+        let stage = if header.exists { Stage::Stored } else { Stage::Written };
+        let json = || header.object.json_source().map_or_else(|| without_status(header.object), without_indents);
+        self.saved_format.is_none().then(|| Manifest::new(stage, json()))
     }
 
     /// Nobody writes to a Deployment's ReplicaSets or a CronJob's Jobs, which are most of a dump's workloads.
@@ -30,6 +28,21 @@ impl Decoder<'_> {
         let is_made = header.exists && owner.is_some_and(|owner| owner.workload_kind().is_some());
         (!is_made).then(|| self.manifest(header))?.map(Arc::new)
     }
+}
+
+/// Most of what kubectl prints is indentation, and no string in JSON spans lines.
+fn without_indents(json: &str) -> String {
+    const INDENT: &str = "        ";
+    let (mut kept, mut start) = (String::with_capacity(json.len()), 0);
+    for end in memchr::memchr_iter(b'\n', json.as_bytes()).chain([json.len()]) {
+        let mut line = &json[start..end];
+        while let Some(rest) = line.strip_prefix(INDENT) {
+            line = rest;
+        }
+        kept.push_str(line.trim_ascii_start());
+        start = end + 1;
+    }
+    kept
 }
 
 fn without_status(object: Value) -> String {

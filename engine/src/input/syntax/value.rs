@@ -62,6 +62,7 @@ impl<'a> Value<'a> {
         if self.missing.is_some() { TokenKind::Null } else { self.token().kind }
     }
 
+    #[inline]
     fn raw_text(self) -> &'a str {
         self.document.tape.text(self.document.source.text, self.token())
     }
