@@ -36,7 +36,7 @@ test-cases:
 	$(PYTHON) benches/oracle/timelines.py check $(CARGO_TARGET_DIR)/debug/podfit datasets/timelines
 
 test-compatibility: $(VENV)/ready
-	cargo build --locked --workspace --exclude podfit-benches
+	cargo build --locked --workspace --exclude podfit-benches --bins
 	PATH="$(abspath $(BIN)):$$PATH" .ci/compatibility $(CARGO_TARGET_DIR)/debug/podfit
 
 test-python: $(VENV)/ready
@@ -59,7 +59,11 @@ include ffi/ffi.mk
 # Checks that take too long for `make test`, or need more tools.
 FUZZ_SECONDS ?= 600
 
-.PHONY: test-installs test-alerts fuzz
+.PHONY: test-semver test-installs test-alerts fuzz
+
+test-semver:
+	cargo install --locked --root $(CARGO_TARGET_DIR)/tools cargo-semver-checks
+	PATH="$(abspath $(CARGO_TARGET_DIR))/tools/bin:$$PATH" .ci/compatibility . rust
 
 test-installs: $(VENV)/ready
 	.ci/installs
