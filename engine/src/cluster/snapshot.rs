@@ -332,8 +332,8 @@ impl Snapshot {
         nodes.sort_by_key(|(id, _)| self.node_stamp(*id));
         let nodes = nodes.into_iter().map(|(_, node)| Object::Node(node.clone()));
         let pods = self.in_input_order(self.pods().map(|(id, _)| id));
-        let Kubernetes { version, basis, .. } = self.kubernetes;
-        let nodes = nodes.chain((basis != Basis::Default).then_some(Object::Version(version, basis)));
+        let Kubernetes { stated, basis, .. } = self.kubernetes;
+        let nodes = nodes.chain((basis != Basis::Default).then_some(Object::Version(stated, basis)));
         nodes.chain(self.objects.iter()).chain(pods.into_iter().map(|id| Object::Pod(self.pod(id).clone())))
     }
 }

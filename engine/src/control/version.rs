@@ -8,7 +8,7 @@ use crate::model::*;
 /// Takes in what `objects` show, before they are applied. A choice outranks the input, whose newest version holds.
 pub(super) fn settle(draft: &mut Draft, warnings: &mut Warnings, objects: &[Object]) -> Result<()> {
     let earlier = *draft.kubernetes();
-    let Kubernetes { mut version, mut basis, mut seen, .. } = earlier;
+    let Kubernetes { stated: mut version, mut basis, mut seen, .. } = earlier;
     for object in objects {
         let stated = match object {
             Object::Version(version, basis) => Some((*version, *basis)),
@@ -72,6 +72,10 @@ fn check_fields(snapshot: &Snapshot, warnings: &mut Warnings, object: &Object) -
             let holder = || format!("claim {}/{}", claim.namespace, claim.name);
             warn_if_later(snapshot, warnings, "volumeAttributesClassName", |it| it.volume_attributes_class, holder);
         }
+        Object::Workload(it) if rolls_several_at_once(it) => {
+            let holder = || format!("StatefulSet {}/{}", it.key.namespace, it.key.name);
+            warn_if_later(snapshot, warnings, "maxUnavailable", |it| it.stateful_set_max_unavailable, holder);
+        }
         Object::CsiDriver(driver) if driver.is_required_on_node => {
             let holder = || format!("CSIDriver {}", driver.name);
             warn_if_later(snapshot, warnings, "preventPodSchedulingIfMissing", |it| it.volume_limit_scaling, holder);
@@ -89,4 +93,8 @@ fn check_fields(snapshot: &Snapshot, warnings: &mut Warnings, object: &Object) -
         _ => {}
     }
     Ok(())
+}
+
+fn rolls_several_at_once(workload: &Workload) -> bool {
+    matches!(&workload.details, WorkloadDetails::StatefulSet(it) if it.max_unavailable.is_some_and(|most| most != Portion::Count(1)))
 }

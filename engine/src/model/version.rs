@@ -71,6 +71,8 @@ switches! {
     device_taints: (36, 0)..;
     /// A claim's `distinctAttribute` holds, which comes with DRAConsumableCapacity.
     distinct_device_attributes: (36, 0)..;
+    /// MaxUnavailableStatefulSet, which was turned off again for a while.
+    stateful_set_max_unavailable: (35, 0)..(35, 4), (37, 0)..;
     /// BalancedAllocation scores the change that the pod makes, and not the balance that it leaves.
     balance_scores_change: (36, 0)..;
     /// NodeDeclaredFeatures runs.
@@ -156,6 +158,8 @@ impl fmt::Display for KubernetesVersion {
 pub struct Kubernetes {
     /// One that podfit knows.
     pub version: KubernetesVersion,
+    /// The one that was chosen or found.
+    pub stated: KubernetesVersion,
     pub basis: Basis,
     pub seen: Seen,
     pub switches: Switches,
@@ -188,14 +192,14 @@ impl Default for Kubernetes {
 }
 
 impl Kubernetes {
-    /// Of the known version that is nearest to `version`.
-    pub fn new(version: KubernetesVersion, basis: Basis, seen: Seen) -> Self {
-        let version = version.nearest_known();
+    /// Of the known version that is nearest to the `stated` one.
+    pub fn new(stated: KubernetesVersion, basis: Basis, seen: Seen) -> Self {
+        let version = stated.nearest_known();
         let mut switches = Switches::of(version);
         switches.dynamic_resources |= seen.dynamic_resources;
         switches.pod_level_resources |= seen.pod_level_resources;
         switches.comparing_tolerations |= seen.comparing_tolerations;
-        Self { version, basis, seen, switches }
+        Self { version, stated, basis, seen, switches }
     }
 
     /// The first minor version that has a switch on.

@@ -200,6 +200,7 @@ pub struct StatefulSetDetails {
     /// `updateStrategy.type: OnDelete`.
     pub on_delete: bool,
     pub partition: u32,
+    pub max_unavailable: Option<Portion>,
     /// The strategy is `RollingUpdate` and has no `rollingUpdate`, which is then not defaulted.
     pub lacks_rolling_update: bool,
     /// `persistentVolumeClaimRetentionPolicy.whenScaled: Delete`.

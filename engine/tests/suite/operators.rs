@@ -103,6 +103,14 @@ fn an_operators_anti_affinity_holds_and_its_pods_keep_their_place_in_the_input()
 }
 
 #[test]
+fn a_resource_that_helm_makes_only_for_a_test_or_a_deletion_has_no_pods() {
+    for (hook, count) in [("test", 0), ("pre-delete", 0), ("pre-install,pre-delete", 2)] {
+        let hooked = postgres(2, 1).with("metadata/annotations", json!({"helm.sh/hook": hook}));
+        assert_eq!(fates(&place(&[node("a", 4), hooked])).len(), count, "{hook}");
+    }
+}
+
+#[test]
 fn live_pods_count_once_and_are_the_guide_to_a_new_one() {
     let with = |more: &[Value]| place(&[&postgres_dump(), more].concat());
     assert_eq!(fates(&with(&[live(postgres(2, 1))])), [""; 0]);

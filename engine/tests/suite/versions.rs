@@ -74,6 +74,9 @@ fn a_saved_version_holds_and_only_a_chosen_one_outranks_newer_nodes() {
         });
         assert_eq!(used, expected);
     }
+    let saved = scratch.path("old.json");
+    answer_to(&format!("place - --save {saved}"), stream(&[running("a", "v1.29.3")]));
+    assert_eq!(outcome(&answer(&format!("place {saved}"))).1, ["unknown-version"]);
 }
 
 #[test]
@@ -195,6 +198,21 @@ fn claims_count_from_1_34_and_their_alternatives_score_from_1_35() {
     let by_version = ["1.33", "1.34", "1.35"].map(|version| scores(version, &objects, "DynamicResources"));
     assert_eq!(by_version, [[0, 0, 0], [0, 0, -1], [174, 200, -1]]);
     assert_eq!(outcome(&place("1.33", &objects)).1, ["later-field"]);
+}
+
+#[test]
+fn a_stateful_set_rolls_several_pods_at_once_where_its_version_allows() {
+    let set =
+        |milli| workload("StatefulSet", "db", 5, milli).with("spec/updateStrategy/rollingUpdate/maxUnavailable", "70%");
+    let mut saved = Vec::new();
+    cluster(&[node("a", 8), set(1000)]).place(&PlaceOptions::default()).unwrap().cluster().write(&mut saved).unwrap();
+    let scratch = Scratch::new();
+    let saved = scratch.file("saved.json", saved);
+    for (version, removed) in [("1.34", 1), ("1.35.0", 3), ("1.36", 1), ("1.37", 3)] {
+        let answer = answer_to(&format!("place {saved} - --kubernetes {version}"), stream(&[set(9000)]));
+        assert_eq!((&answer["summary"]["removed"], &answer["ok"]), (&json!(removed), &json!(false)), "{version}");
+        assert_eq!(having(&answer["warnings"], "code", "later-field").count(), usize::from(removed == 1));
+    }
 }
 
 #[test]

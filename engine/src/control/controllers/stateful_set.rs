@@ -159,6 +159,14 @@ fn update(api: &mut Reconciler, details: &StatefulSetDetails, pods: &Pods) -> Re
             Progress::awaiting(false, false)
         });
     };
+    let stated = details.max_unavailable.filter(|_| api.placer.switches().stateful_set_max_unavailable);
+    if let Some(most) = stated.map(|it| it.rounded_down(count) as usize).filter(|most| *most > 1) {
+        let active =
+            pods.outdated.iter().rev().map(|at| pods.replicas[at]).filter(|id| api.placer.pod(*id).is_active());
+        let due = Vec::from_iter(active.take(most.saturating_sub(pods.unavailable.len())));
+        due.iter().for_each(|id| _ = api.retire(*id, REPLACED));
+        return Ok(Progress::awaiting(true, !due.is_empty()));
+    }
     // From the highest ordinal down, each once those above it are back.
     let id = pods.replicas[highest];
     let is_due = api.placer.pod(id).is_active() && pods.unavailable.last().is_none_or(|last| last <= highest);

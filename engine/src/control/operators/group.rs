@@ -173,7 +173,7 @@ fn follow_spec(next: &mut Workload, described: &Workload) {
     next.min_ready_seconds = described.min_ready_seconds;
     match (&mut next.details, &described.details) {
         (WorkloadDetails::StatefulSet(own), WorkloadDetails::StatefulSet(described)) => {
-            own.partition = described.partition;
+            (own.partition, own.max_unavailable) = (described.partition, described.max_unavailable);
             if !next.exists {
                 own.claim_templates = described.claim_templates.clone();
             }

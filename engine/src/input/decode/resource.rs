@@ -13,10 +13,10 @@ impl Decoder<'_> {
         let text = |key| metadata.and_then(|it| inner(it, key)?.scalar()).filter(|it| !it.is_empty());
         let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
         let hooks = metadata.and_then(|it| inner(inner(it, "annotations")?, "helm.sh/hook")?.scalar());
-        let is_test = hooks.is_some_and(|hooks| hooks.split(',').all(|hook| hook.trim().starts_with("test")));
-        let is_custom = is_custom_group(group) && !is_test;
+        let is_released = hooks.is_none_or(|hooks| hooks.contains("install") || hooks.contains("upgrade"));
+        let is_custom = is_custom_group(group) && (is_released || text("uid").is_some());
         let json = || object.json_source().map_or_else(|| object.to_json().to_string().into(), Box::from);
-        let sign_of_pods = inner(object, "spec").and_then(sign_of_pods);
+        let sign_of_pods = inner(object, "spec").filter(|_| is_released).and_then(sign_of_pods);
         Resource {
             api_version: self.interner.text(api_version),
             kind: self.interner.text(kind),

@@ -88,6 +88,7 @@ impl Decoder<'_> {
             first_ordinal: spec.get("ordinals").get("start").count().unwrap_or(0),
             on_delete: strategy.get("type").word(&[("RollingUpdate", false), ("OnDelete", true)]) == Some(true),
             partition: strategy.get("rollingUpdate").get("partition").count().unwrap_or(0),
+            max_unavailable: portion(strategy.get("rollingUpdate").get("maxUnavailable")),
             lacks_rolling_update: strategy.get("type").str() == "RollingUpdate"
                 && !strategy.get("rollingUpdate").is_present(),
             deletes_claims: when_scaled.word(&[("Retain", false), ("Delete", true)]) == Some(true),

@@ -91,7 +91,7 @@ fn stateful_set(set: &StatefulSetDetails) -> Value {
         "ordinals": {"start": (set.first_ordinal > 0).then_some(set.first_ordinal)},
         "updateStrategy": {
             "type": set.on_delete.then_some("OnDelete").or(set.lacks_rolling_update.then_some("RollingUpdate")),
-            "rollingUpdate": {"partition": (set.partition > 0).then_some(set.partition)},
+            "rollingUpdate": {"partition": (set.partition > 0).then_some(set.partition), "maxUnavailable": set.max_unavailable.map(portion)},
         },
         "persistentVolumeClaimRetentionPolicy": {"whenScaled": set.deletes_claims.then_some("Delete")},
         "volumeClaimTemplates": each(&set.claim_templates, claim),
