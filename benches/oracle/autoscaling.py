@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plays the cases below on the real HorizontalPodAutoscaler controller, and prints each one's replicas over time.
+"""Plays the cases below on the real HorizontalPodAutoscaler controller, and records each one's replicas over time.
 
 Metrics are plain objects of a CRD named pods.metrics.k8s.io. No Deployment controller runs, so the pods and their load
 stay as given. It needs KUBE_BIN, as README.md describes.
@@ -8,14 +8,17 @@ stay as given. It needs KUBE_BIN, as README.md describes.
 from __future__ import annotations
 
 import argparse
-import json
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
+import recording
 from controlplane import Client, ControlPlane, Object, address, wait_for
 
 METRICS = "/apis/metrics.k8s.io/v1beta1"
+#: Past the longest window of any case.
+SECONDS = 345
 LABELS = {"app": "web"}
 BROKEN = {
     "type": "Pods",
@@ -131,7 +134,8 @@ def autoscaler(namespace: str, case: Case) -> Object:
     return {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": metadata, "spec": spec}
 
 
-def play(plane: ControlPlane, seconds: float) -> None:
+def play(plane: ControlPlane, seconds: float) -> dict[str, Object]:
+    """Each case as it was given, with the second and the size of each change."""
     api = plane.api
     serve_metrics(api)
     for namespace, case in CASES.items():
@@ -140,10 +144,8 @@ def play(plane: ControlPlane, seconds: float) -> None:
     time.sleep(10)
     started, seen = {}, {namespace: [(0, len(case.pods))] for namespace, case in CASES.items()}
     for namespace, case in CASES.items():
-        stored = api.create(autoscaler(namespace, case))
+        api.create(autoscaler(namespace, case))
         started[namespace] = time.monotonic()
-        if case.behavior == {}:
-            print("An empty behavior is stored as", json.dumps(stored["spec"].get("behavior")), flush=True)
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         for deployment in api.call("GET", "/apis/apps/v1/deployments")["items"]:
@@ -151,19 +153,18 @@ def play(plane: ControlPlane, seconds: float) -> None:
             if replicas != seen[namespace][-1][1]:
                 seen[namespace].append((round(time.monotonic() - started[namespace]), replicas))
         time.sleep(0.5)
-    for namespace, case in CASES.items():
-        conditions = api.call("GET", address(autoscaler(namespace, case)))["status"].get("conditions", [])
-        events = api.call("GET", f"/api/v1/namespaces/{namespace}/events?fieldSelector=reason=SuccessfulRescale")
-        sizes = [event["message"].split(";")[0].removeprefix("New size: ") for event in events["items"]]
-        print(namespace, seen[namespace], sizes, [condition["reason"] for condition in conditions], flush=True)
+    return {
+        name: {"autoscaler": autoscaler(name, case), "pods": case.pods, "sidecar": case.sidecar, "sizes": seen[name][1:]}
+        for name, case in CASES.items()
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seconds", type=float, help="how long to watch; 345 is enough for every case")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("scenario", type=Path, help="the answers go beside it, as SCENARIO.expected.json")
+    scenario = parser.parse_args().scenario
     with ControlPlane() as plane:
-        play(plane, seconds)
+        recording.write(scenario, play(plane, SECONDS))
 
 
 if __name__ == "__main__":
