@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import accelerators
+import day
 import inputs
 import race
 import workloads
@@ -170,6 +171,15 @@ class Bench:
             cost = self.median("forecast", self.generated(name, 500), "--growth", "4%", "--catalog", catalog)
             yield f"`{name}`", f"{cost.seconds:.2f}"
 
+    def autoscalers(self) -> Rows:
+        """A day of load on 500 nodes and 15,000 pods, and once on ten times as many."""
+        yield "Autoscaler", "Seconds", "At 5,000 nodes", "Ratio", "Peak MiB"
+        for name in day.POOL_LABELS:
+            small = self.median(*day.arguments(self.folder, 500, name), "--table", "timeline")
+            large = self.once(*day.arguments(self.folder, 5000, name), "--table", "timeline")
+            figures = small.seconds, large.seconds, large.seconds / small.seconds
+            yield f"`{name}`", *(f"{it:.1f}" for it in figures), f"{large.mib:,.0f}"
+
 
 def print_table(part: Callable[[], Rows]) -> None:
     print(f"\n{part.__doc__}\n")
@@ -181,7 +191,7 @@ def print_table(part: Callable[[], Rows]) -> None:
 
 def main() -> None:
     parts = ["race", "growth", "threads", "versions", "million", "cliffs", "dump", "planning", "gpus", "forecast"]
-    parts += ["policies"]
+    parts += ["policies", "autoscalers"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("podfit", type=Path, help="the binary, built for release")
     parser.add_argument("parts", nargs="+", choices=parts)

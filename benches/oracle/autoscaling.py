@@ -154,7 +154,12 @@ def play(plane: ControlPlane, seconds: float) -> dict[str, Object]:
                 seen[namespace].append((round(time.monotonic() - started[namespace]), replicas))
         time.sleep(0.5)
     return {
-        name: {"autoscaler": autoscaler(name, case), "pods": case.pods, "sidecar": case.sidecar, "sizes": seen[name][1:]}
+        name: {
+            "autoscaler": autoscaler(name, case),
+            "pods": case.pods,
+            "sidecar": case.sidecar,
+            "sizes": seen[name][1:],
+        }
         for name, case in CASES.items()
     }
 

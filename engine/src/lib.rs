@@ -39,8 +39,8 @@ pub use plan::audit::Severity;
 pub use policy::Policy;
 pub use report::{Format, Report, Table, Value};
 pub use runtime::Monitor;
-pub use simulate::EvictionRanking;
 pub use simulate::replay::ReplayOptions;
+pub use simulate::{EvictionRanking, NodeAutoscaler};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]

@@ -5,9 +5,9 @@
 use podfit_fuzz::{placed_shop, render};
 
 libfuzzer_sys::fuzz_target!(|script: &str| {
-    // These two would open whatever path the fuzzer spells, quoted or not.
+    // These would open whatever path the fuzzer spells, quoted or not.
     let bare = script.replace(['\'', '"', '\\'], "");
-    if !bare.contains("apply") && !bare.contains("usage") {
+    if !["apply", "usage", "load"].iter().any(|verb| bare.contains(verb)) {
         render(placed_shop().simulate([script], &Default::default()));
     }
 });

@@ -7,16 +7,31 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _editing, _native, _planning
+from . import _editing, _native, _planning, _timelines
 from ._errors import InputError, PodfitWarning, UsageError, announce
 from ._live import Live
 from ._plans import Audit, Growth, Headroom, Shrinkage
 from ._policy import Policy
 from ._results import Explanation, Filter, Placement
 from ._run import running
-from ._sources import Cloud, Manifests, Rows, StrPath, Time, loss, manifests, offers, rows, seconds, usages
+from ._sources import (
+    Autoscaler,
+    Cloud,
+    Groups,
+    Manifests,
+    Rows,
+    StrPath,
+    Time,
+    autoscaling,
+    loss,
+    manifests,
+    offers,
+    rows,
+    seconds,
+    usages,
+)
 from ._table import Table
-from ._timelines import Replay, Simulation, Survival
+from ._timelines import Replay
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -189,57 +204,8 @@ class Cluster:
         with running(seed, threads, policy, sample) as run:
             return Explanation(self._cluster.explain(run, pod), self)
 
-    def simulate(
-        self,
-        *events: str,
-        script: StrPath | None = None,
-        until: Time = "24h",
-        startup: Time = 0,
-        eviction_ranking: Literal["kubelet", "priority-first"] = "kubelet",
-        policy: Policy | None = None,
-        sample: bool = False,
-        seed: int | None = None,
-        threads: int | None = None,
-    ) -> Simulation:
-        """What happens next? Each event reads like the kubectl command that it stands for, after an optional time.
-
-        Args:
-            script: A file of more events, one to a line.
-            until: When to stop if timers remain.
-            startup: From a pod's placement to its being Ready.
-            eviction_ranking: The order of evictions under node pressure.
-
-        >>> outage = shop.simulate("fail -l topology.kubernetes.io/zone=zone-c")
-        >>> next(event["time"] for event in outage.events if event["type"] == "Evicted")
-        350.0
-        """
-        path = None if script is None else os.fspath(script)
-        with running(seed, threads, policy, sample) as run:
-            report = self._cluster.simulate(run, list(events), path, seconds(until), seconds(startup), eviction_ranking)
-        return Simulation(report, self)
-
-    def survive(
-        self,
-        by: str,
-        *,
-        as_: Literal["fail", "remove"] = "fail",
-        require: Literal["full", "available"] = "full",
-        policy: Policy | None = None,
-        sample: bool = False,
-        seed: int | None = None,
-        threads: int | None = None,
-    ) -> Survival:
-        """Can the nodes of any one value of the label `by` be lost?
-
-        Args:
-            as_: Whether the nodes fall silent or are deleted.
-            require: Every displaced pod replaced, or only every budget met and one replica of each workload.
-
-        >>> shop.scale(0.5).survive(by="topology.kubernetes.io/zone").domains["domain"]
-        ['zone-a', 'zone-b', 'zone-c']
-        """
-        with running(seed, threads, policy, sample) as run:
-            return Survival(self._cluster.survive(run, by, *loss(as_, require)), self)
+    simulate = _timelines.simulate
+    survive = _timelines.survive
 
     def headroom(
         self,
@@ -275,6 +241,9 @@ class Cluster:
         require: Literal["full", "available"] = "full",
         reserve: float | str = 0,
         pack: bool = False,
+        autoscaler: Autoscaler | None = None,
+        groups: Groups | None = None,
+        node_startup: Time = "60s",
         policy: Policy | None = None,
         sample: bool = False,
         seed: int | None = None,
@@ -294,6 +263,9 @@ class Cluster:
             survive: A node label, any one value of which must be losable afterwards, as `as_` and `require` say.
             reserve: The share of cpu and of memory to keep free, as 0.2 or "20%".
             pack: Pack as tightly as the filters allow, as an autoscaler counts.
+            autoscaler: Gives what it would buy, with podfit's own answer as `best_cost`.
+            groups: The bounds of cluster-autoscaler's node groups, as `{"general": (3, 20)}`.
+            node_startup: From a node's launch to its being Ready.
 
         >>> shop.grow().summary["nodes_added"]
         1
@@ -303,7 +275,8 @@ class Cluster:
         with running(seed, threads, policy, sample) as run:
             priced = offers(catalog, prices, region, cloud, spot)
             terms = survive, *loss(as_, require), str(reserve), pack
-            return Growth(self._cluster.grow(run, priced, terms, (max_types, balance_zones)), self)
+            nodes = autoscaling(autoscaler, groups, node_startup)
+            return Growth(self._cluster.grow(run, priced, terms, (max_types, balance_zones), nodes), self)
 
     def shrink(
         self,
@@ -319,6 +292,9 @@ class Cluster:
         require: Literal["full", "available"] = "full",
         reserve: float | str = 0,
         pack: bool = False,
+        autoscaler: Autoscaler | None = None,
+        groups: Groups | None = None,
+        node_startup: Time = "60s",
         policy: Policy | None = None,
         sample: bool = False,
         seed: int | None = None,
@@ -332,7 +308,8 @@ class Cluster:
         with running(seed, threads, policy, sample) as run:
             priced = offers(catalog, prices, region, cloud, spot)
             terms = survive, *loss(as_, require), str(reserve), pack
-            return Shrinkage(self._cluster.shrink(run, priced, terms, replace), self)
+            nodes = autoscaling(autoscaler, groups, node_startup)
+            return Shrinkage(self._cluster.shrink(run, priced, terms, replace, nodes), self)
 
     def audit(
         self,

@@ -34,6 +34,9 @@ Manifests: TypeAlias = "StrPath | bytes | Mapping[str, Any] | KubernetesObject |
 Rows: TypeAlias = StrPath | ArrowStream | Iterable[Mapping[str, Any]] | Mapping[str, Iterable[Any]]
 NativeRows: TypeAlias = str | tuple[str, object] | None
 Cloud: TypeAlias = Literal["eks", "gke", "aks"]
+Autoscaler: TypeAlias = Literal["karpenter", "cluster-autoscaler"]
+#: The least and the most nodes of each of cluster-autoscaler's groups.
+Groups: TypeAlias = Mapping[str, tuple[int, int]]
 #: Seconds, or text such as "1h30m".
 Time: TypeAlias = float | str | datetime.timedelta
 
@@ -144,6 +147,10 @@ def offers(
     catalog: Rows | None, prices: Rows | None, region: str | None, cloud: Cloud | None, spot: bool = False
 ) -> tuple[NativeRows, NativeRows, str | None, str | None, bool]:
     return rows("catalog", catalog), rows("prices", prices), region, cloud, spot
+
+
+def autoscaling(name: Autoscaler | None, groups: Groups | None, startup: Time) -> tuple[str | None, list[str], str]:
+    return name, [f"{group}={least}:{most}" for group, (least, most) in (groups or {}).items()], seconds(startup)
 
 
 def loss(as_: str, require: str) -> tuple[bool, bool]:

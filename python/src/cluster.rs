@@ -29,6 +29,8 @@ type Terms = (Option<String>, bool, bool, String, bool);
 
 /// The statistics, the factors for requests and for limits, the floors, and whether limits are kept.
 type Sizing = ((String, String), (f64, f64), (String, String), bool);
+/// The autoscaler, its groups' bounds, and a node's start-up time.
+type Autoscaling = (Option<String>, Vec<String>, String);
 
 fn catalog_options((types, prices, region, cloud, spot): Catalog) -> podfit::Result<CatalogOptions> {
     let cloud = cloud.map(|name| name.parse::<Cloud>()).transpose()?;
@@ -43,14 +45,22 @@ fn all<T, U: From<T>>(items: Vec<T>) -> Vec<U> {
     items.into_iter().map(U::from).collect()
 }
 
-/// Sets the options that `grow` and `shrink` share.
-macro_rules! planned {
-    ($options:expr, $catalog:expr, $terms:expr) => {{
-        let ((catalog, prices, region, cloud, spot), (survive, remove, available, reserve, pack)) = ($catalog, $terms);
+/// Sets the options that say where new nodes come from.
+macro_rules! supplied {
+    ($options:expr, $catalog:expr, $nodes:expr) => {{
+        let ((catalog, prices, region, cloud, spot), (autoscaler, groups, startup)) = ($catalog, $nodes);
         let cloud = cloud.map(|name| name.parse::<Cloud>()).transpose()?;
-        let options =
-            $options.spot(spot).remove(remove).available(available).reserve(parse_share(&reserve)?).pack(pack);
-        given!(options, catalog, prices, region, cloud, survive)
+        let autoscaler = autoscaler.map(|name| name.parse::<NodeAutoscaler>()).transpose()?;
+        let options = $options.spot(spot).groups(groups).node_startup(parse_duration(&startup)?);
+        given!(options, catalog, prices, region, cloud, autoscaler)
+    }};
+}
+
+/// Sets the terms that `grow` and `shrink` share.
+macro_rules! planned {
+    ($options:expr, $terms:expr) => {{
+        let (survive, remove, available, reserve, pack) = $terms;
+        given!($options.remove(remove).available(available).reserve(parse_share(&reserve)?).pack(pack), survive)
     }};
 }
 
@@ -196,25 +206,36 @@ impl Cluster {
         run.on(&self.0, |cluster| cluster.with_scheduler_alias(name)).map(Self)
     }
 
+    /// `inputs` has the events, a script and a load table. `rules` has the end, a pod's start-up time, the order of
+    /// evictions, and whether downtime fails.
     fn simulate(
         &self,
         run: Run,
-        events: Vec<String>,
-        script: Option<PathBuf>,
-        until: &str,
-        startup: &str,
-        ranking: &str,
+        inputs: (Vec<String>, Option<PathBuf>, Option<Rows>),
+        rules: (String, String, String, bool),
+        catalog: Catalog,
+        nodes: Autoscaling,
     ) -> PyResult<Report> {
+        let ((events, script, load), (until, startup, ranking, downtime)) = (inputs, rules);
         let simulate = |cluster: &podfit::Cluster| {
-            let options = SimulateOptions::default().until(parse_duration(until)?).startup(parse_duration(startup)?);
-            cluster.simulate(events, &given!(options.eviction_ranking(ranking.parse::<EvictionRanking>()?), script))
+            let options = SimulateOptions::default().until(parse_duration(&until)?).startup(parse_duration(&startup)?);
+            let options = options.eviction_ranking(ranking.parse::<EvictionRanking>()?).fail_on_downtime(downtime);
+            cluster.simulate(events, &given!(supplied!(options, catalog, nodes), script, load))
         };
         run.on(&self.0, simulate).map(Report)
     }
 
-    fn survive(&self, run: Run, by: &str, remove: bool, available: bool) -> PyResult<Report> {
-        let options = SurviveOptions::default().remove(remove).available(available);
-        run.on(&self.0, |cluster| cluster.survive(by, &options)).map(Report)
+    /// `loss` has `remove` and `available`.
+    fn survive(
+        &self,
+        run: Run,
+        by: &str,
+        loss: (bool, bool),
+        catalog: Catalog,
+        nodes: Autoscaling,
+    ) -> PyResult<Report> {
+        let options = SurviveOptions::default().remove(loss.0).available(loss.1);
+        run.on(&self.0, |cluster| cluster.survive(by, &supplied!(options, catalog, nodes))).map(Report)
     }
 
     fn headroom(&self, run: Run, of: Vec<Manifests>, namespace: Option<String>) -> PyResult<Report> {
@@ -222,14 +243,22 @@ impl Cluster {
     }
 
     /// `fleet` has the most types, and whether zones are balanced.
-    fn grow(&self, run: Run, catalog: Catalog, terms: Terms, fleet: (Option<usize>, bool)) -> PyResult<Report> {
+    fn grow(
+        &self,
+        run: Run,
+        catalog: Catalog,
+        terms: Terms,
+        fleet: (Option<usize>, bool),
+        nodes: Autoscaling,
+    ) -> PyResult<Report> {
         let (max_types, options) = (fleet.0, GrowOptions::default().balance_zones(fleet.1));
-        run.on(&self.0, |cluster| cluster.grow(&given!(planned!(options, catalog, terms), max_types))).map(Report)
+        run.on(&self.0, |cluster| cluster.grow(&given!(planned!(supplied!(options, catalog, nodes), terms), max_types)))
+            .map(Report)
     }
 
-    fn shrink(&self, run: Run, catalog: Catalog, terms: Terms, replace: bool) -> PyResult<Report> {
+    fn shrink(&self, run: Run, catalog: Catalog, terms: Terms, replace: bool, nodes: Autoscaling) -> PyResult<Report> {
         let options = ShrinkOptions::default().replace(replace);
-        run.on(&self.0, |cluster| cluster.shrink(&planned!(options, catalog, terms))).map(Report)
+        run.on(&self.0, |cluster| cluster.shrink(&planned!(supplied!(options, catalog, nodes), terms))).map(Report)
     }
 
     /// `scope` has the workloads, the rules and the severity that fails.

@@ -27,6 +27,16 @@ QUESTIONS: dict[str, Callable[[podfit.Cluster], podfit.Result]] = {
     f"shrink --catalog {CATALOG} --replace --survive {ZONE} --require available --as remove": lambda shop: shop.shrink(
         CATALOG, replace=True, survive=ZONE, require="available", as_="remove"
     ),
+    f"simulate --do upgrade_--all --cloud aks --fail-on downtime --catalog {CATALOG}": lambda shop: shop.simulate(
+        "upgrade --all", cloud="aks", fail_on="downtime", catalog=CATALOG
+    ),
+    f"survive --by {ZONE} --autoscaler karpenter": lambda shop: shop.survive(ZONE, autoscaler="karpenter"),
+    f"grow --scale 2 --autoscaler karpenter --catalog {CATALOG} --node-startup 90": lambda shop: shop.scale(2).grow(
+        CATALOG, autoscaler="karpenter", node_startup=90
+    ),
+    "shrink --autoscaler cluster-autoscaler --group general=5:9": lambda shop: shop.shrink(
+        autoscaler="cluster-autoscaler", groups={"general": (5, 9)}
+    ),
     "shrink --pack": lambda shop: shop.shrink(pack=True),
     f"audit --fail-on error --usage {USAGE} --cpu p90 --min-cpu 0.2 --keep-limits --savings": lambda shop: shop.audit(
         fail_on="error", usage=USAGE, cpu="p90", min_cpu=0.2, keep_limits=True, savings=True

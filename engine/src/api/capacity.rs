@@ -1,5 +1,7 @@
 //! How much more fits, what to add, and what can go.
 
+use std::time::Duration;
+
 use super::Cluster;
 use crate::control::catalog::{Catalog, CatalogSource, Cloud};
 use crate::error::{Error, Result, Warnings};
@@ -12,6 +14,7 @@ use crate::plan::grow::{Fleet, grow};
 use crate::plan::survive::Test;
 use crate::plan::{headroom, shrink};
 use crate::report::{Report, capacity};
+use crate::simulate::{NODE_STARTUP, NodeAutoscaler, unused_groups};
 
 options! {
     /// How [`Cluster::headroom`] reads the workloads to copy.
@@ -48,6 +51,12 @@ options! {
         reserve: f64,
         /// Packs as tightly as the filters allow, as an autoscaler counts, and not as the profile would place.
         pack: bool,
+        /// Gives what it would buy, with podfit's own answer as `best_cost`.
+        autoscaler: Option<NodeAutoscaler>,
+        /// The bounds of cluster-autoscaler's node groups, each as `NAME=MIN:MAX`.
+        groups: Vec<String>,
+        /// From a node's launch to its being Ready. The default is a minute.
+        node_startup: Duration = NODE_STARTUP,
     }
 }
 
@@ -76,6 +85,12 @@ options! {
         cloud: Option<Cloud>,
         /// As in [`GrowOptions::spot`].
         spot: bool,
+        /// Gives what it would remove and what holds each other node, with podfit's own answer as `best_cost`.
+        autoscaler: Option<NodeAutoscaler>,
+        /// The bounds of cluster-autoscaler's node groups, each as `NAME=MIN:MAX`.
+        groups: Vec<String>,
+        /// From a node's launch to its being Ready. The default is a minute.
+        node_startup: Duration = NODE_STARTUP,
     }
 }
 
@@ -110,7 +125,10 @@ impl Cluster {
     /// The report has the tables `add`, `unfixable`, `alternatives` and `nodes`. It is ok unless some pod is beyond any
     /// node's help.
     pub fn grow(&self, options: &GrowOptions) -> Result<Report> {
-        let (it, mut warnings) = (options.clone(), Warnings::default());
+        if let Some(autoscaler) = options.autoscaler {
+            return self.grow_with(autoscaler, options);
+        }
+        let (it, mut warnings) = (options.clone(), unused_groups(&options.groups));
         if it.catalog.is_none() {
             self.world.require_nodes()?;
         }
@@ -139,7 +157,10 @@ impl Cluster {
     /// The report has the tables `remove`, `keep`, `add` and `nodes`. It is ok unless the cluster falls short as it is.
     pub fn shrink(&self, options: &ShrinkOptions) -> Result<Report> {
         self.world.require_nodes()?;
-        let (it, mut warnings, world) = (options.clone(), Warnings::default(), &self.world);
+        if let Some(autoscaler) = options.autoscaler {
+            return self.shrink_with(autoscaler, options);
+        }
+        let (it, mut warnings, world) = (options.clone(), unused_groups(&options.groups), &self.world);
         let goal = Goal {
             survive: test(it.survive, it.remove, it.available, &mut warnings),
             reserve: it.reserve,

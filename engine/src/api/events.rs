@@ -29,6 +29,20 @@ options! {
     }
 }
 
+options! {
+    /// How a pool is upgraded. The defaults are its cloud's.
+    pub struct UpgradeOptions {
+        /// How many nodes are launched beyond the pool's size.
+        max_surge: Option<u32>,
+        /// How many are drained with no new node waiting for their pods.
+        max_unavailable: Option<u32>,
+        /// The type of the new nodes.
+        to: Option<String>,
+        /// Deletes the pods that a budget holds for too long, where the cloud would give up.
+        force: bool,
+    }
+}
+
 /// One event. It holds the line that the command would be given, so the two cannot come to differ in meaning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
@@ -47,10 +61,44 @@ impl Event {
         Self::of([&[verb, &nodes], rest].concat())
     }
 
-    /// The same event, this long after the start.
+    /// The same event, this long after the start or, with [`then`](Self::then), after the one before it has settled.
     pub fn at(self, time: Duration) -> Self {
-        let untimed = self.0.strip_prefix('@').and_then(|line| line.split_once(' ')).map_or(&*self.0, |(_, rest)| rest);
-        Self(format!("@{} {untimed}", time.as_secs_f64()))
+        let (then, line) = self.0.strip_prefix("then ").map_or(("", &*self.0), |line| ("then ", line));
+        let untimed = line.strip_prefix('@').and_then(|line| line.split_once(' ')).map_or(line, |(_, rest)| rest);
+        Self(format!("{then}@{} {untimed}", time.as_secs_f64()))
+    }
+
+    /// The same event, once the one before it has settled.
+    pub fn then(self) -> Self {
+        Self(format!("then {}", self.0.trim_start_matches("then ")))
+    }
+
+    /// Launches copies of a node, or nodes of a type.
+    pub fn add(node_or_type: &str, count: u32, zone: Option<&str>) -> Self {
+        let (count, zone) = (format!("--count={count}"), zone.map(|zone| format!("--zone={zone}")));
+        Self::of(["add", node_or_type, &count].into_iter().chain(zone.as_deref()))
+    }
+
+    /// Deletes an object such as `deployment/web`.
+    pub fn delete(namespace: &str, object: &str) -> Self {
+        Self::of(["delete", object, &format!("-n={namespace}")])
+    }
+
+    /// Replaces the pods of a workload such as `deployment/web`, as a rollout does.
+    pub fn restart(namespace: &str, workload: &str) -> Self {
+        Self::of(["restart", workload, &format!("-n={namespace}")])
+    }
+
+    /// Replaces each node by a new one, as its cloud would.
+    pub fn upgrade(nodes: Nodes, options: &UpgradeOptions) -> Self {
+        let UpgradeOptions { max_surge, max_unavailable, to, force } = options;
+        let flags = [
+            max_surge.map(|count| format!("--max-surge={count}")),
+            max_unavailable.map(|count| format!("--max-unavailable={count}")),
+            to.as_ref().map(|kind| format!("--to={kind}")),
+            force.then(|| "--force".into()),
+        ];
+        Self::on("upgrade", nodes, &Vec::from_iter(flags.iter().flatten().map(String::as_str)))
     }
 
     /// Adds a taint.

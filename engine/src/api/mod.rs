@@ -1,6 +1,7 @@
 //! The public face of the engine: a [`Cluster`], and a file for each question that it answers.
 
 mod audit;
+mod autoscaled;
 mod capacity;
 mod catalog;
 mod datasets;

@@ -59,6 +59,8 @@ rows! {
     GangRow in "gangs" {
         namespace: String, name: String, minimum: u32, placed: u32, domain: Option<String>, message: Option<String>
     }
+    /// The size and hourly cost of a simulated cluster, from that time on.
+    TimelineRow in "timeline" { time: f64, nodes: u32, pods: u32, pending: u32, cost: Option<f64> }
     /// Something that happened in a simulation.
     EventRow in "events" {
         time: f64, r#type: EventType, namespace: Option<String>, name: Option<String>, workload: Option<String>,

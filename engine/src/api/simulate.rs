@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use super::Cluster;
 use crate::control;
+use crate::control::catalog::{CatalogSource, Cloud};
 use crate::error::{Error, Result, Warnings};
 use crate::input::Source;
+use crate::input::table::TableSource;
 use crate::options::options;
 use crate::plan::survive::{self, Test};
 use crate::report::{self, Report};
-use crate::simulate::{self, EvictionRanking, Settings};
+use crate::simulate::{self, Event, EvictionRanking, NODE_STARTUP, NodeAutoscaler, Scaling, Settings};
 
 options! {
     /// How [`Cluster::simulate`] runs.
@@ -23,6 +25,26 @@ options! {
         startup: Duration,
         /// The order of evictions under node pressure.
         eviction_ranking: EvictionRanking,
+        /// A load table to play from the start, as the event `load` would.
+        load: Option<TableSource>,
+        /// Makes the report not ok if any workload falls to no Ready pod, however briefly.
+        fail_on_downtime: bool,
+        /// Adds and removes nodes as the timeline goes.
+        autoscaler: Option<NodeAutoscaler>,
+        /// The bounds of cluster-autoscaler's node groups, each as `NAME=MIN:MAX`.
+        groups: Vec<String>,
+        /// From a node's launch to its being Ready. The default is a minute.
+        node_startup: Duration = NODE_STARTUP,
+        /// As in [`GrowOptions::catalog`](super::GrowOptions::catalog).
+        catalog: Option<TableSource>,
+        /// As in [`GrowOptions::prices`](super::GrowOptions::prices).
+        prices: Option<TableSource>,
+        /// As in [`GrowOptions::region`](super::GrowOptions::region).
+        region: Option<String>,
+        /// As in [`GrowOptions::cloud`](super::GrowOptions::cloud).
+        cloud: Option<Cloud>,
+        /// As in [`GrowOptions::spot`](super::GrowOptions::spot).
+        spot: bool,
     }
 }
 
@@ -33,33 +55,61 @@ options! {
         remove: bool,
         /// Requires only that every budget is met and every workload has a replica, and not that all are replaced.
         available: bool,
+        /// Adds nodes outside the domain that is lost.
+        autoscaler: Option<NodeAutoscaler>,
+        /// The bounds of cluster-autoscaler's node groups, each as `NAME=MIN:MAX`.
+        groups: Vec<String>,
+        /// From a node's launch to its being Ready. The default is a minute.
+        node_startup: Duration = NODE_STARTUP,
+        /// As in [`GrowOptions::catalog`](super::GrowOptions::catalog).
+        catalog: Option<TableSource>,
+        /// As in [`GrowOptions::prices`](super::GrowOptions::prices).
+        prices: Option<TableSource>,
+        /// As in [`GrowOptions::region`](super::GrowOptions::region).
+        region: Option<String>,
+        /// As in [`GrowOptions::cloud`](super::GrowOptions::cloud).
+        cloud: Option<Cloud>,
+        /// As in [`GrowOptions::spot`](super::GrowOptions::spot).
+        spot: bool,
     }
 }
 
 impl Cluster {
     /// Places what is pending, and then plays events such as `drain node-7` or `@30m uncordon node-7`.
     ///
-    /// The report has the tables `events`, `pods`, `workloads`, `evictions` and `readiness`. It is not ok if a workload
-    /// ends less ready than it began, a pod ends unplaced, or a drain or a rollout does not finish.
+    /// The report has the tables `events`, `pods`, `workloads`, `evictions`, `readiness`, `timeline` and `upgrades`. It
+    /// is not ok if a workload ends less ready than it began, a pod ends unplaced, or a drain, a rollout or an upgrade
+    /// does not finish.
     pub fn simulate(
         &self,
         events: impl IntoIterator<Item = impl AsRef<str>>,
         options: &SimulateOptions,
     ) -> Result<Report> {
-        self.world.require_nodes()?;
+        if options.autoscaler.is_none() || options.catalog.is_none() {
+            self.world.require_nodes()?;
+        }
         let (given, mut warnings) = (Vec::from_iter(events), Warnings::default());
         let script = options.script.as_ref().map(|path| Source::path(path).text()).transpose()?;
         let scripts = script.iter().map(|(name, text)| (Some(name.as_str()), text.as_str()));
         let texts = scripts.chain(given.iter().map(|event| (None, event.as_ref())));
-        let events = simulate::parse_events(texts, self.namespace(), &self.runtime, &mut warnings)?;
+        let mut events = simulate::parse_events(texts, self.namespace(), &self.runtime, &mut warnings)?;
+        events.extend(
+            options.load.as_ref().map(|table| Event::load(table, self.namespace(), &mut warnings)).transpose()?,
+        );
+        let it = options.clone();
+        let source =
+            CatalogSource { table: it.catalog, prices: it.prices, region: it.region, cloud: it.cloud, spot: it.spot };
+        let autoscaling = (it.autoscaler, &*it.groups, it.node_startup);
+        let mut scaling = Scaling::new(&self.world.snapshot, &source, autoscaling, &mut warnings)?;
+        scaling.removes_until = options.until;
         let settings = Settings {
             until: options.until,
             startup: options.startup,
             ranking: options.eviction_ranking,
             skips_to_end: false,
         };
-        let timeline = simulate::simulate(&self.world, events, settings, &self.runtime)?;
-        Ok(self.finish(report::simulate::report(timeline).with_warnings(&warnings)))
+        let timeline = simulate::simulate(&self.world, events, settings, &scaling, &self.runtime)?;
+        Ok(self.finish(report::simulate::report(timeline, options.fail_on_downtime).with_warnings(&warnings)))
     }
 
     /// Places what is pending, and then loses the nodes of each value of the label `by` in turn.
@@ -68,15 +118,32 @@ impl Cluster {
     pub fn survive(&self, by: &str, options: &SurviveOptions) -> Result<Report> {
         self.world.require_nodes()?;
         let test = Test { by: by.into(), removes: options.remove, is_lenient: options.available };
-        let mut placement = control::place(self.world.clone(), &Default::default(), &self.runtime)?;
+        let it = options.clone();
+        let source =
+            CatalogSource { table: it.catalog, prices: it.prices, region: it.region, cloud: it.cloud, spot: it.spot };
+        let autoscaling = (it.autoscaler, &*it.groups, it.node_startup);
+        let (mut world, mut warnings) = (self.world.clone(), Warnings::default());
+        let scaling = Scaling::new(&world.snapshot, &source, autoscaling, &mut warnings)?;
+        let scaling = Some(&scaling).filter(|it| it.has_autoscaler());
+        match scaling {
+            // It has its turn at what is pending before anything is lost.
+            Some(scaling) => {
+                world = simulate::simulate(&world, Vec::new(), Settings::TO_REST, scaling, &self.runtime)?.world
+            }
+            None if source.table.is_some() || source.prices.is_some() => {
+                warnings.raise("no-effect", "--catalog", || "a catalog changes nothing without --autoscaler".into());
+            }
+            None => {}
+        }
+        let mut placement = control::place(world, &Default::default(), &self.runtime)?;
         let unplaced = placement.pods.iter().filter(|record| record.fails).count();
         if unplaced > 0 {
             placement.world.warnings.raise("unplaced-before", "", || {
                 format!("{unplaced} of the pods find no node even before any loss, and are left out")
             });
         }
-        let losses = survive::survive(&placement.world, &test, &self.runtime)?;
-        Ok(self.finish(report::survive::report(placement.world, test.by, losses)))
+        let losses = survive::survive_with(&placement.world, &test, scaling, &self.runtime)?;
+        Ok(self.finish(report::survive::report(placement.world, test.by, losses).with_warnings(&warnings)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::capacity::CatalogArgs;
+use super::nodes::CatalogArgs;
 use super::{Answer, Input, Session, words};
 use crate::error::Result;
 use crate::{AuditOptions, Severity};

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
+use super::nodes::{AutoscalerArgs, CatalogArgs};
 use super::simulate::Loss;
-use super::{Answer, Input, Session, words};
+use super::{Answer, Input, Session};
 use crate::error::Result;
-use crate::{CatalogOptions, Cloud, GrowOptions, ShrinkOptions, SurviveOptions, parse_share};
+use crate::{GrowOptions, ShrinkOptions, SurviveOptions, parse_share};
 
 /// How many more copies of these workloads fit?
 #[derive(Args)]
@@ -51,34 +52,8 @@ pub struct Grow {
     terms: Terms,
     #[command(flatten)]
     catalog: CatalogArgs,
-}
-
-/// What nodes can be bought, and what they cost.
-#[derive(Args)]
-#[command(next_help_heading = "Catalog")]
-pub struct CatalogArgs {
-    /// A table of node types (type, cpu, memory, price; or vcpus and memory_mib), or a cloud's JSON list of them
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub catalog: Option<PathBuf>,
-    /// A table of prices by the hour: type, region, on_demand, spot
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub prices: Option<PathBuf>,
-    /// Whose prices and zones count [default: the cluster's]
-    #[arg(long, value_name = "NAME")]
-    pub region: Option<String>,
-    /// Whose formula turns a nominal size into a node [default: by the types' names or the nodes' labels]
-    #[arg(long, value_name = "NAME", value_parser = words::<Cloud>(&["eks", "gke", "aks"]))]
-    pub cloud: Option<Cloud>,
-    /// Buy spot nodes too, though no NodePool says so
-    #[arg(long)]
-    pub spot: bool,
-}
-
-impl CatalogArgs {
-    pub fn options(self) -> CatalogOptions {
-        let Self { catalog, prices, region, cloud, spot } = self;
-        CatalogOptions { types: catalog.map(Into::into), prices: prices.map(Into::into), region, cloud, spot }
-    }
+    #[command(flatten)]
+    autoscaler: AutoscalerArgs,
 }
 
 #[derive(Args)]
@@ -102,7 +77,8 @@ impl Grow {
         let (max_types, balance_zones) = (self.max_types, self.balance_zones);
         let CatalogArgs { catalog, prices, region, cloud, spot } = self.catalog;
         let (catalog, prices) = (catalog.map(Into::into), prices.map(Into::into));
-        let SurviveOptions { remove, available } = loss.options();
+        let SurviveOptions { remove, available, .. } = loss.options();
+        let AutoscalerArgs { autoscaler, groups, node_startup } = self.autoscaler;
         let options = GrowOptions {
             catalog,
             prices,
@@ -116,6 +92,9 @@ impl Grow {
             available,
             reserve,
             pack,
+            autoscaler,
+            groups,
+            node_startup,
         };
         Ok(self.input.load(session)?.grow(&options)?.into())
     }
@@ -139,6 +118,8 @@ pub struct Shrink {
     terms: Terms,
     #[command(flatten)]
     catalog: CatalogArgs,
+    #[command(flatten)]
+    autoscaler: AutoscalerArgs,
 }
 
 impl Shrink {
@@ -146,9 +127,24 @@ impl Shrink {
         let (Terms { reserve, survive, loss, pack }, replace) = (self.terms, self.replace);
         let CatalogArgs { catalog, prices, region, cloud, spot } = self.catalog;
         let (catalog, prices) = (catalog.map(Into::into), prices.map(Into::into));
-        let SurviveOptions { remove, available } = loss.options();
-        let options =
-            ShrinkOptions { survive, remove, available, reserve, pack, replace, catalog, prices, region, cloud, spot };
+        let SurviveOptions { remove, available, .. } = loss.options();
+        let AutoscalerArgs { autoscaler, groups, node_startup } = self.autoscaler;
+        let options = ShrinkOptions {
+            survive,
+            remove,
+            available,
+            reserve,
+            pack,
+            replace,
+            catalog,
+            prices,
+            region,
+            cloud,
+            spot,
+            autoscaler,
+            groups,
+            node_startup,
+        };
         Ok(self.input.load(session)?.shrink(&options)?.into())
     }
 }

@@ -7,6 +7,7 @@ mod datasets;
 mod destinations;
 mod explain;
 mod input;
+mod nodes;
 mod output;
 mod place;
 mod planning;

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::capacity::{CatalogArgs, Terms};
+use super::capacity::Terms;
 use super::input::{Input, words};
+use super::nodes::CatalogArgs;
 use super::output::Answer;
 use super::session::Session;
 use crate::error::Result;
@@ -99,7 +100,7 @@ pub struct Forecast {
 impl Forecast {
     pub fn run(self, session: &Session) -> Result<Answer> {
         let (Terms { reserve, survive, loss, pack }, balance_zones) = (self.terms, self.balance_zones);
-        let (SurviveOptions { remove, available }, catalog) = (loss.options(), self.catalog.options());
+        let (SurviveOptions { remove, available, .. }, catalog) = (loss.options(), self.catalog.options());
         let options = ForecastOptions { catalog, balance_zones, survive, remove, available, reserve, pack };
         Ok(self.input.load(session)?.forecast(self.months, self.growth, &options)?.into())
     }

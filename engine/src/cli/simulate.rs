@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
+use super::nodes::{AutoscalerArgs, CatalogArgs};
 use super::{Answer, Input, Session, words};
 use crate::error::Result;
 use crate::{EvictionRanking, SimulateOptions, SurviveOptions, parse_duration};
@@ -12,21 +13,24 @@ use crate::{EvictionRanking, SimulateOptions, SurviveOptions, parse_duration};
 /// What happens next?
 #[derive(Args)]
 #[command(after_help = "\
-Events, each with an optional time such as @5m first. NODES is a name or -l SELECTOR.
+Events, each with an optional time such as @5m or `then` first. NODES is a name or -l SELECTOR.
   taint NODES KEY=VALUE:EFFECT[-]    label NODES KEY=VALUE    cordon NODES    uncordon NODES
   drain NODES [kubectl's flags]      fail NODES    recover NODES    remove NODES
-  scale KIND/NAME --replicas N [-n NAMESPACE]    apply FILE    usage FILE
+  scale KIND/NAME --replicas N [-n NAMESPACE]    apply FILE    usage FILE    load FILE
+  delete KIND/NAME [-n NAMESPACE]    restart KIND/NAME [-n NAMESPACE]    add NODE-OR-TYPE [--count N] [--zone ZONE]
+  upgrade NODES [--max-surge N] [--max-unavailable N] [--to TYPE] [--force]
 
-Tables: events, pods, workloads, evictions, readiness.
+Tables: events, pods, workloads, evictions, readiness, timeline, upgrades.
 
 Examples:
   podfit simulate dump.json --do 'drain node-7 --ignore-daemonsets' --do '@30m uncordon node-7'
-  podfit simulate dump.json --do 'fail -l topology.kubernetes.io/zone=zone-a' --startup 20s")]
+  podfit simulate dump.json --do 'fail -l topology.kubernetes.io/zone=zone-a' --startup 20s
+  podfit simulate dump.json --do 'load day.csv' --autoscaler karpenter --catalog catalog.csv")]
 pub struct Simulate {
     #[command(flatten)]
     input: Input,
     /// An event; may be repeated
-    #[arg(long = "do", value_name = "EVENT", required_unless_present = "script")]
+    #[arg(long = "do", value_name = "EVENT", required_unless_present_any = ["script", "autoscaler"])]
     events: Vec<String>,
     /// A file of events, one to a line
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -40,12 +44,39 @@ pub struct Simulate {
     /// The order of evictions under node pressure
     #[arg(long, value_name = "ORDER", default_value = "kubelet", value_parser = words::<EvictionRanking>(&["kubelet", "priority-first"]))]
     eviction_ranking: EvictionRanking,
+    /// Also answer no if any workload falls to no Ready pod
+    #[arg(long, value_name = "WHAT", value_parser = ["downtime"])]
+    fail_on: Option<String>,
+    #[command(flatten)]
+    catalog: CatalogArgs,
+    #[command(flatten)]
+    autoscaler: AutoscalerArgs,
 }
 
 impl Simulate {
     pub fn run(self, session: &Session) -> Result<Answer> {
-        let Self { input, events, script, until, startup, eviction_ranking } = self;
-        Ok(input.load(session)?.simulate(events, &SimulateOptions { script, until, startup, eviction_ranking })?.into())
+        let AutoscalerArgs { autoscaler, groups, node_startup } = self.autoscaler;
+        let CatalogArgs { catalog, prices, region, cloud, spot } = self.catalog;
+        let (catalog, prices) = (catalog.map(Into::into), prices.map(Into::into));
+        let Self { input, events, script, until, startup, eviction_ranking, .. } = self;
+        let (load, fail_on_downtime) = (None, self.fail_on.is_some());
+        let options = SimulateOptions {
+            script,
+            until,
+            startup,
+            eviction_ranking,
+            load,
+            fail_on_downtime,
+            autoscaler,
+            groups,
+            node_startup,
+            catalog,
+            prices,
+            region,
+            cloud,
+            spot,
+        };
+        Ok(input.load(session)?.simulate(events, &options)?.into())
     }
 }
 
@@ -65,6 +96,10 @@ pub struct Survive {
     by: String,
     #[command(flatten)]
     loss: Loss,
+    #[command(flatten)]
+    catalog: CatalogArgs,
+    #[command(flatten)]
+    autoscaler: AutoscalerArgs,
 }
 
 /// How a domain is lost, and what must hold afterwards.
@@ -80,12 +115,26 @@ pub struct Loss {
 
 impl Loss {
     pub fn options(&self) -> SurviveOptions {
-        SurviveOptions { remove: self.how == "remove", available: self.require == "available" }
+        SurviveOptions::default().remove(self.how == "remove").available(self.require == "available")
     }
 }
 
 impl Survive {
     pub fn run(self, session: &Session) -> Result<Answer> {
-        Ok(self.input.load(session)?.survive(&self.by, &self.loss.options())?.into())
+        let AutoscalerArgs { autoscaler, groups, node_startup } = self.autoscaler;
+        let CatalogArgs { catalog, prices, region, cloud, spot } = self.catalog;
+        let (catalog, prices) = (catalog.map(Into::into), prices.map(Into::into));
+        let options = SurviveOptions {
+            autoscaler,
+            groups,
+            node_startup,
+            catalog,
+            prices,
+            region,
+            cloud,
+            spot,
+            ..self.loss.options()
+        };
+        Ok(self.input.load(session)?.survive(&self.by, &options)?.into())
     }
 }

@@ -93,6 +93,25 @@ pub const SIGNALS: Words<Signal> = &[
     ("pid.available", Signal::PidAvailable),
 ];
 
+pub const POLICY_SELECTS: Words<PolicySelect> =
+    &[("Max", PolicySelect::Max), ("Min", PolicySelect::Min), ("Disabled", PolicySelect::Disabled)];
+
+pub const POLICY_TYPES: Words<bool> = &[("Percent", true), ("Pods", false)];
+
+/// The second is the first's name before Karpenter 1.0.
+pub const CONSOLIDATION_POLICIES: Words<ConsolidationPolicy> = &[
+    ("WhenEmptyOrUnderutilized", ConsolidationPolicy::WhenEmptyOrUnderutilized),
+    ("WhenUnderutilized", ConsolidationPolicy::WhenEmptyOrUnderutilized),
+    ("WhenEmpty", ConsolidationPolicy::WhenEmpty),
+    ("Balanced", ConsolidationPolicy::Balanced),
+];
+
+pub const DISRUPTION_REASONS: Words<DisruptionReason> = &[
+    ("Empty", DisruptionReason::Empty),
+    ("Drifted", DisruptionReason::Drifted),
+    ("Underutilized", DisruptionReason::Underutilized),
+];
+
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 pub const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 

@@ -147,6 +147,14 @@ impl PodSpec {
         self.with_overhead(resource, total).map_or(0, |quantity| amount_of(resource, quantity))
     }
 
+    /// What a HorizontalPodAutoscaler takes its utilisation of, in the pod or one container. `None` if any lacks it.
+    pub fn scaling_request(&self, resource: &str, container: Option<&str>) -> Option<Quantity> {
+        let counts = |it: &&Container| it.role != ContainerRole::Init && container.is_none_or(|name| it.name == name);
+        let each = self.containers.iter().filter(counts).map(|it| it.requests.get(resource));
+        let own = self.rules.pod_requests.get(resource).filter(|_| container.is_none());
+        own.or_else(|| each.reduce(|sum, more| Some(sum? + more?))?)
+    }
+
     /// Every resource that the pod requests, with repeats.
     pub fn requested_names(&self) -> impl Iterator<Item = &Text> {
         let containers = self.containers.iter().map(Container::held_requests);

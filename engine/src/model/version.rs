@@ -57,6 +57,8 @@ switches! {
     names_taints: ..(34, 2);
     /// The API server can have `Gt` and `Lt` tolerations, behind TaintTolerationComparisonOperators.
     comparing_tolerations: (35, 0)..;
+    /// HPAConfigurableTolerance: an autoscaler's `behavior` can have its own tolerances.
+    own_scaling_tolerance: (35, 0)..;
     /// PodTopologyLabelsAdmission: binding gives a pod its node's zone and region as labels.
     binding_copies_topology: (35, 0)..;
     /// DynamicResources scores a claim's earlier alternatives higher.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arcstr::literal;
 
 use super::{
-    Claim, FailureRule, Labels, Lifetime, Manifest, Operated, Ordinals, Owner, PodTemplate, Selector, Text, Timestamp,
+    Behavior, Claim, FailureRule, Labels, Lifetime, Manifest, Metric, Operated, Ordinals, Owner, PodTemplate, Selector,
+    Text, Timestamp,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -343,6 +344,9 @@ pub struct Autoscaler {
     pub target_name: Text,
     pub min_replicas: u32,
     pub max_replicas: u32,
+    /// At least one.
+    pub metrics: Vec<Metric>,
+    pub behavior: Option<Box<Behavior>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,7 @@
 //! The questions of capacity planning. Each proposes changes, and has the engine say what comes of them.
 
 pub mod audit;
+pub mod autoscaled;
 mod bisect;
 pub mod cost;
 pub mod diff;

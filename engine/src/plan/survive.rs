@@ -10,10 +10,10 @@ use crate::cluster::{NodeId, Snapshot};
 use crate::control::*;
 use crate::error::{Error, Result};
 use crate::input::likely;
-use crate::model::{Key, Pod, Text, WorkloadDetails};
+use crate::model::{Key, Pod, Requirement, Selector, Text, WorkloadDetails};
 use crate::runtime::Runtime;
 use crate::schedule::{GangStatus, Placer};
-use crate::simulate::{Settings, Simulation, Time, Zones};
+use crate::simulate::{Scaling, Settings, Simulation, Time, Zones};
 
 /// How the nodes are lost, and what must hold afterwards.
 #[derive(Clone)]
@@ -32,6 +32,8 @@ pub struct Loss {
     pub ok: bool,
     pub displaced: usize,
     pub stranded: usize,
+    /// By an autoscaler.
+    pub nodes_added: usize,
     /// Those that had a pod displaced.
     pub workloads: Vec<Casualty>,
     /// The replacements that found no node.
@@ -81,6 +83,11 @@ pub fn domains(snapshot: &Snapshot, label: &Text) -> Result<Vec<(Text, Vec<NodeI
 
 /// Loses each domain of a placed world in turn, on all threads.
 pub fn survive(placed: &World, test: &Test, runtime: &Runtime) -> Result<Vec<Loss>> {
+    survive_with(placed, test, None, runtime)
+}
+
+/// The same with an autoscaler, which can launch nothing in the domain that is lost.
+pub fn survive_with(placed: &World, test: &Test, scaling: Option<&Scaling>, runtime: &Runtime) -> Result<Vec<Loss>> {
     let (domains, done) = (domains(&placed.snapshot, &test.by)?, AtomicUsize::new(0));
     let zones = Arc::new(Zones::of(&placed.snapshot));
     let try_one = |(control, earlier): &mut (Control, Earlier), (domain, nodes): &(Text, Vec<NodeId>)| {
@@ -90,7 +97,7 @@ pub fn survive(placed: &World, test: &Test, runtime: &Runtime) -> Result<Vec<Los
         if is_undone {
             control.begin();
         }
-        let loss = lose(control, &zones, test, nodes)
+        let loss = lose(control, &zones, test, nodes, scaling.map(|it| (it, domain)))
             .and_then(|victims| assess(control, earlier, test, (domain, nodes), victims));
         if is_undone {
             control.rollback()
@@ -109,7 +116,7 @@ pub fn survive(placed: &World, test: &Test, runtime: &Runtime) -> Result<Vec<Los
 pub fn after_loss(placed: &World, test: &Test, domain: &Text, runtime: &Runtime) -> Result<Snapshot> {
     let nodes = placed.snapshot.nodes().filter(|(_, node)| node.labels.get(&test.by) == Some(domain));
     let mut control = running(placed, runtime);
-    lose(&mut control, &Arc::new(Zones::of(&placed.snapshot)), test, &Vec::from_iter(nodes.map(|(id, _)| id)))?;
+    lose(&mut control, &Arc::new(Zones::of(&placed.snapshot)), test, &Vec::from_iter(nodes.map(|(id, _)| id)), None)?;
     Ok(control.placer.snapshot())
 }
 
@@ -122,9 +129,19 @@ fn running(placed: &World, runtime: &Runtime) -> Control {
 }
 
 /// Returns the victims of preemption.
-fn lose(control: &mut Control, zones: &Arc<Zones>, test: &Test, nodes: &[NodeId]) -> Result<Vec<Pod>> {
+fn lose(
+    control: &mut Control,
+    zones: &Arc<Zones>,
+    test: &Test,
+    nodes: &[NodeId],
+    scaling: Option<(&Scaling, &Text)>,
+) -> Result<Vec<Pod>> {
     let settings = Settings { until: Time::MAX, startup: Time::ZERO, ranking: Default::default(), skips_to_end: true };
     let mut simulation = Simulation::new(control, zones.clone(), settings);
+    if let Some((scaling, domain)) = scaling {
+        let requirements = vec![Requirement::equal(test.by.clone(), domain.clone())];
+        simulation.scale_with(scaling, Some(Selector { requirements }));
+    }
     nodes.iter().for_each(|node| if test.removes { simulation.remove(*node) } else { simulation.fail(*node) });
     simulation.run(&Runtime::default())?;
     Ok(simulation.into_victims())
@@ -231,6 +248,8 @@ fn assess(
         ok: workloads.iter().all(|it| it.ok),
         displaced: workloads.iter().map(|it| it.displaced).sum(),
         stranded: workloads.iter().map(|it| it.stranded).sum(),
+        nodes_added: (after.node_count() + if test.removes { nodes.len() } else { 0 })
+            .saturating_sub(before.node_count()),
         workloads,
         unschedulable: unschedulable.map(|record| record.pod(after).clone()).collect(),
     })

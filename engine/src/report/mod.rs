@@ -3,6 +3,7 @@
 //! Each operation has a file here that turns its own result into a [`Report`]. Nothing is laid out until it is read.
 
 pub(crate) mod audit;
+pub(crate) mod autoscaled;
 pub(crate) mod capacity;
 mod charts;
 pub(crate) mod cluster;

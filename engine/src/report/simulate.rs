@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::page::decimal;
 use super::pods::{self, PodList};
 use super::{Page, Report, Table, counted, grouped};
 use crate::cluster::{PodId, Snapshot};
+use crate::control::catalog::tidy;
 use crate::control::{
     Family, Mobility, PodRecord, Rollout, daemon_runs_on, desired_replicas, is_ready, is_top_level, mobility,
     ready_replicas,
 };
 use crate::model::{Pod, Text, WorkloadKind};
-use crate::simulate::{EventType, Record, Time, Timeline};
+use crate::simulate::{EventType, Record, Time, Timeline, UpgradeRecord};
 
 /// How many lines of the timeline a person is shown.
 const LINES: usize = 40;
@@ -30,6 +32,8 @@ struct WorkloadRow {
     ready: [u32; 3],
     /// Of those at the start, the ones that belonged to a node that is now down or gone.
     lost: u32,
+    /// `None` if it always had a Ready pod.
+    downtime: Option<Time>,
     rollout: Option<Rollout>,
     /// It is a Job that has given up, and so desires nothing.
     has_failed: bool,
@@ -41,7 +45,7 @@ impl WorkloadRow {
     }
 }
 
-pub(crate) fn report(timeline: Timeline) -> Report {
+pub(crate) fn report(timeline: Timeline, fails_on_downtime: bool) -> Report {
     let snapshot = &timeline.world.snapshot;
     let (workloads, bound) =
         (workload_rows(&timeline), snapshot.pods().filter(|(_, pod)| pod.node.is_some()).map(|(id, _)| id).collect());
@@ -50,7 +54,10 @@ pub(crate) fn report(timeline: Timeline) -> Report {
         workloads.iter().filter(|row| row.ends_worse()).count(),
         timeline.unplaced.iter().filter(|it| it.fails).count(),
     );
-    let ok = worse + unplaced + timeline.blocked_drains + timeline.rejected_writes == 0
+    let (down, totals) = (workloads.iter().filter(|row| row.downtime.is_some()).count(), &timeline.outcome.totals);
+    let ok = worse + unplaced + timeline.blocked_drains + timeline.rejected_writes + unfinished_upgrades(&timeline)
+        == 0
+        && !(fails_on_downtime && down > 0)
         && !timeline.rollouts.iter().any(|record| record.fails);
     let report = Report::new(timeline.world.clone(), ok)
         .entry("duration", timeline.end.as_secs_f64())
@@ -62,7 +69,13 @@ pub(crate) fn report(timeline: Timeline) -> Report {
         .entry("unplaced", timeline.unplaced.len())
         .entry("less_ready", worse)
         .entry("blocked_drains", timeline.blocked_drains)
-        .entry("rejected_writes", timeline.rejected_writes);
+        .entry("rejected_writes", timeline.rejected_writes)
+        .entry("workloads_down", down)
+        .entry("nodes_added", count(EventType::NodeAdded))
+        .entry("nodes_removed", count(EventType::NodeRemoved))
+        .entry("peak_nodes", totals.peak_nodes(Time::ZERO, Time::MAX))
+        .entry("total_cost", totals.total_cost(timeline.end).map(tidy))
+        .entry("extra_cost", extra_cost(&timeline, timeline.outcome.upgrades.iter()));
     let simulated = Arc::new(Simulated { timeline, workloads, bound });
     report
         .with_table("events", &simulated, events)
@@ -70,6 +83,8 @@ pub(crate) fn report(timeline: Timeline) -> Report {
         .with_table("workloads", &simulated, workloads_table)
         .with_table("evictions", &simulated, |it| evictions_table(&it.timeline))
         .with_table("readiness", &simulated, |it| readiness(&it.timeline))
+        .with_table("timeline", &simulated, totals_table)
+        .with_table("upgrades", &simulated, upgrades)
         .with_page(&simulated, write)
 }
 
@@ -91,8 +106,12 @@ fn workload_rows(timeline: &Timeline) -> Vec<WorkloadRow> {
     let failed = BTreeSet::from_iter(failures.filter_map(|event| Some(&event.subject.as_ref()?.family)));
     for (family, readiness) in &timeline.history.readiness {
         let last = readiness.samples.last().map_or(0, |(_, ready, _)| *ready);
-        rows.entry(family.clone()).or_insert((readiness.initial - lost(family, readiness.initial), [0; 3])).1 =
-            [readiness.initial, readiness.lowest, last];
+        let desired = if timeline.history.deleted.contains(family) {
+            0
+        } else {
+            readiness.initial - lost(family, readiness.initial)
+        };
+        rows.entry(family.clone()).or_insert((desired, [0; 3])).1 = [readiness.initial, readiness.lowest, last];
     }
     for record in timeline.rollouts.iter().filter(|it| matches!(it.rollout, Some(Rollout::Rejected(_)))) {
         rows.entry(Family::of_workload(&record.key)).or_default();
@@ -104,6 +123,7 @@ fn workload_rows(timeline: &Timeline) -> Vec<WorkloadRow> {
             rollout: rollouts.remove(&family).flatten(),
             lost: lost(&family, ready[0]),
             has_failed: failed.contains(&family),
+            downtime: timeline.outcome.totals.downtime(&family, timeline.end),
             family,
             desired,
             ready,
@@ -188,6 +208,7 @@ fn workloads_table(simulated: &Arc<Simulated>) -> Table {
         .integer("final_ready", |row| row.ready[2])
         .optional_text("rollout", |row| row.rollout.as_ref().map(Rollout::name))
         .optional_text("message", |row| Some(row.rollout.as_ref()?.message()?))
+        .float("seconds_down", |row| row.downtime.unwrap_or_default().as_secs_f64())
         .finish()
 }
 
@@ -230,17 +251,99 @@ fn readiness(timeline: &Timeline) -> Table {
         .finish()
 }
 
+fn totals_table(simulated: &Arc<Simulated>) -> Table {
+    Table::within(simulated, |it| &it.timeline.outcome.totals.samples)
+        .float("time", |it| it.time.as_secs_f64())
+        .integer("nodes", |it| it.nodes)
+        .integer("pods", |it| it.pods)
+        .integer("pending", |it| it.pending)
+        .float("cost", |it| it.cost)
+        .finish()
+}
+
+fn upgrade_status(record: &UpgradeRecord) -> &'static str {
+    match (record.end, &record.failure) {
+        (_, Some(_)) => "Failed",
+        (Some(_), None) => "Complete",
+        (None, None) => "Unfinished",
+    }
+}
+
+fn unfinished_upgrades(timeline: &Timeline) -> usize {
+    timeline.outcome.upgrades.iter().filter(|it| it.upgraded < it.nodes).count()
+}
+
+/// `None` without prices.
+fn extra_cost<'a>(timeline: &Timeline, upgrades: impl Iterator<Item = &'a UpgradeRecord>) -> Option<f64> {
+    timeline.outcome.totals.samples.first()?.cost.map(|_| tidy(upgrades.fold(0.0, |sum, it| sum + it.extra_cost)))
+}
+
+/// Each with its duration, its peak of nodes and its extra cost.
+fn upgrade_rows(timeline: &Timeline) -> Vec<(UpgradeRecord, Time, usize, Option<f64>)> {
+    let row = |it: &UpgradeRecord| {
+        let end = it.end.unwrap_or(timeline.end).max(it.start);
+        (
+            it.clone(),
+            end - it.start,
+            timeline.outcome.totals.peak_nodes(it.start, end),
+            extra_cost(timeline, [it].into_iter()),
+        )
+    };
+    timeline.outcome.upgrades.iter().map(row).collect()
+}
+
+fn upgrades(simulated: &Arc<Simulated>) -> Table {
+    Table::of(upgrade_rows(&simulated.timeline))
+        .float("time", |(it, ..)| it.start.as_secs_f64())
+        .text("status", |(it, ..)| upgrade_status(it))
+        .integer("nodes", |(it, ..)| it.nodes)
+        .integer("upgraded", |(it, ..)| it.upgraded)
+        .float("duration", |(_, duration, ..)| duration.as_secs_f64())
+        .integer("peak_nodes", |(_, _, peak, _)| *peak)
+        .float("extra_cost", |(.., cost)| *cost)
+        .optional_text("message", |(it, ..)| it.failure.as_deref())
+        .finish()
+}
+
+/// A line on the nodes if any came, and one on each upgrade.
+fn show_nodes(timeline: &Timeline, page: &mut Page) {
+    let (totals, events) = (&timeline.outcome.totals, &timeline.history.events);
+    let is_launch =
+        |it: &Record| it.kind == EventType::NodeAdded || (it.kind == EventType::NodeRemoved && !it.reason.is_empty());
+    if let ([first, .., last], true) = (&totals.samples[..], events.iter().any(is_launch)) {
+        let [first, last, peak] = [first.nodes, last.nodes, totals.peak_nodes(Time::ZERO, Time::MAX)].map(grouped);
+        let cost = totals.total_cost(timeline.end).map(|cost| format!(", and cost {} in all", decimal(cost)));
+        page.line(format_args!(
+            "The nodes went from {first} to {last} with a peak of {peak}{}.",
+            cost.unwrap_or_default()
+        ));
+    }
+    for (record, duration, _, cost) in upgrade_rows(timeline) {
+        let (done, all, time) = (grouped(record.upgraded), counted(record.nodes, "node"), clock(duration));
+        let cost = cost.map(|cost| format!(", at an extra cost of {}", decimal(cost))).unwrap_or_default();
+        let end = record.failure.map(|why| format!(", and failed: {why}")).unwrap_or(cost);
+        page.line(format_args!("The upgrade replaced {done} of {all} in {time}{end}."));
+    }
+}
+
 fn write(simulated: &Simulated, page: &mut Page) {
     let Simulated { timeline, workloads, .. } = simulated;
     let mut touched: Vec<_> =
         workloads.iter().filter(|row| row.has_failed || timeline.history.readiness.contains_key(&row.family)).collect();
-    touched.sort_by_key(|row| !row.ends_worse());
+    touched.sort_by_key(|row| (!row.ends_worse(), std::cmp::Reverse(row.downtime)));
     let worse = touched.iter().filter(|row| row.ends_worse()).count();
-    let mut verdict = vec![if worse == 0 {
-        "no workload is less ready than it began".into()
-    } else {
-        format!("{} less ready than at the start", counted(worse, "workload"))
-    }];
+    let downtimes = Vec::from_iter(touched.iter().filter_map(|row| row.downtime));
+    let mut verdict = Vec::from_iter(downtimes.iter().max().map(|longest| {
+        let time = if longest.is_zero() { String::new() } else { format!(" for up to {}", clock(*longest)) };
+        format!("{} fell to zero Ready pods{time}", counted(downtimes.len(), "workload"))
+    }));
+    match worse {
+        0 if verdict.is_empty() => verdict.push("no workload is less ready than it began".into()),
+        0 => {}
+        _ => verdict.push(format!("{} less ready than at the start", counted(worse, "workload"))),
+    }
+    let upgrades = unfinished_upgrades(timeline);
+    verdict.extend((upgrades > 0).then(|| format!("{} unfinished", counted(upgrades, "upgrade"))));
     verdict.extend(
         (!timeline.unplaced.is_empty()).then(|| format!("{} unplaced", counted(timeline.unplaced.len(), "pod"))),
     );
@@ -251,6 +354,7 @@ fn write(simulated: &Simulated, page: &mut Page) {
         (timeline.rejected_writes > 0).then(|| format!("{} rejected", counted(timeline.rejected_writes, "write"))),
     );
     page.line(format_args!("After {}: {}.", clock(timeline.end), verdict.join(", ")));
+    show_nodes(timeline, page);
     show_events(&timeline.history.events, page);
 
     let mut causes = BTreeMap::<_, Vec<_>>::new();
@@ -267,6 +371,7 @@ fn write(simulated: &Simulated, page: &mut Page) {
             first,
             lowest,
             last,
+            row.downtime.map(clock).unwrap_or_default(),
             causes.get(&row.family).map(|it| it.join(", ")).unwrap_or_default(),
             rollout,
         ]
@@ -274,7 +379,7 @@ fn write(simulated: &Simulated, page: &mut Page) {
     page.gap();
     page.grid(
         "workloads",
-        ["workload", "desired", "ready", "lowest", "at end", "evictions", "rollout"],
+        ["workload", "desired", "ready", "lowest", "at end", "down for", "evictions", "rollout"],
         touched.iter().map(row),
     );
 }
@@ -283,6 +388,9 @@ fn write(simulated: &Simulated, page: &mut Page) {
 fn show_events(events: &[Record], page: &mut Page) {
     let mut lines = Vec::<(&Record, usize)>::new();
     for event in events {
+        if lines.get(LINES).is_some_and(|(first, _)| first.time < event.time) {
+            break;
+        }
         let family = |it: &'_ Record| it.subject.as_ref().map(|subject| subject.family.clone());
         let is_like = |it: &Record| {
             it.kind == event.kind
@@ -315,12 +423,12 @@ fn show_events(events: &[Record], page: &mut Page) {
             ["time", "event", "of", "node", "why"].map(String::from).into(),
             lines.iter().take(LINES).map(row).collect(),
         );
-        page.more("events", lines.iter().skip(LINES).map(|(_, count)| count).sum());
+        page.more("events", events.len() - lines.iter().take(LINES).map(|(_, count)| count).sum::<usize>());
     }
 }
 
 /// `5m50s`.
-fn clock(time: Time) -> String {
+pub(super) fn clock(time: Time) -> String {
     let (minutes, seconds) = (time.as_secs() / 60, (time.as_millis() % 60_000) as f64 / 1000.0);
     match (minutes / 60, minutes % 60) {
         (0, 0) => format!("{seconds}s"),

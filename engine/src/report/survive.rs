@@ -37,6 +37,7 @@ fn domains(survival: &Arc<Survival>) -> Table {
         .integer("displaced", |loss| loss.displaced)
         .integer("replaced", |loss| loss.displaced - loss.stranded)
         .integer("stranded", |loss| loss.stranded)
+        .integer("nodes_added", |loss| loss.nodes_added)
         .finish()
 }
 
@@ -68,10 +69,15 @@ fn write(Survival { by, losses }: &Survival, page: &mut Page) {
     let row = |loss: &&Loss| {
         let [nodes, displaced, replaced, stranded] =
             [loss.nodes, loss.displaced, loss.displaced - loss.stranded, loss.stranded].map(grouped);
-        [loss.domain.to_string(), nodes, displaced, replaced, stranded]
+        let added = Some(loss.nodes_added).filter(|count| *count > 0).map(grouped).unwrap_or_default();
+        [loss.domain.to_string(), nodes, displaced, replaced, stranded, added]
     };
     page.gap();
-    page.grid("domains", ["domain", "nodes", "displaced", "replaced", "stranded"], losses.iter().map(row));
+    page.grid(
+        "domains",
+        ["domain", "nodes", "displaced", "replaced", "stranded", "nodes added"],
+        losses.iter().map(row),
+    );
 
     // A workload is told of once, for the worst domain that hurts it.
     let mut seen = ahash::AHashSet::new();

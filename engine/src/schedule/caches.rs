@@ -80,6 +80,10 @@ impl Caches {
         }
     }
 
+    pub fn forget_runs(&mut self) {
+        self.runs.clear();
+    }
+
     #[cold]
     fn restart(&mut self, snapshot: &Snapshot) {
         let table = Some(Shared::new(NodeTable::new(snapshot, self.table.is_some())));

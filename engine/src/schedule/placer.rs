@@ -165,6 +165,11 @@ impl Placer {
         self.caches.framework(&self.draft, pod)
     }
 
+    /// For a caller about to ask of many unlike pods, each of whose runs would read more journal than it is worth.
+    pub fn forget_runs(&mut self) {
+        self.caches.forget_runs();
+    }
+
     /// Runs the filter pass for pods that are about to be placed.
     pub(super) fn prefetch(&mut self, pods: impl Iterator<Item = PodId>) {
         self.follow();

@@ -31,6 +31,10 @@ impl<T> Clock<T> {
         self.timers.keys().next().filter(|time| **time <= until).map(|time| self.now = *time).is_some()
     }
 
+    pub fn timers(&self) -> impl Iterator<Item = &T> {
+        self.timers.values().flatten()
+    }
+
     pub fn due(&mut self) -> Option<T> {
         let mut first = self.timers.first_entry().filter(|entry| *entry.key() == self.now)?;
         let timer = first.get_mut().pop_front();

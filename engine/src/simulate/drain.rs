@@ -59,6 +59,10 @@ impl Drains {
         self.abandoned + self.all.iter().map(|drain| drain.nodes.len()).sum::<usize>()
     }
 
+    pub fn is_under_way(&self) -> bool {
+        self.unfinished() > self.abandoned
+    }
+
     /// Of nodes that are cordoned already.
     pub fn start(&mut self, cluster: &mut TimedCluster, nodes: &[NodeId], flags: DrainFlags) {
         let nodes = nodes.iter().map(|id| cluster.placer.node(*id).name.clone()).collect();

@@ -1,19 +1,32 @@
 //! Events, which read like the kubectl commands that they stand for.
 
+use std::collections::VecDeque;
+
 use super::clock::Time;
+use super::kind::Kind;
+use super::load::Load;
 use super::usage::Usage;
 use crate::cluster::Snapshot;
 use crate::error::{Error, Result, Warnings};
-use crate::input::table::Seconds;
+use crate::input::table::{Seconds, TableSource};
 use crate::input::{self, Source, likely, parse_selector, taint_parts};
 use crate::model::*;
 use crate::runtime::Runtime;
 
 pub struct Event {
+    /// Within a sequence, from when the one before it has settled.
     pub time: Time,
     pub action: Action,
     /// As it was written.
-    text: String,
+    pub(super) text: String,
+}
+
+impl Event {
+    /// `load`, for a table that need not be a file.
+    pub fn load(table: &TableSource, namespace: &str, warnings: &mut Warnings) -> Result<Self> {
+        let action = Action::Request(Request::Load(Load::read(table, namespace, warnings)?));
+        Ok(Self { time: Time::ZERO, action, text: "load".into() })
+    }
 }
 
 pub enum Action {
@@ -21,6 +34,17 @@ pub enum Action {
     Scale(WorkloadKey, u32),
     Apply(String, Vec<Object>),
     Use(Usage),
+    Request(Request),
+    /// An event, and those that follow it with `then`.
+    Sequence(VecDeque<Event>),
+}
+
+pub enum Request {
+    /// So many of a node or a type, perhaps in a zone.
+    Add(Text, u32, Option<Text>),
+    Delete(Kind, Key),
+    Restart(WorkloadKey),
+    Load(Load),
 }
 
 pub enum Nodes {
@@ -38,6 +62,17 @@ pub enum Change {
     Fail,
     Recover,
     Remove,
+    Upgrade(UpgradeFlags),
+}
+
+#[derive(Default)]
+pub struct UpgradeFlags {
+    pub max_surge: Option<Portion>,
+    pub max_unavailable: Option<Portion>,
+    /// The new nodes' type.
+    pub to: Option<Text>,
+    /// Pods that a budget holds for too long are deleted.
+    pub force: bool,
 }
 
 #[derive(Clone, Default)]
@@ -51,7 +86,7 @@ pub struct DrainFlags {
     pub pods: Selector,
 }
 
-const FORMS: [(&str, &str); 11] = [
+const FORMS: [(&str, &str); 16] = [
     ("taint", "NODES KEY[=VALUE]:EFFECT, with - at the end to remove it"),
     ("label", "NODES KEY=VALUE, or KEY- to remove it"),
     ("cordon", "NODES"),
@@ -66,6 +101,11 @@ const FORMS: [(&str, &str); 11] = [
     ("scale", "KIND/NAME --replicas N [-n NAMESPACE]"),
     ("apply", "FILE [-n NAMESPACE]"),
     ("usage", "FILE"),
+    ("load", "FILE [-n NAMESPACE]"),
+    ("add", "NODE-OR-TYPE [--count N] [--zone ZONE]"),
+    ("delete", "KIND/NAME [-n NAMESPACE]"),
+    ("restart", "KIND/NAME [-n NAMESPACE]"),
+    ("upgrade", "NODES [--max-surge N] [--max-unavailable N] [--to TYPE] [--force]"),
 ];
 
 /// Reads events, and the files that they name. Each text may hold several lines, and `#` starts a comment.
@@ -75,7 +115,7 @@ pub fn parse_events<'a>(
     runtime: &Runtime,
     warnings: &mut Warnings,
 ) -> Result<Vec<Event>> {
-    let mut events = Vec::new();
+    let mut sequences = Vec::<VecDeque<Event>>::new();
     for (file, script) in scripts {
         for (line, number) in script.lines().zip(1..) {
             let text = line.split('#').next().unwrap_or_default().trim();
@@ -83,25 +123,39 @@ pub fn parse_events<'a>(
                 file.filter(|_| error.file().is_none())
                     .map_or(error.clone(), |file| error.in_file(file).at_line(number))
             };
-            if !text.is_empty() {
-                events.push(parse(text, namespace, runtime, warnings).map_err(locate)?);
+            if text.is_empty() {
+                continue;
+            }
+            match (parse(text, namespace, runtime, warnings).map_err(locate)?, sequences.last_mut()) {
+                ((event, false), _) => sequences.push(VecDeque::from([event])),
+                ((event, true), Some(sequence)) => sequence.push_back(event),
+                (_, None) => {
+                    return Err(locate(Error::usage(format!("the event {text:.200?}: no event comes before it"))));
+                }
             }
         }
     }
-    events.sort_by_key(|event| event.time);
-    Ok(events)
+    sequences.sort_by_key(|events| events[0].time);
+    let joined =
+        |events: VecDeque<Event>| Event { time: events[0].time, text: String::new(), action: Action::Sequence(events) };
+    Ok(sequences.into_iter().map(joined).collect())
 }
 
-fn parse(text: &str, namespace: &str, runtime: &Runtime, warnings: &mut Warnings) -> Result<Event> {
+/// Also says whether it starts with `then`.
+fn parse(text: &str, namespace: &str, runtime: &Runtime, warnings: &mut Warnings) -> Result<(Event, bool)> {
     let refuse = |why: String| Error::usage(format!("the event {text:.200?}: {why}"));
     let mut words = Words(shlex::split(text).ok_or_else(|| refuse("a quote is not closed".into()))?);
+    let follows = words.take_first(|word| word == "then").is_some();
     let time =
         words.take_first(|word| word.starts_with('@')).map(|word| duration(&word[1..])).transpose().map_err(refuse)?;
     words.take_first(|word| word == "kubectl");
+    words.take_first(|word| word == "rollout");
     let verb = words.take_first(|_| true).unwrap_or_default();
     let Some((_, form)) = FORMS.iter().find(|(known, _)| *known == verb) else {
         let forms = FORMS.map(|(verb, form)| format!("{verb} {form}")).join("\n");
-        return Err(refuse(format!("expected an optional time such as @5m, and then one of\n{forms}\n{NODES}")));
+        return Err(refuse(format!(
+            "expected an optional `then`, an optional time such as @5m, and then one of\n{forms}\n{NODES}"
+        )));
     };
     let hint = if form.starts_with("NODES") { format!("\n{NODES}") } else { String::new() };
     let misread = |why: String| refuse(format!("{why}\nexpected [@TIME] {verb} {form}{hint}"));
@@ -115,9 +169,13 @@ fn parse(text: &str, namespace: &str, runtime: &Runtime, warnings: &mut Warnings
             Action::Apply(file, objects)
         }
         "usage" => Action::Use(Usage::read(&words.file().map_err(misread)?.into(), namespace, warnings)?),
+        "load" => Event::load(&words.file().map_err(misread)?.into(), namespace, warnings)?.action,
+        "add" => words.add().map_err(misread)?,
+        "delete" => words.delete(namespace).map_err(misread)?,
+        "restart" => words.restart(namespace).map_err(misread)?,
         _ => words.on_nodes(&verb).map_err(misread)?,
     };
-    Ok(Event { time: time.unwrap_or_default(), action, text: text.to_owned() })
+    Ok((Event { time: time.unwrap_or_default(), action, text: text.to_owned() }, follows))
 }
 
 const NODES: &str = "where NODES is a name or -l SELECTOR";
@@ -173,16 +231,62 @@ impl Words {
         use WorkloadKind::*;
         let replicas = self.value(&["--replicas"])?.ok_or("--replicas is missing")?;
         let replicas = replicas.parse().map_err(|_| "--replicas must be a whole number that is not negative")?;
+        match self.target(namespace)? {
+            (Some(Kind::Workload(kind @ (Deployment | StatefulSet | ReplicaSet | ReplicationController))), key) => {
+                Ok(Action::Scale(WorkloadKey { namespace: key.namespace, name: key.name, kind }, replicas))
+            }
+            _ => Err("the kind must be deployment, statefulset, replicaset or replicationcontroller".into()),
+        }
+    }
+
+    /// `KIND/NAME` or `KIND NAME`.
+    fn target(&mut self, namespace: &str) -> Result<(Option<Kind>, Key), String> {
         let target = self.rest()?.join("/");
-        let (kind, name) = target.split_once('/').ok_or("name one workload")?;
-        let kind = match kind.to_lowercase().split('.').next().unwrap_or_default() {
-            "deployment" | "deployments" | "deploy" => Deployment,
-            "statefulset" | "statefulsets" | "sts" => StatefulSet,
-            "replicaset" | "replicasets" | "rs" => ReplicaSet,
-            "replicationcontroller" | "replicationcontrollers" | "rc" => ReplicationController,
-            _ => return Err("the kind must be deployment, statefulset, replicaset or replicationcontroller".into()),
+        let (kind, name) = target.split_once('/').filter(|(_, name)| !name.contains('/')).ok_or("name one workload")?;
+        Ok((Kind::from_word(kind), Key::new(&namespace.into(), &name.into())))
+    }
+
+    fn restart(&mut self, namespace: &str) -> Result<Action, String> {
+        use WorkloadKind::*;
+        match self.target(namespace)? {
+            (Some(Kind::Workload(kind @ (Deployment | StatefulSet | DaemonSet))), Key { namespace, name }) => {
+                Ok(Action::Request(Request::Restart(WorkloadKey { namespace, name, kind })))
+            }
+            _ => Err("the kind must be deployment, statefulset or daemonset".into()),
+        }
+    }
+
+    fn delete(&mut self, namespace: &str) -> Result<Action, String> {
+        if self.0.first().is_some_and(|word| matches!(word.split('/').next(), Some("node" | "nodes"))) {
+            return self.on_nodes("remove");
+        }
+        let (kind, key) = self.target(namespace)?;
+        let kind = kind.ok_or("the kind must be a workload's, or pod, node, pdb, hpa, quota or nodepool")?;
+        Ok(Action::Request(Request::Delete(kind, key)))
+    }
+
+    fn add(&mut self) -> Result<Action, String> {
+        let count = self.value(&["--count"])?.map_or(Some(1), |text| text.parse().ok().filter(|count| *count > 0));
+        let (count, zone) = (count.ok_or("--count must be a whole number above 0")?, self.value(&["--zone"])?);
+        let [name] = <[String; 1]>::try_from(self.rest()?).map_err(|_| "name one node or type")?;
+        let name = name.strip_prefix("node/").unwrap_or(&name).into();
+        Ok(Action::Request(Request::Add(name, count, zone.map(Text::from))))
+    }
+
+    fn upgrade_flags(&mut self) -> Result<UpgradeFlags, String> {
+        let mut portion = |name: &str| {
+            let Some(text) = self.value(&[name])? else { return Ok(None) };
+            let portion =
+                text.strip_suffix('%').map_or(text.parse().map(Portion::Count), |it| it.parse().map(Portion::Percent));
+            portion.map(Some).map_err(|_| format!("{name} must be a whole number, or a percentage such as 25%"))
         };
-        Ok(Action::Scale(WorkloadKey { namespace: namespace.into(), name: name.into(), kind }, replicas))
+        let (max_surge, max_unavailable) = (portion("--max-surge")?, portion("--max-unavailable")?);
+        Ok(UpgradeFlags {
+            max_surge,
+            max_unavailable,
+            to: self.value(&["--to"])?.map(Text::from),
+            force: self.flag("--force"),
+        })
     }
 
     fn on_nodes(&mut self, verb: &str) -> Result<Action, String> {
@@ -190,6 +294,7 @@ impl Words {
         let selector = selector.or(self.flag("--all").then(Selector::default));
         self.flag("--overwrite");
         let flags = if verb == "drain" { self.drain_flags()? } else { DrainFlags::default() };
+        let upgrade = if verb == "upgrade" { self.upgrade_flags()? } else { UpgradeFlags::default() };
         let mut words = self.rest()?;
         let is_edit = |word: &String| word.contains(['=', ':']) || word.ends_with('-');
         let edits: Vec<_> = words.extract_if(.., |word| matches!(verb, "taint" | "label") && is_edit(word)).collect();
@@ -202,6 +307,7 @@ impl Words {
             "label" => Change::Label(edits.iter().map(|edit| label(edit)).collect::<Result<_, _>>()?),
             "cordon" | "uncordon" => Change::Cordon(verb == "cordon"),
             "drain" => Change::Drain(flags),
+            "upgrade" => Change::Upgrade(upgrade),
             "fail" => Change::Fail,
             "recover" => Change::Recover,
             _ => Change::Remove,
@@ -254,16 +360,19 @@ fn label(edit: &str) -> Result<(Text, Option<Text>), String> {
 }
 
 /// Refuses an event that names a node or a workload which is neither there nor brought by an earlier event.
-pub(super) fn check(events: &[Event], snapshot: &Snapshot) -> Result<()> {
+pub(super) fn check(events: &[Event], snapshot: &Snapshot, mut may_launch: bool) -> Result<()> {
     let (mut nodes, mut workloads): (Vec<_>, Vec<_>) =
         (snapshot.nodes().map(|(_, node)| node).collect(), snapshot.workloads().collect());
     let mut relabelled = Vec::new();
-    for Event { action, text, .. } in events {
+    let each = events.iter().flat_map(|it| if let Action::Sequence(all) = &it.action { Some(all) } else { None });
+    for Event { action, text, .. } in each.flatten() {
         let refuse = |what: String, meant: Option<&str>| {
             let hint = meant.map(|name| format!("; did you mean {name}?")).unwrap_or_default();
             Err(Error::usage(format!("the event {text:.200?}: there is no {what}{hint}")))
         };
         match action {
+            // What is launched has no name or labels until then.
+            Action::On(Nodes::Named(names), _) if may_launch && names.iter().any(|it| it.starts_with("new-")) => {}
             Action::On(Nodes::Named(names), _) => {
                 let is_known =
                     |name: &str| snapshot.find_node(name).is_some() || nodes.iter().any(|it| it.name == name);
@@ -273,7 +382,7 @@ pub(super) fn check(events: &[Event], snapshot: &Snapshot) -> Result<()> {
                 }
             }
             Action::On(Nodes::Selected(selector), _) => {
-                let may_change = selector.requirements.iter().any(|it| relabelled.contains(&&it.key));
+                let may_change = may_launch || selector.requirements.iter().any(|it| relabelled.contains(&&it.key));
                 if !may_change && !nodes.iter().any(|node| selector.matches(&node.labels)) {
                     return refuse(format!("node with the labels {selector}"), None);
                 }
@@ -294,8 +403,9 @@ pub(super) fn check(events: &[Event], snapshot: &Snapshot) -> Result<()> {
                 workloads.extend(applied);
             }
             Action::Use(usage) => usage.check_nodes(|name| nodes.iter().any(|node| node.name == *name))?,
-            Action::Scale(..) => {}
+            Action::Scale(..) | Action::Request(_) | Action::Sequence(_) => {}
         }
+        may_launch |= matches!(action, Action::Request(Request::Add(..)) | Action::On(_, Change::Upgrade(_)));
         if let Action::On(_, Change::Label(labels)) = action {
             relabelled.extend(labels.iter().map(|(key, _)| key));
         }

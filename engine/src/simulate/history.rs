@@ -1,12 +1,12 @@
 //! What happened, and how ready each workload was meanwhile.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ahash::AHashMap;
 
 use super::clock::Time;
 use crate::cluster::Snapshot;
-use crate::control::{Family, is_ready};
+use crate::control::{Family, is_per_node, is_ready};
 use crate::model::{Pod, Text};
 
 /// Each variant is spelt as results spell it.
@@ -38,6 +38,9 @@ pub enum EventType {
     NodeUnreachable,
     NodeRecovered,
     NodeRemoved,
+    NodeAdded,
+    Deleted,
+    Restarted,
 }
 
 pub struct Record {
@@ -73,6 +76,10 @@ pub struct History {
     pub events: Vec<Record>,
     /// Of the workloads that something has befallen.
     pub readiness: BTreeMap<Family, Readiness>,
+    /// Those that have lost their last Ready pod, until someone takes them.
+    pub emptied: Vec<Family>,
+    /// Those that an event has deleted.
+    pub deleted: BTreeSet<Family>,
     /// The cluster at the start.
     pub start: Option<Snapshot>,
     zones: AHashMap<Text, usize>,
@@ -105,6 +112,7 @@ impl History {
         readiness.shift(zone_in(snapshot, pod).or_else(|| zone_in(start, pod)), change);
         readiness.lowest = readiness.lowest.min(readiness.ready);
         readiness.sample(time);
+        self.emptied.extend((readiness.ready == 0 && !is_per_node(pod)).then(|| Family::of(snapshot, pod)));
     }
 }
 

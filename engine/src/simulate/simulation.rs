@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::actors::{Actors, Outcome, Scaling};
 use super::back_off::Failures;
 use super::clock::{Clock, Time};
 use super::drain::Drains;
@@ -9,12 +10,13 @@ use super::event::{self, Action, Change, Event, Nodes};
 use super::history::{EventType, History};
 use super::kubelet::{EvictionRanking, Kubelets, PRESSURE};
 use super::node_lifecycle::{NodeLifecycle, Zones};
+use super::sequels::Sequels;
 use super::taint_eviction::TaintEviction;
 use super::timed::{Deletion, Notice, PodTimer, SHORTEST_LIFE, TimedCluster, Timer};
 use crate::cluster::{NodeId, PodId};
 use crate::control::{Control, PodRecord, Status, WorkloadRecord, World};
 use crate::error::Result;
-use crate::model::{Object, Pod, Quota, Taint, Text};
+use crate::model::{Object, Pod, Quota, Selector, Taint, Text};
 use crate::runtime::Runtime;
 
 /// A simulation is cut short after this many placements, and so many more for each pod of the cluster.
@@ -30,6 +32,12 @@ pub struct Settings {
     pub skips_to_end: bool,
 }
 
+impl Settings {
+    /// For as long as anything happens, with pods that are Ready at once.
+    pub const TO_REST: Self =
+        Self { until: Time::MAX, startup: Time::ZERO, ranking: EvictionRanking::Kubelet, skips_to_end: false };
+}
+
 pub struct Timeline {
     pub world: World,
     pub history: History,
@@ -43,35 +51,45 @@ pub struct Timeline {
     pub failed_nodes: Vec<Text>,
     /// The time of the last thing that happened.
     pub end: Time,
+    pub outcome: Outcome,
 }
 
 /// Places what is pending, and then lets `events` happen.
-pub fn simulate(world: &World, events: Vec<Event>, settings: Settings, runtime: &Runtime) -> Result<Timeline> {
-    event::check(&events, &world.snapshot)?;
+pub fn simulate(
+    world: &World,
+    events: Vec<Event>,
+    settings: Settings,
+    scaling: &Scaling,
+    runtime: &Runtime,
+) -> Result<Timeline> {
+    event::check(&events, &world.snapshot, scaling.has_autoscaler())?;
     let mut control = Control::new(world, runtime);
     control.settle()?;
     control.start_clock();
     let zones = Arc::new(Zones::of(&control.placer));
     let mut simulation = Simulation::new(&mut control, zones, settings);
     simulation.cluster.history = History::new(&simulation.cluster.control.placer);
+    simulation.scale_with(scaling, None);
     simulation.resume();
     events.into_iter().for_each(|event| simulation.cluster.clock.set(event.time, Timer::Act(Box::new(event.action))));
     simulation.run(runtime)?;
 
+    simulation.sequels.finish(&mut simulation.cluster);
+    let outcome = simulation.actors.map(|it| it.finish(&mut simulation.cluster)).transpose()?.unwrap_or_default();
     let (blocked_drains, history) = (simulation.drains.unfinished(), simulation.cluster.history);
     let failed_nodes = simulation.cluster.failed_nodes.into_keys().collect();
     let unplaced = control.unplaced()?;
     let (rollouts, end) = (control.workload_records(&unplaced), history.events.last().map_or(Time::ZERO, |it| it.time));
-    let rejected_writes = control.rejected.len();
     Ok(Timeline {
         world: control.world(),
-        rejected_writes,
+        rejected_writes: control.rejected.len(),
         history,
         unplaced,
         rollouts,
         blocked_drains,
         failed_nodes,
-        end,
+        end: end.max(outcome.last_row),
+        outcome,
     })
 }
 
@@ -83,6 +101,8 @@ pub struct Simulation<'a> {
     drains: Drains,
     kubelets: Kubelets,
     failures: Failures,
+    sequels: Sequels,
+    actors: Option<Actors<'a>>,
     /// How many pods have been started.
     started: usize,
 }
@@ -92,11 +112,27 @@ impl<'a> Simulation<'a> {
     pub fn new(control: &'a mut Control, zones: Arc<Zones>, settings: Settings) -> Self {
         let Settings { until, startup, ranking, skips_to_end } = settings;
         let failed_nodes = zones.down.iter().map(|name| (name.clone(), None)).collect();
-        let (history, notices, victims, taint_eviction, drains, failures) = Default::default();
+        let (history, notices, victims, taint_eviction, drains, failures, sequels) = Default::default();
         let clock = Clock::default();
         let cluster = TimedCluster { control, clock, history, startup, skips_to_end, failed_nodes, notices, victims };
         let (node_lifecycle, kubelets) = (NodeLifecycle::new(zones), Kubelets::new(ranking));
-        Self { cluster, until, taint_eviction, node_lifecycle, drains, kubelets, failures, started: 0 }
+        Self {
+            cluster,
+            until,
+            taint_eviction,
+            node_lifecycle,
+            drains,
+            kubelets,
+            failures,
+            sequels,
+            actors: None,
+            started: 0,
+        }
+    }
+
+    /// Lets nodes be launched, but for those that an `outage` selects.
+    pub fn scale_with(&mut self, scaling: &'a Scaling, outage: Option<Selector>) {
+        self.actors.insert(Actors::new(&mut self.cluster, scaling)).machines.outages.extend(outage);
     }
 
     pub fn fail(&mut self, node: NodeId) {
@@ -129,11 +165,18 @@ impl<'a> Simulation<'a> {
                 self.fire(timer)?;
                 self.notify();
             }
+            // The zones' sizes matter only while some node is down.
+            let actors = self.actors.as_mut().filter(|_| !self.cluster.failed_nodes.is_empty());
+            if actors.is_some_and(|it| std::mem::take(&mut it.machines.have_changed)) {
+                self.node_lifecycle.recount(&self.cluster.control.placer);
+            }
             self.node_lifecycle.review_zones(&mut self.cluster)?;
             self.notify();
             self.settle()?;
             self.drains.review(&mut self.cluster);
-            if self.started > CHURN.0 + CHURN.1 * self.cluster.placer.pod_count() {
+            self.review_actors()?;
+            let asked_for = self.actors.as_ref().map_or(0, Actors::placements);
+            if self.started > CHURN.0 + CHURN.1 * self.cluster.placer.pod_count() + asked_for {
                 let (started, seconds) = (self.started, self.cluster.clock.now.as_secs());
                 let why = format!("pods keep being placed where they cannot stay: stopped at {seconds} s");
                 self.cluster
@@ -142,6 +185,17 @@ impl<'a> Simulation<'a> {
                     .raise("endless-churn", "", || format!("{why}, after {started} placements"));
                 break;
             }
+        }
+        Ok(())
+    }
+
+    fn review_actors(&mut self) -> Result<()> {
+        let Some(actors) = &mut self.actors else { return Ok(()) };
+        if actors.review(&mut self.cluster)? {
+            self.cluster.wake_at(self.cluster.clock.now);
+            self.notify();
+        } else if !(self.sequels.is_empty() || actors.is_busy() || self.drains.is_under_way()) {
+            self.sequels.review(&mut self.cluster, actors.is_playing_load());
         }
         Ok(())
     }
@@ -193,7 +247,7 @@ impl<'a> Simulation<'a> {
             Timer::Resume(back_off) => self.failures.end_back_off(cluster, &back_off),
             Timer::RateLimit => self.node_lifecycle.is_due = true,
             Timer::Pod(id, sequence, timer) if cluster.placer.holds(id, sequence) => self.fire_for_pod(id, timer),
-            Timer::Pod(..) => {}
+            Timer::Pod(..) | Timer::Wake => {}
         }
         Ok(())
     }
@@ -252,14 +306,26 @@ impl<'a> Simulation<'a> {
 
     fn act(&mut self, action: Action) -> Result<()> {
         match action {
-            Action::On(nodes, change) => {
+            Action::Sequence(events) => self.sequels.begin(events).into_iter().try_for_each(|first| self.act(first))?,
+            Action::Request(request) => {
+                self.actors.as_mut().map(|it| it.grant(&mut self.cluster, request, self.until)).transpose()?;
+            }
+            Action::On(named, change) => {
                 let placer = &self.cluster.control.placer;
-                let nodes: Vec<_> = match nodes {
+                let nodes: Vec<_> = match &named {
                     Nodes::Named(names) => names.iter().filter_map(|name| placer.find_node(name)).collect(),
                     Nodes::Selected(selector) => {
                         placer.nodes().filter(|(_, it)| selector.matches(&it.labels)).map(|(id, _)| id).collect()
                     }
                 };
+                if nodes.is_empty() {
+                    let now = self.cluster.clock.now.as_secs();
+                    self.cluster
+                        .control
+                        .warnings
+                        .raise("no-effect", "no node", || format!("an event at {now} s finds no node"));
+                }
+                self.actors.iter_mut().try_for_each(|it| it.follow(&mut self.cluster, (&named, &nodes), &change))?;
                 nodes.iter().try_for_each(|node| self.change(*node, &change).map(|()| self.notify()))?;
                 match change {
                     Change::Drain(flags) => self.drains.start(&mut self.cluster, &nodes, flags),
@@ -319,6 +385,7 @@ impl<'a> Simulation<'a> {
             Change::Fail => self.fail(node),
             Change::Recover => self.node_lifecycle.recover(&mut self.cluster, node)?,
             Change::Remove => self.remove(node),
+            Change::Upgrade(_) => {}
         }
         Ok(())
     }

@@ -19,6 +19,8 @@ pub enum Timer {
     Detect(Text, Time),
     /// A zone may taint its next node.
     RateLimit,
+    /// An autoscaler or an upgrade wants to look at the cluster.
+    Wake,
     Drain(usize),
     Kubelet(Text),
     Use(Vec<Reading>),
@@ -218,6 +220,10 @@ impl TimedCluster<'_> {
 
 /// Nodes.
 impl TimedCluster<'_> {
+    pub fn wake_at(&mut self, time: Time) {
+        self.clock.set(time, Timer::Wake);
+    }
+
     /// Takes off the taints that `goes` picks, and puts on those `added`.
     pub fn retaint(&mut self, id: NodeId, goes: impl Fn(&Taint) -> bool, added: &[Taint]) -> Result<()> {
         self.edit_node(id, |node| {

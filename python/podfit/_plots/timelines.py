@@ -7,11 +7,12 @@ from collections import Counter, defaultdict
 
 from .._table import Table
 from .marks import BAD, MUTED, WORRYING, Panel, Series, bars, spans, stacks, steps
+from .totals import totals
 
 WHOLE, FEWER, DOWN = "ready", "fewer ready", "none ready"
 
 
-def simulate(workloads: Table, readiness: Table, evictions: Table) -> list[Panel]:
+def simulate(workloads: Table, readiness: Table, evictions: Table, timeline: Table) -> list[Panel]:
     """The workloads that were down longest come first, and then those that lost the largest share."""
     end = max(readiness["time"], default=0)
     wanted = {f"{row['namespace']}/{row['name']}": min(row["initial_ready"], row["desired"]) for row in workloads}
@@ -46,6 +47,7 @@ def simulate(workloads: Table, readiness: Table, evictions: Table) -> list[Panel
     return [
         spans("Workloads that suffered most", hurt, end, {WHOLE: MUTED, FEWER: WORRYING, DOWN: BAD}),
         steps("Ready replicas", over_time("ready", 1), "pods"),
+        *totals(timeline, end),
         steps("Skew of ready replicas over zones", over_time("zone_skew", 2), "pods"),
         stacks("Evictions, by cause", dict(sorted(causes.items(), key=lambda it: -it[1].total())), "workloads", "pods"),
     ]

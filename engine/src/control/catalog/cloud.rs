@@ -90,7 +90,7 @@ pub(super) fn spot_keys() -> impl Iterator<Item = Text> {
     FACTS.iter().map(|(_, facts)| facts.spot.0.clone()).chain([names::CAPACITY_TYPE])
 }
 
-pub(super) fn is_spot(labels: &Labels) -> bool {
+pub fn is_spot(labels: &Labels) -> bool {
     let mut marks = FACTS.iter().map(|(_, facts)| (facts.spot.0.as_str(), facts.spot.1.as_str()));
     labels.get(&names::CAPACITY_TYPE).is_some_and(|it| it == "spot")
         || marks.any(|(key, value)| labels.get(key).is_some_and(|held| held == value))
@@ -105,7 +105,7 @@ impl Cloud {
         node.labels.iter().any(|(key, _)| self.facts().marks.iter().any(|mark| key.starts_with(mark)))
     }
 
-    pub(super) fn of_node(node: &Node) -> Option<Self> {
+    pub(crate) fn of_node(node: &Node) -> Option<Self> {
         FACTS.iter().map(|(cloud, _)| *cloud).find(|cloud| cloud.has(node))
     }
 

@@ -11,7 +11,7 @@ mod selected;
 mod sizing;
 mod source;
 
-pub use cloud::Cloud;
+pub use cloud::{Cloud, is_spot};
 pub use offers::{Catalog, Offer, Purchase, tidy};
 pub use selected::topology_keys;
 pub use source::CatalogSource;

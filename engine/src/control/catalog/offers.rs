@@ -125,6 +125,10 @@ impl Catalog {
 
 /// Nodes.
 impl Catalog {
+    pub fn has_prices(&self) -> bool {
+        !self.prices.is_empty()
+    }
+
     /// What any node costs, by its instance type and zone. A spot node with no spot price costs the ordinary one.
     pub fn price_of(&self, node: &Node) -> Option<f64> {
         let rows = self.prices.get(&node.instance_type()?.to_ascii_lowercase())?;

@@ -51,7 +51,7 @@ impl<'a> Pool<'a> {
         spec.requirements.iter().for_each(|it| requirements.entry(usual_key(&it.key)).or_default().push(it));
         let members = || snapshot.nodes().filter(|(_, node)| node.labels.get(&names::NODE_POOL) == Some(&spec.name));
         let limit = |resource: &'a Text| {
-            let used = members().map(|(_, node)| charge(node, resource)).fold(0, i64::saturating_add);
+            let used = members().map(|(_, node)| NodePool::charge(node, resource)).fold(0, i64::saturating_add);
             let name = arcstr::format!("the {resource} limit of the NodePool {}", spec.name);
             (resource, catalog.add_limit(name, spec.limits.amount(resource) - used))
         };
@@ -118,13 +118,10 @@ impl<'a> Pool<'a> {
 
     /// Puts an offer under the pool's limits.
     pub fn charge(&self, offer: &mut Offer) {
-        let charges = self.limits.iter().map(|(resource, limit)| (*limit, charge(&offer.template.node, resource)));
+        let charges =
+            self.limits.iter().map(|(resource, limit)| (*limit, NodePool::charge(&offer.template.node, resource)));
         offer.charges.extend(charges.filter(|(_, each)| *each > 0));
     }
-}
-
-fn charge(node: &Node, resource: &str) -> i64 {
-    if resource == "nodes" { 1 } else { node.capacity.amount(resource).max(node.allocatable.amount(resource)) }
 }
 
 /// EKS Auto Mode has Karpenter's labels in a domain of its own.

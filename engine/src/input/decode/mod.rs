@@ -1,6 +1,7 @@
 //! Documents to objects. Each kind's decoder runs straight through, and the document keeps the first fault.
 
 mod affinity;
+mod autoscaler;
 mod decoder;
 mod details;
 mod devices;

@@ -1,10 +1,11 @@
 //! Karpenter's NodePool and EC2NodeClass.
 
 use super::kubelet::level;
+use super::values::{portion, seconds};
 use super::{Decoder, Header};
 use crate::input::syntax::Value;
-use crate::input::words::OPERATORS;
-use crate::model::{NodeClass, NodePool, Operator, Requirement};
+use crate::input::words::{CONSOLIDATION_POLICIES, DISRUPTION_REASONS, OPERATORS};
+use crate::model::{Disruption, NodeBudget, NodeClass, NodePool, Operator, Portion, Requirement};
 
 /// The operators that Karpenter adds, each as one of Kubernetes' own with a shifted bound.
 const INCLUSIVE: [(&str, (Operator, i64)); 2] = [("Gte", (Operator::Gt, -1)), ("Lte", (Operator::Lt, 1))];
@@ -24,6 +25,33 @@ impl Decoder<'_> {
             weight: spec.get("weight").int_in(0, 100).unwrap_or(0) as u32,
             replicas: spec.get("replicas").count(),
             node_class: self.optional_text(claim.get("nodeClassRef").get("name")),
+            min_values: Vec::from_iter(claim.get("requirements").items().filter_map(|item| {
+                let least = item.get("minValues").int_in(1, 50)?;
+                Some((self.text(item.get("key")), least as u32))
+            })),
+            disruption: self.disruption(spec.get("disruption"), claim),
+        }
+    }
+
+    fn disruption(&mut self, value: Value, claim: Value) -> Disruption {
+        let usual = Disruption::default();
+        let time = |value: Value, usual| match value.optional_str() {
+            Some("Never") => None,
+            Some(_) => seconds(value).map(|it| it.duration()),
+            None => usual,
+        };
+        let budget = |item: Value| NodeBudget {
+            nodes: portion(item.get("nodes")).unwrap_or(Portion::Percent(10)),
+            reasons: item.get("reasons").items().filter_map(|it| it.word(DISRUPTION_REASONS)).collect(),
+            schedule: self.optional_text(item.get("schedule")).map(|it| (it, self.text(item.get("duration")))),
+        };
+        let budgets = Vec::from_iter(value.get("budgets").items().map(budget));
+        Disruption {
+            policy: value.get("consolidationPolicy").word(CONSOLIDATION_POLICIES).unwrap_or(usual.policy),
+            consolidate_after: time(value.get("consolidateAfter"), usual.consolidate_after),
+            expire_after: time(claim.get("expireAfter"), time(value.get("expireAfter"), usual.expire_after)),
+            termination_grace: time(claim.get("terminationGracePeriod"), None),
+            budgets: if budgets.is_empty() { usual.budgets } else { budgets },
         }
     }
 

@@ -1,4 +1,4 @@
-//! Workloads, and the Services and autoscalers that point at them.
+//! Workloads, and the Services that point at them.
 
 use super::values::{condition, is_true, lifetime, portion, timestamp};
 use super::{Decoder, Header};
@@ -156,21 +156,6 @@ impl Decoder<'_> {
     pub(super) fn service(&mut self, header: &Header) -> Service {
         let (namespace, name) = self.key(header);
         Service { namespace, name, selector: self.labels(header.object.get("spec").get("selector")) }
-    }
-
-    pub(super) fn autoscaler(&mut self, header: &Header) -> Autoscaler {
-        let ((namespace, name), spec) = (self.key(header), header.object.get("spec").required());
-        let (target, min_replicas) =
-            (spec.get("scaleTargetRef").required(), spec.get("minReplicas").count().unwrap_or(1));
-        Autoscaler {
-            namespace,
-            name,
-            target_kind: self.text(target.get("kind").required()),
-            target_name: self.text(target.get("name").required()),
-            min_replicas,
-            max_replicas: spec.get("maxReplicas").required().int_in(min_replicas.into(), i32::MAX.into()).unwrap_or(1)
-                as u32,
-        }
     }
 }
 

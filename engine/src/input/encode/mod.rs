@@ -1,5 +1,6 @@
 //! Objects back to plain manifests, which read as the same objects. They hold only what `model` does.
 
+mod autoscaler;
 mod configuration;
 mod devices;
 mod gangs;
@@ -75,7 +76,7 @@ pub fn object(object: &Object) -> Value {
         Object::Workload(it) => workload::workload(it),
         Object::ControllerRevision(it) => workload::controller_revision(it),
         Object::Service(it) => workload::service(it),
-        Object::Autoscaler(it) => workload::autoscaler(it),
+        Object::Autoscaler(it) => autoscaler::autoscaler(it),
         Object::Namespace(it) => policy::namespace(it),
         Object::VerticalAutoscaler(it) => vertical_autoscaler::vertical_autoscaler(it),
         Object::Budget(it) => policy::budget(it),

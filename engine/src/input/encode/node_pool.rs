@@ -4,11 +4,27 @@ use serde_json::{Value, json};
 
 use super::configuration::level;
 use super::values::*;
+use crate::input::words::{CONSOLIDATION_POLICIES, DISRUPTION_REASONS, word_for};
 use crate::model::*;
 
 pub fn node_pool(pool: &NodePool) -> Value {
+    let mut listed = requirements(&pool.requirements);
+    for (key, least) in &pool.min_values {
+        let position = pool.requirements.iter().position(|it| it.key == *key);
+        position.into_iter().for_each(|position| listed[position]["minValues"] = json!(least));
+    }
+    let Disruption { policy, consolidate_after, expire_after, termination_grace, budgets } = &pool.disruption;
+    let time = |time: &Option<std::time::Duration>| time.map(|it| format!("{}s", it.as_secs_f64()));
+    let budget = |it: &NodeBudget| {
+        let (schedule, duration) = it.schedule.as_ref().map(|(start, length)| (&**start, &**length)).unzip();
+        let nodes = if let Portion::Count(count) = it.nodes { count.to_string().into() } else { portion(it.nodes) };
+        let reasons = each(&it.reasons, |reason| word_for(DISRUPTION_REASONS, *reason).into());
+        json!({"nodes": nodes, "reasons": reasons, "schedule": schedule, "duration": duration})
+    };
     let claim = json!({
-        "requirements": requirements(&pool.requirements),
+        "requirements": listed,
+        "expireAfter": time(expire_after).unwrap_or("Never".into()),
+        "terminationGracePeriod": time(termination_grace),
         "taints": each(&pool.taints, taint),
         "startupTaints": each(&pool.startup_taints, taint),
         "nodeClassRef": {"name": pool.node_class.as_deref()},
@@ -18,6 +34,11 @@ pub fn node_pool(pool: &NodePool) -> Value {
         "limits": resources(&pool.limits),
         "weight": (pool.weight > 0).then_some(pool.weight),
         "replicas": pool.replicas,
+        "disruption": {
+            "consolidationPolicy": word_for(CONSOLIDATION_POLICIES, *policy),
+            "consolidateAfter": time(consolidate_after).unwrap_or("Never".into()),
+            "budgets": each(budgets, budget),
+        },
     });
     manifest("karpenter.sh/v1", "NodePool", named("", &pool.name), json!({"spec": spec}))
 }

@@ -1,4 +1,4 @@
-//! Workloads, Services and autoscalers.
+//! Workloads and Services.
 
 use serde_json::{Value, json};
 
@@ -151,10 +151,4 @@ pub fn service(service: &Service) -> Value {
         named(&service.namespace, &service.name),
         json!({"spec": {"selector": labels(&service.selector)}}),
     )
-}
-
-pub fn autoscaler(it: &Autoscaler) -> Value {
-    let target = json!({"kind": it.target_kind.as_str(), "name": it.target_name.as_str()});
-    let spec = json!({"scaleTargetRef": target, "minReplicas": it.min_replicas, "maxReplicas": it.max_replicas});
-    manifest("autoscaling/v2", "HorizontalPodAutoscaler", named(&it.namespace, &it.name), json!({"spec": spec}))
 }

@@ -2,6 +2,7 @@
 
 mod affinity;
 mod auditor;
+mod autoscaling;
 mod findings;
 mod resources;
 mod rule;
@@ -48,6 +49,8 @@ pub fn audit(world: &World, scope: &Scope, usage: Option<(&[Series], Sizing)>, r
         auditor.check_quality(subject);
     }
     auditor.check_budgets(&subjects);
+    auditor.check_autoscalers(&subjects);
+    auditor.check_pools(&world.snapshot);
     auditor.check_nodes();
     auditor.check_quotas();
     let mut world = placed.clone();

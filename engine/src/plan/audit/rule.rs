@@ -73,6 +73,10 @@ rules! {
     QuotaNearlySpent = "quota-nearly-spent", Warning;
     StrandedResources = "stranded-resources", Info;
     EvictedFirst = "evicted-first", Info;
+    UpgradeBlocks = "upgrade-blocks", Warning;
+    NodeNeverScalesDown = "node-never-scales-down", Info;
+    MaximaExceedPool = "maxima-exceed-pool", Warning;
+    TargetWithoutRequests = "target-without-requests", Error;
 }
 
 impl FromStr for AuditRule {

@@ -5,5 +5,6 @@ mod marks;
 mod removal;
 mod replacement;
 
+pub use marks::Marks;
 pub use removal::{Shrinkage, shrink};
 pub use replacement::{Bill, priced, replace};

@@ -1,0 +1,9 @@
+//! HorizontalPodAutoscalers over time.
+
+mod controller;
+mod memory;
+mod proposal;
+#[cfg(test)]
+mod tests;
+
+pub use controller::HorizontalAutoscalers;
