@@ -68,6 +68,8 @@ ffi-test: ffi-debug $(CBINDGEN) ## Test libpodfit as installed
 		$(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/api
 	$(VALGRIND) $(ffi_debug)/api
 	$(ffi_cc) ffi/examples/gang.c $(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/gang && $(ffi_gang)
+	$(ffi_cc) ffi/examples/policy.c $(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/policy
+	test "$$($(ffi_debug)/policy)" = small
 	$(ffi_cc) ffi/tests/churn.c ffi/tests/support.c $(call ffi_link,$(ffi_debug)) -o $(ffi_debug)/churn
 	$(ffi_debug)/churn 100000
 ifeq ($(VALGRIND),)
@@ -102,10 +104,10 @@ ffi-latency: ffi-release ## Time the placement after each kind of event, on NODE
 	$(CC) -O2 ffi/benches/latency.c $(call ffi_link,$(ffi_release)) -o $(ffi_release)/latency
 	$(ffi_release)/latency $(NODES)
 
-ffi-scheduler: ffi-debug ## Run the Go scheduler against a real API server; needs KUBE_BIN and Go
-	cd ffi/examples/scheduler && export PATH="$$PATH:$(KUBE_BIN)" CC="$(CC)" CGO_ENABLED=1 GOPROXY=off \
-		PKG_CONFIG_PATH=$(ffi_debug)/lib/pkgconfig && test -z "$$(gofmt -l .)" && go vet . \
-		&& go build -ldflags='-r $(ffi_debug)/lib' -o $(ffi_debug)/scheduler .
+ffi-scheduler: ffi-debug ## Test the Go package, and run its scheduler against a real API server; needs KUBE_BIN and Go
+	export PATH="$$PATH:$(KUBE_BIN)" CC="$(CC)" CGO_ENABLED=1 GOPROXY=off PKG_CONFIG_PATH=$(ffi_debug)/lib/pkgconfig \
+		&& test -z "$$(gofmt -l ffi)" && cd ffi/go && go test -ldflags='-r $(ffi_debug)/lib' . \
+		&& cd ../examples/scheduler && go vet . && go build -ldflags='-r $(ffi_debug)/lib' -o $(ffi_debug)/scheduler .
 	PYTHONPATH=benches/oracle $(PYTHON) ffi/tests/scheduler.py $(ffi_debug)/scheduler $(CASES)
 
 ffi-debug:

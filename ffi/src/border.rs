@@ -39,6 +39,14 @@ pub(crate) unsafe fn output<'a, T>(pointer: *mut T, name: &str) -> Result<&'a mu
     unsafe { pointer.cast::<MaybeUninit<T>>().as_mut() }.ok_or_else(|| null(name))
 }
 
+/// Writes to an output that NULL leaves out.
+pub(crate) unsafe fn optional_output<T>(pointer: *mut T, value: T) {
+    if !pointer.is_null() {
+        // SAFETY: the caller vouches for the pointer.
+        unsafe { pointer.write(value) }
+    }
+}
+
 pub(crate) unsafe fn items<'a, T>(data: *const T, len: usize, name: &str) -> Result<&'a [T]> {
     if len == 0 {
         return Ok(&[]);
@@ -54,7 +62,7 @@ pub(crate) unsafe fn optional_items<'a, T>(data: *const T, len: usize, name: &st
     (!data.is_null() || len > 0).then(|| unsafe { items(data, len, name) }).transpose()
 }
 
-/// An array of integers to fill. The engine writes each entry before it reads it.
+/// An array of numbers to fill. The engine writes each entry before it reads it.
 pub(crate) unsafe fn buffer<'a, T>(data: *mut T, len: usize, name: &str) -> Result<&'a mut [T]> {
     if len == 0 {
         return Ok(&mut []);
@@ -87,6 +95,11 @@ impl TextOutput<'_> {
         unsafe {
             Ok(Self { buffer: buffer(data.cast(), capacity, "buffer")?, len: len.cast::<MaybeUninit<_>>().as_mut() })
         }
+    }
+
+    /// Each is followed by a newline.
+    pub fn write_lines<'a>(self, lines: impl IntoIterator<Item = &'a String>) -> Result {
+        self.write(&lines.into_iter().flat_map(|line| [line, "\n"]).collect::<String>())
     }
 
     pub fn write(self, text: &str) -> Result {

@@ -1,6 +1,7 @@
 //! The cluster handle, and the guard through which every call reaches it.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ffi::c_char;
 use std::mem::offset_of;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -31,6 +32,9 @@ impl Cluster {
     }
 
     fn run(&self, work: impl FnOnce(&mut LiveCluster) -> Result) -> Status {
+        if IS_CALLING_BACK.get() {
+            return Status::PODFIT_BAD_ARGUMENT;
+        }
         let state = &mut *self.lock();
         if state.broken {
             return Status::PODFIT_INTERNAL;
@@ -40,6 +44,19 @@ impl Cluster {
         state.error = failure.text;
         failure.status
     }
+}
+
+thread_local! {
+    /// This thread holds a cluster's lock, and would wait for ever if it took that again.
+    static IS_CALLING_BACK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs the caller's own code, which cannot unwind, and refuses the calls that it makes.
+pub(crate) fn calling_back<T>(work: impl FnOnce() -> T) -> T {
+    IS_CALLING_BACK.set(true);
+    let outcome = work();
+    IS_CALLING_BACK.set(false);
+    outcome
 }
 
 /// Runs `work` under the handle's lock, and leaves the text of a failure there. `cluster` must be NULL or live.
@@ -60,7 +77,7 @@ fn panic_text(panic: &(dyn Any + Send)) -> &str {
 }
 
 /// For calls that have no handle to leave a text on, or must not replace the one there.
-fn status_of(work: impl FnOnce() -> Result) -> Status {
+pub(crate) fn status_of(work: impl FnOnce() -> Result) -> Status {
     catching(work).map_or_else(|failure| failure.status, |()| Status::PODFIT_OK)
 }
 
@@ -136,6 +153,9 @@ pub unsafe extern "C" fn podfit_error(
 ) -> Status {
     // SAFETY: the caller keeps the header's conventions.
     status_of(|| unsafe {
+        if IS_CALLING_BACK.get() {
+            return Err(Failure::new(Status::PODFIT_BAD_ARGUMENT, ""));
+        }
         let state = border::input(cluster, "cluster")?.lock();
         TextOutput::new(buffer, capacity, len)?.write(&state.error)
     })

@@ -1,4 +1,4 @@
-//! Node ids and names.
+//! Nodes: their ids, their names, and what is on them.
 
 use std::ffi::c_char;
 
@@ -71,6 +71,38 @@ pub unsafe extern "C" fn podfit_node_of(cluster: *mut Cluster, key: Str, node: *
         call(cluster, |live| {
             border::output(node, "node")?.write(id_or_none(live.node_of(key.read("key")?)?));
             Ok(())
+        })
+    }
+}
+
+/// The keys of the pods that occupy a node, terminating ones included, each followed by a newline.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn podfit_node_pods(
+    cluster: *mut Cluster,
+    node: Node,
+    buffer: *mut c_char,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { call(cluster, |live| TextOutput::new(buffer, capacity, len)?.write_lines(&live.pods_on(node.into())?)) }
+}
+
+/// Fills two columns of `len` entries by slot: what each node offers of a resource such as "cpu", and what its pods
+/// leave of that. They are in cores, bytes or units, and 0 for an empty slot and for a resource that the node lacks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn podfit_resource(
+    cluster: *mut Cluster,
+    name: Str,
+    allocatable: *mut f64,
+    available: *mut f64,
+    len: usize,
+) -> Status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        call(cluster, |live| {
+            let allocatable = border::buffer(allocatable, len, "allocatable")?;
+            Ok(live.resource(name.read("name")?, allocatable, border::buffer(available, len, "available")?)?)
         })
     }
 }

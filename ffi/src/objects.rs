@@ -10,11 +10,28 @@ use crate::status::{Failure, Result, Status};
 
 /// Adds or replaces a Kubernetes object, or every item of a list, from JSON. Nothing is expanded, admitted or placed,
 /// and kinds with no bearing on placement are passed over. A node that is replaced keeps its id. A pod that the caller
-/// has bound counts once, and stays on its node even through updates that do not yet show the binding.
+/// has bound counts once, and stays on its node even through updates that do not yet show the binding. A pod or
+/// a node with a new uid is a new one. A DELETED line of a watch is refused, and is for podfit_watch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn podfit_put(cluster: *mut Cluster, json: Str) -> Status {
     // SAFETY: the caller keeps the header's conventions.
     unsafe { call(cluster, |live| Ok(live.put(json.read("json")?)?)) }
+}
+
+/// Applies one line of a watch, with its `type` and `object`. ADDED and MODIFIED are as podfit_put, and BOOKMARK changes
+/// nothing. DELETED is as podfit_delete, but spares a pod or a node that has another uid. ERROR is PODFIT_WATCH_ENDED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn podfit_watch(cluster: *mut Cluster, line: Str) -> Status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { call(cluster, |live| Ok(live.watch(line.read("line")?)?)) }
+}
+
+/// Puts a new list of one kind, such as "Pod", and deletes those of that kind that it lacks. The list must be whole, and
+/// not one page.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn podfit_replace(cluster: *mut Cluster, kind: Str, list: Str) -> Status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe { call(cluster, |live| Ok(live.replace(kind.read("kind")?, list.read("list")?)?)) }
 }
 
 /// Deletes the object that has the same `apiVersion`, `kind`, namespace and name; nothing else in the JSON is read.

@@ -9,7 +9,8 @@ use crate::pods::{Choices, Pod, read_choices};
 use crate::status::{Result, Status};
 
 /// Binds a replica called `name` to the best node, in place of any waiting pod of that name in the pod's namespace.
-/// If it fits nowhere, `node` is PODFIT_NO_NODE and nothing changes. It never preempts. `choices` may be NULL.
+/// If it fits nowhere, `node` is PODFIT_NO_NODE and nothing changes. It never preempts, and it ignores scheduling gates
+/// and which scheduler the pod names: the caller decides whose turn it is. `choices` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn podfit_place(
     cluster: *mut Cluster,

@@ -110,7 +110,8 @@ pub unsafe extern "C" fn podfit_filter(
     }
 }
 
-/// Fills all of `scores` with each slot's weighted total, or PODFIT_NO_SCORE. It filters too. `choices` may be NULL.
+/// Fills all of `scores` with each slot's weighted total by the profile, whatever the policy, or PODFIT_NO_SCORE. It
+/// filters too. `choices` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn podfit_score(
     cluster: *mut Cluster,
@@ -124,6 +125,32 @@ pub unsafe extern "C" fn podfit_score(
         call(cluster, |live| {
             let (pod, choices) = (border::input(pod, "pod")?, read_choices(choices)?);
             Ok(live.score(&pod.0, &choices, border::buffer(scores, scores_len, "scores")?)?)
+        })
+    }
+}
+
+/// Up to `capacity` nodes that the pod can take, the best first and then by name, and in `count` how many. It binds
+/// nothing. `values`, which may be NULL, gets the policy's value for each, or its weighted total. `choices` may be NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn podfit_best(
+    cluster: *mut Cluster,
+    pod: *const Pod,
+    choices: *const Choices,
+    nodes: *mut Node,
+    values: *mut f64,
+    capacity: usize,
+    count: *mut usize,
+) -> Status {
+    // SAFETY: the caller keeps the header's conventions.
+    unsafe {
+        call(cluster, |live| {
+            let (nodes, count) = (border::buffer(nodes, capacity, "nodes")?, border::output(count, "count")?);
+            let values = border::buffer(values, if values.is_null() { 0 } else { capacity }, "values")?;
+            let best = live.best(&border::input(pod, "pod")?.0, &read_choices(choices)?, capacity)?;
+            nodes.iter_mut().zip(&best).for_each(|(node, (id, _))| *node = (*id).into());
+            values.iter_mut().zip(&best).for_each(|(value, (_, found))| *value = *found);
+            count.write(best.len());
+            Ok(())
         })
     }
 }
@@ -144,8 +171,7 @@ pub unsafe extern "C" fn podfit_preemption(
         call(cluster, |live| {
             let (node, text) = (border::output(node, "node")?, TextOutput::new(buffer, capacity, len)?);
             let found = live.preemption(&border::input(pod, "pod")?.0)?;
-            let victims = found.iter().flat_map(|found| &found.victims);
-            text.write(&victims.flat_map(|key| [key, "\n"]).collect::<String>())?;
+            text.write_lines(found.iter().flat_map(|found| &found.victims))?;
             node.write(id_or_none(found.map(|found| found.node)));
             Ok(())
         })

@@ -22,7 +22,7 @@ pub enum Status {
     PODFIT_BAD_JSON = 4,
     /// The JSON is not a valid object of the kind needed, or a table cannot be read.
     PODFIT_BAD_OBJECT = 5,
-    /// A name, a key or a struct is malformed.
+    /// A name, a key, a struct or a policy is malformed, or the call comes from a callback.
     PODFIT_BAD_ARGUMENT = 6,
     /// The node is not in the cluster, or slots have changed since the `layout` given.
     PODFIT_STALE_NODE = 7,
@@ -42,12 +42,16 @@ pub enum Status {
     PODFIT_LIMIT = 14,
     /// A fault in podfit. From then on the cluster answers only podfit_error and podfit_cluster_free.
     PODFIT_INTERNAL = 15,
+    /// The policy's callback failed, or the policy gave NaN for a node that the pod fits.
+    PODFIT_POLICY = 16,
+    /// The API server has ended the watch. List its kind again, for podfit_replace.
+    PODFIT_WATCH_ENDED = 17,
 }
 
 /// The name of a status, such as "PODFIT_OK", or "unknown". The string is static.
 #[unsafe(no_mangle)]
 pub extern "C" fn podfit_status_name(status: i32) -> *const c_char {
-    const NAMES: [&CStr; Status::PODFIT_INTERNAL as usize + 1] = [
+    const NAMES: [&CStr; Status::PODFIT_WATCH_ENDED as usize + 1] = [
         c"PODFIT_OK",
         c"PODFIT_NULL_POINTER",
         c"PODFIT_SHORT_BUFFER",
@@ -64,6 +68,8 @@ pub extern "C" fn podfit_status_name(status: i32) -> *const c_char {
         c"PODFIT_REJECTED",
         c"PODFIT_LIMIT",
         c"PODFIT_INTERNAL",
+        c"PODFIT_POLICY",
+        c"PODFIT_WATCH_ENDED",
     ];
     usize::try_from(status).ok().and_then(|index| NAMES.get(index).copied()).unwrap_or(c"unknown").as_ptr()
 }
@@ -87,6 +93,8 @@ impl From<Error> for Failure {
         let status = match &error {
             Error::Syntax(_) => Status::PODFIT_BAD_JSON,
             Error::Input(cause) if cause.kind() == ErrorKind::Limit => Status::PODFIT_LIMIT,
+            Error::Input(cause) if cause.kind() == ErrorKind::Policy => Status::PODFIT_POLICY,
+            Error::WatchEnded(_) => Status::PODFIT_WATCH_ENDED,
             Error::Input(_) => Status::PODFIT_BAD_OBJECT,
             Error::BadName(_) => Status::PODFIT_BAD_ARGUMENT,
             Error::ShortBuffer { .. } => Status::PODFIT_SHORT_BUFFER,

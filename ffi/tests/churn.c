@@ -3,6 +3,8 @@
 //
 //   churn OPERATIONS
 
+#define _POSIX_C_SOURCE 200809L
+
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +15,7 @@ enum { NODES = 200, PODS = 4000, SERVICES = 20, LIVE_APPS = 100, PROBES = 16, UN
 
 // A node, a pod or a Service. Names are numbers, and 0 is none.
 typedef struct {
-    uint32_t name, revision, app, node;
+    uint32_t name, uid, revision, app, node, nominated;
     bool assumed;
 } object;
 
@@ -70,10 +72,11 @@ static const char *rules_of(uint32_t app) {
 static podfit_str pod_json(object pod) {
     return text("{'apiVersion':'v1', 'kind':'Pod', 'metadata':{'name':'pod-%u', 'namespace':'team-%u', 'uid':'%u',"
                 " 'labels':{'app':'app-%u', 'revision':'%u'}}, 'spec':{%s %s 'priority':%u, 'containers':[{'name':'main',"
-                " 'image':'app-%u:1', 'resources':{'requests':{'cpu':'%um', 'memory':'%uMi'}}}]}}",
-                pod.name, pod.app / 16, pod.name, pod.app, pod.revision, rules_of(pod.app),
+                " 'image':'app-%u:1', 'resources':{'requests':{'cpu':'%um', 'memory':'%uMi'}}}]}%s}",
+                pod.name, pod.app / 16, pod.uid, pod.app, pod.revision, rules_of(pod.app),
                 pod.node ? text("'nodeName':'node-%u',", pod.node).data : "", pod.app % 5, pod.app,
-                pod.app % 13 ? 100 + pod.app * 37 % 1500 : 20000, 64 + pod.app * 91 % 4000);
+                pod.app % 13 ? 100 + pod.app * 37 % 1500 : 20000, 64 + pod.app * 91 % 4000,
+                pod.nominated ? text(", 'status':{'nominatedNodeName':'node-%u'}", pod.nominated).data : "");
 }
 
 static podfit_str service_json(object service) {
@@ -83,16 +86,24 @@ static podfit_str service_json(object service) {
 
 static podfit_str key_of(object pod) { return text("team-%u/pod-%u", pod.app / 16, pod.name); }
 
-static object new_object(void) { return (object){.name = ++last_name, .app = first_app + draw(LIVE_APPS)}; }
+static object new_object(void) {
+    last_name++;
+    return (object){.name = last_name, .uid = last_name, .app = first_app + draw(LIVE_APPS)};
+}
+
+// Each sends a bare object or a line of a watch.
+static podfit_str line(const char *type, podfit_str json) { return text("{'type':'%s', 'object':%s}", type, json.data); }
+static void put(podfit_str json) { OK(draw(2) ? podfit_put(cluster, json) : podfit_watch(cluster, line("MODIFIED", json))); }
+static void delete(podfit_str json) { OK(draw(2) ? podfit_delete(cluster, json) : podfit_watch(cluster, line("DELETED", json))); }
 
 static void change(object *where, podfit_str (*json)(object)) {
     object now = where->name ? *where : new_object();
     if (where->name && draw(4) == 0) {
-        OK(podfit_delete(cluster, json(now)));
+        delete(json(now));
         now.name = 0;
     } else {
         now.revision = ++last_name;
-        OK(podfit_put(cluster, json(now)));
+        put(json(now));
     }
     record(where, now);
 }
@@ -118,13 +129,26 @@ static void change_pod(object *where) {
     if (!pod.name) {
         pod = new_object();
         pod.node = draw(3) ? 0 : nodes[draw(NODES)].name;
-        OK(podfit_put(cluster, pod_json(pod)));
+        put(pod_json(pod));
     } else if (draw(5) == 0) {
-        OK(draw(2) ? podfit_delete(cluster, pod_json(pod)) : podfit_delete_pod(cluster, key_of(pod)));
+        if (draw(2)) {
+            delete(pod_json(pod));
+        } else {
+            OK(podfit_delete_pod(cluster, key_of(pod)));
+        }
         pod.name = 0;
+    } else if (draw(10) == 0) {
+        // It is made anew, and word that the old one has gone comes late.
+        pod = (object){.name = pod.name, .uid = ++last_name, .app = pod.app};
+        put(pod_json(pod));
+        OK(podfit_watch(cluster, line("DELETED", pod_json(*where))));
+    } else if (!pod.node && draw(8) == 0) {
+        pod.nominated = nodes[draw(NODES)].name;
+        OK(podfit_nominate(cluster, key_of(pod), pod.nominated ? node_named(cluster, text("node-%u", pod.nominated).data) : 0));
     } else if (!pod.node) {
         pod.node = schedule(pod);
         pod.assumed = pod.node != 0;
+        pod.nominated = pod.assumed ? 0 : pod.nominated;
     } else if (pod.assumed && draw(4) == 0) {
         OK(podfit_unbind(cluster, key_of(pod)));
         pod.node = 0, pod.assumed = false;
@@ -134,7 +158,7 @@ static void change_pod(object *where) {
         pod.assumed = pod.assumed && draw(2);
         object sent = pod;
         sent.node = pod.assumed ? 0 : pod.node;
-        OK(podfit_put(cluster, pod_json(sent)));
+        put(pod_json(sent));
     }
     record(where, pod);
 }
@@ -165,6 +189,26 @@ static void operate(void) {
     }
 }
 
+// Sends a new list, as after a watch has broken off, during which some of the objects went.
+static void list_again(const char *kind, object *objects, size_t count, podfit_str (*json)(object)) {
+    char *list;
+    size_t len, listed = 0;
+    FILE *out = open_memstream(&list, &len);
+    fprintf(out, "{\"kind\": \"%sList\", \"items\": [", kind);
+    for (object *it = objects; it < objects + count; it++) {
+        it->name = draw(10) ? it->name : 0;
+        if (it->name) {
+            object sent = *it;
+            sent.node = sent.assumed ? 0 : sent.node;
+            fprintf(out, "%s%s", listed++ ? "," : "", json(sent).data);
+        }
+    }
+    fputs("]}", out);
+    fclose(out);
+    OK(podfit_replace(cluster, PODFIT_STR(kind), PODFIT_STR(list)));
+    free(list);
+}
+
 static void put_all(podfit_cluster *fresh, const object *objects, size_t count, podfit_str (*json)(object)) {
     for (size_t i = 0; i < count; i++) {
         if (objects[i].name) {
@@ -184,6 +228,16 @@ static void ask(podfit_cluster *asked, const podfit_pod *pod, FILE *answers) {
     OK(podfit_preemption(asked, pod, &node, victims, sizeof victims, NULL));
     fprintf(answers, "%s\n%s %s\n", json, name_of(asked, node), victims);
     free(json);
+    podfit_node best[4];
+    size_t count;
+    for (int preempting = 0; preempting < 2; preempting++) {
+        OK(preempting ? podfit_preemption_candidates(asked, pod, NULL, best, LENGTH(best), &count)
+                      : podfit_best(asked, pod, NULL, best, NULL, LENGTH(best), &count));
+        for (size_t i = 0; i < count; i++) {
+            OK(podfit_victims(asked, pod, best[i], victims, sizeof victims, NULL));
+            fprintf(answers, "%s %s\n", name_of(asked, best[i]), victims);
+        }
+    }
     for (size_t i = 0; i < NODES; i++) {
         if (nodes[i].name) {
             size_t slot = PODFIT_SLOT(node_named(asked, text("node-%u", nodes[i].name).data));
@@ -203,6 +257,17 @@ static void ask(podfit_cluster *asked, const podfit_pod *pod, FILE *answers) {
 static FILE *answers_of(podfit_cluster *asked, const podfit_pod *veteran) {
     FILE *answers = tmpfile();
     fprintf(answers, "%zu nodes, %zu pods\n", info_of(asked).nodes, info_of(asked).pods);
+    static double allocatable[NODES + PODS], available[NODES + PODS];
+    OK(podfit_resource(asked, text("cpu"), allocatable, available, LENGTH(available)));
+    for (const object *it = nodes; it < nodes + NODES; it++) {
+        if (it->name) {
+            podfit_node node = node_named(asked, text("node-%u", it->name).data);
+            char keys[8192];
+            size_t len;
+            OK(podfit_node_pods(asked, node, keys, sizeof keys, &len));
+            fprintf(answers, "%g of %g, %zu\n", available[PODFIT_SLOT(node)], allocatable[PODFIT_SLOT(node)], len);
+        }
+    }
     ask(asked, veteran, answers);
     for (uint32_t probe = 0; probe < PROBES; probe++) {
         podfit_pod *pod;
@@ -242,6 +307,11 @@ int main(int argc, char **argv) {
 
     double worst = 0;
     for (int round = 1; round <= ROUNDS; round++) {
+        const podfit_str policy = round % 2 ? PODFIT_STR("") : PODFIT_STR("request.cpu * free.pods - free.cpu");
+        OK(podfit_set_policy(cluster, policy));
+        list_again("Node", nodes, NODES, node_json);
+        list_again("Service", services, SERVICES, service_json);
+        list_again("Pod", pods, PODS, pod_json);
         for (size_t done = 0; done < operations / ROUNDS || in_transaction; done++) {
             operate();
         }
@@ -251,6 +321,7 @@ int main(int argc, char **argv) {
         podfit_cluster *fresh;
         podfit_pod *recruit;
         OK(podfit_cluster_new(NULL, &fresh));
+        OK(podfit_set_policy(fresh, policy));
         put_all(fresh, nodes, NODES, node_json);
         put_all(fresh, services, SERVICES, service_json);
         put_all(fresh, pods, PODS, pod_json);

@@ -209,6 +209,13 @@ macro_rules! stores {
                 }
             }
 
+            /// The keys of all the objects that manifests call `kind`, nodes and pods aside.
+            pub fn keys_of_kind(&self, kind: &str) -> Vec<Key> {
+                let identities = std::iter::empty()$(.chain(self.$field.iter().map(|it| (it.identity(), $name))))*;
+                let of_kind = identities.filter(|((.., own), name)| own.map_or(*name == kind, |it| it.name() == kind));
+                of_kind.map(|((namespace, name, _), _)| Key::new(&namespace.into(), &name.into())).collect()
+            }
+
             /// Hands over any object but a node or a pod.
             pub fn dispatch(object: Object, receiver: &mut impl Receiver) {
                 match object {

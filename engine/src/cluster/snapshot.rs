@@ -230,6 +230,11 @@ impl Snapshot {
         }
     }
 
+    /// Those of a kind, by the name that manifests give it. It reads every object.
+    pub fn keys_of_kind(&self, kind: &str) -> Vec<Key> {
+        self.objects.keys_of_kind(kind)
+    }
+
     pub fn count<T: Stored>(&self) -> usize {
         T::store(&self.objects).len()
     }

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::random::Random;
 use crate::error::Warnings;
-use crate::input::{self, Interner};
+use crate::input::Interner;
+use crate::input::watch::Reader;
 use crate::model::Object;
 use crate::model::names::{HOSTNAME, ZONE};
 
@@ -16,10 +17,15 @@ const DEPLOYMENTS: [(usize, usize); 7] = [(6, 1), (10, 2), (10, 3), (6, 5), (5, 
 /// With a namespace for each team, and as many teams as make about so many pods.
 pub fn cluster(nodes: usize, pods: usize, seed: u64) -> impl Iterator<Item = Object> + Send {
     let teams = (0..pods / PODS_OF_A_TEAM).flat_map(move |index| team(index, Random::new((seed << 32) + index as u64)));
+    objects((0..nodes).flat_map(node).chain(platform(nodes)).chain(teams))
+}
+
+pub fn objects(manifests: impl Iterator<Item = Value> + Send) -> impl Iterator<Item = Object> + Send {
     let mut interner = Interner::default();
-    (0..nodes).flat_map(node).chain(platform(nodes)).chain(teams).flat_map(move |manifest| {
-        let read = input::json(&manifest.to_string(), &mut interner, &mut Warnings::default());
-        read.flatten().expect("the manifest is valid")
+    manifests.flat_map(move |manifest| {
+        let reader = Reader { interner: &mut interner, warnings: &mut Warnings::default() };
+        let read = reader.objects(&manifest.to_string(), None).flatten().expect("the manifest is valid");
+        read.into_iter().map(|(object, _)| object)
     })
 }
 

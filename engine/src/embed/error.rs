@@ -12,7 +12,7 @@ pub enum Error {
     /// The text is not JSON.
     #[error(transparent)]
     Syntax(crate::Error),
-    /// The JSON or the table is not valid, or is past a limit.
+    /// The JSON or the table is not valid or is past a limit, or the policy has failed.
     #[error(transparent)]
     Input(#[from] crate::Error),
     /// A name or a key is malformed.
@@ -49,6 +49,9 @@ pub enum Error {
     /// The pod is on no node.
     #[error("pod {0} is on no node")]
     NotBound(String),
+    /// The API server has ended the watch, in these words. Its kind must be listed again.
+    #[error("the watch has ended: {0}")]
+    WatchEnded(String),
     /// The API server would refuse the pod, in these words.
     #[error("{0}")]
     Rejected(String),

@@ -27,12 +27,12 @@ impl LiveCluster {
         self.placer.begin();
         let nodes = self.try_gang(&pods, Membership { minimum, topology, ..Membership::of("(gang)".into()) });
         self.placer.rollback();
-        let nodes = nodes?;
+        let nodes = self.placer.check_policy().map_err(Into::into).and(nodes)?;
         self.atomically(|live| {
-            let bind = |(pod, node): (Pod, Option<_>)| {
-                node.map(|node| live.assume(pod, node).map(|()| live.public(node))).transpose()
+            let bind = |((pod, node), (compiled, _)): ((Pod, Option<_>), &(&CompiledPod, &str))| {
+                node.map(|node| live.assume(compiled, pod, node).map(|()| live.public(node))).transpose()
             };
-            pods.into_iter().zip(nodes).map(bind).collect()
+            pods.into_iter().zip(nodes).zip(members).map(bind).collect()
         })
     }
 

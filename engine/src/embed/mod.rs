@@ -7,7 +7,9 @@ mod error;
 mod gangs;
 mod node_id;
 mod placing;
+mod preempting;
 mod reading;
+mod uids;
 mod watching;
 
 use std::sync::Arc;
@@ -17,11 +19,13 @@ use ahash::AHashMap;
 pub use deciding::{Choices, NO_SCORE, Preemption};
 pub use error::{Error, Result};
 pub use node_id::NodeId;
+use uids::Uids;
 
 use crate::cluster::{self, PodId, Snapshot};
 use crate::control::version;
 use crate::error::{Warning, Warnings};
 use crate::input::Interner;
+use crate::input::watch::Uid;
 use crate::model::{Basis, KubernetesVersion, Pod, Seen, names};
 use crate::options::options;
 use crate::policy::Policy;
@@ -45,6 +49,7 @@ options! {
 #[derive(Clone, Debug)]
 pub struct CompiledPod {
     pod: Pod,
+    uid: Uid,
     lineage: u64,
 }
 
@@ -61,8 +66,10 @@ pub struct LiveCluster {
     lineage: u64,
     layout: u64,
     reservations: Reservations,
-    /// The layout and the reservations when each open transaction began.
-    saved: Vec<(u64, Reservations)>,
+    pod_uids: Uids,
+    node_uids: Uids,
+    /// The layout, the reservations and the uids when each open transaction began.
+    saved: Vec<(u64, Reservations, [Uids; 2])>,
     warnings: Warnings,
     /// With the number of objects that it has read.
     interner: (Interner, usize),
@@ -87,6 +94,8 @@ impl Clone for LiveCluster {
             placer: self.placer.fork(),
             runtime: self.runtime.clone(),
             reservations: self.reservations.clone(),
+            pod_uids: self.pod_uids.clone(),
+            node_uids: self.node_uids.clone(),
             saved: Vec::new(),
             warnings: self.warnings.clone(),
             interner: Default::default(),
@@ -116,9 +125,20 @@ impl LiveCluster {
 
     pub(crate) fn holding(snapshot: Snapshot, warnings: Warnings, options: &LiveOptions) -> Self {
         let runtime = Runtime { seed: options.seed, threads: options.threads, ..Runtime::default() };
-        let (reservations, saved, interner): (Arc<_>, _, _) = Default::default();
+        let (reservations, pod_uids, node_uids, saved, interner): (Arc<_>, _, _, _, _) = Default::default();
         let placer = Placer::new(snapshot, &runtime);
-        Self { placer, runtime, lineage: unique(), layout: unique(), reservations, saved, warnings, interner }
+        Self {
+            placer,
+            runtime,
+            lineage: unique(),
+            layout: unique(),
+            reservations,
+            pod_uids,
+            node_uids,
+            saved,
+            warnings,
+            interner,
+        }
     }
 
     /// Chooses nodes by `policy` from now on, or with `None` by the profile's scores. Clones keep it.
@@ -217,7 +237,7 @@ impl LiveCluster {
     /// Opens a transaction.
     pub fn begin(&mut self) {
         self.placer.begin();
-        self.saved.push((self.layout, self.reservations.clone()));
+        self.saved.push((self.layout, self.reservations.clone(), [self.pod_uids.clone(), self.node_uids.clone()]));
     }
 
     /// How many are open.
@@ -234,9 +254,9 @@ impl LiveCluster {
 
     /// Closes the innermost and undoes its changes.
     pub fn rollback(&mut self) -> Result<()> {
-        let (layout, reservations) = self.saved.pop().ok_or(Error::NoTransaction)?;
+        let (layout, reservations, uids) = self.saved.pop().ok_or(Error::NoTransaction)?;
         self.placer.rollback();
-        self.reservations = reservations;
+        (self.reservations, [self.pod_uids, self.node_uids]) = (reservations, uids);
         if layout != self.layout {
             self.layout = unique();
         }

@@ -37,13 +37,13 @@ impl LiveCluster {
         let replica = self.replica(pod, name)?;
         let node = self.placer.choose_among(&replica, offered, extra);
         self.placer.check_policy()?;
-        node.map(|node| self.assume(replica, node).map(|()| self.public(node))).transpose()
+        node.map(|node| self.assume(pod, replica, node).map(|()| self.public(node))).transpose()
     }
 
     /// Binds a replica to a node of the caller's choosing, whether it fits there or not.
     pub fn bind(&mut self, pod: &CompiledPod, name: &str, node: NodeId) -> Result<()> {
         let (replica, node) = (self.replica(pod, name)?, self.private(node)?);
-        self.assume(replica, node)
+        self.assume(pod, replica, node)
     }
 
     pub(super) fn replica(&self, compiled: &CompiledPod, name: &str) -> Result<Pod> {
@@ -54,15 +54,21 @@ impl LiveCluster {
         }
         match self.placer.find_pod(pod.namespace(), name) {
             Some(id) if self.placer.pod(id).node.is_some() => Err(Error::AlreadyBound(pod.key().to_string())),
-            _ => Ok(pod),
+            Some(id) => {
+                pod.status.nominated_node = self.placer.pod(id).status.nominated_node.clone();
+                Ok(pod)
+            }
+            None => Ok(pod),
         }
     }
 
-    pub(super) fn assume(&mut self, mut pod: Pod, node: cluster::NodeId) -> Result<()> {
+    pub(super) fn assume(&mut self, compiled: &CompiledPod, mut pod: Pod, node: cluster::NodeId) -> Result<()> {
         let reservations = self.placer.reservations(&pod, node);
         (pod.node, pod.status.assumed, pod.status.nominated_node) =
             (Some(self.placer.node(node).name.clone()), true, None);
+        let uid = if pod.name == compiled.pod.name { compiled.uid } else { 0 };
         let id = self.placer.put_pod(pod)?;
+        self.pod_uids.note(id.index(), self.placer.sequence(id), uid);
         reservations.iter().for_each(|reservation| reservation.apply(&mut self.placer));
         if !reservations.is_empty() {
             Arc::make_mut(&mut self.reservations).insert(id, reservations);

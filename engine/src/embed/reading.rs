@@ -35,7 +35,7 @@ impl LiveCluster {
         let mut pods = Vec::from_iter(self.placer.pending().into_iter().map(|id| self.placer.pod(id).clone()));
         pods.retain(|pod| pod.rules().scheduling_gates.is_empty());
         pods.sort_by_key(|pod| std::cmp::Reverse(pod.priority()));
-        pods.into_iter().map(|pod| self.compiled(pod)).collect()
+        pods.into_iter().map(|pod| self.compiled(pod, 0)).collect()
     }
 }
 

@@ -1,25 +1,57 @@
 //! Following a watch.
 
+use ahash::AHashSet;
+
 use super::{CompiledPod, Error, LiveCluster, NodeId, Result, unique};
 use crate::admission::{Admission, Mode};
 use crate::control::{resource_claims, with_allocatable};
 use crate::input;
 use crate::input::table::{self, TableSource};
+use crate::input::watch::{Event, Reader, Uid};
 use crate::model::*;
 
 impl LiveCluster {
     /// Adds or replaces an object, or every item of a list, from Kubernetes JSON.
     ///
-    /// A pod that was bound here stays on its node through updates that do not yet show the binding.
+    /// A pod that was bound here stays on its node through updates that do not yet show the binding. A pod or a node with
+    /// a new uid takes nothing over from the one before it.
     pub fn put(&mut self, json: &str) -> Result<()> {
-        let objects = self.read(json)?;
+        let objects = self.read(json, None)?;
         self.put_all(objects)
+    }
+
+    /// Applies one line of a watch. The deletion of a pod or a node that has since been made anew changes nothing.
+    pub fn watch(&mut self, line: &str) -> Result<()> {
+        self.interner.1 += 1;
+        match self.reader().line(line).map_err(Error::Syntax)?? {
+            Event::Present(objects) => return self.put_all(objects),
+            Event::Deleted(Some((kind, key, uid))) if !self.has_another(&kind, &key, uid) => self.remove(&kind, key),
+            Event::Deleted(_) => {}
+            Event::Ended(why) => return Err(Error::WatchEnded(why)),
+        }
+        Ok(())
+    }
+
+    /// Puts a whole list of one kind, such as `Pod`, and deletes the others of that kind.
+    pub fn replace(&mut self, kind: &str, list: &str) -> Result<()> {
+        let objects = self.read(list, Some(kind))?;
+        // Nodes and pods have ids and bindings to keep. The others can all go, and come again.
+        let listed = AHashSet::from_iter(objects.iter().filter_map(|(object, _)| Some(identity(object)?.1)));
+        let held = match kind {
+            "Node" => self.placer.nodes().map(|(_, node)| Key::global(&node.name)).collect(),
+            "Pod" => self.placer.pods().map(|(_, pod)| key_of(pod)).collect(),
+            _ => self.placer.keys_of_kind(kind),
+        };
+        self.atomically(|live| {
+            held.into_iter().filter(|key| !listed.contains(key)).for_each(|key| live.remove(kind, key));
+            live.put_all(objects)
+        })
     }
 
     /// Adds or replaces the nodes of a table.
     pub fn put_node_table(&mut self, source: &TableSource) -> Result<()> {
         let objects = table::nodes(source, &mut self.warnings)?;
-        self.put_all(objects)
+        self.put_all(objects.into_iter().map(|object| (object, 0)).collect())
     }
 
     /// Adds or replaces the pods of a table. A row with `replicas` is refused, since nothing here expands it.
@@ -28,27 +60,50 @@ impl LiveCluster {
         if objects.iter().any(|object| matches!(object, Object::Workload(_))) {
             return Err(crate::Error::input("expected a row for each pod").in_field("replicas").into());
         }
-        self.put_all(objects)
+        self.put_all(objects.into_iter().map(|object| (object, 0)).collect())
     }
 
-    fn read(&mut self, json: &str) -> Result<Vec<Object>> {
+    fn reader(&mut self) -> Reader<'_> {
         // The interner holds on to all that it has seen, so it starts again before that could outgrow the cluster.
         if self.interner.1 > 256 + self.placer.pod_count() / 8 {
             self.interner = Default::default();
         }
-        let objects = input::json(json, &mut self.interner.0, &mut self.warnings).map_err(Error::Syntax)??;
+        Reader { interner: &mut self.interner.0, warnings: &mut self.warnings }
+    }
+
+    fn read(&mut self, json: &str, kind: Option<&str>) -> Result<Vec<(Object, Uid)>> {
+        let objects = self.reader().objects(json, kind).map_err(Error::Syntax)??;
         self.interner.1 += objects.len();
         Ok(objects)
     }
 
-    fn put_all(&mut self, mut objects: Vec<Object>) -> Result<()> {
+    fn put_all(&mut self, mut objects: Vec<(Object, Uid)>) -> Result<()> {
         match objects.len() {
             1 => self.put_one(objects.remove(0)),
             _ => self.atomically(|live| objects.into_iter().try_for_each(|object| live.put_one(object))),
         }
     }
 
-    fn put_one(&mut self, object: Object) -> Result<()> {
+    /// Whether the pod or node of that name is known to have some other uid.
+    fn has_another(&self, kind: &str, key: &Key, uid: Uid) -> bool {
+        let Self { placer, pod_uids, node_uids, .. } = self;
+        let pod = || placer.find_pod(&key.namespace, &key.name);
+        match kind {
+            "Pod" => pod().is_some_and(|id| pod_uids.differs(id.index(), placer.sequence(id), uid)),
+            "Node" => {
+                placer.find_node(&key.name).is_some_and(|id| node_uids.differs(id.index(), placer.node_stamp(id), uid))
+            }
+            _ => false,
+        }
+    }
+
+    fn put_one(&mut self, (object, uid): (Object, Uid)) -> Result<()> {
+        if let Some((kind, key)) = identity(&object).filter(|(kind, key)| self.has_another(kind, key, uid)) {
+            return self.atomically(|live| {
+                live.remove(kind, key);
+                live.put_one((object, uid))
+            });
+        }
         let before = (self.node_count(), self.slots());
         if before.1 >= 1 << NodeId::SLOT_BITS && matches!(object, Object::Node(_) | Object::Pod(_)) {
             return Err(
@@ -58,9 +113,10 @@ impl LiveCluster {
         match object {
             Object::Node(node) => {
                 let node = with_allocatable(&self.placer, node);
-                self.placer.put_node(node)?;
+                let id = self.placer.put_node(node)?;
+                self.node_uids.note(id.index(), self.placer.node_stamp(id), uid);
             }
-            Object::Pod(pod) => self.put_pod(pod)?,
+            Object::Pod(pod) => self.put_pod(pod, uid)?,
             other => self.placer.put(other)?,
         }
         if before != (self.node_count(), self.slots()) {
@@ -69,7 +125,7 @@ impl LiveCluster {
         Ok(())
     }
 
-    fn put_pod(&mut self, mut pod: Pod) -> Result<()> {
+    fn put_pod(&mut self, mut pod: Pod, uid: Uid) -> Result<()> {
         if pod.node.is_some() && !pod.status.exists {
             // Written by hand, so it lacks what an API server fills in.
             pod.template = Admission::new().running(&self.placer, &pod.template);
@@ -82,15 +138,20 @@ impl LiveCluster {
             (pod.node, pod.status.assumed) = (self.placer.pod(id).node.clone(), true);
         }
         let is_confirmed = !pod.status.assumed;
-        self.placer.put_pod(pod)?;
+        let id = self.placer.put_pod(pod)?;
+        self.pod_uids.note(id.index(), self.placer.sequence(id), uid);
         assumed.filter(|_| is_confirmed).into_iter().for_each(|id| self.keep_reservations(id));
         Ok(())
     }
 
     /// Deletes the object of the same kind, namespace and name, if there is one. A node's pods stay.
     pub fn delete(&mut self, json: &str) -> Result<()> {
-        let Some((kind, key)) = input::identity(json).map_err(Error::Syntax)?? else { return Ok(()) };
-        match (kind.as_str(), WorkloadKind::from_name(&kind)) {
+        input::identity(json).map_err(Error::Syntax)??.into_iter().for_each(|(kind, key)| self.remove(&kind, key));
+        Ok(())
+    }
+
+    fn remove(&mut self, kind: &str, key: Key) {
+        match (kind, WorkloadKind::from_name(kind)) {
             (_, Some(kind)) => {
                 _ = self.placer.remove_workload(&WorkloadKey { namespace: key.namespace, name: key.name, kind })
             }
@@ -105,7 +166,6 @@ impl LiveCluster {
             }
             (kind, _) => self.placer.remove_of_kind(kind, &key),
         }
-        Ok(())
     }
 
     /// Deletes the pod `NAMESPACE/NAME`, if there is one.
@@ -121,18 +181,18 @@ impl LiveCluster {
 
     /// Compiles a Pod without adding it. One that has no `uid` first goes through admission, quota aside.
     pub fn compile(&mut self, json: &str) -> Result<CompiledPod> {
-        match <[Object; 1]>::try_from(self.read(json)?) {
-            Ok([Object::Pod(pod)]) => self.compiled(pod),
+        match <[_; 1]>::try_from(self.read(json, None)?) {
+            Ok([(Object::Pod(pod), uid)]) => self.compiled(pod, uid),
             _ => Err(crate::Error::input("expected one Pod").into()),
         }
     }
 
     /// Compiles the pod `NAMESPACE/NAME` that the cluster holds.
     pub fn compile_stored(&mut self, key: &str) -> Result<CompiledPod> {
-        self.compiled(self.placer.pod(self.stored(key)?).clone())
+        self.compiled(self.placer.pod(self.stored(key)?).clone(), 0)
     }
 
-    pub(super) fn compiled(&mut self, mut pod: Pod) -> Result<CompiledPod> {
+    pub(super) fn compiled(&mut self, mut pod: Pod, uid: Uid) -> Result<CompiledPod> {
         if !pod.status.exists {
             let admitted = Admission::new().template(&self.placer, &pod.template, Mode::New);
             pod.template = admitted.map_err(|rejection| Error::Rejected(rejection.message(&pod.name).to_string()))?;
@@ -140,6 +200,19 @@ impl LiveCluster {
         resource_claims::warn(&self.placer, &pod, &mut self.warnings);
         let status =
             PodStatus { exists: true, ready: true, nominated_node: pod.status.nominated_node, ..PodStatus::default() };
-        Ok(CompiledPod { pod: Pod { node: None, status, ..pod }, lineage: self.lineage })
+        Ok(CompiledPod { pod: Pod { node: None, status, ..pod }, uid, lineage: self.lineage })
     }
+}
+
+/// The kind and the key of a pod or a node.
+fn identity(object: &Object) -> Option<(&'static str, Key)> {
+    match object {
+        Object::Pod(pod) => Some(("Pod", key_of(pod))),
+        Object::Node(node) => Some(("Node", Key::global(&node.name))),
+        _ => None,
+    }
+}
+
+fn key_of(pod: &Pod) -> Key {
+    Key::new(pod.namespace(), &pod.name.as_str().into())
 }

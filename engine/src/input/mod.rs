@@ -19,6 +19,7 @@ pub mod table;
 
 mod time;
 pub mod usage;
+pub mod watch;
 mod words;
 
 pub use digest::digest;
@@ -42,22 +43,6 @@ pub fn read(
     warnings: &mut Warnings,
 ) -> Result<Vec<Object>> {
     load::load(sources, namespace, runtime, warnings)
-}
-
-/// The objects in a piece of JSON, as an API server sends it, read on this thread. The outer error is one of syntax.
-pub fn json(text: &str, interner: &mut Interner, warnings: &mut Warnings) -> Result<Result<Vec<Object>>> {
-    syntax::json_document(text, |document| {
-        let mut decoder = decode::Decoder::new(interner, "JSON", "default").watching();
-        decoder.document(document, false)?;
-        let mut decoded = decoder.finish();
-        if !decoded.unnamed.is_empty() {
-            return Err(Error::input("required, but missing").in_field("metadata.name"));
-        }
-        warnings.merge(&decoded.warnings);
-        // A watch brings an operator's pods themselves.
-        decoded.objects.retain(|object| !matches!(object, Object::Resource(_)));
-        Ok(decoded.objects)
-    })
 }
 
 /// The text of an object, with every scalar as a string. `None` unless it is a map in JSON.

@@ -84,6 +84,16 @@ impl Cycle<'_> {
         best.map(|(chosen, victims)| Preemption { node: view.table.id(chosen.row as usize), victims })
     }
 
+    /// Each of `rows` where evictions would make room for a pod that is eligible, the least harmful first.
+    pub fn preemptions(&mut self, rows: Option<Bits>) -> Vec<Preemption> {
+        let (view, mut resolvable) = (self.view, self.diagnose().resolvable);
+        rows.iter().for_each(|rows| resolvable &= rows);
+        resolvable.iter().for_each(|row| self.tenants.load(view, row));
+        let mut found = Vec::from_iter(resolvable.iter().filter_map(|row| Some((self.victims(row).ok()?, row))));
+        found.sort_by_key(|((harm, _), row)| (*harm, view.table.rank(*row)));
+        found.into_iter().map(|((_, victims), row)| Preemption { node: view.table.id(row), victims }).collect()
+    }
+
     /// The sentence that says why no eviction would help.
     pub fn preemption_refusal(&mut self) -> Text {
         let (view, resolvable, mut reasons) = (self.view, self.diagnose().resolvable, Reasons::default());

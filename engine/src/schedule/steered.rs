@@ -1,6 +1,7 @@
 //! What a placer does for a caller who steers its decisions, or makes them.
 
 use super::placer::{Placer, rows_of};
+use super::preemption::Preemption;
 use super::steering::Steering;
 use crate::cluster::{NodeId, PodId};
 use crate::error::Result;
@@ -36,6 +37,12 @@ impl Placer {
             None if cycle.fits(row) => Ok(()),
             None => cycle.verdict(&NodeInfo::new(cycle.view, row)),
         }
+    }
+
+    /// Each of the nodes `offered` where evictions would make room, the least harmful first.
+    pub fn preemptions(&mut self, pod: &Pod, offered: Option<&[NodeId]>) -> Vec<Preemption> {
+        let mut cycle = self.cycle(pod);
+        if cycle.ineligibility().is_none() { cycle.preemptions(rows_of(cycle.view, offered)) } else { Vec::new() }
     }
 
     /// The `count` best of the nodes `offered`, with the policy's values or else the totals. Ties are in name order.

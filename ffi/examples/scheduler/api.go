@@ -12,6 +12,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"podfit"
 )
 
 // fields is a JSON object on its way out.
@@ -93,14 +95,14 @@ func (c *client) send(method, path string, body fields) error {
 }
 
 // bind settles a pod's claims and then the pod, as kube-scheduler does.
-func (c *client) bind(pod *object, node string, reservations []reservation) error {
+func (c *client) bind(pod *object, node string, reservations []podfit.Reservation) error {
 	namespace := pod.Metadata.Namespace
 	for _, reserved := range reservations {
-		path := "/api/v1/namespaces/" + namespace + "/persistentvolumeclaims/" + reserved.claim
+		path := "/api/v1/namespaces/" + namespace + "/persistentvolumeclaims/" + reserved.Claim
 		patch := fields{"metadata": fields{"annotations": fields{"volume.kubernetes.io/selected-node": node}}}
-		if reserved.volume != "" {
-			path = "/api/v1/persistentvolumes/" + reserved.volume
-			patch = fields{"spec": fields{"claimRef": fields{"namespace": namespace, "name": reserved.claim}}}
+		if reserved.Volume != "" {
+			path = "/api/v1/persistentvolumes/" + reserved.Volume
+			patch = fields{"spec": fields{"claimRef": fields{"namespace": namespace, "name": reserved.Claim}}}
 		}
 		if err := c.send(http.MethodPatch, path, patch); err != nil {
 			return err

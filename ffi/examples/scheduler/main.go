@@ -12,6 +12,8 @@ import (
 	"log"
 	"os"
 	"strings"
+
+	"podfit"
 )
 
 func main() {
@@ -32,15 +34,15 @@ func run(server, caFile, tokenFile, config string, names []string) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := newCluster()
+	cluster, err := podfit.New()
 	if err != nil {
 		return err
 	}
-	defer cluster.free()
+	defer cluster.Close()
 	if config != "" {
 		text, err := os.ReadFile(config)
 		if err == nil {
-			err = cluster.put(text)
+			err = cluster.Put(text)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", config, err)

@@ -4,9 +4,12 @@ import (
 	"container/heap"
 	"errors"
 	"log"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
+
+	"podfit"
 )
 
 const (
@@ -17,7 +20,7 @@ const (
 // scheduler keeps its state on one goroutine. Writes run on others, so the next pod never waits for the network.
 type scheduler struct {
 	api     *client
-	cluster cluster
+	cluster *podfit.Cluster
 	names   []string
 	// known has every pod, and pending those that we are to place.
 	known    map[string]*object
@@ -31,7 +34,7 @@ type scheduler struct {
 	later chan func() error
 }
 
-func newScheduler(api *client, cluster cluster, names []string) *scheduler {
+func newScheduler(api *client, cluster *podfit.Cluster, names []string) *scheduler {
 	return &scheduler{
 		api: api, cluster: cluster, names: names,
 		known: map[string]*object{}, pending: map[string]*pod{},
@@ -41,12 +44,12 @@ func newScheduler(api *client, cluster cluster, names []string) *scheduler {
 
 // run returns only if podfit fails, since a scheduler with a wrong picture of the cluster should not go on.
 func (s *scheduler) run(events <-chan event) error {
-	for unlisted := len(resources); unlisted > 0; {
-		if e := <-events; e.object == nil {
-			unlisted--
-		} else if err := s.observe(e); err != nil {
+	for listed := map[string]bool{}; len(listed) < len(resources); {
+		e := <-events
+		if err := s.observe(e); err != nil {
 			return err
 		}
+		listed[e.kind] = true
 	}
 	log.Printf("ready, with %d pods to place", len(s.pending))
 	for {
@@ -82,33 +85,39 @@ func (s *scheduler) step(events <-chan event) error {
 }
 
 func (s *scheduler) observe(e event) error {
-	apply := s.cluster.put
-	if e.deleted {
-		apply = s.cluster.delete
+	s.changed = s.changed || e.kind != "Pod" || e.Object == nil
+	if e.Object != nil {
+		if e.kind == "Pod" {
+			s.track(e.Object, e.Type == "DELETED")
+		}
+		return s.cluster.Watch(e.json)
 	}
-	if err := apply(e.json); err != nil {
-		return err
+	if e.kind == "Pod" {
+		clear(s.known)
+		for _, listed := range e.Items {
+			s.track(listed, false)
+		}
+		maps.DeleteFunc(s.pending, func(key string, _ *pod) bool { return s.known[key] == nil })
 	}
-	if e.object.Kind != "Pod" {
-		s.changed = true
-		return nil
-	}
-	key, spec := e.object.key(), e.object.Spec
-	if s.known[key] = e.object; e.deleted {
+	return s.cluster.Replace(e.kind, e.json)
+}
+
+func (s *scheduler) track(now *object, deleted bool) {
+	key, spec := now.key(), now.Spec
+	if s.known[key] = now; deleted {
 		delete(s.known, key)
 	}
 	ours := slices.Contains(s.names, spec.SchedulerName) && len(spec.SchedulingGates) == 0
-	if e.deleted || spec.NodeName != "" || e.object.Metadata.DeletionTimestamp != "" || !ours {
+	if deleted || spec.NodeName != "" || now.Metadata.DeletionTimestamp != "" || !ours {
 		delete(s.pending, key)
 		s.changed = true
-		return nil
+		return
 	}
-	if s.pending[key] == nil {
+	if s.pending[key] == nil || !s.exists(s.pending[key].object) {
 		s.arrivals++
-		s.pending[key] = &pod{object: e.object, arrival: s.arrivals}
+		s.pending[key] = &pod{object: now, arrival: s.arrivals}
 	}
 	s.wake(s.pending[key])
-	return nil
 }
 
 func (s *scheduler) wake(p *pod) {
@@ -128,28 +137,38 @@ func (s *scheduler) try(p *pod) error {
 	if p.queued = false; s.pending[p.key()] != p {
 		return nil
 	}
-	d, err := s.cluster.decide(p.object)
+	compiled, err := s.cluster.CompileStored(p.key())
 	if err != nil {
 		return err
 	}
-	if d.node != "" {
-		log.Printf("%s: binding to %s", p.key(), d.node)
-		p.assumed = true
-		s.write(p, func() error { return s.api.bind(p.object, d.node, d.reservations) })
-		return nil
+	defer compiled.Close()
+	node, err := s.cluster.Place(compiled, p.Metadata.Name)
+	if err != nil || node == "" {
+		return errors.Join(err, s.makeRoom(p, compiled))
 	}
-	report := [2]string{d.message, d.nominated}
-	if report == p.reported && len(d.victims) == 0 {
-		return nil
+	log.Printf("%s: binding to %s", p.key(), node)
+	p.assumed = true
+	reservations, err := s.cluster.Reservations(p.key())
+	s.write(p, func() error { return s.api.bind(p.object, node, reservations) })
+	return err
+}
+
+// makeRoom says why a pod fits nowhere, and preempts for it if that would help.
+func (s *scheduler) makeRoom(p *pod, compiled *podfit.Pod) error {
+	message, unsaid := s.cluster.Refusal(compiled)
+	node, keys, err := s.cluster.Preemption(compiled)
+	report := [2]string{message, node}
+	if err = errors.Join(unsaid, err, s.cluster.Nominate(p.key(), node)); err != nil || report == p.reported && len(keys) == 0 {
+		return err
 	}
 	var victims []*object
-	for _, key := range d.victims {
-		log.Printf("%s: preempting %s on %s", p.key(), key, d.nominated)
+	for _, key := range keys {
+		log.Printf("%s: preempting %s on %s", p.key(), key, node)
 		victims = append(victims, s.known[key])
 	}
 	p.reported, p.victims = report, victims
 	s.write(p, func() error {
-		err := s.api.markUnschedulable(p.object, d.message, d.nominated)
+		err := s.api.markUnschedulable(p.object, message, node)
 		for _, victim := range victims {
 			if err == nil {
 				err = unlessGone(s.api.preempt(victim))
@@ -189,7 +208,7 @@ func (s *scheduler) undo(p *pod, cause error) error {
 		return nil
 	}
 	s.changed = true
-	return s.cluster.unbind(p.key())
+	return s.cluster.Unbind(p.key())
 }
 
 func unlessGone(err error) error {

@@ -13,7 +13,7 @@ typedef struct {
 #define TEST(function) {#function, function}
 
 // Each list ends with an empty entry.
-extern const test deciding_tests[], misuse_tests[], table_tests[], thread_tests[], watching_tests[];
+extern const test deciding_tests[], misuse_tests[], operating_tests[], table_tests[], thread_tests[], watching_tests[];
 
 extern podfit_cluster *cluster;
 extern podfit_pod *web;

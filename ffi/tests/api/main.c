@@ -43,7 +43,7 @@ int main(void) {
     CHECK(podfit_abi_version() == PODFIT_ABI_VERSION);
     SAME(podfit_version(), VERSION);
 
-    const test *lists[] = {deciding_tests, watching_tests, misuse_tests, table_tests, thread_tests};
+    const test *lists[] = {deciding_tests, watching_tests, operating_tests, misuse_tests, table_tests, thread_tests};
     for (size_t list = 0; list < LENGTH(lists); list++) {
         for (const test *next = lists[list]; next->run; next++) {
             OK(podfit_cluster_new(NULL, &cluster));

@@ -115,6 +115,12 @@ fn decoder_for(api_version: &str, kind: &str) -> Option<Decode> {
     KINDS.iter().find(|(known, own, _)| *known == kind && (group == *own || !group.contains('.'))).map(|it| it.2)
 }
 
+/// A digest of an object's uid, or 0 if it has none.
+pub fn uid(metadata: Value) -> u64 {
+    let uid = metadata.get("uid").str();
+    if uid.is_empty() { 0 } else { twox_hash::XxHash64::oneshot(0, uid.as_bytes()).max(1) }
+}
+
 pub fn identity(object: Value) -> Option<(String, Key)> {
     let (kind, metadata) = (object.get("kind").required().str(), object.get("metadata"));
     decoder_for(object.get("apiVersion").str(), kind)?;
@@ -193,6 +199,9 @@ impl Decoder<'_> {
     /// `kubectl get --watch` wraps each object in an event. Anything else without a kind is a mistake.
     fn kindless(&mut self, object: Value) -> Result<()> {
         match (object.get("object"), object.entries().next()) {
+            (wrapped, _) if wrapped.is_map() && self.is_watched && object.get("type").str() == "DELETED" => {
+                Err(Error::input("a DELETED line cannot be put; pass it to watch").in_field("type"))
+            }
             (wrapped, _) if wrapped.is_map() => self.item(wrapped, ("", "")),
             (_, None) => Ok(()),
             _ => Err(Error::input("required, but missing: is this a Kubernetes manifest?")
@@ -244,6 +253,7 @@ impl Decoder<'_> {
             self.announce(&header, group);
         }
         self.decoded.unnamed.extend(is_generated.then_some(self.decoded.objects.len()));
+        self.decoded.uids.extend(self.is_watched.then(|| uid(metadata)));
         self.decoded.objects.push(decoded);
         Ok(())
     }

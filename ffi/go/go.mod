@@ -1,0 +1,3 @@
+module podfit
+
+go 1.22
