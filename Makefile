@@ -81,11 +81,11 @@ fuzz:
 KUBE := $(HOME)/.cache/kube
 export KUBE_BIN ?= $(KUBE)/bin
 
-BENCH ?= race growth threads million cliffs dump planning
+BENCH ?= race scheduler_perf growth threads million cliffs dump planning policies
 
-.PHONY: kubernetes bench bench-release bench-python
+.PHONY: kubernetes bench bench-fgd bench-release bench-python
 
-bench: $(VENV)/ready $(if $(filter race,$(BENCH)),kubernetes)
+bench: $(VENV)/ready $(if $(filter race scheduler_perf,$(BENCH)),kubernetes)
 	cargo build --locked --release -p podfit -p podfit-benches
 	PYTHONPATH=benches/oracle $(BIN)/python benches/run.py $(CARGO_TARGET_DIR)/release/podfit $(BENCH)
 
@@ -101,6 +101,11 @@ $(release_tree)/target/release/podfit:
 	mkdir -p $(release_tree)
 	git archive $(RELEASE) | tar -x -C $(release_tree)
 	cd $(release_tree) && cargo build --locked --release --target-dir target
+
+bench-fgd:
+	cargo build --locked --release -p podfit
+	python3 benches/fgd.py $(CARGO_TARGET_DIR)/release/podfit $(TRACES)
+	python3 benches/fgd.py $(CARGO_TARGET_DIR)/release/podfit $(TRACES) --against most-usable
 
 bench-python: $(VENV)/ready
 	cargo build --locked --release

@@ -24,6 +24,17 @@ from generate import HOST, ZONE
 MEASURE = Path(__file__).with_name("measure.py")
 
 WORKLOADS = ["uniform", "spread", "affinity", "mixed", "distinct", "production"]
+#: Those of upstream's benchmark, but for PreemptionBasic, whose evictions need an API server that is not frozen.
+SCHEDULER_PERF = [
+    "SchedulingBasic",
+    "SchedulingPodAntiAffinity",
+    "SchedulingPodAffinity",
+    "SchedulingPreferredPodAffinity",
+    "SchedulingPreferredPodAntiAffinity",
+    "SchedulingNodeAffinity",
+    "TopologySpreading",
+    "PreferredTopologySpreading",
+]
 
 Rows = Iterator[tuple[str, ...]]
 
@@ -69,6 +80,15 @@ class Bench:
             engine, whole = race.podfit_rates(str(self.podfit), path)
             figures = peer, thorough, engine, whole, engine / peer, self.once("place", path).mib
             yield f"`{name}`", *(f"{figure:,.0f}" for figure in figures)
+
+    def scheduler_perf(self) -> Rows:
+        """Pods a second in the workloads of kube-scheduler's own benchmark, on 5,000 nodes."""
+        yield "Workload", "kube-scheduler", "podfit", "Whole process", "Ratio"
+        for name in SCHEDULER_PERF:
+            path = self.generated(name)
+            peer = race.kube_scheduler_rate(path, 2000, percentage=0)
+            engine, whole = race.podfit_rates(str(self.podfit), path)
+            yield f"`{name}`", *(f"{figure:,.0f}" for figure in (peer, engine, whole, engine / peer))
 
     def growth(self) -> Rows:
         """From 5,000 nodes to 50,000, with 30 pods for each."""
@@ -191,7 +211,7 @@ def print_table(part: Callable[[], Rows]) -> None:
 
 def main() -> None:
     parts = ["race", "growth", "threads", "versions", "million", "cliffs", "dump", "planning", "gpus", "forecast"]
-    parts += ["policies", "autoscalers"]
+    parts += ["policies", "autoscalers", "scheduler_perf"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("podfit", type=Path, help="the binary, built for release")
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -153,6 +153,11 @@ impl Warnings {
         }
     }
 
+    /// For a cause that has been put right.
+    pub(crate) fn withdraw(&mut self, code: &str) {
+        self.0.retain(|(_, warning)| warning.code != code);
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         for (cause, warning) in &other.0 {
             self.raise(warning.code, cause, || warning.message.clone());

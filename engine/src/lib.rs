@@ -39,7 +39,7 @@ pub use plan::audit::Severity;
 pub use policy::Policy;
 pub use report::{Format, Report, Table, Value};
 pub use runtime::Monitor;
-pub use simulate::replay::ReplayOptions;
+pub use simulate::replay::{QueueOrder, ReplayOptions};
 pub use simulate::{EvictionRanking, NodeAutoscaler};
 
 #[cfg(doctest)]

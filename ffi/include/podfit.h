@@ -70,7 +70,7 @@ enum podfit_status
     PODFIT_BAD_JSON = 4,
     // The JSON is not a valid object of the kind needed, or a table cannot be read.
     PODFIT_BAD_OBJECT = 5,
-    // A name, a key or a struct is malformed.
+    // A name, a key, a struct or a policy is malformed, or the call comes from a callback.
     PODFIT_BAD_ARGUMENT = 6,
     // The node is not in the cluster, or slots have changed since the `layout` given.
     PODFIT_STALE_NODE = 7,
@@ -90,6 +90,10 @@ enum podfit_status
     PODFIT_LIMIT = 14,
     // A fault in podfit. From then on the cluster answers only podfit_error and podfit_cluster_free.
     PODFIT_INTERNAL = 15,
+    // The policy's callback failed, or the policy gave NaN for a node that the pod fits.
+    PODFIT_POLICY = 16,
+    // The API server has ended the watch. List its kind again, for podfit_replace.
+    PODFIT_WATCH_ENDED = 17,
 };
 #ifndef __cplusplus
 typedef int32_t podfit_status;
@@ -160,6 +164,30 @@ typedef struct podfit_choices {
     uint64_t layout;
 } podfit_choices;
 
+// What a callback is shown: a pod, and every node before the placement, with a row for each in name order. All of it
+// lasts until the callback returns.
+typedef struct podfit_decision {
+    // sizeof(podfit_decision), as the library has it.
+    size_t size;
+    // The pod's namespace.
+    struct podfit_str pod_namespace;
+    // The pod's name.
+    struct podfit_str pod_name;
+    // How many entries each column has.
+    size_t rows;
+    // The slot of each row's node.
+    const uint32_t *slots;
+    // The profile's weighted total where the pod fits, if the callback was set with `reads_score`. Else 0.
+    const double *score;
+    // For podfit_decision_resource.
+    const void *internal;
+} podfit_decision;
+
+// Fills `values`, which starts as a zero for each row. The highest of the nodes that the pod fits wins, and the others'
+// are not read. It returns 0, or else the call that asked fails with PODFIT_POLICY. It runs on that call's thread, and
+// of this library it may call only podfit_decision_resource.
+typedef int32_t (*podfit_callback)(void *context, const struct podfit_decision *decision, double *values);
+
 // No node has this id.
 #define PODFIT_NO_NODE 0
 
@@ -213,10 +241,34 @@ podfit_status podfit_nodes(struct podfit_cluster *cluster, podfit_node *nodes, s
 // The node that a pod is on, which is PODFIT_NO_NODE if it waits or its node is not in the cluster.
 podfit_status podfit_node_of(struct podfit_cluster *cluster, struct podfit_str key, podfit_node *node);
 
+// The keys of the pods that occupy a node, terminating ones included, each followed by a newline.
+podfit_status podfit_node_pods(struct podfit_cluster *cluster,
+                               podfit_node node,
+                               char *buffer,
+                               size_t capacity,
+                               size_t *len);
+
+// Fills two columns of `len` entries by slot: what each node offers of a resource such as "cpu", and what its pods
+// leave of that. They are in cores, bytes or units, and 0 for an empty slot and for a resource that the node lacks.
+podfit_status podfit_resource(struct podfit_cluster *cluster,
+                              struct podfit_str name,
+                              double *allocatable,
+                              double *available,
+                              size_t len);
+
 // Adds or replaces a Kubernetes object, or every item of a list, from JSON. Nothing is expanded, admitted or placed,
 // and kinds with no bearing on placement are passed over. A node that is replaced keeps its id. A pod that the caller
-// has bound counts once, and stays on its node even through updates that do not yet show the binding.
+// has bound counts once, and stays on its node even through updates that do not yet show the binding. A pod or
+// a node with a new uid is a new one. A DELETED line of a watch is refused, and is for podfit_watch.
 podfit_status podfit_put(struct podfit_cluster *cluster, struct podfit_str json);
+
+// Applies one line of a watch, with its `type` and `object`. ADDED and MODIFIED are as podfit_put, and BOOKMARK changes
+// nothing. DELETED is as podfit_delete, but spares a pod or a node that has another uid. ERROR is PODFIT_WATCH_ENDED.
+podfit_status podfit_watch(struct podfit_cluster *cluster, struct podfit_str line);
+
+// Puts a new list of one kind, such as "Pod", and deletes those of that kind that it lacks. The list must be whole, and
+// not one page.
+podfit_status podfit_replace(struct podfit_cluster *cluster, struct podfit_str kind, struct podfit_str list);
 
 // Deletes the object that has the same `apiVersion`, `kind`, namespace and name; nothing else in the JSON is read.
 // An object that is not there is no failure. The pods of a deleted node stay, and count again if it returns.
@@ -233,7 +285,8 @@ podfit_status podfit_put_node_table(struct podfit_cluster *cluster, struct Arrow
 podfit_status podfit_put_pod_table(struct podfit_cluster *cluster, struct ArrowArrayStream *stream);
 
 // Binds a replica called `name` to the best node, in place of any waiting pod of that name in the pod's namespace.
-// If it fits nowhere, `node` is PODFIT_NO_NODE and nothing changes. It never preempts. `choices` may be NULL.
+// If it fits nowhere, `node` is PODFIT_NO_NODE and nothing changes. It never preempts, and it ignores scheduling gates
+// and which scheduler the pod names: the caller decides whose turn it is. `choices` may be NULL.
 podfit_status podfit_place(struct podfit_cluster *cluster,
                            const struct podfit_pod *pod,
                            struct podfit_str name,
@@ -290,12 +343,23 @@ podfit_status podfit_filter(struct podfit_cluster *cluster,
                             uint64_t *bitmap,
                             size_t bitmap_len);
 
-// Fills all of `scores` with each slot's weighted total, or PODFIT_NO_SCORE. It filters too. `choices` may be NULL.
+// Fills all of `scores` with each slot's weighted total by the profile, whatever the policy, or PODFIT_NO_SCORE. It
+// filters too. `choices` may be NULL.
 podfit_status podfit_score(struct podfit_cluster *cluster,
                            const struct podfit_pod *pod,
                            const struct podfit_choices *choices,
                            int64_t *scores,
                            size_t scores_len);
+
+// Up to `capacity` nodes that the pod can take, the best first and then by name, and in `count` how many. It binds
+// nothing. `values`, which may be NULL, gets the policy's value for each, or its weighted total. `choices` may be NULL.
+podfit_status podfit_best(struct podfit_cluster *cluster,
+                          const struct podfit_pod *pod,
+                          const struct podfit_choices *choices,
+                          podfit_node *nodes,
+                          double *values,
+                          size_t capacity,
+                          size_t *count);
 
 // The node where preemption would make room, or PODFIT_NO_NODE, and as text the keys of its victims, each followed by
 // a newline. If the pod fits without preemption, the node is the one that it would take and there are no victims.
@@ -320,6 +384,47 @@ podfit_status podfit_explain(struct podfit_cluster *cluster,
                              char *buffer,
                              size_t capacity,
                              size_t *len);
+
+// Chooses nodes by a name such as "best-fit", or an expression such as "score - free.cpu", in place of the profile's
+// scores. Empty text brings those back. Clones keep the policy, and a rollback leaves it.
+podfit_status podfit_set_policy(struct podfit_cluster *cluster, struct podfit_str policy);
+
+// As podfit_set_policy, with a callback, or with NULL none. `context` is kept and handed to it, so it must last as long
+// as this cluster or a clone has the policy. Clones on other threads may call it at the same time.
+podfit_status podfit_set_callback(struct podfit_cluster *cluster,
+                                  podfit_callback callback,
+                                  void *context,
+                                  bool reads_score);
+
+// For a callback: what the pod requests of a resource, and the columns of what the nodes offer and have free, in cores,
+// bytes or units. They are the library's own memory. Each output may be NULL.
+podfit_status podfit_decision_resource(const struct podfit_decision *decision,
+                                       struct podfit_str name,
+                                       double *request,
+                                       const double **allocatable,
+                                       const double **available);
+
+// Up to `capacity` nodes where evictions would make room for the pod, the least harmful first, and in `count` how
+// many. Nodes that it fits as they are need no eviction, and are not among them. `choices` may be NULL.
+podfit_status podfit_preemption_candidates(struct podfit_cluster *cluster,
+                                           const struct podfit_pod *pod,
+                                           const struct podfit_choices *choices,
+                                           podfit_node *nodes,
+                                           size_t capacity,
+                                           size_t *count);
+
+// The keys of the pods that would have to leave one node, the most important first, each followed by a newline. There
+// is no text if the node is no candidate.
+podfit_status podfit_victims(struct podfit_cluster *cluster,
+                             const struct podfit_pod *pod,
+                             podfit_node node,
+                             char *buffer,
+                             size_t capacity,
+                             size_t *len);
+
+// Promises a waiting pod room on a node, by its key, or with PODFIT_NO_NODE takes that back. Pods of no higher priority
+// must then leave it that room, and it tries the node first. The watch's next word on the pod overrules this.
+podfit_status podfit_nominate(struct podfit_cluster *cluster, struct podfit_str key, podfit_node node);
 
 // The name of a status, such as "PODFIT_OK", or "unknown". The string is static.
 const char *podfit_status_name(int32_t status);

@@ -7,9 +7,8 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
-from . import _editing, _native, _planning, _timelines
+from . import _editing, _experiments, _native, _planning, _timelines
 from ._errors import InputError, PodfitWarning, UsageError, announce
-from ._live import Live
 from ._plans import Audit, Growth, Headroom, Shrinkage
 from ._policy import Policy
 from ._results import Explanation, Filter, Placement
@@ -17,6 +16,7 @@ from ._run import running
 from ._sources import (
     Autoscaler,
     Cloud,
+    Columns,
     Groups,
     Manifests,
     Rows,
@@ -26,12 +26,11 @@ from ._sources import (
     loss,
     manifests,
     offers,
+    renames,
     rows,
-    seconds,
     usages,
 )
 from ._table import Table
-from ._timelines import Replay
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -95,6 +94,8 @@ class Cluster:
         namespace: str | None = None,
         nodes: Rows | None = None,
         pods: Rows | None = None,
+        columns: Columns = (),
+        share_gpus: bool = False,
         cronjobs: bool = False,
         helm: Literal["install", "upgrade"] | None = None,
         kinds: Manifests = (),
@@ -110,12 +111,13 @@ class Cluster:
         ...             "status": {"allocatable": {"cpu": 4, "memory": "16Gi", "pods": 110}}}).nodes["name"][-1]
         'spare'
         """
-        tables = rows("nodes", nodes), rows("pods", pods)
+        tables = rows("nodes", nodes), rows("pods", pods), renames(columns)
         gangs = [gang] if isinstance(gang, str) else list(gang)
         with running(threads=threads) as run:
             applied = self._cluster.apply(
-                run, manifests(sources), namespace, *tables, cronjobs, helm, manifests([kinds]), kubernetes, gangs
+                run, manifests(sources), namespace, tables, cronjobs, helm, manifests([kinds]), kubernetes, gangs
             )
+            applied = applied.share_gpus(run) if share_gpus else applied
         cluster = self._changed(applied)
         cluster._cronjobs |= cronjobs
         return cluster
@@ -361,41 +363,9 @@ class Cluster:
     diff = _planning.diff
     cost = _planning.cost
     forecast = _planning.forecast
-
-    def replay(
-        self,
-        *,
-        keep_duration: bool = False,
-        step: Time = 0,
-        policy: Policy | None = None,
-        sample: bool = False,
-        seed: int | None = None,
-        threads: int | None = None,
-    ) -> Replay:
-        """How does a trace of pods with an `arrival` and a `departure` fare?
-
-        Args:
-            keep_duration: Put off each departure by as long as the pod waited.
-            step: The least time between two rows of `utilisation`.
-
-        >>> trace = podfit.from_tables("datasets/examples/tables/nodes.csv", "datasets/examples/tables/pods.csv")
-        >>> trace.replay().summary["most_waiting"] > 0
-        True
-        """
-        with running(seed, threads, policy, sample) as run:
-            return Replay(self._cluster.replay(run, keep_duration, seconds(step)), self)
-
-    def live(self) -> Live[Cluster]:
-        """A copy that changes in place, for a loop of your own. The pods that workloads lack are pending in it.
-
-        >>> live = shop.live()
-        >>> pod = live.pending()[0]
-        >>> live.bind(pod, live.node_names[live.score(pod).argmax()])
-        >>> len(live.pending())
-        29
-        """
-        with running() as run:
-            return Live(self._cluster.live(run), self._changed)
+    replay = _experiments.replay
+    live = _experiments.live
+    share_gpus = _experiments.share_gpus
 
     def save(self, path: StrPath) -> None:
         """Writes plain manifests that `podfit.load` reads back. The file is replaced whole or not at all."""
@@ -430,7 +400,7 @@ class Cluster:
         with running() as run:
             source = ("<pickle>", state["manifests"])
             self._cluster = _native.Cluster().apply(
-                run, [source], None, None, None, state["cronjobs"], None, [], None, []
+                run, [source], None, (None, None, []), state["cronjobs"], None, [], None, []
             )
         self._warnings = tuple(PodfitWarning(*warning) for warning in state["warnings"])
         self._cronjobs = state["cronjobs"]

@@ -8,7 +8,7 @@ from typing import Literal
 from . import _native
 from ._cluster import Cluster
 from ._run import running
-from ._sources import Manifests, Rows
+from ._sources import Columns, Manifests, Rows
 
 
 def load(
@@ -16,6 +16,8 @@ def load(
     namespace: str | None = None,
     nodes: Rows | None = None,
     pods: Rows | None = None,
+    columns: Columns = (),
+    share_gpus: bool = False,
     cronjobs: bool = False,
     helm: Literal["install", "upgrade"] | None = None,
     kinds: Manifests = (),
@@ -31,6 +33,8 @@ def load(
         namespace: For objects that name none.
         nodes: A table of nodes, as `from_tables` takes it.
         pods: A table of pods.
+        columns: Other names for those tables' columns, as `{"cpu": "cores"}` or `["cpu=cores", "memory=ram:Gi"]`.
+        share_gpus: Keep the shares of GPUs in Alibaba's trace, and do not round them up.
         cronjobs: Count one run of each CronJob.
         helm: Which of Helm's hooks run. By default, a source that replaces a live workload is an upgrade.
         kinds: Descriptions of more kinds that operators run, in any form that `sources` takes.
@@ -45,6 +49,8 @@ def load(
         namespace=namespace,
         nodes=nodes,
         pods=pods,
+        columns=columns,
+        share_gpus=share_gpus,
         cronjobs=cronjobs,
         helm=helm,
         kinds=kinds,
@@ -55,7 +61,13 @@ def load(
 
 
 def from_tables(
-    nodes: Rows | None = None, pods: Rows | None = None, *, namespace: str | None = None, kubernetes: str | None = None
+    nodes: Rows | None = None,
+    pods: Rows | None = None,
+    *,
+    namespace: str | None = None,
+    kubernetes: str | None = None,
+    columns: Columns = (),
+    share_gpus: bool = False,
 ) -> Cluster:
     """Makes a cluster of data frames (pandas, polars or pyarrow), lists of dicts, or CSV or Parquet files.
 
@@ -67,6 +79,7 @@ def from_tables(
             `replay` also `arrival` and `departure`.
         namespace: For pods that name none.
         kubernetes: The version to answer as, as in `load`.
+        columns, share_gpus: As for `load`.
 
     >>> import polars
     >>> nodes = polars.DataFrame({"name": ["small"], "count": [3], "cpu": [4], "memory": ["16Gi"]})
@@ -74,7 +87,9 @@ def from_tables(
     >>> podfit.from_tables(nodes, pods).place().nodes["pods"]
     [7, 7, 6]
     """
-    return load(nodes=nodes, pods=pods, namespace=namespace, kubernetes=kubernetes)
+    return load(
+        nodes=nodes, pods=pods, namespace=namespace, kubernetes=kubernetes, columns=columns, share_gpus=share_gpus
+    )
 
 
 def generate(name: str, *, nodes: int = 5000, pods: int | None = None, seed: int = 0) -> Cluster:

@@ -130,10 +130,15 @@ class Placement(Result):
         """Each gang that was acted on: its minimum, how many are placed and where, and why no more are."""
         return self.table("gangs")
 
+    @property
+    def gpus(self) -> Table:
+        """Each GPU: the share that is `allocated`, and where GPUs are shared that which is `fragmented`."""
+        return self.table("gpus")
+
     def _panels(self) -> list[Panel]:
         from ._plots import placement
 
-        return placement.place(self.nodes, self.pods)
+        return placement.place(self.nodes, self.pods, self.gpus)
 
 
 class Explanation(Result):

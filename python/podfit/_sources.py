@@ -184,3 +184,12 @@ def _without_null_types(table: Any) -> Any:
         return polars.String if kind == polars.Null else kind
 
     return table.cast({name: typed(kind) for name, kind in table.schema.items()})
+
+
+Columns: TypeAlias = Mapping[str, str] | Iterable[str]
+
+
+def renames(columns: Columns) -> list[str]:
+    if isinstance(columns, Mapping):
+        return [f"{ours}={theirs}" for ours, theirs in columns.items()]
+    return [columns] if isinstance(columns, str) else list(columns)

@@ -98,10 +98,25 @@ class Replay(Result):
         """The `mean` and `peak` share of each resource."""
         return self.table("resources")
 
+    @property
+    def waits(self) -> Table:
+        """For each `size` of gang, how many there were, how many started, and how long they waited."""
+        return self.table("waits")
+
+    @property
+    def curve(self) -> Table:
+        """Under `inflate`, the shares of the GPUs `allocated` and `fragmented` at each percent that has `arrived`."""
+        return self.table("curve")
+
+    @property
+    def gpus(self) -> Table:
+        """Each GPU at the end: the share that is `allocated`, and where GPUs are shared that which is `fragmented`."""
+        return self.table("gpus")
+
     def _panels(self) -> list[Panel]:
         from ._plots import timelines
 
-        return timelines.replay(self.utilisation)
+        return timelines.inflated(self.curve, self.gpus) if len(self.curve) else timelines.replay(self.utilisation)
 
 
 def simulate(

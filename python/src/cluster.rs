@@ -80,8 +80,7 @@ impl Cluster {
         run: Run,
         sources: Vec<Manifests>,
         namespace: Option<String>,
-        node_table: Option<Rows>,
-        pod_table: Option<Rows>,
+        tables: (Option<Rows>, Option<Rows>, Vec<String>),
         cronjobs: bool,
         helm: Option<String>,
         kinds: Vec<Manifests>,
@@ -89,8 +88,9 @@ impl Cluster {
         gang: Vec<String>,
     ) -> PyResult<Self> {
         let kinds = Vec::from_iter(kinds.into_iter().map(Source::from));
-        let options =
-            given!(LoadOptions::default().cronjobs(cronjobs).kinds(kinds).gang(gang), namespace, node_table, pod_table);
+        let (node_table, pod_table, columns) = tables;
+        let options = LoadOptions::default().cronjobs(cronjobs).columns(columns).kinds(kinds).gang(gang);
+        let options = given!(options, namespace, node_table, pod_table);
         run.on(&self.0, |cluster| {
             let helm = helm.map(|action| action.parse::<HelmAction>()).transpose()?;
             let kubernetes = kubernetes.map(|text| text.parse::<podfit::KubernetesVersion>()).transpose()?;
@@ -167,6 +167,10 @@ impl Cluster {
 
     fn with_requests(&self, run: Run, table: Rows) -> PyResult<Self> {
         run.on(&self.0, |cluster| cluster.with_requests(table)).map(Self)
+    }
+
+    fn share_gpus(&self, run: Run) -> PyResult<Self> {
+        run.on(&self.0, podfit::Cluster::share_gpus).map(Self)
     }
 
     fn with_vpa_requests(&self, run: Run) -> PyResult<Self> {
@@ -322,8 +326,11 @@ impl Cluster {
         run.on(&self.0, forecast).map(Report)
     }
 
-    fn replay(&self, run: Run, keep_duration: bool, step: &str) -> PyResult<Report> {
-        let options = ReplayOptions::default().keep_duration(keep_duration);
-        run.on(&self.0, |cluster| cluster.replay(&options.step(parse_duration(step)?))).map(Report)
+    fn replay(&self, run: Run, keep_duration: bool, step: &str, queue: &str, inflate: Option<f64>) -> PyResult<Report> {
+        let options = given!(ReplayOptions::default().keep_duration(keep_duration), inflate);
+        run.on(&self.0, |cluster| {
+            cluster.replay(&options.step(parse_duration(step)?).queue(queue.parse::<QueueOrder>()?))
+        })
+        .map(Report)
     }
 }

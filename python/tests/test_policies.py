@@ -110,3 +110,16 @@ def test_the_environment_passes_the_checker_and_ends(mixed: podfit.Cluster, shuf
     assert total == 400 - len(env.live.pending()) > 300
     free = env.live.free["cpu"] / env.live.allocatable["cpu"].max()
     assert observation["nodes"][:, 0] == pytest.approx(free, abs=1e-5)
+
+
+def test_a_trace_in_other_columns_is_inflated_with_its_shares() -> None:
+    import polars
+
+    nodes = polars.DataFrame({"sn": ["n"], "cpu_milli": [8000], "memory_mib": [8192], "cards": [1]})
+    pods = polars.DataFrame({"name": ["p"], "cpu_milli": [100], "memory_mib": [1], "num_gpu": [1], "gpu_milli": [300]})
+    with pytest.warns(podfit.PodfitWarning, match="fractional-gpus"):
+        trace = podfit.from_tables(nodes, pods, columns={"gpu": "cards"})
+    seen = []
+    result = trace.replay(inflate=1.3, policy=lambda pod, nodes: seen.append(pod.request["gpu"]) or nodes.free["gpu"])
+    assert (result.summary["gpu_allocated"], result.warnings, seen) == (0.9, [], [0.3] * 3)
+    assert trace.share_gpus().place().gpus["allocated"] == [0.3]

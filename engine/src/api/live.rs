@@ -1,7 +1,7 @@
 //! From a cluster that never changes to one that does, and back.
 
 use super::Cluster;
-use crate::control::{Control, World};
+use crate::control::World;
 use crate::embed::{LiveCluster, LiveOptions};
 use crate::error::Result;
 
@@ -10,13 +10,7 @@ impl Cluster {
     ///
     /// The controllers take one turn first, so the pods that workloads lack are [pending](LiveCluster::pending) in it.
     pub fn live(&self) -> Result<LiveCluster> {
-        let mut control = Control::new(&self.world, &self.runtime);
-        control.sync()?;
-        let World { snapshot, mut warnings, .. } = control.world();
-        if let Some(refused) = control.refused().next() {
-            let (pod, why) = (refused.pod(&snapshot).key(), refused.message.as_deref().unwrap_or_default());
-            warnings.raise("pod-not-created", "", || format!("pod {pod} and any like it are left out: {why}"));
-        }
+        let World { snapshot, warnings, .. } = self.world.with_pods_made(&self.runtime)?;
         let options = LiveOptions { threads: self.runtime.threads, seed: self.runtime.seed, ..LiveOptions::default() };
         let mut live = LiveCluster::holding(snapshot, warnings, &options);
         live.set_policy(self.runtime.policy.clone());

@@ -36,7 +36,7 @@ pub use simulate::{SimulateOptions, SurviveOptions, parse_duration};
 use crate::control::World;
 use crate::error::{Error, Result, Warning, Warnings};
 use crate::input::kinds::Kinds;
-use crate::input::table::TableSource;
+use crate::input::table::{Rename, TableSource};
 use crate::input::{self, Source};
 pub use crate::model::HelmAction;
 use crate::model::{Basis, KubernetesVersion, Object, WorkloadKind};
@@ -68,6 +68,8 @@ options! {
         node_table: Option<TableSource>,
         /// A table of pods, which is applied after the manifests.
         pod_table: Option<TableSource>,
+        /// Other names for those tables' columns, each as `ours=theirs`, `ours=theirs:UNIT` or `ours=:VALUE`.
+        columns: Vec<String>,
         /// Counts one run of each CronJob, from now on.
         cronjobs: bool,
         /// Which of Helm's hooks run. Unless it is given, a source that replaces a live workload is an upgrade.
@@ -139,17 +141,19 @@ impl Cluster {
                 warnings.raise("no-effect", "helm", || "--helm changes nothing: the files have no hooks".into());
             }
         }
+        let renames = options.columns.iter().map(|text| text.parse()).collect::<Result<Vec<Rename>>>()?;
         if let Some(nodes) = &options.node_table {
-            objects.splice(..0, crate::datasets::node_table(nodes, warnings)?);
+            objects.splice(..0, crate::datasets::node_table(nodes, &renames, warnings)?);
         }
         if let Some(pods) = &options.pod_table {
             let read = objects.iter().filter_map(|it| if let Object::Node(node) = it { Some(node) } else { None });
             let nodes = self.world.snapshot.nodes().map(|(_, node)| node).chain(read);
             let sizes = nodes.filter_map(|node| node.allocatable.get("cpu").or(node.capacity.get("cpu")));
             let most_cores = sizes.max().unwrap_or_default().units();
-            objects.extend(crate::datasets::pod_table(pods, namespace, most_cores, warnings)?);
+            objects.extend(crate::datasets::pod_table(pods, &renames, namespace, most_cores, warnings)?);
         }
         objects.extend(options.kubernetes.map(|version| Object::Version(version, Basis::Chosen)));
+        renames.iter().try_for_each(Rename::require_used)?;
         Ok(objects)
     }
 

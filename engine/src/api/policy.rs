@@ -28,7 +28,13 @@ impl Cluster {
             });
         }
         if self.runtime.sample && profiles.iter().all(|profile| profile.nodes_to_score(nodes) >= nodes) {
-            warnings.raise("nothing-sampled", "", || format!("kube-scheduler would score all {nodes} nodes too"));
+            warnings.raise("no-effect", "sample", || {
+                format!("--sample changes nothing: kube-scheduler would score all {nodes} nodes too")
+            });
+        }
+        let has_gpus = || snapshot.nodes().any(|(id, _)| snapshot.usage(id).gpus().1.all > 0);
+        if self.runtime.policy.as_ref().is_some_and(Policy::is_for_gpus) && !has_gpus() {
+            warnings.raise("no-effect", "policy", || "no node has nvidia.com/gpu, so the policy prefers none".into());
         }
         warnings
     }

@@ -5,7 +5,7 @@ use crate::control::replicas_of;
 use crate::error::Result;
 use crate::input::table::TableSource;
 use crate::model::Autoscaler;
-use crate::plan::{reshape, resize};
+use crate::plan::{reshape, resize, sharing};
 
 impl Cluster {
     /// Multiplies the replicas of every Deployment, StatefulSet, ReplicaSet and ReplicationController, and rounds up.
@@ -42,6 +42,19 @@ impl Cluster {
         let repacked = self.changed(reshape::repack)?;
         let is_idle = !repacked.world.snapshot.pods().any(|(_, pod)| pod.status.repacked);
         Ok(repacked.idle_if(is_idle, "--repack", "no running pod has a controller that would move it"))
+    }
+
+    /// Gives the pods of Alibaba's trace their shares of GPUs, which reading it rounds up to whole ones.
+    pub fn share_gpus(&self) -> Result<Self> {
+        self.changed(|world| {
+            Ok(sharing::share_gpus(world)?.unwrap_or_else(|| {
+                let mut world = world.clone();
+                world
+                    .warnings
+                    .raise("no-effect", "share-gpus", || "--share-gpus finds no pod that was rounded up".into());
+                world
+            }))
+        })
     }
 
     /// Treats the pods of the scheduler `name` as the default scheduler's.

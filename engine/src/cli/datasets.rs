@@ -2,10 +2,10 @@
 
 use clap::Args;
 
-use super::{Answer, Input, Session};
+use super::{Answer, Input, Session, words};
 use crate::datasets::{self, benchmark_names};
 use crate::error::Result;
-use crate::{GenerateOptions, ReplayOptions, input, parse_duration};
+use crate::{GenerateOptions, QueueOrder, ReplayOptions, input, parse_duration};
 
 /// Print a benchmark cluster as manifests
 #[derive(Args)]
@@ -19,7 +19,7 @@ pub struct Generate {
     /// How many nodes
     #[arg(long, value_name = "N", default_value_t = GenerateOptions::default().nodes)]
     nodes: usize,
-    /// How many pods [default: 30 for each node]
+    /// How many pods [default: 30 for each node, or as in scheduler_perf]
     #[arg(long, value_name = "N")]
     pods: Option<usize>,
 }
@@ -36,10 +36,11 @@ impl Generate {
 /// How does a trace of arrivals and departures fare?
 #[derive(Args)]
 #[command(after_help = "\
-Tables: pods, utilisation, resources.
+Tables: pods, utilisation, resources, waits, curve, gpus.
 
 Example:
-  podfit replay --node-table nodes.csv --pod-table pods.csv --table utilisation --step 1h --out use.csv")]
+  podfit replay --node-table nodes.csv --pod-table pods.csv --table utilisation --step 1h --out use.csv
+  podfit replay --node-table nodes.csv --pod-table pods.csv --inflate 1.3 --seed 42 --policy fgd")]
 pub struct Replay {
     #[command(flatten)]
     input: Input,
@@ -49,11 +50,22 @@ pub struct Replay {
     /// The least time between two rows of utilisation
     #[arg(long, value_name = "TIME", default_value = "0", value_parser = parse_duration)]
     step: std::time::Duration,
+    /// The order of the pods that wait
+    #[arg(long, value_name = "ORDER", default_value = "priority", value_parser = words::<QueueOrder>(&["priority", "fifo", "backfill"]))]
+    queue: QueueOrder,
+    /// Shuffle the pods by --seed, bring them to this multiple of the cluster's GPUs, and offer each once
+    #[arg(long, value_name = "FACTOR")]
+    inflate: Option<f64>,
 }
 
 impl Replay {
     pub fn run(self, session: &Session) -> Result<Answer> {
-        let options = ReplayOptions { keep_duration: self.keep_duration, step: self.step };
+        let options = ReplayOptions {
+            keep_duration: self.keep_duration,
+            step: self.step,
+            queue: self.queue,
+            inflate: self.inflate,
+        };
         Ok(self.input.load(session)?.replay(&options)?.into())
     }
 }

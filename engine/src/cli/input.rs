@@ -34,6 +34,12 @@ pub struct Input {
     /// Place the pods of each object of this kind as a gang, such as PyTorchJob; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     gang: Vec<String>,
+    /// Read a table's column THEIRS as OURS, as in cpu=cores or memory=ram:Gi; may be repeated
+    #[arg(long, value_name = "OURS=THEIRS", help_heading = "Input")]
+    column: Vec<String>,
+    /// Keep the shares of GPUs in Alibaba's trace, and do not round them up
+    #[arg(long, help_heading = "Input")]
+    share_gpus: bool,
     /// Count one run of each CronJob
     #[arg(long, help_heading = "Input")]
     cronjobs: bool,
@@ -89,6 +95,7 @@ impl Input {
             namespace: self.namespace.clone(),
             node_table: self.node_table.map(Into::into),
             pod_table: self.pod_table.map(Into::into),
+            columns: self.column,
             cronjobs: self.cronjobs,
             helm: self.helm,
             kubernetes: self.kubernetes,
@@ -96,6 +103,9 @@ impl Input {
             gang: self.gang,
         };
         let mut cluster = Cluster::running(session.runtime.clone(), self.namespace).apply_with(self.files, &options)?;
+        if self.share_gpus {
+            cluster = cluster.share_gpus()?;
+        }
         for name in &self.scheduler_alias {
             cluster = cluster.with_scheduler_alias(name)?;
         }

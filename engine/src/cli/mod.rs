@@ -45,8 +45,8 @@ struct Arguments {
     /// Break ties between nodes by a seeded draw, and not by name
     #[arg(long, global = true, value_name = "N", help_heading = "Running")]
     seed: Option<u64>,
-    /// Choose nodes by this, and not by the profile's scores: best-fit, worst-fit, first-fit, dot-product, random, or
-    /// an expression such as 'score - 50 * free.cpu / allocatable.cpu'
+    /// Choose nodes by this, and not by the profile's scores: best-fit, worst-fit, first-fit, dot-product, random, fgd,
+    /// gpu-packing, gpu-clustering, most-usable, or an expression such as 'score - 50 * free.cpu / allocatable.cpu'
     #[arg(long, global = true, value_name = "POLICY", allow_hyphen_values = true, help_heading = "Running")]
     policy: Option<String>,
     /// Score only the share of nodes that kube-scheduler would, from its rotating start

@@ -9,7 +9,7 @@ use crate::error::Result;
 /// Where does each pod go?
 #[derive(Args)]
 #[command(after_help = "\
-Tables: pods, nodes, workloads, quotas.
+Tables: pods, nodes, workloads, quotas, devices, gangs, gpus.
 
 Examples:
   podfit place dump.json release.yaml

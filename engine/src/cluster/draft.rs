@@ -293,6 +293,13 @@ impl Draft {
             let name = self.node(node).name.clone();
             return self.update_pod(id, |pod| pod.node = Some(name));
         }
+        if self.pod(id).rules().gpu_share.is_some() {
+            let name = self.node(node).name.clone();
+            return self.update_pod(id, |pod| {
+                (pod.node, pod.status.nominated_node) = (Some(name), None);
+                pod.hold_gpus(Default::default());
+            });
+        }
         let nominated = self.snapshot.pods.settle(id, self.snapshot.nodes.slot(node).name.clone());
         self.occupy(id, node);
         if let Some(promised) = nominated.as_ref().and_then(|name| self.find_node(name)).filter(|it| *it != node) {
@@ -324,8 +331,12 @@ impl Draft {
     }
 
     #[inline]
-    fn insert_pod(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
+    fn insert_pod(&mut self, hash: NameHash, mut pod: Pod, sequence: u64) -> PodId {
         let node = occupied_by(&pod).map(|name| self.snapshot.nodes.open(name));
+        if let Some(share) = &pod.rules().gpu_share {
+            let gpus = node.map(|node| self.snapshot.usage(node).gpus());
+            pod.hold_gpus(gpus.map(|(gpus, count)| gpus.seats(count, share)).unwrap_or_default());
+        }
         let id = self.snapshot.pods.insert(hash, pod, sequence);
         if let Some(node) = node {
             self.occupy(id, node);

@@ -7,6 +7,7 @@ mod columns;
 mod device_rows;
 mod devices;
 mod draft;
+mod gpus;
 mod ids;
 mod journal;
 mod labels;
@@ -22,6 +23,7 @@ mod usage;
 
 pub use device_rows::{Outcome, Outcomes, Specs};
 pub use draft::Draft;
+pub use gpus::FreeShares;
 pub use ids::{NodeId, PodId};
 pub use journal::{Change, Journal, Move, NodeChange};
 pub use labels::TopologyId;

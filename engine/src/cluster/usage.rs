@@ -1,18 +1,22 @@
 //! What a node has, and what its pods take of it.
 
-use crate::model::{Node, PodSpec, Port, Request, Switches, Text, amount_of};
+use std::sync::Arc;
+
+use super::gpus::{Count, SharedGpus};
+use crate::model::{GpuShare, Node, PodSpec, Port, Request, Switches, Text, amount_of, names};
 
 /// What one pod takes of its node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Demand {
     pub request: Request,
     pub ports: Vec<Port>,
+    gpu_share: Option<Arc<GpuShare>>,
 }
 
 impl Demand {
     pub fn of(spec: &PodSpec, switches: &Switches) -> Self {
         let ports = spec.host_ports(switches.sidecars_hold_ports).cloned().collect();
-        Self { request: Request::on_node(spec, switches), ports }
+        Self { request: Request::on_node(spec, switches), ports, gpu_share: spec.rules.gpu_share.clone() }
     }
 }
 
@@ -49,6 +53,7 @@ pub struct Usage {
     pub ports: Vec<Port>,
     /// No fewer than the volumes that its pods attach.
     pub volumes: usize,
+    gpus: Option<Box<SharedGpus>>,
 }
 
 /// A resource that is not in [`Load`].
@@ -79,6 +84,18 @@ impl Usage {
         allocatable.saturating_sub(requested)
     }
 
+    /// Each GPU that is shared also counts as one `nvidia.com/gpu` that is requested.
+    #[inline]
+    pub fn gpus(&self) -> (&SharedGpus, Count) {
+        let (gpus, (all, requested)) = (self.gpus.as_deref().unwrap_or(SharedGpus::NONE), self.of(&names::NVIDIA_GPU));
+        (gpus, Count { all, whole: requested - gpus.shared })
+    }
+
+    /// Of the untouched GPUs, and what is left on the shared ones.
+    pub fn free_gpu_thousandths(&self) -> i64 {
+        self.free(&names::NVIDIA_GPU).saturating_mul(1000).saturating_add(self.gpus().0.remainders())
+    }
+
     /// The resources besides cpu, memory and pods that the node has or its pods ask for.
     pub fn other_resources(&self) -> impl Iterator<Item = &Text> {
         self.others.iter().map(|other| &other.name)
@@ -88,7 +105,7 @@ impl Usage {
     #[inline]
     pub fn shift(&mut self, demand: &Demand, sign: i64) {
         self.load.shift(&demand.request, sign);
-        if !(demand.request.others.is_empty() && demand.ports.is_empty()) {
+        if !(demand.request.others.is_empty() && demand.ports.is_empty() && demand.gpu_share.is_none()) {
             self.shift_the_rest(demand, sign);
         }
     }
@@ -97,6 +114,13 @@ impl Usage {
         for (name, amount) in &demand.request.others {
             let other = self.other(name);
             other.requested = other.requested.wrapping_add(amount.wrapping_mul(sign));
+        }
+        if let Some(share) = &demand.gpu_share {
+            let (count, gpus) = (self.gpus().1, self.gpus.get_or_insert_default());
+            let (before, held) = (gpus.shared, gpus.seats(count, share));
+            gpus.shift(share, &held, sign);
+            let opened = gpus.shared - before;
+            self.other(&names::NVIDIA_GPU).requested += opened;
         }
         self.drop_unused();
         for port in &demand.ports {
@@ -128,6 +152,10 @@ impl Usage {
                 "pods" => self.load.max_pods = amount,
                 _ => self.other(name).allocatable = amount,
             }
+        }
+        let limits = node.map_or([0; 2], SharedGpus::limits_of);
+        if limits != [0; 2] || self.gpus.is_some() {
+            self.gpus.get_or_insert_default().set_limits(limits);
         }
         self.drop_unused();
     }

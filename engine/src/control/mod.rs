@@ -28,6 +28,7 @@ mod record;
 pub(crate) mod resource_claims;
 mod revision;
 mod server;
+mod unplaced;
 pub(crate) mod version;
 mod work_queue;
 mod world;

@@ -7,6 +7,7 @@ use arcstr::literal;
 
 use super::production;
 use super::random::Random;
+use super::scheduler_perf::CASES;
 use crate::error::{Error, Result};
 use crate::model::names::{CPU, DEFAULT_NAMESPACE, HOSTNAME, MEMORY, PODS, ZONE};
 use crate::model::*;
@@ -16,7 +17,7 @@ crate::options::options! {
     pub struct GenerateOptions {
         /// How many nodes. The default, 5,000, is the most that Kubernetes supports.
         nodes: usize = 5000,
-        /// How many pods; 30 for each node unless given.
+        /// How many pods to place. Unless given it is 30 for each node, or as in scheduler_perf.
         pods: Option<usize>,
         /// The same seed gives the same cluster.
         seed: u64,
@@ -36,12 +37,19 @@ const BENCHMARKS: [(&str, Option<Maker>); 6] = [
     ("production", None),
 ];
 
-pub fn benchmark_names() -> [&'static str; 6] {
-    BENCHMARKS.map(|(name, _)| name)
+pub fn benchmark_names() -> Vec<&'static str> {
+    BENCHMARKS.iter().map(|(name, _)| *name).chain(CASES.iter().map(|case| case.name)).collect()
 }
 
 /// The nodes and then the workloads of the benchmark called `name`.
 pub fn generate(name: &str, options: &GenerateOptions) -> Result<Box<dyn Iterator<Item = Object> + Send>> {
+    if let Some(case) = CASES.iter().find(|case| case.name == name) {
+        limits::NODES.check(options.nodes)?;
+        let [running, measured] = case.counts(options.nodes);
+        let measured = options.pods.unwrap_or(measured);
+        limits::PODS.check(running.saturating_add(measured))?;
+        return Ok(Box::new(production::objects(case.manifests(options.nodes, measured))));
+    }
     let Some((_, make)) = BENCHMARKS.into_iter().find(|(known, _)| *known == name) else {
         let names = benchmark_names().join(", ");
         return Err(Error::usage(format!("no benchmark is called {name:?}; there are {names}")));

@@ -4,18 +4,19 @@ mod alibaba;
 mod generate;
 mod production;
 pub(crate) mod random;
+mod scheduler_perf;
 
 #[cfg(feature = "cli")]
 pub use generate::benchmark_names;
 pub use generate::{GenerateOptions, generate};
 
 use crate::error::{Result, Warnings};
-use crate::input::table::{self, Table, TableSource};
+use crate::input::table::{self, Rename, Table, TableSource};
 use crate::model::Object;
 
 /// Reads a nodes table in podfit's columns or in those of Alibaba's trace.
-pub fn node_table(source: &TableSource, warnings: &mut Warnings) -> Result<Vec<Object>> {
-    match open(source, table::NODE_COLUMNS, alibaba::NODE_COLUMNS)? {
+pub fn node_table(source: &TableSource, renames: &[Rename], warnings: &mut Warnings) -> Result<Vec<Object>> {
+    match open(source, renames, table::NODE_COLUMNS, alibaba::NODE_COLUMNS)? {
         Layout::Own(table) => table::nodes_of(&table, warnings),
         Layout::Alibaba(table) => alibaba::nodes(&table),
     }
@@ -24,11 +25,12 @@ pub fn node_table(source: &TableSource, warnings: &mut Warnings) -> Result<Vec<O
 /// Reads a pods table in podfit's columns or in those of Alibaba's trace.
 pub fn pod_table(
     source: &TableSource,
+    renames: &[Rename],
     namespace: Option<&str>,
     most_cores: i64,
     warnings: &mut Warnings,
 ) -> Result<Vec<Object>> {
-    match open(source, table::POD_COLUMNS, alibaba::POD_COLUMNS)? {
+    match open(source, renames, table::POD_COLUMNS, alibaba::POD_COLUMNS)? {
         Layout::Own(table) => table::pods_of(&table, namespace, most_cores, warnings),
         Layout::Alibaba(table) => alibaba::pods(&table, namespace, warnings),
     }
@@ -39,8 +41,8 @@ enum Layout {
     Alibaba(Table),
 }
 
-fn open(source: &TableSource, own: &[&'static str], alibaba: &[&'static str]) -> Result<Layout> {
-    let table = Table::open(source, &[own, alibaba].concat())?;
+fn open(source: &TableSource, renames: &[Rename], own: &[&str], alibaba: &[&str]) -> Result<Layout> {
+    let table = Table::open_renamed(source, &[own, alibaba].concat(), renames)?;
     let has = |name| table.column(name).is_some();
     Ok(match !has("cpu") && has("cpu_milli") && (has("sn") || has("num_gpu")) {
         true => Layout::Alibaba(table),

@@ -63,6 +63,7 @@ impl LiveCluster {
     }
 
     pub(super) fn assume(&mut self, compiled: &CompiledPod, mut pod: Pod, node: cluster::NodeId) -> Result<()> {
+        self.placer.pick_gpu(&mut pod, node);
         let reservations = self.placer.reservations(&pod, node);
         (pod.node, pod.status.assumed, pod.status.nominated_node) =
             (Some(self.placer.node(node).name.clone()), true, None);

@@ -15,7 +15,7 @@ impl LiveCluster {
     }
 
     /// Promises the waiting pod `NAMESPACE/NAME` room on a node, or with `None` takes that back. Pods of no higher
-    /// priority must then leave it that room, and it tries the node first. The watch's next word on the pod overrules it.
+    /// priority must then leave it that room, and it tries the node first. Any update of the pod overrules it.
     pub fn nominate(&mut self, key: &str, node: Option<NodeId>) -> Result<()> {
         let (id, node) = (self.stored(key)?, node.map(|node| self.private(node)).transpose()?);
         if self.placer.pod(id).node.is_some() {

@@ -13,8 +13,8 @@ use crate::model::*;
 impl LiveCluster {
     /// Adds or replaces an object, or every item of a list, from Kubernetes JSON.
     ///
-    /// A pod that was bound here stays on its node through updates that do not yet show the binding. A pod or a node with
-    /// a new uid takes nothing over from the one before it.
+    /// A pod that was bound here stays on its node through updates that do not yet show the binding. A pod or a node
+    /// with a new uid takes nothing over from the one before it.
     pub fn put(&mut self, json: &str) -> Result<()> {
         let objects = self.read(json, None)?;
         self.put_all(objects)
@@ -126,16 +126,16 @@ impl LiveCluster {
     }
 
     fn put_pod(&mut self, mut pod: Pod, uid: Uid) -> Result<()> {
-        if pod.node.is_some() && !pod.status.exists {
-            // Written by hand, so it lacks what an API server fills in.
-            pod.template = Admission::new().running(&self.placer, &pod.template);
-            pod.status.exists = true;
-        }
         resource_claims::warn(&self.placer, &pod, &mut self.warnings);
         let held = self.placer.find_pod(pod.namespace(), &pod.name);
         let assumed = held.filter(|id| self.placer.pod(*id).status.assumed);
         if let Some(id) = assumed.filter(|_| pod.node.is_none()) {
             (pod.node, pod.status.assumed) = (self.placer.pod(id).node.clone(), true);
+        }
+        if pod.node.is_some() && !pod.status.exists {
+            // Written by hand, so it lacks what an API server fills in.
+            pod.template = Admission::new().running(&self.placer, &pod.template);
+            pod.status.exists = true;
         }
         let is_confirmed = !pod.status.assumed;
         let id = self.placer.put_pod(pod)?;

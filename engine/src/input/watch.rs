@@ -61,7 +61,11 @@ impl Reader<'_> {
             return Err(Error::input("required, but missing").in_field("metadata.name"));
         }
         self.warnings.merge(&decoded.warnings);
-        Ok(decoded.objects.into_iter().zip(decoded.uids).collect())
+        let mut objects = Vec::from_iter(decoded.objects.into_iter().map(|object| (object, 0)));
+        decoded.uids.into_iter().for_each(|(at, uid)| objects.get_mut(at).into_iter().for_each(|it| it.1 = uid));
+        // A watch brings an operator's pods themselves.
+        objects.retain(|(object, _)| !matches!(object, Object::Resource(_)));
+        Ok(objects)
     }
 }
 

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    AutoscalerAnnotations, Digest, GANG_SCHEDULERS, Key, Labels, Lifetime, Membership, Node, NodeAffinity, NodeTerm,
-    PodDetails, PodName, PodResourceClaim, PodTerm, PodTerms, ResourceList, SpreadConstraint, Text, Timestamp,
-    Toleration, Volume, VolumeSource, is_scalar, names,
+    AutoscalerAnnotations, Digest, GANG_SCHEDULERS, GpuIndexes, GpuShare, Key, Labels, Lifetime, Membership, Node,
+    NodeAffinity, NodeTerm, PodDetails, PodName, PodResourceClaim, PodTerm, PodTerms, ResourceList, SpreadConstraint,
+    Text, Timestamp, Toleration, Volume, VolumeSource, is_scalar, names,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,6 +75,16 @@ impl Pod {
     /// Neither finished nor terminating, so that it counts as a replica.
     pub fn is_active(&self) -> bool {
         !self.status.phase.is_finished() && !self.status.terminating
+    }
+
+    /// Says which GPUs its share is on, or with none that it is on no node. It then has a template of its own.
+    pub fn hold_gpus(&mut self, held: GpuIndexes) {
+        let Some(share) = self.rules().gpu_share.as_deref() else { return };
+        let names = if held.is_empty() { Vec::new() } else { share.names.clone() };
+        if (&held, &names) != (&share.held, &share.names) {
+            let share = Some(Arc::new(GpuShare { held, names, ..*share }));
+            Arc::make_mut(&mut self.template).spec.rules_mut().gpu_share = share;
+        }
     }
 
     /// The template with `pinned_to` written out as the node term it stands for.
@@ -242,6 +252,7 @@ pub struct PodRules {
     pub scheduling_gates: Vec<Text>,
     pub host_network: bool,
     pub host_network_without_host_users: bool,
+    pub gpu_share: Option<Arc<GpuShare>>,
     pub restart_policy: RestartPolicy,
     pub termination_grace_seconds: i64,
     pub active_deadline_seconds: Option<i64>,
@@ -273,6 +284,7 @@ impl Default for PodRules {
             scheduling_gates: Vec::new(),
             host_network: false,
             host_network_without_host_users: false,
+            gpu_share: None,
             restart_policy: RestartPolicy::Always,
             termination_grace_seconds: 30,
             active_deadline_seconds: None,
@@ -292,6 +304,11 @@ impl PodRules {
     /// Whether its scheduler, if that is not kube-scheduler, is one that comes with a gang API.
     pub fn has_gang_scheduler(&self) -> bool {
         self.gang.is_some() || GANG_SCHEDULERS.contains(&self.scheduler_name.as_str())
+    }
+
+    /// Whether its scheduler, if that is not kube-scheduler, is one that shares GPUs.
+    pub fn shares_gpus_elsewhere(&self) -> bool {
+        self.gpu_share.is_some() || self.scheduler_name == GpuShare::HAMI_SCHEDULER
     }
 
     /// Every pod affinity and anti-affinity term.

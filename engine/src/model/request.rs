@@ -1,10 +1,12 @@
 //! What a pod asks of a node, summed over its containers.
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
 use super::{
-    Container, ContainerRole, Notation, PodSpec, Quantity, ResourceList, Switches, Text, amount_of, is_pod_level,
-    is_scalar, names,
+    Container, ContainerRole, GpuShare, Notation, PodSpec, Quantity, ResourceList, Switches, Text, amount_of,
+    is_pod_level, is_scalar, names,
 };
 
 /// What scoring assumes of a container that requests no cpu, and no memory.
@@ -27,7 +29,14 @@ impl Request {
         let mut others = SmallVec::<[(Text, i64); 1]>::new();
         for name in spec.requested_names().filter(|name| !matches!(name.as_str(), "cpu" | "memory")) {
             let tracked = *name == names::EPHEMERAL_STORAGE || is_scalar(name);
-            if tracked && others.iter().all(|(seen, _)| seen != name) && amount(name) > 0 {
+            let is_share = |share: &Arc<GpuShare>| {
+                share.is_in_resources && (*name == names::NVIDIA_GPU || GpuShare::RESOURCES.contains(&name.as_str()))
+            };
+            if tracked
+                && !spec.rules.gpu_share.as_ref().is_some_and(is_share)
+                && others.iter().all(|(seen, _)| seen != name)
+                && amount(name) > 0
+            {
                 others.push((name.clone(), amount(name)));
             }
         }

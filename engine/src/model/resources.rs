@@ -33,6 +33,10 @@ impl ResourceList {
         }
     }
 
+    pub fn without(&self, name: &str) -> Self {
+        Self(self.0.iter().filter(|(held, _)| held != name).cloned().collect())
+    }
+
     /// Adds the entries of `defaults` whose names are missing.
     pub fn fill_from(&mut self, defaults: &Self) {
         for (name, quantity) in defaults.iter() {

@@ -16,5 +16,6 @@ mod packing;
 pub mod reshape;
 pub mod resize;
 pub mod savings;
+pub mod sharing;
 pub mod shrink;
 pub mod survive;

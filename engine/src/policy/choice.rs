@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::expression::Expression;
+use super::gpus::Mix;
 use super::named::Named;
 use super::parse::parse;
 use super::rule::Rule;
@@ -21,6 +22,10 @@ use crate::input::likely;
 #[derive(Clone)]
 pub struct Policy {
     pub(crate) kind: Kind,
+    /// The pods to expect, where a trace tells.
+    pub(crate) mix: Option<Arc<Mix>>,
+    /// For each node in name order, its rank in a tie.
+    pub(crate) ranks: Option<Arc<[usize]>>,
 }
 
 #[derive(Clone)]
@@ -41,8 +46,12 @@ impl Policy {
         Named::ALL.iter().map(|(name, _)| *name)
     }
 
+    pub(crate) fn is_for_gpus(&self) -> bool {
+        matches!(self.kind, Kind::Named(Named::ByGpu(_)))
+    }
+
     fn of(kind: Kind) -> Self {
-        Self { kind }
+        Self { kind, mix: None, ranks: None }
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod choice;
 mod expression;
+pub(crate) mod gpus;
 mod named;
 mod nodes;
 mod parse;

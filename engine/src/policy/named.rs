@@ -16,6 +16,16 @@ pub enum Named {
     FirstFit,
     DotProduct,
     Random,
+    ByGpu(ByGpu),
+}
+
+/// Those that look at each GPU, and have a scorer of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByGpu {
+    Fgd,
+    Packing,
+    Clustering,
+    MostUsable,
 }
 
 /// The FGD paper's simulator divides by its largest node, whatever the cluster: millicores, and thousandths of a GPU.
@@ -28,6 +38,10 @@ impl Named {
         ("first-fit", Self::FirstFit),
         ("dot-product", Self::DotProduct),
         ("random", Self::Random),
+        ("fgd", Self::ByGpu(ByGpu::Fgd)),
+        ("gpu-packing", Self::ByGpu(ByGpu::Packing)),
+        ("gpu-clustering", Self::ByGpu(ByGpu::Clustering)),
+        ("most-usable", Self::ByGpu(ByGpu::MostUsable)),
     ];
 
     pub fn name(self) -> &'static str {
@@ -37,7 +51,7 @@ impl Named {
     /// All that it reads of a pod.
     pub(super) fn key(self, pod: &Pod, has_gpus: bool) -> SmallVec<[f64; 4]> {
         match self {
-            Self::FirstFit | Self::Random => smallvec![],
+            Self::FirstFit | Self::Random | Self::ByGpu(_) => smallvec![],
             Self::BestFit | Self::DotProduct if has_gpus => smallvec![pod.request("cpu"), pod.request(&NVIDIA_GPU)],
             Self::BestFit | Self::WorstFit | Self::DotProduct => smallvec![pod.request("cpu"), pod.request("memory")],
         }
@@ -59,7 +73,7 @@ impl Named {
         let amounts = [free("cpu"), free(&gpu)];
         match self {
             Self::FirstFit => out.iter_mut().zip(rows).for_each(|(value, row)| *value = 0.0 - row as f64),
-            Self::Random => out.fill(0.0),
+            Self::Random | Self::ByGpu(_) => out.fill(0.0),
             Self::BestFit if has_gpus => sweep(isa, out, amounts, |free| {
                 let [cpu, gpus] = [thousandths(free[0]) - millicores, thousandths(free[1]) - milligpus];
                 ((1.0 - (cpu / LARGEST[0] * 0.5 + gpus / LARGEST[1] * 0.5)) * 100.0).trunc()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::pod::in_units;
 use crate::cluster::{Usage, View};
 use crate::kernels::Bits;
-use crate::model::{Node, Text};
+use crate::model::{Node, Text, names};
 
 /// A number for each node. A clone shares its memory, and keeps its values when the cluster moves on.
 #[derive(Clone, Debug, Default)]
@@ -111,7 +111,7 @@ impl Nodes {
         self.resource(resource).map_or(&self.zeros, |it| &it.allocatable)
     }
 
-    /// That, less what its pods request.
+    /// That, less what its pods request. The remainders of shared GPUs are added up here, as they are for no pod.
     pub fn free(&self, resource: &str) -> &Column {
         self.resource(resource).map_or(&self.zeros, |it| &it.free)
     }
@@ -130,5 +130,6 @@ impl Nodes {
 #[inline]
 pub fn amounts(usage: &Usage, resource: &str) -> [f64; 2] {
     let (allocatable, requested) = usage.of(resource);
-    [allocatable, allocatable.saturating_sub(requested)].map(|amount| in_units(resource, amount))
+    let [allocatable, free] = [allocatable, allocatable.saturating_sub(requested)].map(|it| in_units(resource, it));
+    [allocatable, if resource == names::NVIDIA_GPU { usage.free_gpu_thousandths() as f64 / 1000.0 } else { free }]
 }

@@ -1,6 +1,6 @@
 //! The pod that is being placed, as a policy sees it.
 
-use crate::model::{self, Request, Text};
+use crate::model::{self, Request, Text, names};
 
 /// The pod that is being placed.
 #[derive(Clone, Debug)]
@@ -34,14 +34,20 @@ impl Pod {
         self.pod.labels().iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }
 
-    /// What it requests of a resource, in cores, bytes or units: 0 if nothing, and 1 of `pods`.
+    /// What it requests of a resource, in cores, bytes or units: 0 if nothing, and 1 of `pods`. A share of a GPU is
+    /// a fraction, unless it is stated only in mebibytes.
     pub fn request(&self, resource: &str) -> f64 {
-        if resource == "pods" { 1.0 } else { in_units(resource, self.request.get(resource)) }
+        let share = self.pod.rules().gpu_share.as_ref().filter(|_| resource == names::NVIDIA_GPU);
+        let shared = share.map_or(0, |share| i64::from(share.gpus) * share.thousandths(0)) as f64 / 1000.0;
+        if resource == "pods" { 1.0 } else { in_units(resource, self.request.get(resource)) + shared }
     }
 
     /// `cpu`, `memory`, `pods` and whatever else it requests.
     pub fn resources(&self) -> impl Iterator<Item = &str> {
-        ["cpu", "memory", "pods"].into_iter().chain(self.request.others.iter().map(|(name, _)| Text::as_str(name)))
+        static GPU: Text = names::NVIDIA_GPU;
+        let shared = (self.pod.rules().gpu_share.is_some() && self.request.get(&GPU) == 0).then_some(&GPU);
+        let others = self.request.others.iter().map(|(name, _)| name).chain(shared);
+        ["cpu", "memory", "pods"].into_iter().chain(others.map(Text::as_str))
     }
 }
 

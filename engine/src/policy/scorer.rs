@@ -6,6 +6,8 @@ use smallvec::SmallVec;
 
 use super::choice::{Kind, Policy};
 use super::expression::Inputs;
+use super::gpus::GpuScorer;
+use super::named::Named;
 use super::nodes::Nodes;
 use super::pod::Pod;
 use crate::cluster::View;
@@ -16,6 +18,7 @@ use crate::model::{self, names};
 /// A *position* is a node's row in [`Nodes`], which has no gaps and is in name order. A *row* is the table's.
 pub struct Scorer {
     pub policy: Policy,
+    by_gpu: Option<GpuScorer>,
     nodes: Nodes,
     rows: Vec<usize>,
     positions: Vec<usize>,
@@ -33,7 +36,11 @@ pub struct Scorer {
 impl Scorer {
     pub fn new(policy: Policy) -> Self {
         let (nodes, rows, positions, labels, values, key, changed) = Default::default();
-        Self { policy, nodes, rows, positions, is_aligned: true, has_gpus: false, labels, values, key, changed }
+        let by_gpu = match policy.kind {
+            Kind::Named(Named::ByGpu(named)) => Some(GpuScorer::new(named, policy.mix.clone())),
+            _ => None,
+        };
+        Self { policy, by_gpu, nodes, rows, positions, is_aligned: true, has_gpus: false, labels, values, key, changed }
     }
 
     pub fn reads_score(&self) -> bool {
@@ -55,12 +62,16 @@ impl Scorer {
         if let Kind::Expression(expression) = &self.policy.kind {
             self.labels = expression.labels.iter().map(|label| label.column(&self.nodes)).collect();
         }
+        self.by_gpu.iter_mut().for_each(|scorer| scorer.restart(view, &self.rows));
         (self.values, self.key) = (vec![0.0; self.rows.len()], None);
     }
 
     /// Takes in that a pod has come to a row or left it.
     #[inline]
-    pub fn refresh(&mut self, view: View, row: usize) {
+    pub fn refresh(&mut self, view: View, row: usize, is_arrival: bool) {
+        if let Some(scorer) = &mut self.by_gpu {
+            return scorer.refresh(self.positions[row], is_arrival);
+        }
         self.nodes.refresh(self.positions[row], view.usage(row));
         // A sweep scores some dozens of rows in the time that it takes to score one alone.
         if self.changed.len() > self.rows.len() / 64 + 4 {
@@ -90,7 +101,10 @@ impl Scorer {
             return Ok(None);
         }
         let failure = |why| Error::new(ErrorKind::Policy, why).in_object(format_args!("Pod {}", pod.key()));
-        self.evaluate(view.isa, &Pod::new(pod)).map_err(failure)?;
+        match &mut self.by_gpu {
+            Some(scorer) => scorer.fill(view, pod, &self.nodes.fits, &mut self.values),
+            None => self.evaluate(view.isa, &Pod::new(pod)).map_err(failure)?,
+        }
         if let Some(extra) = extra {
             let extras = self.nodes.slots().iter().map(|slot| f64::from(extra[*slot as usize]));
             self.values.iter_mut().zip(extras).for_each(|(value, extra)| *value += extra);
@@ -111,6 +125,18 @@ impl Scorer {
     pub fn ties(&self, view: View, row: usize) -> Bits {
         let best = self.values[self.positions[row]];
         view.rows(self.values().filter(|(_, value)| *value == best).map(|(row, _)| row))
+    }
+
+    /// Of those, the one of lowest rank, if the policy has ranks.
+    pub fn first_in_rank(&self, row: usize) -> Option<usize> {
+        let (ranks, best) = (self.policy.ranks.as_ref()?, self.values[self.positions[row]]);
+        let tied = self.nodes.fits.iter().filter(|position| self.values[*position] == best);
+        tied.min_by_key(|position| ranks[*position]).map(|position| self.rows[position])
+    }
+
+    /// The GPU for a share of one, where that need not be the tightest.
+    pub fn gpu_for(&mut self, view: View, pod: &model::Pod, row: usize) -> Option<u16> {
+        self.by_gpu.as_mut()?.gpu_for(view, pod, self.positions[row])
     }
 
     fn evaluate(&mut self, isa: Isa, pod: &Pod) -> Result<(), String> {

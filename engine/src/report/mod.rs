@@ -14,6 +14,7 @@ pub(crate) mod explain;
 mod file;
 pub(crate) mod forecast;
 mod gangs;
+mod gpus;
 mod page;
 pub(crate) mod place;
 mod pods;

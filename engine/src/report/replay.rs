@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Page, Report, Table, Value, amount, counted, grouped, in_units, percent};
 use crate::control::owner_of;
-use crate::simulate::replay::{Fate, Gauge, Job, Replay, jobs};
+use crate::simulate::replay::{Fate, Gauge, Job, Replay, Stay, jobs};
 
 pub(crate) fn report(replay: Replay) -> Report {
     let replay = Arc::new(replay);
@@ -16,45 +16,53 @@ pub(crate) fn report(replay: Replay) -> Report {
     {
         report = report.entry(name, count(&replay, fate));
     }
-    let [mean, median, high, longest] = waits(&replay);
-    report
-        .entry("duration", replay.meter.duration())
-        .entry("most_waiting", replay.meter.most_waiting)
-        .entry("mean_wait", mean)
-        .entry("median_wait", median)
-        .entry("p99_wait", high)
-        .entry("longest_wait", longest)
+    report = report.entry("duration", replay.meter.duration()).entry("most_waiting", replay.meter.most_waiting);
+    let waits = ["mean_wait", "median_wait", "p90_wait", "p99_wait", "longest_wait"];
+    let completions =
+        ["mean_completion", "median_completion", "p90_completion", "p99_completion", "longest_completion"];
+    let figures = spread(&replay, Stay::wait).into_iter().chain(spread(&replay, Stay::completion));
+    waits
+        .into_iter()
+        .chain(completions)
+        .zip(figures)
+        .fold(report, |report, (name, figure)| report.entry(name, figure))
         .with_table("pods", &replay, pods)
         .with_table("utilisation", &replay, |it| utilisation(it))
         .with_table("resources", &replay, resources)
         .with_table("waits", &replay, |it| waits_by_size(it))
+        .with_table("curve", &replay, curve)
         .with_page(&replay, write)
+        .with_gpus(replay.mix.clone())
 }
 
 fn count(replay: &Replay, fate: Fate) -> usize {
     replay.stays.iter().filter(|stay| stay.fate == fate).count()
 }
 
-/// The mean, the median, the 99th percentile and the longest, in seconds.
-fn waits(replay: &Replay) -> [f64; 4] {
-    summed_up(replay.stays.iter().filter_map(|stay| stay.wait()).collect())
+fn spread(replay: &Replay, time: fn(&Stay) -> Option<Duration>) -> [f64; 5] {
+    summed_up(replay.stays.iter().filter_map(time).collect())
 }
 
-fn summed_up(mut waits: Vec<Duration>) -> [f64; 4] {
-    waits.sort_unstable();
+/// The mean, the median, the 90th and 99th percentiles and the longest, in seconds.
+fn summed_up(mut times: Vec<Duration>) -> [f64; 5] {
+    times.sort_unstable();
     let at = |share: f64| {
-        waits.get(((waits.len() as f64 * share).ceil() as usize).saturating_sub(1)).map_or(0.0, Duration::as_secs_f64)
+        times.get(((times.len() as f64 * share).ceil() as usize).saturating_sub(1)).map_or(0.0, Duration::as_secs_f64)
     };
-    [
-        waits.iter().map(Duration::as_secs_f64).fold(0.0, |sum, wait| sum + wait) / waits.len().max(1) as f64,
-        at(0.5),
-        at(0.99),
-        at(1.0),
-    ]
+    let mean = times.iter().map(Duration::as_secs_f64).fold(0.0, |sum, time| sum + time) / times.len().max(1) as f64;
+    [mean, at(0.5), at(0.9), at(0.99), at(1.0)]
+}
+
+fn curve(replay: &Arc<Replay>) -> Table {
+    Table::within(replay, |it| &it.curve)
+        .float("arrived", |point| point.arrived)
+        .float("allocated", |point| point.allocated)
+        .float("fragmented", |point| point.fragmented)
+        .finish()
 }
 
 /// Each size of gang, with how many have it, how many of them started, and how long those waited.
-fn by_size(replay: &Replay) -> Vec<(usize, usize, usize, [f64; 4])> {
+fn by_size(replay: &Replay) -> Vec<(usize, usize, usize, [f64; 5])> {
     let row = |jobs: &[Job]| {
         let waits = Vec::from_iter(jobs.iter().filter_map(|job| job.wait));
         (jobs[0].size, jobs.len(), waits.len(), summed_up(waits))
@@ -65,7 +73,7 @@ fn by_size(replay: &Replay) -> Vec<(usize, usize, usize, [f64; 4])> {
 fn waits_by_size(replay: &Replay) -> Table {
     let table =
         Table::of(by_size(replay)).integer("size", |it| it.0).integer("gangs", |it| it.1).integer("started", |it| it.2);
-    let columns = ["mean_wait", "median_wait", "p99_wait", "longest_wait"].into_iter().enumerate();
+    let columns = ["mean_wait", "median_wait", "p90_wait", "p99_wait", "longest_wait"].into_iter().enumerate();
     columns.fold(table, |table, (at, name)| table.float(name, move |it| (it.2 > 0).then_some(it.3[at]))).finish()
 }
 
@@ -113,15 +121,20 @@ fn write(replay: &Replay, page: &mut Page) {
     let (meter, fates) = (&replay.meter, Fate::ALL.into_iter().filter(|fate| count(replay, *fate) > 0));
     let fates: Vec<_> =
         fates.map(|fate| format!("{} {}", grouped(count(replay, fate)), fate.name().to_lowercase())).collect();
-    page.line(format_args!(
-        "{} over {} s: {}.",
-        counted(replay.stays.len(), "pod"),
-        grouped(meter.duration() as usize),
-        fates.join(", ")
-    ));
-    let [mean, median, high, longest] = waits(replay).map(|seconds| (seconds * 10.0).round() / 10.0);
-    page.line(format_args!("Waits: mean {mean} s, median {median} s, 99th percentile {high} s, longest {longest} s."));
-    page.line(format_args!("At most {} waited at one time.", counted(meter.most_waiting, "pod")));
+    let (pods, fates) = (counted(replay.stays.len(), "pod"), fates.join(", "));
+    if replay.curve.is_empty() {
+        page.line(format_args!("{pods} over {} s: {fates}.", grouped(meter.duration() as usize)));
+        for (title, times) in [("Waits", spread(replay, Stay::wait)), ("Completions", spread(replay, Stay::completion))]
+        {
+            let [mean, median, _, high, longest] = times.map(|seconds| (seconds * 10.0).round() / 10.0);
+            page.line(format_args!(
+                "{title}: mean {mean} s, median {median} s, 99th percentile {high} s, longest {longest} s."
+            ));
+        }
+        page.line(format_args!("At most {} waited at one time.", counted(meter.most_waiting, "pod")));
+    } else {
+        page.line(format_args!("{pods} offered once each: {fates}."));
+    }
     let row = |it: &Gauge| {
         [
             it.resource.to_string(),
@@ -133,7 +146,7 @@ fn write(replay: &Replay, page: &mut Page) {
     page.gap();
     page.grid("resources", ["resource", "allocatable", "mean", "peak"], meter.gauges.iter().map(row));
     if replay.stays.iter().any(|stay| stay.pod.rules().gang.is_some()) {
-        let row = |(size, gangs, started, [mean, .., longest]): (_, _, _, [f64; 4])| {
+        let row = |(size, gangs, started, [mean, .., longest]): (_, _, _, [f64; 5])| {
             [grouped(size), grouped(gangs), grouped(started), format!("{mean:.1} s"), format!("{longest:.1} s")]
         };
         page.gap();

@@ -27,7 +27,6 @@ pub enum Enabled {
     /// The profile, which also gives its order and its weight.
     By(Plugin),
     /// It filters after the profile's plugins.
-    #[cfg_attr(not(test), expect(dead_code, reason = "only the example of a new rule is no plugin"))]
     Always { weight: i64 },
 }
 

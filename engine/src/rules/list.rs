@@ -89,6 +89,7 @@ rules! {
     node_declared_features::NodeDeclaredFeatures,
     node_resources_balanced_allocation::NodeResourcesBalancedAllocation,
     image_locality::ImageLocality,
+    shared_gpus::SharedGpus,
     #[cfg(test)] licence_seats::LicenceSeats,
 }
 

@@ -20,6 +20,7 @@ mod partition;
 mod pod_topology_spread;
 mod read_labels;
 mod resource;
+mod shared_gpus;
 mod taint_toleration;
 mod values;
 mod volume_binding;

@@ -124,7 +124,9 @@ impl Placer {
     #[inline]
     pub fn skip(&self, pod: &Pod) -> Option<Skip> {
         match self.scheduler_config().profile(&pod.rules().scheduler_name) {
-            None if !pod.rules().has_gang_scheduler() => Some(Skip::OtherScheduler),
+            None if !pod.rules().has_gang_scheduler() && !pod.rules().shares_gpus_elsewhere() => {
+                Some(Skip::OtherScheduler)
+            }
             None if !pod.rules().scheduling_gates.is_empty() => Some(Skip::Gated),
             Some(profile) if profile.honors_gates && !pod.rules().scheduling_gates.is_empty() => Some(Skip::Gated),
             _ => rules::pre_enqueue(self, pod).map(|_| Skip::PreEnqueue),

@@ -88,7 +88,7 @@ impl Cycle<'_> {
     pub fn preemptions(&mut self, rows: Option<Bits>) -> Vec<Preemption> {
         let (view, mut resolvable) = (self.view, self.diagnose().resolvable);
         rows.iter().for_each(|rows| resolvable &= rows);
-        resolvable.iter().for_each(|row| self.tenants.load(view, row));
+        resolvable.iter().for_each(|row| _ = self.tenants.load(view, row));
         let mut found = Vec::from_iter(resolvable.iter().filter_map(|row| Some((self.victims(row).ok()?, row))));
         found.sort_by_key(|((harm, _), row)| (*harm, view.table.rank(*row)));
         found.into_iter().map(|((_, victims), row)| Preemption { node: view.table.id(row), victims }).collect()

@@ -15,11 +15,37 @@ impl Placer {
         self.steering = Steering::of(&self.runtime);
     }
 
-    pub(super) fn place_steered(&mut self, id: PodId) -> Option<NodeId> {
+    /// Runs one cycle for a pending pod, and binds it if it has a node. It never preempts.
+    pub fn place_steered(&mut self, id: PodId) -> Option<NodeId> {
         let node = self.choose(&self.pod(id).clone())?;
-        self.steering.iter_mut().for_each(|steering| steering.advance());
-        self.assume(id, node);
+        self.assume_chosen(id, node);
         Some(node)
+    }
+
+    /// As [`assume`](Self::assume), on the node that was just chosen: the sample turns, and the policy picks a GPU.
+    pub(super) fn assume_chosen(&mut self, id: PodId, node: NodeId) {
+        let Some(steering) = &mut self.steering else { return self.assume(id, node) };
+        steering.advance();
+        let mut pod = self.pod(id).clone();
+        let is_picked = self.pick_gpu(&mut pod, node);
+        self.assume(id, node);
+        if is_picked && pod.rules().gpu_share != self.pod(id).rules().gpu_share {
+            let held = pod.rules().gpu_share.iter().flat_map(|share| share.held.clone()).collect();
+            self.update_pod(id, |bound| bound.hold_gpus(held));
+        }
+    }
+
+    /// Has the policy pick the GPU for a pod that is about to share one. If it does not, binding takes the tightest.
+    pub fn pick_gpu(&mut self, pod: &mut Pod, node: NodeId) -> bool {
+        pod.hold_gpus(Default::default());
+        if self.steering.is_none() || pod.rules().gpu_share.as_ref().is_none_or(|share| share.gpus != 1) {
+            return false;
+        }
+        let (cycle, steering) = self.steered(pod);
+        let gpu = steering.zip(cycle.view.table.row_of(node)).and_then(|(steering, row)| steering.gpu_for(&cycle, row));
+        drop(cycle);
+        pod.hold_gpus(gpu.into_iter().collect());
+        gpu.is_some()
     }
 
     /// Fails if the policy has failed since this was last asked. The decisions since then were not the policy's.

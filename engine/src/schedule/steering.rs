@@ -41,7 +41,9 @@ impl Steering {
             return self.sample.iter_mut().for_each(|sample| sample.restart(view));
         };
         if let Some(scorer) = &mut self.scorer {
-            changes.iter().filter_map(|it| view.table.row_changed(it)).for_each(|row| scorer.refresh(view, row));
+            for (change, row) in changes.iter().filter_map(|change| Some((change, view.table.row_changed(change)?))) {
+                scorer.refresh(view, row, matches!(change, Change::Moved(moved) if moved.sign > 0));
+            }
         }
     }
 
@@ -58,9 +60,20 @@ impl Steering {
         let offered = self.sampled(cycle, offered);
         let Some(best) = self.rank(cycle, offered.clone(), extra) else { return cycle.choose(offered, extra) };
         let (scorer, best) = self.scorer.as_ref().zip(best)?;
-        let is_random = matches!(scorer.policy.kind, Kind::Named(Named::Random));
-        let draw = cycle.draw.or_else(|| is_random.then(|| Draw::new(0, cycle.pod)));
-        draw.map_or(Some(best), |draw| draw.among(cycle.view, &scorer.ties(cycle.view, best)))
+        let random = random_draw(scorer, cycle);
+        let ranked = scorer.first_in_rank(best).filter(|_| random.is_none());
+        ranked.or_else(|| {
+            random.or(cycle.draw).map_or(Some(best), |it| it.among(cycle.view, &scorer.ties(cycle.view, best)))
+        })
+    }
+
+    /// Which of a row's GPUs a share of one goes on, where that need not be the tightest.
+    pub fn gpu_for(&mut self, cycle: &Cycle, row: usize) -> Option<u16> {
+        let scorer = self.scorer.as_mut().filter(|_| !cycle.eligible.framework.profile.overrules_policy)?;
+        let Some(draw) = random_draw(scorer, cycle) else { return scorer.gpu_for(cycle.view, cycle.pod, row) };
+        let (gpus, count) = cycle.view.usage(row).gpus();
+        let open = Vec::from_iter(gpus.openings(count, cycle.pod.rules().gpu_share.as_deref()?));
+        Some(open[draw.lot_of(&cycle.view.table.node(row).name).checked_rem(open.len() as u64)? as usize].0)
     }
 
     /// Takes in that the latest decision was carried out.
@@ -122,4 +135,10 @@ impl Steering {
     pub fn take_failure(&mut self) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err)
     }
+}
+
+/// The policy `random` draws even where there is no seed.
+fn random_draw(scorer: &Scorer, cycle: &Cycle) -> Option<Draw> {
+    matches!(scorer.policy.kind, Kind::Named(Named::Random))
+        .then(|| cycle.draw.unwrap_or_else(|| Draw::new(0, cycle.pod)))
 }

@@ -142,6 +142,6 @@ fn a_sample_turns_through_the_zones() {
     let warned =
         |cluster: Cluster| -> Value { json_of(&cluster.place(&Default::default()).unwrap())["warnings"].take() };
     assert_eq!(lines(rows(&warned(config(10))), "code"), ["all-nodes-scored"]);
-    assert_eq!(lines(rows(&warned(config(100).with_sample(true))), "code"), ["nothing-sampled"]);
+    assert_eq!(lines(rows(&warned(config(100).with_sample(true))), "code"), ["no-effect"]);
     assert_eq!([warned(config(10).with_sample(true)), warned(config(100))], [json!([]), json!([])]);
 }

@@ -53,11 +53,11 @@ static void a_new_uid_is_a_new_object(void) {
 static void a_new_list_replaces_its_kind(void) {
     const podfit_node kept = node_named(cluster, "c");
     SAME(place("web-0", NULL), "c");
-    SAME(place("web-1", NULL), "c");
+    OK(podfit_bind(cluster, web, text("web-1"), kept));
     EXPECT(PODFIT_BAD_OBJECT, podfit_replace(cluster, text("Pod"), text("{'kind':'Status', 'code':500}")));
     EXPECT(PODFIT_BAD_OBJECT, podfit_replace(cluster, text("Pod"), text("{'kind':'List', 'items':[%s]}", node_json("d", 1, "").data)));
     EXPECT(PODFIT_BAD_OBJECT, podfit_replace(cluster, text("Pod"), text("{'kind':'PodList', 'metadata':{'continue':'x'}}")));
-    OK(podfit_replace(cluster, text("Pod"), text("{'kind':'PodList', 'items':[%s]}", pod_json("web-1", 3, "").data)));
+    OK(podfit_replace(cluster, text("Pod"), text("{'kind':'PodList', 'items':[%s]}", pod_with_uid("web-1", "1", "").data)));
     SAME(pods_on("c"), "default/web-1\n");
     OK(podfit_replace(cluster, text("Node"), text("{'kind':'List', 'items':[%s]}", node_json("c", 7, "").data)));
     CHECK(info_of(cluster).nodes == 1 && node_named(cluster, "c") == kept && room() == 1);

@@ -14,8 +14,9 @@ from .marks import BAD, LINES, MUTED, Panel, bars, beside, stacks
 NOT_PLACED = "not placed"
 
 
-def place(nodes: Table, pods: Table) -> list[Panel]:
-    return [utilisation(nodes), spread(nodes, pods), *([failures(pods)] if "message" in pods.columns else [])]
+def place(nodes: Table, pods: Table, gpus: Table | None = None) -> list[Panel]:
+    shared = [fragmentation(gpus)] if gpus is not None and any(it is not None for it in gpus["fragmented"]) else []
+    return [utilisation(nodes), *shared, spread(nodes, pods), *([failures(pods)] if "message" in pods.columns else [])]
 
 
 def explain(summary: Mapping[str, Any], nodes: Table) -> list[Panel]:
@@ -45,6 +46,16 @@ def utilisation(nodes: Table, title: str = "Requested, by pool and zone") -> Pan
         for group in sorted(sizes, key=lambda group: (-sizes[group] * (len(sizes) > 12), group))
     }
     return beside(title, rows, "groups", "%")
+
+
+def fragmentation(gpus: Table) -> Panel:
+    models: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for gpu in gpus:
+        model = models[gpu["model"] or "no model"]
+        model["allocated"] += gpu["allocated"]
+        model["fragmented"] += gpu["fragmented"]
+        model["usable"] += 1 - gpu["allocated"] - gpu["fragmented"]
+    return stacks("GPUs, by model", models, "models", "GPUs", {"fragmented": BAD, "usable": MUTED})
 
 
 def spread(nodes: Table, pods: Table) -> Panel:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 
 from .._table import Table
 from .marks import BAD, MUTED, WORRYING, Panel, Series, bars, spans, stacks, steps
+from .placement import fragmentation
 from .totals import totals
 
 WHOLE, FEWER, DOWN = "ready", "fewer ready", "none ready"
@@ -72,3 +73,9 @@ def replay(utilisation: Table) -> list[Panel]:
         steps("Requested", shares, "%"),
         steps("Pods", {name: (times, utilisation[name]) for name in counts}, "pods"),
     ]
+
+
+def inflated(curve: Table, gpus: Table) -> list[Panel]:
+    arrived = [100 * share for share in curve["arrived"]]
+    shares = {name: (arrived, curve[name]) for name in ("allocated", "fragmented")}
+    return [steps("Share of the GPUs", shares, "%", "arrived, % of the GPUs"), fragmentation(gpus)]

@@ -12,8 +12,8 @@ pub struct Decoded {
     /// The positions of those that have only a `generateName`, which stands in for their name so far.
     pub unnamed: Vec<usize>,
     pub hooks: Vec<Hook>,
-    /// One for each object, if they come from a watch.
-    pub uids: Vec<u64>,
+    /// The position and the uid of each that comes from a watch.
+    pub uids: Vec<(usize, u64)>,
     pub warnings: Warnings,
 }
 

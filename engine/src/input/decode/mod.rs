@@ -6,6 +6,7 @@ mod decoder;
 mod details;
 mod devices;
 mod gangs;
+mod gpus;
 mod hook;
 mod kubelet;
 mod manifest;
@@ -38,7 +39,7 @@ type Decode = fn(&mut Decoder, &Header) -> Object;
 /// Each kind that bears on placement, with its API group.
 const KINDS: &[(&str, &str, Decode)] = &[
     ("Pod", "", |it, header| Object::Pod(it.pod_or_replica(header))),
-    ("Node", "", |it, header| Object::Node(it.node(header).into())),
+    ("Node", "", |it, header| Object::Node(gpus::registered(it.node(header), header).into())),
     ("ReplicaSet", "apps", workload),
     ("Deployment", "apps", workload),
     ("StatefulSet", "apps", workload),
@@ -253,7 +254,7 @@ impl Decoder<'_> {
             self.announce(&header, group);
         }
         self.decoded.unnamed.extend(is_generated.then_some(self.decoded.objects.len()));
-        self.decoded.uids.extend(self.is_watched.then(|| uid(metadata)));
+        self.decoded.uids.extend(self.is_watched.then(|| (self.decoded.objects.len(), uid(metadata))));
         self.decoded.objects.push(decoded);
         Ok(())
     }

@@ -21,13 +21,14 @@ impl Decoder<'_> {
         }
         let is_daemon = header.exists && owner.as_ref().is_some_and(|owner| owner.kind == "DaemonSet");
         let pinned_to = is_daemon.then(|| take_pin(&mut rules)).flatten();
-        let template = PodTemplate {
+        let mut template = PodTemplate {
             namespace: self.interner.text(header.namespace),
             labels: self.pod_labels(header.metadata, &rules),
             details: self.pod_details(header, spec, owner.is_none()),
             owner,
             spec: self.spec(spec, node.is_some().then_some(status), rules),
         };
+        self.share_gpus(header, header.object, &mut template.spec);
         let status = self.status(header, status, node.is_some());
         Pod { name: header.name.into(), template: self.interner.template(template), node, pinned_to, status }
     }
@@ -35,14 +36,15 @@ impl Decoder<'_> {
     pub(super) fn template(&mut self, header: &Header, template: Value) -> std::sync::Arc<PodTemplate> {
         let spec = template.get("spec").required();
         let rules = self.rules(header, template.get("metadata"), spec);
-        let template = PodTemplate {
+        let mut read = PodTemplate {
             namespace: self.interner.text(header.namespace),
             labels: self.pod_labels(template.get("metadata"), &rules),
             owner: None,
             spec: self.spec(spec, None, rules),
             details: self.template_details(template),
         };
-        self.interner.template(template)
+        self.share_gpus(header, template, &mut read.spec);
+        self.interner.template(read)
     }
 
     fn status(&mut self, header: &Header, status: Value, has_node: bool) -> PodStatus {
@@ -182,6 +184,7 @@ impl Decoder<'_> {
             scheduler_name: self.optional_text(spec.get("schedulerName")).unwrap_or(defaults.scheduler_name),
             scheduling_gates: spec.get("schedulingGates").items().map(|gate| self.text(gate.get("name"))).collect(),
             host_network,
+            gpu_share: None,
             host_network_without_host_users: host_network
                 && spec.get("hostUsers").present().is_some_and(|it| !it.flag()),
             restart_policy: self.choice(spec.get("restartPolicy"), RESTART_POLICIES).unwrap_or_default(),

@@ -138,6 +138,15 @@ fn add_details(annotations: &mut Value, template: &PodTemplate) {
     for (key, value) in for_admission.chain(template.spec.rules.autoscaler_annotations.0.iter()) {
         annotations[key.as_str()] = value.as_str().into();
     }
+    template.spec.rules.gpu_share.iter().for_each(|share| add_share(annotations, share));
+}
+
+fn add_share(annotations: &mut Value, share: &GpuShare) {
+    let stated = |number: f64| Value::from((number > 0.0 && !share.is_in_resources).then(|| number.to_string()));
+    annotations[GpuShare::FRACTION] = stated(f64::from(share.memory) / f64::from(GpuShare::WHOLE));
+    annotations[GpuShare::FRACTION_MEBIBYTES] = stated(share.mebibytes.into());
+    annotations[GpuShare::FRACTION_GPUS] = stated(if share.gpus > 1 { share.gpus.into() } else { 0.0 });
+    annotations[GpuShare::HELD] = text(&Vec::from_iter(share.held.iter().map(u16::to_string)).join(","));
 }
 
 pub fn template(template: &PodTemplate) -> Value {

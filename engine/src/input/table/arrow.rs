@@ -17,7 +17,7 @@ use crate::model::limits;
 /// Rows that are turned into text at one time.
 const CHUNK: usize = 4096;
 
-pub fn read_batches(name: &str, schema: &Schema, batches: &[RecordBatch], known: &[&'static str]) -> Result<Table> {
+pub fn read_batches(name: &str, schema: &Schema, batches: &[RecordBatch], known: &[&str]) -> Result<Table> {
     let mut table = empty_table(name, schema, known)?;
     let mut rows_before = 0;
     for batch in batches {
@@ -32,7 +32,7 @@ pub fn read_batches(name: &str, schema: &Schema, batches: &[RecordBatch], known:
     Ok(table)
 }
 
-pub fn read_parquet(name: &str, file: Vec<u8>, known: &[&'static str]) -> Result<Table> {
+pub fn read_parquet(name: &str, file: Vec<u8>, known: &[&str]) -> Result<Table> {
     let unreadable = |cause: &dyn std::error::Error| Error::input(format!("cannot be read as Parquet: {cause}"));
     let builder =
         ParquetRecordBatchReaderBuilder::try_new(bytes::Bytes::from(file)).map_err(|error| unreadable(&error))?;
@@ -50,7 +50,7 @@ pub fn read_parquet(name: &str, file: Vec<u8>, known: &[&'static str]) -> Result
     Ok(table)
 }
 
-fn empty_table(name: &str, schema: &Schema, known: &[&'static str]) -> Result<Table> {
+fn empty_table(name: &str, schema: &Schema, known: &[&str]) -> Result<Table> {
     Table::with_header(name, known, schema.fields().iter().map(|field| field.name().clone()).collect(), None)
 }
 

@@ -11,7 +11,7 @@ const SEPARATORS: [char; 3] = [',', ';', '\t'];
 /// How many lines with text a title and notes may take up, with the header.
 const HEADER_WITHIN: usize = 50;
 
-pub fn read(name: &str, text: &str, known: &[&'static str]) -> Result<Table> {
+pub fn read(name: &str, text: &str, known: &[&str]) -> Result<Table> {
     let (mut records, mut cells) = (find_header(text, known)?, Vec::new());
     let header_line = records.next(&mut cells)?;
     let width = cells.len();
@@ -45,7 +45,7 @@ fn is_comment(cell: &str) -> bool {
 }
 
 /// The header is the first of the early lines that names the most columns, under whichever separator.
-fn find_header<'a>(text: &'a str, known: &[&'static str]) -> Result<Records<'a>> {
+fn find_header<'a>(text: &'a str, known: &[&str]) -> Result<Records<'a>> {
     let (mut candidates, mut cells) = (Vec::new(), Vec::new());
     for separator in SEPARATORS {
         let mut records = Records { rest: text, line: 1, separator };

@@ -43,7 +43,7 @@ impl Table {
             is_bare(text) && size.units() >= cores
         });
         for heading in self.unread_headings() {
-            let absent = self.known.iter().copied().filter(|name| self.column(name).is_none());
+            let absent = self.known.iter().map(String::as_str).filter(|name| self.column(name).is_none());
             if let Some(advice) = header::advice(heading, absent) {
                 warnings.raise("unknown-column", &format!("{}:{heading}", self.name()), || {
                     format!("{}: the column {} is passed over; {advice}", self.name(), quoted(heading))

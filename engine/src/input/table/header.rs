@@ -13,11 +13,11 @@ fn folded(heading: &str) -> impl Iterator<Item = char> {
 }
 
 /// The one of `known` that the heading spells.
-pub fn known_name(heading: &str, known: &[&'static str]) -> Option<&'static str> {
+pub fn known_name<'a>(heading: &str, known: &[&'a str]) -> Option<&'a str> {
     known.iter().copied().find(|name| folded(heading).eq(folded(name)))
 }
 
-pub fn column_name(heading: &str, known: &[&'static str]) -> Option<Text> {
+pub fn column_name(heading: &str, known: &[&str]) -> Option<Text> {
     known_name(heading, known).map(Text::from).or_else(|| resource_name(heading))
 }
 

@@ -11,13 +11,15 @@ mod header;
 mod nodes;
 mod number;
 mod pods;
+mod rename;
 mod rows;
 mod source;
 mod totals;
 
 pub(super) use cell::Money;
 pub use nodes::{NODE_COLUMNS, nodes, nodes_of};
-pub use pods::{POD_COLUMNS, lifetime, pods, pods_of};
+pub use pods::{POD_COLUMNS, lifetime, pods, pods_of, require_models};
+pub use rename::Rename;
 pub use rows::{Column, Row, Table};
 pub(super) use source::Contents;
 pub use source::TableSource;

@@ -7,9 +7,9 @@ use ahash::AHashMap;
 use super::header::quoted;
 use super::{Column, Row, Table, TableSource};
 use crate::error::{Error, Result, Warnings};
-use crate::model::{Labels, Node, Notation, Object, Quantity, Text, is_label_value, limits, names};
+use crate::model::{GpuShare, Labels, Node, Notation, Object, Quantity, Text, is_label_value, limits, names};
 
-pub const NODE_COLUMNS: &[&str] = &["name", "cpu", "memory", "count", "pods", "zone", "labels", "taints"];
+pub const NODE_COLUMNS: &[&str] = &["name", "cpu", "memory", "count", "pods", "zone", "labels", "taints", "gpu_model"];
 const DEFAULT_PODS: u32 = 110;
 
 /// Reads a nodes table.
@@ -47,6 +47,7 @@ struct NodeColumns {
     zone: Option<Column>,
     labels: Option<Column>,
     taints: Option<Column>,
+    gpu_model: Option<Column>,
 }
 
 impl NodeColumns {
@@ -60,6 +61,7 @@ impl NodeColumns {
             zone: table.column("zone"),
             labels: table.column("labels"),
             taints: table.column("taints"),
+            gpu_model: table.column("gpu_model"),
         })
     }
 
@@ -79,18 +81,22 @@ impl NodeColumns {
     }
 
     fn labels(&self, row: Row) -> Result<Labels> {
-        let labels: Labels = row.get(self.labels)?.unwrap_or_default();
-        let (Some(column), Some(zone)) = (self.zone, row.get::<Text>(self.zone)?) else { return Ok(labels) };
-        let refuse = |why: &str| -> Error { row.error(column, format!("{}: {why}", quoted(&zone))) };
-        if zone == "NA" {
-            return Err(refuse("could be a zone or an empty cell; empty it, or give the zone among the labels"));
+        let mut labels: Labels = row.get(self.labels)?.unwrap_or_default();
+        for (column, key, what) in [(self.zone, names::ZONE, "zone"), (self.gpu_model, GpuShare::MODEL, "model")] {
+            let (Some(column), Some(value)) = (column, row.get::<Text>(column)?) else { continue };
+            let refuse = |why: String| -> Error { row.error(column, format!("{}: {why}", quoted(&value))) };
+            if value == "NA" {
+                let why = format!("could be a {what} or an empty cell; empty it, or give the {what} among the labels");
+                return Err(refuse(why));
+            }
+            if !is_label_value(&value) {
+                return Err(refuse(format!("expected one {what}, of up to 63 letters, digits, '-', '_' and '.'")));
+            }
+            if labels.get(&key).is_some_and(|other| *other != value) {
+                return Err(refuse(format!("the labels name another {what}")));
+            }
+            labels = labels.with([(key, value)]);
         }
-        if !is_label_value(&zone) {
-            return Err(refuse("expected one zone, of up to 63 letters, digits, '-', '_' and '.'"));
-        }
-        if labels.get(&names::ZONE).is_some_and(|other| *other != zone) {
-            return Err(refuse("the labels name another zone"));
-        }
-        Ok(labels.with([(names::ZONE, zone)]))
+        Ok(labels)
     }
 }

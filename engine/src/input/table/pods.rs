@@ -34,6 +34,8 @@ pub const POD_COLUMNS: &[&str] = &[
     "gang",
     "gang_minimum",
     "gang_topology",
+    "duration",
+    "gpu_model",
 ];
 
 /// Selects the replicas of one row, whatever labels it shares with others.
@@ -44,6 +46,14 @@ pub fn lifetime(row: Row, arrival: Option<Column>, departure: Option<Column>) ->
     let time = |column| row.get(column).map(|time| time.map(Seconds::duration));
     let refuse = |why| row.error(departure.expect("only a departure can be too early"), why);
     Lifetime::between(time(arrival)?, time(departure)?).map_err(refuse)
+}
+
+/// Narrows the required node affinity to nodes with one of these models of GPU.
+pub fn require_models(rules: &mut PodRules, models: Vec<Text>) {
+    let requirement = Requirement { key: GpuShare::MODEL, operator: Operator::In, values: models };
+    let terms =
+        rules.node_affinity.required.get_or_insert_with(|| vec![NodeTerm { expressions: vec![], fields: vec![] }]);
+    terms.iter_mut().for_each(|term| term.expressions.push(requirement.clone()));
 }
 
 /// Reads a pods table.
@@ -78,7 +88,7 @@ pub fn pods_of(
         {
             return Err(row.error(column, format!("{}: expected a node's name, or an empty cell", quoted(node))));
         }
-        let lifetime = lifetime(row, columns.arrival, columns.departure)?;
+        let lifetime = columns.lifetime(row)?;
         objects.push(match replicas {
             Some(replicas) => {
                 let deployment = deployment(name, row.line(), replicas, &template);
@@ -127,6 +137,9 @@ struct PodColumns {
     departure: Option<Column>,
     /// Its name, its minimum and its topology.
     gang: [Option<Column>; 3],
+    duration: Option<Column>,
+    gpus: Option<Column>,
+    gpu_model: Option<Column>,
 }
 
 impl PodColumns {
@@ -148,6 +161,12 @@ impl PodColumns {
             arrival: table.column("arrival"),
             departure: table.column("departure"),
             gang: ["gang", "gang_minimum", "gang_topology"].map(|name| table.column(name)),
+            duration: table
+                .column("arrival")
+                .and(table.column("duration"))
+                .filter(|_| table.column("departure").is_none()),
+            gpus: table.column(&names::NVIDIA_GPU),
+            gpu_model: table.column("gpu_model"),
         })
     }
 
@@ -155,9 +174,25 @@ impl PodColumns {
         Some(row.text(self.namespace)).filter(|text| !text.is_empty()).unwrap_or(&self.default_namespace)
     }
 
+    fn lifetime(&self, row: Row) -> Result<Option<Box<Lifetime>>> {
+        let (Some(column), Some(duration)) = (self.duration, row.get::<Seconds>(self.duration)?) else {
+            return lifetime(row, self.arrival, self.departure);
+        };
+        let arrival = row.get(self.arrival)?.map(Seconds::duration).unwrap_or_default();
+        Lifetime::between(Some(arrival), Some(arrival + duration.duration())).map_err(|why| row.error(column, why))
+    }
+
+    fn gpu_share(&self, row: Row) -> Result<Option<GpuShare>> {
+        let thousandths = row.get::<Quantity>(self.gpus)?.map(|gpus| gpus.milli());
+        Ok(thousandths.filter(|it| (1..1000).contains(it)).map(|it| GpuShare::of_one(it as u32)))
+    }
+
     fn container(&self, row: Row) -> Result<Container> {
         self.sizes.iter().try_for_each(|size| row.filled(*size).map(drop))?;
-        let requests = row.resources(&self.resources)?;
+        let mut requests = row.resources(&self.resources)?;
+        if self.gpu_share(row)?.is_some() {
+            requests = requests.without(&names::NVIDIA_GPU);
+        }
         let is_split = |name: &Text| is_extended(name) && requests.get(name).is_some_and(|amount| !amount.is_whole());
         if let Some((_, column)) = self.resources.iter().find(|(name, _)| is_split(name)) {
             return Err(row.error(*column, "Kubernetes hands this resource out in whole units only"));
@@ -182,6 +217,7 @@ impl PodColumns {
             priority_class: priority.map(|value| priority_class(value).name),
             node_selector: row.get(self.node_selector)?.unwrap_or_default(),
             gang: self.membership(row)?,
+            gpu_share: self.gpu_share(row)?.map(Arc::new),
             ..PodRules::default()
         };
         if let Some(read) = manifest_field(row, self.affinity, "affinity", warnings)? {
@@ -191,6 +227,7 @@ impl PodColumns {
         if let Some(read) = manifest_field(row, self.spread, "topologySpreadConstraints", warnings)? {
             rules.spread = read.spread;
         }
+        row.get(self.gpu_model)?.into_iter().for_each(|models| require_models(&mut rules, models));
         let objects = self.tolerations.filter(|column| row.text(*column).contains('{'));
         rules.tolerations = match manifest_field(row, objects, "tolerations", warnings)? {
             Some(read) => read.tolerations,
@@ -233,13 +270,13 @@ struct SharedParts<'a> {
     namespaces: AHashMap<&'a str, Text>,
     labels: AHashMap<&'a str, Labels>,
     containers: AHashMap<Texts<'a>, Arc<[Container]>>,
-    rules: AHashMap<[&'a str; 8], Arc<PodRules>>,
+    rules: AHashMap<[&'a str; 10], Arc<PodRules>>,
     templates: AHashMap<TemplateCells<'a>, Arc<PodTemplate>>,
     priorities: BTreeSet<i32>,
 }
 
 /// The cells of a namespace and labels, of sizes, and of rules.
-type TemplateCells<'a> = ([&'a str; 2], Texts<'a>, [&'a str; 8]);
+type TemplateCells<'a> = ([&'a str; 2], Texts<'a>, [&'a str; 10]);
 
 impl<'a> SharedParts<'a> {
     fn template(&mut self, columns: &'a PodColumns, row: Row<'a>, warnings: &mut Warnings) -> Result<Arc<PodTemplate>> {
@@ -255,6 +292,8 @@ impl<'a> SharedParts<'a> {
             gang,
             minimum,
             topology,
+            columns.gpus,
+            columns.gpu_model,
         ]
         .map(|column| row.text(column));
         remembered(&mut self.templates, ([namespace, labels], sizes.clone(), rules), || {

@@ -15,9 +15,9 @@ const NULLS: [&str; 10] = ["<none>", "<nil>", "NA", "<NA>", "NaN", "nan", "None"
 #[derive(Debug)]
 pub struct Table {
     name: String,
-    pub(super) known: Vec<&'static str>,
+    pub(super) known: Vec<String>,
     /// Every heading as written, for messages.
-    headings: Vec<String>,
+    pub(super) headings: Vec<String>,
     header_line: Option<u64>,
     pub(super) columns: Vec<Cells>,
     /// For each row, its line in a CSV file or else its position, from 1.
@@ -29,15 +29,10 @@ pub struct Table {
 pub struct Column(usize);
 
 impl Table {
-    pub(super) fn with_header(
-        name: &str,
-        known: &[&'static str],
-        headings: Vec<String>,
-        line: Option<u64>,
-    ) -> Result<Self> {
+    pub(super) fn with_header(name: &str, known: &[&str], headings: Vec<String>, line: Option<u64>) -> Result<Self> {
         let mut table = Self {
             name: name.to_owned(),
-            known: known.to_vec(),
+            known: known.iter().map(ToString::to_string).collect(),
             headings,
             header_line: line,
             columns: Vec::new(),
@@ -84,9 +79,9 @@ impl Table {
     }
 
     /// The table as it would be if opened with only these names.
-    pub fn narrowed(mut self, known: &[&'static str]) -> Self {
+    pub fn narrowed(mut self, known: &[&str]) -> Self {
         self.columns.retain(|cells| header::column_name(&cells.name, known).is_some());
-        Self { known: known.to_vec(), ..self }
+        Self { known: known.iter().map(ToString::to_string).collect(), ..self }
     }
 
     /// The file or data frame, as the caller named it.
@@ -136,7 +131,8 @@ impl Table {
     }
 
     pub(super) fn unread_headings(&self) -> impl Iterator<Item = &str> {
-        self.headings.iter().map(String::as_str).filter(|heading| header::column_name(heading, &self.known).is_none())
+        let known = Vec::from_iter(self.known.iter().map(String::as_str));
+        self.headings.iter().map(String::as_str).filter(move |heading| header::column_name(heading, &known).is_none())
     }
 
     fn header_error(&self, column: &str, message: impl Into<String>) -> Error {

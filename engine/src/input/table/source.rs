@@ -54,7 +54,7 @@ impl TableSource {
     }
 
     /// For a reader that also takes other text. A stream can be read only once, so it cannot try one after the other.
-    pub(crate) fn table_unless(&self, known: &[&'static str], is_other: impl Fn(&str) -> bool) -> Result<Contents> {
+    pub(crate) fn table_unless(&self, known: &[&str], is_other: impl Fn(&str) -> bool) -> Result<Contents> {
         let contents = self.read(known, &is_other).map_err(|error| error.in_file(self.name()))?;
         if let Contents::Table(table) = &contents {
             table.refuse_totals()?;
@@ -62,7 +62,7 @@ impl TableSource {
         Ok(contents)
     }
 
-    fn read(&self, known: &[&'static str], is_other: &dyn Fn(&str) -> bool) -> Result<Contents> {
+    fn read(&self, known: &[&str], is_other: &dyn Fn(&str) -> bool) -> Result<Contents> {
         let name = self.name();
         let bytes = match &self.0 {
             Origin::File(source) => contents(source)?,
@@ -83,7 +83,7 @@ impl TableSource {
 
 impl Table {
     /// Reads the columns called `known`, and those named after a resource.
-    pub fn open(source: &TableSource, known: &[&'static str]) -> Result<Self> {
+    pub fn open(source: &TableSource, known: &[&str]) -> Result<Self> {
         match source.table_unless(known, |_| false)? {
             Contents::Table(table) => Ok(table),
             Contents::Text(_) => unreachable!("no other text was asked for"),

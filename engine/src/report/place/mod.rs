@@ -8,11 +8,13 @@ use std::time::Duration;
 
 use groups::{Counts, Group, groups, is_unplaced};
 
+use super::gpus::are_shared;
 use super::pods::{self, PodList};
 use super::{Report, Table, cluster};
 use crate::cluster::Snapshot;
 use crate::control::{Placement, Rollout, ready_replicas};
 use crate::model::{Pod, Text};
+use crate::policy::gpus::Mix;
 
 /// The time spent on a cluster since its last placement.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,6 +50,7 @@ pub(crate) fn report(placement: Placement, timings: Timings) -> Report {
         .with_table("devices", &placement, super::devices::table)
         .with_table("gangs", &placement, |placement| super::gangs::table(placement))
         .with_page(&placement, page::write)
+        .with_gpus(are_shared(&placement.world.snapshot).then(|| Mix::of_cluster(&placement.world.snapshot).into()))
 }
 
 impl PodList for Placement {

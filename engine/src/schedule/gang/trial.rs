@@ -240,7 +240,7 @@ impl<'a> Trial<'a> {
             self.evictions.extend(found.victims.into_iter().map(evict));
             node = placer.choose_among(&pod, Some(&[found.node]), None);
         }
-        node.map(|node| placer.assume(id, node)).is_some()
+        node.map(|node| placer.assume_chosen(id, node)).is_some()
     }
 }
 

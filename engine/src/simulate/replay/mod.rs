@@ -1,26 +1,35 @@
 //! A trace as timers: at each instant pods leave, pods arrive, and then the queue runs.
 
 mod gangs;
+mod go_random;
+mod inflate;
+mod line;
 mod meter;
 mod stay;
 #[cfg(test)]
 mod tests;
 mod trace;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use ahash::AHashMap;
 pub use gangs::{Job, jobs};
-pub use meter::{Gauge, Meter};
-pub use stay::{Fate, Stay};
+use line::Line;
+pub use line::QueueOrder;
+pub use meter::Gauge;
+use meter::Meter;
+pub use stay::{Fate, Replay, Stay};
 use trace::Trace;
 
 use super::clock::Clock;
 use crate::admission::Admission;
 use crate::cluster::{Draft, PodId};
 use crate::control::{World, skip_message};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Pod;
+use crate::policy::Policy;
+use crate::policy::gpus::Mix;
 use crate::runtime::Runtime;
 use crate::schedule::{Entry, Placer, Queue, Queueing, Victim};
 
@@ -32,15 +41,12 @@ crate::options::options! {
         keep_duration: bool,
         /// The least time between two rows of `utilisation`. By default there is one for every change.
         step: Duration,
+        /// The order of the pods that wait.
+        queue: QueueOrder,
+        /// Runs the FGD paper's experiment, and passes over the pods' times. They are shuffled by the seed, brought to
+        /// this multiple of the cluster's GPUs, and offered once each. Nothing leaves, waits or preempts.
+        inflate: Option<f64>,
     }
-}
-
-pub struct Replay {
-    /// In order of arrival, and then the victims among the pods that were there from the start.
-    pub stays: Vec<Stay>,
-    pub meter: Meter,
-    /// After the last event.
-    pub world: World,
 }
 
 /// Each has the position of its stay. Within an instant they fire in this order.
@@ -54,6 +60,8 @@ struct Player {
     placer: Placer,
     admission: Admission,
     queue: Queue<usize>,
+    /// Takes the place of the queue, unless the order is by priority.
+    line: Option<Line>,
     clock: Clock<Timer>,
     meter: Meter,
     keeps_duration: bool,
@@ -71,12 +79,24 @@ const STEPS_BETWEEN_REPORTS: usize = 256;
 
 pub fn replay(world: &World, options: &ReplayOptions, runtime: &Runtime) -> Result<Replay> {
     world.require_nodes()?;
+    if let Some(factor) = options.inflate {
+        if options.keep_duration || options.queue != QueueOrder::Priority {
+            return Err(Error::usage("when pods are inflated none waits or leaves, so there is no queue or duration"));
+        }
+        return inflate::inflate(world, factor, options.step, runtime);
+    }
     let Trace { world, mut stays } = Trace::of(world, runtime)?;
     gangs::state_minimums(&mut stays);
-    let (placer, count) = (Placer::new(world.snapshot.clone(), runtime), stays.len());
+    let is_about_gpus = runtime.policy.as_ref().is_some_and(Policy::is_for_gpus)
+        || stays.iter().any(|stay| stay.pod.rules().gpu_share.is_some());
+    let templates = stays.iter().map(|stay| (&stay.pod.template, 1));
+    let mix = is_about_gpus.then(|| Arc::new(Mix::new(&world.snapshot, templates, Mix::POPULAR)));
+    let policy = runtime.policy.clone().map(|policy| Policy { mix: mix.clone(), ..policy });
+    let (placer, count) = (Placer::new(world.snapshot.clone(), &Runtime { policy, ..runtime.clone() }), stays.len());
     let mut player = Player {
         admission: Admission::new(),
         queue: Queue::default(),
+        line: Line::new(options.queue, options.keep_duration),
         clock: Clock::default(),
         meter: Meter::new(&placer, options.step.as_secs_f64()),
         keeps_duration: options.keep_duration,
@@ -113,7 +133,7 @@ pub fn replay(world: &World, options: &ReplayOptions, runtime: &Runtime) -> Resu
         *draft = Draft::new(placer.into_snapshot());
         Ok(())
     })?;
-    Ok(Replay { stays, meter, world })
+    Ok(Replay { stays, meter, world, curve: Vec::new(), mix })
 }
 
 impl Player {
@@ -132,7 +152,10 @@ impl Player {
                 Timer::Arrival(index) => self.arrive(index)?,
             }
         }
-        let round = self.queue.run(&mut self.placer, &Queueing { preempt: true, watch: None })?;
+        let mut round = self.queue.run(&mut self.placer, &Queueing { preempt: true, watch: None })?;
+        if let Some(line) = &mut self.line {
+            round.placed.extend(line.run(&mut self.placer, self.clock.now)?);
+        }
         self.steps += 1 + round.attempts;
         self.waiting -= round.placed.len();
         let gone: AHashMap<_, _> = round.victims.iter().map(|victim| (victim.id, &victim.pod)).collect();
@@ -155,7 +178,10 @@ impl Player {
         let waiting = stays.filter(|index| self.stays[*index].fate == Fate::Unschedulable);
         let (indexes, pods): (Vec<_>, Vec<_>) = waiting.filter_map(|index| Some((index, self.ids[index]?))).unzip();
         for (index, message) in indexes.iter().zip(self.placer.refusals(pods)?) {
-            self.stays[*index].message = Some(message);
+            let stay = &mut self.stays[*index];
+            let fits = self.line.is_some() && stay.pod.gang().is_none() && self.placer.choose(&stay.pod).is_some();
+            stay.message =
+                Some(if fits { arcstr::literal!("it fits, but waits behind an earlier pod") } else { message });
         }
         Ok(indexes)
     }
@@ -175,10 +201,15 @@ impl Player {
         if let Some(time) = stay.departure.filter(|_| !self.keeps_duration) {
             self.clock.set(time, Timer::Departure(index));
         }
+        let entry = Entry { pod, sequence: self.placer.sequence(pod), after: None, note: index };
         if self.placer.node_of(pod).is_some() {
+            self.line.iter_mut().zip(stay.departure).for_each(|(line, time)| line.expect(entry, time));
             self.start(index);
         } else {
-            self.queue.add(Entry { pod, sequence: self.placer.sequence(pod), after: None, note: index });
+            match self.line.as_mut().filter(|_| self.placer.skip(&stay.pod).is_none()) {
+                Some(line) => line.add(entry, stay),
+                None => self.queue.add(entry),
+            }
             self.waiting += 1;
         }
         Ok(())

@@ -1,8 +1,31 @@
 //! What became of the pods of a trace.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::meter::Meter;
+use crate::control::World;
 use crate::model::{Pod, Text};
+use crate::policy::gpus::Mix;
+
+pub struct Replay {
+    /// In order of arrival, and then the victims among the pods that were there from the start.
+    pub stays: Vec<Stay>,
+    pub meter: Meter,
+    /// After the last event.
+    pub world: World,
+    /// Empty unless the pods were inflated.
+    pub curve: Vec<Point>,
+    /// The trace's, if it or the policy is about shares of GPUs.
+    pub mix: Option<Arc<Mix>>,
+}
+
+/// Each is a share of the cluster's GPUs.
+pub struct Point {
+    pub arrived: f64,
+    pub allocated: f64,
+    pub fragmented: f64,
+}
 
 /// One pod of the trace, and what became of it.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,6 +71,11 @@ impl Fate {
 impl Stay {
     pub(super) fn of(pod: Pod) -> Self {
         Self { pod, arrival: Duration::ZERO, departure: None, start: None, fate: Fate::Unschedulable, message: None }
+    }
+
+    /// From its arrival to its departure, if it ran until then.
+    pub fn completion(&self) -> Option<Duration> {
+        self.departure.filter(|_| self.fate == Fate::Placed).map(|departure| departure - self.arrival)
     }
 
     /// How long it waited for a node, if it got one or gave up.

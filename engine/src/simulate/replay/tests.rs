@@ -12,8 +12,8 @@ use crate::input::Source;
 
 fn world(nodes: &str, pods: &str) -> World {
     let source = |text: &str| Source::bytes("test.csv", text.as_bytes()).into();
-    let mut objects = node_table(&source(nodes), &mut Warnings::default()).unwrap();
-    objects.extend(pod_table(&source(pods), None, 0, &mut Warnings::default()).unwrap());
+    let mut objects = node_table(&source(nodes), &[], &mut Warnings::default()).unwrap();
+    objects.extend(pod_table(&source(pods), &[], None, 0, &mut Warnings::default()).unwrap());
     World::default().apply(objects).unwrap()
 }
 
