@@ -8,7 +8,7 @@ use super::node_template::is_per_node;
 use super::owners::{Family, Mobility, mobility, workload_of};
 use super::world::World;
 use crate::cluster::{Draft, PodId};
-use crate::model::{Budget, Claim, CsiNode, Injection, Key, Resource, Unstructured, Workload};
+use crate::model::{Budget, Claim, ControllerRevision, CsiNode, Injection, Key, Resource, Unstructured, Workload};
 
 impl World {
     /// The world without these objects and all that they own. Controllers replace pods at the next placement.
@@ -60,6 +60,11 @@ fn delete(draft: &mut Draft, backlog: &mut Backlog, object @ Family { namespace,
                     backlog.remove(&key);
                 }
                 None => draft.remove_of_kind(kind, &Key::new(namespace, name)),
+            }
+            let revisions = draft.children_of::<ControllerRevision>(namespace, name);
+            let revisions = revisions.filter(|it| it.owner.as_ref().is_some_and(|owner| owner.kind == *kind));
+            for key in Vec::from_iter(revisions.map(|it| Key::new(namespace, &it.name))) {
+                draft.remove::<ControllerRevision>(&key);
             }
             owned.iter().for_each(|child| delete(draft, backlog, child));
             draft.pods_owned_by(namespace, kind, name).into_iter().for_each(|id| remove_pod(draft, backlog, id));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use super::backlog::Backlog;
 use super::controllers::desired_replicas;
 use super::owners::pods_of;
 use super::record::{Rollout, WorkloadRecord};
@@ -40,18 +41,57 @@ pub(super) struct Helm {
     /// The first release has begun, and its workloads have been let go.
     has_begun: bool,
     is_applied: bool,
+    /// How many hooks have been started.
+    started: usize,
+    /// What the workloads that wait were before their release.
+    earlier: BTreeMap<WorkloadKey, Arc<Workload>>,
+    /// The hooks that it has given up on and that may yet run, and the workloads of their releases, each with why.
+    abandoned: Vec<Hook>,
+    failed: BTreeMap<WorkloadKey, Text>,
 }
 
 impl Helm {
     #[inline]
     pub fn is_idle(&self) -> bool {
-        self.releases.is_empty()
+        self.releases.is_empty() && self.abandoned.is_empty()
     }
 
-    pub fn add(&mut self, releases: Vec<Release>) -> Vec<Order> {
+    /// Takes the backlog's releases.
+    pub fn add(&mut self, backlog: &mut Backlog) -> Vec<Order> {
+        let releases = std::mem::take(&mut backlog.releases);
+        for key in releases.iter().flat_map(|release| &release.workloads) {
+            if let Some(earlier) = backlog.get(key).and_then(|applied| applied.earlier.clone()) {
+                self.earlier.entry(key.clone()).or_insert(earlier);
+            }
+        }
         let held = releases.iter().flat_map(|release| &release.workloads).cloned().map(Order::Hold).collect();
         self.releases.extend(releases);
         held
+    }
+
+    /// A number for the hook that it waits for, which no other has.
+    pub fn awaited(&self) -> Option<usize> {
+        self.is_running.then_some(self.started)
+    }
+
+    /// Fails the first release, as its hook has timed out. Returns the workloads that go on as they were before it.
+    pub fn give_up(&mut self, server: &mut ApiServer) -> Vec<WorkloadKey> {
+        let Some(Release { mut hooks, workloads, .. }) = self.releases.pop_front() else { return Vec::new() };
+        let hook = hooks.swap_remove(0);
+        let why = arcstr::format!("Helm gave up on the hook {}", hook.name);
+        server.warnings.raise("failed-release", &hook.name, || why.to_string());
+        self.failed
+            .extend(workloads.iter().chain(hook.job().map(|job| &job.key)).map(|key| (key.clone(), why.clone())));
+        match hook.is_deleted_on_failure {
+            _ if self.is_refused => {}
+            true => delete(server, &hook),
+            false => self.abandoned.push(Hook { is_deleted_after: false, ..hook }),
+        }
+        (self.is_running, self.is_refused, self.has_begun, self.is_applied) = Default::default();
+        let is_free = |key: &&WorkloadKey| self.releases.iter().all(|later| !later.workloads.contains(key));
+        let restored = Vec::from_iter(workloads.iter().filter(is_free).filter_map(|key| self.earlier.remove(key)));
+        restored.iter().for_each(|earlier| server.placer.store(earlier.clone()));
+        restored.into_iter().map(|earlier| earlier.key.clone()).collect()
     }
 
     /// What is still to run, for a controller manager that starts afresh.
@@ -77,7 +117,8 @@ impl Helm {
         };
         let rejected =
             server.rejected.iter().filter_map(|it| Some((it.workload()?, Rollout::Rejected(it.message.clone()))));
-        let mut marks: BTreeMap<_, _> = held.filter_map(waits).chain(rejected).collect();
+        let failed = self.failed.iter().map(|(key, why)| (key.clone(), Rollout::Stalled(why.clone())));
+        let mut marks: BTreeMap<_, _> = failed.chain(held.filter_map(waits)).chain(rejected).collect();
         for record in records.iter_mut() {
             if let Some(rollout) = marks.remove(&record.key) {
                 (record.rollout, record.fails) = (Some(rollout), true);
@@ -92,6 +133,7 @@ impl Helm {
     /// Goes on as far as it can before the scheduler's next turn. A release begins only once the cluster `is_settled`.
     pub fn advance(&mut self, server: &mut ApiServer, is_settled: bool) -> Vec<Order> {
         let mut orders = Vec::new();
+        self.abandoned.retain(|hook| !complete(server, hook));
         while let Some(release) =
             self.releases.front_mut().filter(|_| self.has_begun || (is_settled && orders.is_empty()))
         {
@@ -105,6 +147,8 @@ impl Helm {
             }
             if !self.is_applied && release.hooks.first().is_none_or(|hook| hook.is_post) {
                 orders.extend(release.workloads.iter().cloned().map(Order::Start));
+                self.earlier.retain(|key, _| !release.workloads.contains(key));
+                self.failed.retain(|key, _| !release.workloads.contains(key));
                 self.is_applied = true;
             }
             let Some(hook) = release.hooks.first() else {
@@ -112,6 +156,8 @@ impl Helm {
                 (self.has_begun, self.is_applied) = (false, false);
                 continue;
             };
+            self.abandoned.retain(|old| !hook.replaces_earlier || old.name != hook.name);
+            hook.job().into_iter().for_each(|job| _ = self.failed.remove(&job.key));
             match create(server, hook) {
                 Ok(None) => {
                     release.hooks.remove(0);
@@ -124,7 +170,7 @@ impl Helm {
                     self.is_refused = true;
                 }
             }
-            self.is_running = true;
+            (self.is_running, self.started) = (true, self.started + 1);
             break;
         }
         orders

@@ -111,7 +111,7 @@ impl Control {
         if !(self.work.backlog.releases.is_empty() && self.work.backlog.rejected.is_empty()) {
             let backlog = Arc::make_mut(&mut self.work.backlog);
             self.server.rejected.append(&mut backlog.rejected);
-            orders = self.work.helm.add(std::mem::take(&mut backlog.releases));
+            orders = self.work.helm.add(backlog);
         }
         if !self.work.helm.is_idle() {
             let is_settled = !self.is_busy();
@@ -312,6 +312,19 @@ impl Control {
     pub fn hold_on(&mut self, key: &WorkloadKey, node: &Text, is_held: bool) {
         let nodes = &mut self.work.wake(key).state.held_nodes;
         _ = if is_held { nodes.insert(node.clone()) } else { nodes.remove(node) };
+    }
+
+    /// A number for the hook that Helm has begun to wait for since this was last called.
+    pub fn newly_awaited_hook(&mut self) -> Option<usize> {
+        let awaited = self.work.helm.awaited();
+        awaited.filter(|_| std::mem::replace(&mut self.work.reported_hook, awaited) != awaited)
+    }
+
+    /// Helm gives up on that hook, if it still waits for it.
+    pub fn time_out_hook(&mut self, hook: usize) {
+        if self.work.helm.awaited() == Some(hook) {
+            self.work.helm.give_up(&mut self.server).iter().for_each(|key| self.hold(key, false));
+        }
     }
 
     /// Adds or changes a node. DaemonSets follow.

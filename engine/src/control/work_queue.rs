@@ -37,6 +37,8 @@ pub(super) struct WorkQueue {
     pub preempted: BTreeSet<WorkloadKey>,
     pub skips_used_names: bool,
     pub helm: Helm,
+    /// What `newly_awaited_hook` gave last.
+    pub reported_hook: Option<usize>,
     pub cursor: u64,
 }
 

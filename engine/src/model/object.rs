@@ -103,9 +103,10 @@ pub struct Hook {
     pub action: HelmAction,
     pub is_post: bool,
     pub weight: i64,
-    /// The delete policies `before-hook-creation` and `hook-succeeded`.
+    /// The delete policies `before-hook-creation`, `hook-succeeded` and `hook-failed`.
     pub replaces_earlier: bool,
     pub is_deleted_after: bool,
+    pub is_deleted_on_failure: bool,
     pub object: Object,
 }
 

@@ -21,6 +21,8 @@ use crate::runtime::Runtime;
 
 /// A simulation is cut short after this many placements, and so many more for each pod of the cluster.
 const CHURN: (usize, usize) = (200_000, 20);
+/// Helm's default `--timeout`.
+const HOOK_TIMEOUT: Time = Time::from_secs(300);
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -205,6 +207,9 @@ impl<'a> Simulation<'a> {
             self.cluster.read_log(None);
             self.notify();
         }
+        if let Some(hook) = self.cluster.control.newly_awaited_hook() {
+            self.cluster.clock.after(HOOK_TIMEOUT, Timer::Hook(hook));
+        }
         if !self.cluster.skips_to_end {
             for record in self.cluster.control.newly_unplaced()? {
                 let kind = match record.status {
@@ -244,6 +249,7 @@ impl<'a> Simulation<'a> {
             Timer::Kubelet(node) => self.kubelets.synchronize(cluster, &node)?,
             Timer::Drain(index) => self.drains.retry(cluster, index),
             Timer::Use(readings) => self.kubelets.take_readings(cluster, readings),
+            Timer::Hook(hook) => cluster.control.time_out_hook(hook),
             Timer::Resume(back_off) => self.failures.end_back_off(cluster, &back_off),
             Timer::RateLimit => self.node_lifecycle.is_due = true,
             Timer::Pod(id, sequence, timer) if cluster.placer.holds(id, sequence) => self.fire_for_pod(id, timer),

@@ -24,6 +24,8 @@ pub enum Timer {
     Drain(usize),
     Kubelet(Text),
     Use(Vec<Reading>),
+    /// Helm has waited long enough for this hook.
+    Hook(usize),
     /// A controller has backed off for long enough.
     Resume(Box<BackOff>),
     /// For the pod of this id and sequence number, if it is still there.

@@ -43,6 +43,7 @@ impl Decoder<'_> {
             weight: header.annotation("helm.sh/hook-weight").str().parse().unwrap_or(0),
             replaces_earlier: policies.is_empty() || has("before-hook-creation"),
             is_deleted_after: has("hook-succeeded"),
+            is_deleted_on_failure: has("hook-failed"),
             object: object.clone(),
         }));
     }
@@ -69,6 +70,7 @@ impl Decoder<'_> {
                 weight: it.get("weight").i64().unwrap_or(0),
                 replaces_earlier: it.get("replacesEarlier").flag(),
                 is_deleted_after: it.get("deletedAfter").flag(),
+                is_deleted_on_failure: it.get("deletedOnFailure").flag(),
                 object: object(self, it.get("object"))?,
             })
         };

@@ -32,6 +32,7 @@ pub fn release(release: &Release, object: fn(&Object) -> Value) -> Value {
             "weight": it.weight,
             "replacesEarlier": it.replaces_earlier,
             "deletedAfter": it.is_deleted_after,
+            "deletedOnFailure": it.is_deleted_on_failure,
             "object": verbatim(object(&it.object)),
         })
     };
