@@ -33,6 +33,7 @@ type Parts = Vec<(Arc<Origin>, Decoded)>;
 pub fn load(
     sources: &[Source],
     namespace: Option<&str>,
+    is_event: bool,
     runtime: &Runtime,
     warnings: &mut Warnings,
 ) -> Result<Vec<Object>> {
@@ -43,8 +44,9 @@ pub fn load(
             &batch,
             || Interner::new(pool.clone()),
             |interner, (origin, chunk)| {
-                let decoder =
-                    Decoder::new(interner, &origin.name, &origin.namespace).implying(origin.kind.unwrap_or_default());
+                let decoder = Decoder::new(interner, &origin.name, &origin.namespace)
+                    .implying(origin.kind.unwrap_or_default())
+                    .of_event(is_event);
                 Ok((origin.clone(), decoder.chunk(chunk).map_err(|error| error.in_file(&origin.name))?))
             },
         );

@@ -42,7 +42,12 @@ pub fn read(
     runtime: &Runtime,
     warnings: &mut Warnings,
 ) -> Result<Vec<Object>> {
-    load::load(sources, namespace, runtime, warnings)
+    load::load(sources, namespace, false, runtime, warnings)
+}
+
+/// The same for a file that an event applies, which leaves more for the API server to refuse.
+pub fn read_event(source: Source, namespace: &str, runtime: &Runtime, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    load::load(&[source], Some(namespace), true, runtime, warnings)
 }
 
 /// The text of an object, with every scalar as a string. `None` unless it is a map in JSON.

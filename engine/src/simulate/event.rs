@@ -165,7 +165,7 @@ fn parse(text: &str, namespace: &str, runtime: &Runtime, warnings: &mut Warnings
         "scale" => words.scale(namespace).map_err(misread)?,
         "apply" => {
             let file = words.file().map_err(misread)?;
-            let objects = input::read(&[Source::path(&file)], Some(namespace), runtime, warnings)?;
+            let objects = input::read_event(Source::path(&file), namespace, runtime, warnings)?;
             Action::Apply(file, objects)
         }
         "usage" => Action::Use(Usage::read(&words.file().map_err(misread)?.into(), namespace, warnings)?),

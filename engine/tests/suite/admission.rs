@@ -83,7 +83,8 @@ fn a_namespaces_tolerations_are_added_and_its_whitelist_covers_all() {
 #[test]
 fn a_terminating_namespace_takes_nothing_new() {
     let ending = namespace(json!({}), json!({})).with("status/phase", "Terminating");
-    let result = place(&[ending, deployment("old", 1, 100).with("metadata/uid", "1"), deployment("new", 1, 100)]);
+    let old = workload("ReplicaSet", "old", 1, 100).with("metadata/uid", "1");
+    let result = place(&[ending, old, deployment("new", 1, 100)]);
     let why = "is forbidden: unable to create new content in namespace default because it is being terminated";
     let expected = [format!("old pods \"old-0\" {why}"), format!("new Rejected deployments.apps \"new\" {why}")];
     assert_eq!(lines(rows(&result["workloads"]), "name rollout message"), expected);

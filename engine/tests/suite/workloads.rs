@@ -296,6 +296,14 @@ fn a_pod_under_two_budgets_makes_kubectl_go_on_to_the_next_node() {
 }
 
 #[test]
+fn an_applied_selector_that_matches_no_template_is_refused_new_or_not() {
+    let astray = |name| deployment(name, 2, 100).with("spec/selector", selector("other"));
+    let answer = run(&[node("a", 4), deployment("web", 1, 100)], &[astray("web"), astray("api")]);
+    assert_eq!(lines(rows(&answer["workloads"]), "name finalReady rollout"), ["api 0 Rejected", "web 1 Rejected"]);
+    assert_eq!(codes(&answer), ["rejected-write"; 2]);
+}
+
+#[test]
 fn the_cgroup_of_all_pods_runs_out_before_the_node_does() {
     let scratch = Scratch::new();
     let usage = scratch.file("usage.csv", "time,pod,memory\n5,app,5Gi\n");

@@ -87,6 +87,11 @@ impl Writes {
         let WorkloadKey { namespace, name, kind } = &workload.key;
         let verdict = match draft.workload(&workload.key) {
             Some(earlier) => update::workload(draft, earlier, written, &mut self.warnings).map(Arc::new),
+            None if !workload.selector.matches(&workload.template.labels)
+                && !matches!(workload.details, WorkloadDetails::Job(_)) =>
+            {
+                Err(Rejection::invalid(["spec.template.metadata.labels: `selector` does not match template `labels`"]))
+            }
             None if draft.count::<Quota>() == 0 && !is_terminating(draft, namespace) => return Some(workload),
             None => self.create(draft, &Unstructured::of_workload(&workload.key), None).map(|()| workload.clone()),
         };

@@ -34,6 +34,8 @@ pub struct Decoder<'a> {
     pub(super) is_watched: bool,
     /// The object is the outcome of a merge.
     pub(super) is_merged: bool,
+    /// The objects are an event's, so a selector that does not match is a write to refuse, and not bad input.
+    pub(super) is_event: bool,
 }
 
 impl<'a> Decoder<'a> {
@@ -50,12 +52,17 @@ impl<'a> Decoder<'a> {
             saved_format: None,
             is_watched: false,
             is_merged: false,
+            is_event: false,
         }
     }
 
     /// For a file whose path says what its objects are.
     pub fn implying(self, implied: (&'static str, &'static str)) -> Self {
         Self { implied, ..self }
+    }
+
+    pub fn of_event(self, is_event: bool) -> Self {
+        Self { is_event, ..self }
     }
 
     pub fn watching(self) -> Self {

@@ -22,7 +22,7 @@ impl Decoder<'_> {
             operated: self.operated(header),
             owner,
             replicas: spec.get(if is_job { "parallelism" } else { "replicas" }).count(),
-            selector: self.workload_selector(spec.get("selector"), kind, &template.labels),
+            selector: self.workload_selector(header, spec.get("selector"), kind, &template.labels),
             node_name: self.optional_text(written.get("spec").get("nodeName")),
             template,
             min_ready_seconds: spec.get("minReadySeconds").count().unwrap_or(0),
@@ -57,7 +57,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn workload_selector(&mut self, value: Value, kind: WorkloadKind, labels: &Labels) -> Selector {
+    fn workload_selector(&mut self, header: &Header, value: Value, kind: WorkloadKind, labels: &Labels) -> Selector {
         let selector = match kind {
             WorkloadKind::Job | WorkloadKind::CronJob => return self.selector(value).unwrap_or_default(),
             WorkloadKind::ReplicationController => {
@@ -68,7 +68,7 @@ impl Decoder<'_> {
         };
         if selector.is_empty() {
             value.fail("expected a selector that names at least one label");
-        } else if !selector.matches(labels) {
+        } else if (header.exists || !self.is_event) && !selector.matches(labels) {
             value.fail(format_args!("does not match the template's labels: expected them to meet {selector:.200}"));
         }
         selector

@@ -33,7 +33,8 @@ pub fn open(
     };
     let file = source.name();
     let series = if has_autoscalers(&text) {
-        let objects = load(&[Source::bytes(&file, text.into_bytes())], Some(namespace), &Runtime::default(), warnings)?;
+        let objects =
+            load(&[Source::bytes(&file, text.into_bytes())], Some(namespace), false, &Runtime::default(), warnings)?;
         let of = |object: &Object| if let Object::VerticalAutoscaler(it) = object { recommended(it) } else { vec![] };
         Ok(objects.iter().flat_map(of).collect())
     } else if is_json(&text) {
