@@ -62,8 +62,8 @@ impl Control {
     /// The cluster as it stands. Workloads that still lack something stay in its backlog.
     pub fn world(&mut self) -> World {
         self.watch_events();
+        self.refresh_budgets();
         let Self { server, work, .. } = self;
-        server.session.budgets.refresh(&mut server.placer, &mut server.informer, &server.session.newly_ready);
         let mut backlog = if work.has_backlog { Backlog::clone(&work.backlog) } else { work.backlog.cleared() };
         for (index, item) in work.items.iter().enumerate() {
             let is_held = item.state.is_held || !item.state.held_nodes.is_empty();
@@ -331,6 +331,12 @@ impl Control {
     pub fn put_node(&mut self, node: Arc<Node>) -> Result<NodeId> {
         let node = with_allocatable(&self.placer, node);
         self.placer.put_node(node).inspect(|_| self.watch_events())
+    }
+
+    /// Brings the budgets up to date. Each transaction begins by copying the list of those that are not.
+    pub fn refresh_budgets(&mut self) {
+        let ApiServer { placer, session, informer, .. } = &mut self.server;
+        session.budgets.refresh(placer, informer, &session.newly_ready);
     }
 
     /// What the Eviction API answers for this pod now.

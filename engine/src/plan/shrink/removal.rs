@@ -170,6 +170,7 @@ impl<'a> Removal<'a> {
             self.removed.truncate(before);
             self.control.rollback();
         } else {
+            self.control.refresh_budgets();
             self.control.commit();
         }
         self.control.start_afresh();
