@@ -79,6 +79,17 @@ fn each_clouds_own_list_gives_the_node_that_a_table_gives() {
 }
 
 #[test]
+fn a_list_that_is_wrong_is_refused_with_its_place() {
+    let scratch = Scratch::new();
+    let prices = scratch.file("prices.csv", "type,on_demand\nx1-highmem-4,1\n");
+    let run =
+        |list: &str| podfit(&format!("grow {SHOP} --catalog {} --prices {prices}", scratch.file("types.json", list)));
+    run("[{\"name\": \"x1-highmem-4\",\n\"guestCpus\": \"many\"}]").assert_refused(&["types.json:2", "guestCpus"]);
+    run("{\"Reservations\": []}").assert_refused(&["types.json", "describe-instance-types"]);
+    run("[]").assert_refused(&["types.json", "no rows"]);
+}
+
+#[test]
 fn a_type_with_no_price_or_no_memory_is_left_out_with_a_warning() {
     let catalog = "type,vcpus,memory_mib,price\nx1.nano,1,0,0.01\nx1.large,2,8192,\nx1.xlarge,4,16384,1\n";
     let answer = grown(&[pod("web", 100)], catalog, GrowOptions::default());
@@ -162,6 +173,17 @@ fn the_answer_has_its_runners_up_and_what_binds() {
     assert_eq!(lines([&answer["summary"]], "cost bindingResource"), ["4 cpu"]);
     let runners_up = lines(rows(&answer["alternatives"]), "type count insteadOf cost confirmed");
     assert_eq!(runners_up, ["small 4 plain 6 true", "lean 4 plain 7.6 true"]);
+}
+
+#[test]
+fn the_purchase_does_not_depend_on_the_threads() {
+    let scratch = Scratch::new();
+    let catalog = scratch.file("catalog.csv", "type,cpu,memory,price\nsmall,3,12Gi,3.2\nlarge,8,32Gi,8\n");
+    let objects = stream(&[deployment("web", 30, 300), deployment("api", 8, 1900)]);
+    let grown = |threads| answer_to(&format!("grow - --catalog {catalog} --threads {threads}"), objects.as_str());
+    let [one, three] = [1, 3].map(grown);
+    assert!(!rows(&one["add"]).is_empty());
+    assert_eq!((&one["add"], &one["alternatives"]), (&three["add"], &three["alternatives"]));
 }
 
 #[test]
