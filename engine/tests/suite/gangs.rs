@@ -175,6 +175,24 @@ fn volcano_takes_the_lowest_tier_and_minds_each_task() {
 }
 
 #[test]
+fn each_partition_of_a_volcano_task_stays_in_a_domain() {
+    let rack = |name: &str| {
+        let members = json!([{"type": "Node", "selector": {"labelMatch": {"matchLabels": {"rack": name}}}}]);
+        object("topology.volcano.sh/v1alpha1", "HyperNode", name, json!({"tier": 1, "members": members}))
+    };
+    let place = |policy: Value| {
+        let policy = merged(policy, &json!({"networkTopology": {"highestTierAllowed": 1}}));
+        let task = json!({"name": "w", "replicas": 6, "template": template(&json!({})), "partitionPolicy": policy});
+        let job = object("batch.volcano.sh/v1alpha1", "Job", "v", json!({"tasks": [task]}));
+        let placed = answer_to("place -", input("a1 a2 a1 a2 a1 a2", &[rack("a1"), rack("a2"), job]));
+        lines(having(&placed["pods"], "status", "Placed"), "node").join(" ")
+    };
+    assert_eq!(place(json!({"totalPartitions": 2, "partitionSize": 3})), "n0 n2 n4 n1 n3 n5");
+    assert_eq!(place(json!({"totalPartitions": 3, "partitionSize": 2})), "");
+    assert_eq!(place(json!({"totalPartitions": 3, "partitionSize": 2, "minPartitions": 2})), "n0 n2 n1 n3");
+}
+
+#[test]
 fn custom_kinds_are_gangs_when_their_operators_make_them_so() {
     let (pods, jobs) = (
         template(&json!({})),

@@ -71,13 +71,16 @@ impl Unit {
         if !parts.is_empty() || said.iter().any(|it| it.part_topology.is_some() || !it.slices.is_empty()) {
             let mut by_part = BTreeMap::from_iter(parts.iter().map(|part| (&part.name, Vec::new())));
             members.iter().for_each(|id| by_part.entry(&membership(snapshot, *id).part).or_default().push(*id));
-            for (name, own) in by_part {
+            for (name, mut own) in by_part {
                 let (stated, first) =
                     (parts.iter().find(|it| it.name == *name), own.first().map(|id| membership(snapshot, *id)));
                 let topology =
                     stated.and_then(|it| it.topology.clone()).or(first.and_then(|it| it.part_topology.clone()));
                 let implied = minimum.saturating_sub(members.len() - own.len());
-                let minimum = implied.max(stated.map_or(0, |it| it.minimum as usize));
+                let mut minimum = implied.max(stated.map_or(0, |it| it.minimum as usize));
+                for policy in &mut children[..policies.len()] {
+                    policy.take_over(&mut own, &mut minimum);
+                }
                 children.push(Self::sliced(own, minimum, topology, first.map_or(&[], |it| &it.slices)));
             }
             // The largest is the hardest to find a domain for.
@@ -125,6 +128,16 @@ impl Unit {
             children: by_labels.into_values().map(sub_group).collect(),
             min_children: policy.min_sub_groups as usize,
             ..unit
+        }
+    }
+
+    /// Answers for those of a part's members that it holds too, which the part would seat with no regard to their subgroups.
+    fn take_over(&mut self, part: &mut Vec<PodId>, minimum: &mut usize) {
+        let (held, before) = (ahash::HashSet::from_iter(&self.members), part.len());
+        part.retain(|id| !held.contains(id));
+        if part.len() < before {
+            self.minimum += minimum.saturating_sub(part.len());
+            *minimum = minimum.saturating_sub(before - part.len());
         }
     }
 

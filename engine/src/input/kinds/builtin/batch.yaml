@@ -115,24 +115,35 @@
   kind: Job
   let:
     runs: "{{ not (metadata.uid and status.state.phase in ['Completed', 'Failed', 'Terminated', 'Aborted']) }}"
-    ofTasks: >-
-      {{ (spec.tasks or []) | selectattr('minAvailable', 'defined') | map(attribute='minAvailable') | map('int') | sum
-      + (spec.tasks or []) | rejectattr('minAvailable', 'defined') | map(attribute='replicas', default=0) | map('int') | sum }}
+    minimums:
+    - $each: "{{ spec.tasks }}"
+      $value: >-
+        {{ item.minAvailable | default((item.partitionPolicy.minPartitions or 0) * (item.partitionPolicy.partitionSize or 0)
+        or item.replicas or 0) | int }}
+    ofTasks: "{{ minimums | sum }}"
   groups:
   - $each: "{{ spec.tasks if runs }}"
     $let:
       task: "{{ item.name or 'default' ~ index }}"
-      scheduler: "{{ item.template.spec.schedulerName or spec.schedulerName or 'volcano' }}"
-    name: "{{ name }}-{{ task }}"
-    like: Job
-    wholeTemplate: true
-    replicas: "{{ item.replicas or 0 }}"
-    completions: "{{ item.replicas or 0 }}"
-    selector: {volcano.sh/job-name: "{{ name }}", volcano.sh/task-spec: "{{ task }}"}
-    template:
-    - spec: {priorityClassName: "{{ spec.priorityClassName }}"}
-    - "{{ item.template }}"
-    - {metadata: {annotations: {scheduling.k8s.io/group-name: "{{ name }}"}}, spec: {schedulerName: "{{ scheduler }}"}}
+      own: "{{ item.template }}"
+      split: "{{ item.partitionPolicy }}"
+      size: "{{ item.partitionPolicy.partitionSize or item.replicas or 0 }}"
+    $value:
+    - $each: "{{ range(split.totalPartitions | default(1) | int) }}"
+      name: "{{ name }}-{{ task }}{{ '-' ~ item if split else '' }}"
+      like: Job
+      wholeTemplate: true
+      replicas: "{{ size }}"
+      completions: "{{ size }}"
+      selector:
+        volcano.sh/job-name: "{{ name }}"
+        volcano.sh/task-spec: "{{ task }}"
+        volcano.sh/partition-id: "{{ item | string if split }}"
+      template:
+      - spec: {priorityClassName: "{{ spec.priorityClassName }}"}
+      - "{{ own }}"
+      - metadata: {annotations: {scheduling.k8s.io/group-name: "{{ name }}"}}
+        spec: {schedulerName: "{{ own.spec.schedulerName or spec.schedulerName or 'volcano' }}"}
   objects:
   - $if: "{{ runs }}"
     apiVersion: scheduling.volcano.sh/v1beta1
@@ -144,10 +155,14 @@
       subGroups:
       - $each: "{{ spec.tasks if ofTasks <= (spec.minAvailable or ofTasks) }}"
         name: "{{ item.name or 'default' ~ index }}"
-        minMember: "{{ item.minAvailable | default(item.replicas or 0) }}"
-  warnings:
-  - $if: "{{ runs and spec.tasks | selectattr('partitionPolicy') | list }}"
-    $value: its tasks are not split into the partitions that they ask for
+        minMember: "{{ minimums[index] }}"
+      subGroupPolicy:
+      - $each: "{{ (spec.tasks or []) | selectattr('partitionPolicy') | list }}"
+        labelSelector: {matchLabels: {volcano.sh/task-spec: "{{ item.name }}"}}
+        matchLabelKeys: [volcano.sh/partition-id]
+        subGroupSize: "{{ item.partitionPolicy.partitionSize }}"
+        minSubGroups: "{{ item.partitionPolicy.minPartitions }}"
+        networkTopology: "{{ item.partitionPolicy.networkTopology }}"
 
 - group: kubeflow.org
   kind: [PyTorchJob, TFJob, MPIJob, XGBoostJob, PaddleJob, JAXJob]

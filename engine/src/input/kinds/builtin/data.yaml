@@ -121,12 +121,17 @@
       {{ ray.headGroupSpec and (not spec.suspend or metadata.labels['kueue.x-k8s.io/queue-name'])
       and owner not in ['RayJob', 'RayService']
       and not (metadata.uid and spec.shutdownAfterJobFinishes and status.jobDeploymentStatus in ['Complete', 'Failed']) }}
+    isGang: "{{ metadata.labels['ray.io/gang-scheduling-enabled'] is defined }}"
+    fewest:
+    - $each: "{{ ray.workerGroupSpecs }}"
+      $value: "{{ 0 if item.suspend else (item.minReplicas or 0) * (item.numOfHosts or 1) }}"
+    minimum: "{{ 1 + fewest | sum if ray.enableInTreeAutoscaling and not metadata.labels['kueue.x-k8s.io/queue-name'] }}"
   groups:
   - $if: "{{ runs }}"
     name: "{{ cluster }}-head"
     replicas: 1
     selector: {ray.io/cluster: "{{ cluster }}", ray.io/node-type: head}
-    gang: {part: head, always: "{{ metadata.labels['ray.io/gang-scheduling-enabled'] is defined }}"}
+    gang: {part: head, always: "{{ isGang }}", minimum: "{{ minimum }}"}
     labels: {$merge: [&labels {ray.io/is-ray-node: "yes", app.kubernetes.io/name: kuberay}, {ray.io/group: headgroup}]}
     defaults:
       $if: "{{ ray.enableInTreeAutoscaling and not ray.autoscalerOptions.resources }}"
@@ -146,7 +151,7 @@
     name: "{{ cluster }}-{{ item.groupName }}-worker"
     replicas: "{{ 0 if item.suspend else wanted * (item.numOfHosts or 1) }}"
     selector: {ray.io/cluster: "{{ cluster }}", ray.io/node-type: worker, ray.io/group: "{{ item.groupName }}"}
-    gang: {part: "{{ item.groupName }}", always: "{{ metadata.labels['ray.io/gang-scheduling-enabled'] is defined }}"}
+    gang: {part: "{{ item.groupName }}", always: "{{ isGang }}", minimum: "{{ minimum }}"}
     labels: *labels
     defaults:
       spec:
