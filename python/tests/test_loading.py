@@ -138,9 +138,9 @@ print(len(podfit.load({SHOP!r}).place().pods.to_dict()["name"]))
 def test_a_described_kind_is_counted_and_another_is_listed_as_ignored() -> None:
     sources = node("a"), "datasets/examples/cache.yaml"
     assert len(podfit.load(*sources, kinds="datasets/examples/cache-kind.yaml").place().pods) == 3
-    assert list(podfit.load(*sources).place().ignored) == [
-        {"api_version": "example.com/v1", "kind": "Cache", "count": 1}
-    ]
+    with pytest.warns(podfit.PodfitWarning, match="unknown-kind"):
+        ignored = podfit.load(*sources).place().ignored
+    assert list(ignored) == [{"api_version": "example.com/v1", "kind": "Cache", "count": 1}]
 
 
 def test_a_chosen_version_holds_from_then_on() -> None:
