@@ -48,6 +48,21 @@ def test_the_first_releases_pickle_still_opens() -> None:
     assert cluster.place().pods["name"] == ["cache-3", "recommender-2"]
 
 
+def test_a_pickle_of_the_second_format_still_has_its_digests() -> None:
+    cluster = pickle.loads((FIXTURES / "shop-2.pickle").read_bytes())
+    release = (FIXTURES.parents[2] / "datasets/examples/shop/shop.yaml").read_text()
+    assert cluster.apply(release).place().summary["removed"] == 0
+    changed = release.replace("containers:", "enableServiceLinks: false\n      containers:")
+    assert "Complete" in cluster.apply(changed).place().workloads["rollout"]
+
+
+def test_helm_says_which_hooks_run() -> None:
+    hook = pod("migrate")
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
+    assert podfit.load([node("a"), hook]).place().pods["name"] == []
+    assert podfit.load([node("a"), hook], helm="upgrade").place().pods["name"] == ["migrate"]
+
+
 def test_a_later_format_is_refused(shop: podfit.Cluster) -> None:
     with pytest.raises(podfit.InputError, match="later podfit"):
         podfit.Cluster().__setstate__(shop.__getstate__() | {"format": 99})

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::backlog::Backlog;
 use super::owners::{controller_of, pods_of, workload_of};
+use super::revision::{Current, LABEL};
 use crate::cluster::{Draft, Snapshot};
 use crate::model::*;
 
@@ -34,6 +35,18 @@ pub(super) fn note(draft: &mut Draft, backlog: &Backlog) {
 fn added(snapshot: &Snapshot, backlog: &Backlog, pod: &Pod) -> Vec<Text> {
     let Some(controller) = controller_of(snapshot, pod).filter(|_| pod.status.exists) else { return Vec::new() };
     let maker = backlog.get(&controller.key).and_then(|it| it.earlier.as_ref()).unwrap_or(controller);
-    let is_written = |name: &Text| maker.template.spec.containers.iter().any(|it| it.name == *name);
+    let mut revisions = snapshot.children_of::<ControllerRevision>(pod.namespace(), &maker.key.name);
+    let revision = revisions.find(|it| pod.labels().get(&LABEL) == Some(&it.hash)).and_then(|it| it.template.as_ref());
+    let (latest, generation) = match &maker.details {
+        WorkloadDetails::StatefulSet(it) => (it.revision.as_ref(), None),
+        WorkloadDetails::DaemonSet(it) => (it.revision.as_ref(), it.generation.as_ref()),
+        _ => (None, None),
+    };
+    // An older pod whose revision is absent may have any container from its own template.
+    if revision.is_none() && Current::new(latest, generation, &maker.template).outdates(pod) {
+        return Vec::new();
+    }
+    let is_written =
+        |name: &Text| revision.unwrap_or(&maker.template).spec.containers.iter().any(|it| it.name == *name);
     pod.spec().containers.iter().map(|it| &it.name).filter(|name| !is_written(name)).cloned().collect()
 }

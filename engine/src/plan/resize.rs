@@ -140,7 +140,20 @@ pub fn with_requests(world: &World, source: &TableSource, namespace: &str) -> Re
         let container = container_of(snapshot, &family, row, container, workload)?;
         Ok(Resize { family, container, requests: row.resources(&requests)?, limits: row.resources(&limits)? })
     };
-    let mut world = resized(world, &table.rows().map(size).collect::<Result<Vec<_>>>()?)?;
+    let (sizes, mut lines) = (table.rows().map(size).collect::<Result<Vec<_>>>()?, BTreeMap::new());
+    let mut world = resized(world, &sizes)?;
+    if sizes.is_empty() {
+        world.warnings.raise("no-effect", table.name(), || format!("{} has no rows", table.name()));
+    }
+    for (row, size) in table.rows().zip(&sizes) {
+        let stated = size.requests.names().map(|it| (it, false)).chain(size.limits.names().map(|it| (it, true)));
+        let overridden =
+            stated.clone().filter_map(|it| lines.insert((&size.family, &size.container, it), row.line())).max();
+        let why = overridden.map(|line| format!("it overrides row {line}, which is for the same container"));
+        if let Some(why) = why.or_else(|| (stated.count() == 0).then(|| "it has no size, and changes nothing".into())) {
+            world.warnings.raise("no-effect", table.name(), || row.error(workload, why).to_string());
+        }
+    }
     table.check(&mut world.warnings);
     Ok(world)
 }

@@ -113,6 +113,10 @@ fn quotas_count_objects_of_any_kind() {
     );
     assert_eq!(result["summary"]["rejectedWrites"], 1);
 
+    let result =
+        place(&[quota(json!({"count/replicasets.apps": 1})), deployment("one", 1, 100), deployment("two", 1, 100)]);
+    assert_eq!((&result["ok"], &result["summary"]["placed"]), (&json!(false), &json!(1)));
+
     // The status knows of objects that the dump lacks.
     let counted = quota(json!({"count/jobs.batch": 3, "secrets": 1}))
         .with("status/used", json!({"count/jobs.batch": 2, "secrets": 1}));
@@ -153,6 +157,11 @@ fn new_pods_get_what_live_ones_have_beyond_their_own_template() {
     let member = owned(running(pod("db-0", 1000), "a"), "StatefulSet", "db").with("metadata/labels/app", "db");
     let member =
         with(with(member, "/spec/containers", extra("dropped", "2")), "/spec/containers", extra("vault", "250m"));
+    // In the middle of a rollout, an old pod's containers say nothing of the new template.
+    let rolling = workload("StatefulSet", "db", 1, 1000).with("metadata/uid", "2").with("status/updateRevision", "new");
+    let old = member.clone().with("metadata/labels/controller-revision-hash", "old");
+    assert_eq!(lines(having(&place(&[rolling, old])["pods"], "status", "Placed"), "cpu"), ["1"]);
+
     let result = place(&[set.with("metadata/uid", "2"), member, workload("StatefulSet", "db", 2, 1000)]);
     assert_eq!(lines(having(&result["pods"], "status", "Placed"), "cpu"), ["1.25", "1.25"]);
 }

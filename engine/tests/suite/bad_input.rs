@@ -133,6 +133,10 @@ fn an_option_or_a_recipe_that_changes_nothing_is_a_warning() {
         assert_eq!(codes(flags, pod("web", 100)), ["no-effect"], "{flags}");
     }
     assert_eq!(codes("--scale 2", deployment("web", 1, 100)), [""; 0]);
+    let scratch = Scratch::new();
+    for table in ["workload,cpu\n", "workload,cpu\nweb,\n", "workload,cpu\nweb,1\nweb,2\n"] {
+        assert_eq!(codes(&format!("--requests {}", scratch.file("sizes.csv", table)), pod("web", 100)), ["no-effect"]);
+    }
     let release = object("HelmRelease", "shop", json!({})).with("apiVersion", "helm.toolkit.fluxcd.io/v2");
     assert_eq!(codes("", release), ["unbuilt-kustomization"]);
 }
