@@ -14,9 +14,9 @@ use super::sequels::Sequels;
 use super::taint_eviction::TaintEviction;
 use super::timed::{Deletion, Notice, PodTimer, SHORTEST_LIFE, TimedCluster, Timer};
 use crate::cluster::{NodeId, PodId};
-use crate::control::{Control, PodRecord, Status, WorkloadRecord, World};
+use crate::control::{Control, PodRecord, Status, WorkloadRecord, World, replicas_of};
 use crate::error::Result;
-use crate::model::{Object, Pod, Quota, Selector, Taint, Text};
+use crate::model::{Node, Object, Pod, Quota, Selector, Taint, Text};
 use crate::runtime::Runtime;
 
 /// A simulation is cut short after this many placements, and so many more for each pod of the cluster.
@@ -76,6 +76,19 @@ pub fn simulate(
     events.into_iter().for_each(|event| simulation.cluster.clock.set(event.time, Timer::Act(Box::new(event.action))));
     simulation.run(runtime)?;
 
+    for timer in simulation.cluster.clock.timers() {
+        let what = match timer {
+            Timer::Act(_) => "an event",
+            Timer::Use(_) => "a row of the usage table",
+            _ => continue,
+        };
+        simulation.cluster.control.warnings.raise("unplayed-event", what, || {
+            format!(
+                "{what} was never played, since the run ended before its time (--until is {} s)",
+                settings.until.as_secs()
+            )
+        });
+    }
     simulation.sequels.finish(&mut simulation.cluster);
     let outcome = simulation.actors.map(|it| it.finish(&mut simulation.cluster)).transpose()?.unwrap_or_default();
     let (blocked_drains, history) = (simulation.drains.unfinished(), simulation.cluster.history);
@@ -332,7 +345,14 @@ impl<'a> Simulation<'a> {
                         .raise("no-effect", "no node", || format!("an event at {now} s finds no node"));
                 }
                 self.actors.iter_mut().try_for_each(|it| it.follow(&mut self.cluster, (&named, &nodes), &change))?;
+                let before = self.state_of(&nodes);
                 nodes.iter().try_for_each(|node| self.change(*node, &change).map(|()| self.notify()))?;
+                let is_process = matches!(change, Change::Drain(_) | Change::Upgrade(_));
+                if let Some(Some((first, _))) =
+                    before.first().filter(|_| !is_process && before == self.state_of(&nodes))
+                {
+                    self.warn_of_no_effect(format_args!("node {}", first.name));
+                }
                 match change {
                     Change::Drain(flags) => self.drains.start(&mut self.cluster, &nodes, flags),
                     Change::Label(_) | Change::Remove => self.node_lifecycle.recount(&self.cluster.control.placer),
@@ -340,6 +360,10 @@ impl<'a> Simulation<'a> {
                 }
             }
             Action::Scale(key, replicas) => {
+                let placer = &self.cluster.control.placer;
+                if placer.workload(&key).is_none_or(|it| replicas_of(placer, it) == replicas) {
+                    self.warn_of_no_effect(&key);
+                }
                 self.cluster.note_workload(EventType::Scaled, &key, format!("to {replicas} replicas"));
                 self.cluster.control.scale(&key, replicas)?;
             }
@@ -366,6 +390,17 @@ impl<'a> Simulation<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Each node that is still there, and whether it has failed.
+    fn state_of(&self, nodes: &[NodeId]) -> Vec<Option<(Arc<Node>, bool)>> {
+        let state = |node: &Arc<Node>| (node.clone(), self.cluster.failed_nodes.contains_key(&node.name));
+        nodes.iter().map(|id| self.cluster.placer.get_node(*id).map(state)).collect()
+    }
+
+    fn warn_of_no_effect(&mut self, subject: impl std::fmt::Display) {
+        let message = format!("an event at {} s leaves {subject} as it was", self.cluster.clock.now.as_secs());
+        self.cluster.control.warnings.raise("no-effect", &message, || message.clone());
     }
 
     fn change(&mut self, node: NodeId, change: &Change) -> Result<()> {

@@ -159,3 +159,20 @@ fn survive_tells_a_silent_node_from_a_deleted_one() {
     assert_eq!(losses(SurviveOptions::default().remove(true))["ok"], true);
     assert_eq!(losses(SurviveOptions::default().available(true))["ok"], true);
 }
+
+#[test]
+fn an_event_that_changes_nothing_or_is_never_reached_is_a_warning() {
+    let scratch = Scratch::new();
+    let usage = format!("usage {}", scratch.file("usage.csv", "time,pod,memory\n0,web-0,1Mi\n2d,web-0,2Mi\n"));
+    let input = stream(&[node("a", 4), deployment("web", 1, 100)]);
+    let codes = |event: &str| {
+        lines(rows(&answer_to(&format!("simulate - --do '{event}'"), input.as_str())["warnings"]), "code")
+    };
+    for event in ["uncordon a", "recover a", "taint a absent-", "label a absent-", "scale deploy/web --replicas 1"] {
+        assert_eq!(codes(event), ["no-effect"], "{event}");
+    }
+    for event in ["@2d cordon a", &usage] {
+        assert_eq!(codes(event), ["unplayed-event"], "{event}");
+    }
+    assert_eq!(["cordon a", "fail a"].map(codes), [[""; 0]; 2]);
+}
