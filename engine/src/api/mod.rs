@@ -235,7 +235,8 @@ impl Cluster {
     /// Hands this cluster's seed, threads and monitor on to the report's.
     fn finish(&self, mut report: Report) -> Report {
         report.runtime = self.runtime.clone();
-        report.with_warnings(&self.policy_warnings())
+        let warnings = self.policy_warnings(&report.world.snapshot);
+        report.with_warnings(&warnings)
     }
 }
 

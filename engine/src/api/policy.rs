@@ -1,6 +1,7 @@
 //! Who chooses among the nodes that pass the filters, and among how many.
 
 use super::Cluster;
+use crate::cluster::Snapshot;
 use crate::error::Warnings;
 use crate::policy::Policy;
 
@@ -18,8 +19,8 @@ impl Cluster {
     }
 
     /// Where the way that it decides is not what the input asks for, or changes nothing.
-    pub(super) fn policy_warnings(&self) -> Warnings {
-        let (snapshot, mut warnings) = (&self.world.snapshot, Warnings::default());
+    pub(super) fn policy_warnings(&self, snapshot: &Snapshot) -> Warnings {
+        let mut warnings = Warnings::default();
         let (profiles, nodes) = (&snapshot.scheduler_config().profiles, snapshot.node_count());
         let stated = profiles.iter().filter_map(|profile| profile.percentage_of_nodes_to_score).min();
         if let Some(percentage) = stated.filter(|percentage| *percentage < 100 && !self.runtime.sample) {

@@ -29,7 +29,8 @@ fn a_share_takes_the_tightest_gpu_and_remainders_never_add_up() {
     let refused = lines(having(&result["pods"], "status", "Unschedulable"), "name message");
     assert!(refused[0].starts_with("c 0/1 nodes are available: 1 node(s) had no GPU with that share free."));
     assert!(refused[1].starts_with("d 0/1 nodes are available: 1 Insufficient nvidia.com/gpu."));
-    assert_eq!(allocated(&on_two_gpus("place", "a:1 b:0.5 c:0.5")), "1 1");
+    let result = on_two_gpus("place --policy fgd", "a:1 b:0.5 c:0.5");
+    assert_eq!((allocated(&result).as_str(), &result["warnings"]), ("1 1", &json!([])));
 }
 
 #[test]
