@@ -13,7 +13,7 @@ use super::run::Run;
 use super::tenants::Tenants;
 use crate::cluster::{Change, Draft, NodeTable, Snapshot, View, unshared};
 use crate::kernels::Isa;
-use crate::model::Pod;
+use crate::model::{Budget, Pod};
 use crate::rules::Scope;
 use crate::runtime::Runtime;
 
@@ -57,6 +57,11 @@ impl Caches {
                 self.rankings.note_changed(row);
                 if matches!(change, Change::Node(_)) {
                     self.eligible.note_changed(row);
+                }
+            } else if let Some(budget) = change.object::<Budget>() {
+                for row in self.tenants.under(draft, budget).into_iter().filter_map(|node| table.row_of(node)) {
+                    self.tenants.forget(row);
+                    self.rankings.note_changed(row);
                 }
             }
         }

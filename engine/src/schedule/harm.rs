@@ -28,16 +28,21 @@ pub fn weight(tenant: &Tenant) -> i64 {
 }
 
 /// No victims among `tenants` that free so much on their row do less harm, and `None` means that none do.
-///
-/// If the least important pods up to some one do not free enough, a victim is at least as important as the next.
-/// And there are no fewer victims than the shortfall takes of the row's largest pod.
 #[inline]
 pub fn least_harm(view: View, row: usize, tenants: &[Tenant], needed: Needed) -> Option<Harm> {
     let load = &view.usage(row).load;
     let free = [load.free(0), load.free(1), load.max_pods - load.pods];
-    let [cpu, memory, pods] = [0, 1, 2].map(|at| if needed[at] > 0 { needed[at].saturating_sub(free[at]) } else { 0 });
+    let short = [0, 1, 2].map(|at| if needed[at] > 0 { needed[at].saturating_sub(free[at]) } else { 0 });
+    least_among(tenants.iter().filter(|tenant| !tenant.is_protected), short)
+        .or_else(|| Some(Harm { violations: 1, ..least_among(tenants.iter(), short)? }))
+}
+
+/// If the least important pods up to some one do not free enough, a victim is at least as important as the next.
+/// And there are no fewer victims than the shortfall takes of the row's largest pod.
+#[inline]
+fn least_among<'a>(tenants: impl Iterator<Item = &'a Tenant> + Clone, [cpu, memory, pods]: Needed) -> Option<Harm> {
     let mut left = [cpu, memory, pods];
-    let top = tenants.iter().find(|Tenant { amounts, .. }| {
+    let top = tenants.clone().find(|Tenant { amounts, .. }| {
         left = [left[0].saturating_sub(amounts[0]), left[1].saturating_sub(amounts[1]), left[2] - 1];
         left.iter().all(|short| *short <= 0)
     })?;
@@ -45,14 +50,14 @@ pub fn least_harm(view: View, row: usize, tenants: &[Tenant], needed: Needed) ->
         if short <= top.amounts[at] {
             return 1;
         }
-        let rivals = tenants.iter().take_while(|tenant| tenant.priority <= top.priority);
+        let rivals = tenants.clone().take_while(|tenant| tenant.priority <= top.priority);
         (short - 1) / rivals.map(|tenant| tenant.amounts[at]).fold(1, i64::max) + 1
     };
     let victims = fewest(cpu, 0).max(fewest(memory, 1)).max(pods);
     Some(Harm {
         violations: 0,
         highest_priority: top.priority,
-        priority_sum: weight(top) + (victims - 1) * weight(&tenants[0]),
+        priority_sum: weight(top) + (victims - 1) * weight(tenants.clone().next()?),
         victims: victims as usize,
         earliest_start: Reverse(top.start),
     })
@@ -67,19 +72,19 @@ pub struct Candidate {
     pub row: u32,
 }
 
-/// Every row by the least harm for a pod of about some size. What holds for a smaller pod holds for a larger one.
+/// Every row by the least harm for a pod of one priority and about one size. What holds for a smaller pod holds for a larger one.
 pub struct Ranking {
     /// Each with the number of changes that it has seen. It is stale if its row has changed since.
     heap: BinaryHeap<Reverse<(Candidate, u32)>>,
     /// Those that this preemptor has looked at, which go back for the next.
     taken: Vec<Reverse<(Candidate, u32)>>,
-    needed: Needed,
+    key: (i32, Needed),
     cursor: usize,
 }
 
 #[derive(Default)]
 pub struct Rankings {
-    by_size: HashMap<Needed, Ranking>,
+    by_size: HashMap<(i32, Needed), Ranking>,
     /// The rows that have changed, in order, and for each row the length of this after its latest change.
     changes: Vec<u32>,
     changed_at: Vec<u32>,
@@ -102,20 +107,22 @@ impl Rankings {
     }
 
     /// Lends one that is up to date, unless there is no room to keep another.
-    pub fn take(&mut self, view: View, tenants: &mut Tenants, needed: Needed) -> Option<Ranking> {
+    pub fn take(&mut self, view: View, tenants: &mut Tenants, priority: i32, needed: Needed) -> Option<Ranking> {
         let rounded = |amount: i64| amount & -1 << (64 - amount.leading_zeros()).saturating_sub(Self::BITS);
         let (needed, rows) = (needed.map(rounded), view.table.len());
-        let kept = self.by_size.remove(&needed).filter(|it| it.heap.len() + self.changes.len() - it.cursor < 3 * rows);
+        let key = (priority, needed);
+        let kept = self.by_size.remove(&key).filter(|it| it.heap.len() + self.changes.len() - it.cursor < 3 * rows);
         (self.by_size.len() * rows * 2 * size_of::<(Candidate, u32)>() < Self::MOST_BYTES).then_some(())?;
         self.changed_at.resize(rows, 0);
         let cursor = self.changes.len();
         let entry = |row: usize| {
-            let harm = least_harm(view, row, tenants.load(view, row), needed)?;
+            tenants.load(view, row);
+            let harm = least_harm(view, row, tenants.below(row, priority), needed)?;
             Some(Reverse((Candidate { harm, lot: (0, view.table.rank(row)), row: row as u32 }, cursor as u32)))
         };
         let Some(mut ranking) = kept else {
             let heap = view.table.present().iter().filter_map(entry).collect();
-            return Some(Ranking { heap, taken: Vec::new(), needed, cursor });
+            return Some(Ranking { heap, taken: Vec::new(), key, cursor });
         };
         let changes = (ranking.cursor..cursor).map(|at| (at, self.changes[at] as usize));
         let latest = changes.filter(|(at, row)| self.changed_at[*row] as usize == at + 1).map(|(_, row)| row);
@@ -137,6 +144,6 @@ impl Rankings {
 
     pub fn give_back(&mut self, mut ranking: Ranking) {
         ranking.heap.extend(ranking.taken.drain(..));
-        self.by_size.insert(ranking.needed, ranking);
+        self.by_size.insert(ranking.key, ranking);
     }
 }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::cycle::{Cycle, NEVER_PREEMPTS, NOT_HELPFUL, Reasons};
 use super::harm::{Candidate, Harm, Needed, least_harm, weight};
-use super::tenants::Tenant;
+use super::tenants::{Tenant, budgets_of};
 use crate::cluster::{Demand, NodeId, PodId, Snapshot, Usage};
 use crate::kernels::Bits;
 use crate::model::{Budget, PreemptionPolicy, Text};
@@ -60,15 +60,14 @@ impl Cycle<'_> {
         let priority = self.pod.priority();
         // A kept ranking has every row, and knows nothing of this pod's draw.
         let is_worth_ranking = self.draw.is_none() && resolvable.count() > view.table.len() / 8;
-        let mut ranking = is_worth_ranking.then(|| self.rankings.take(view, self.tenants, needed)).flatten();
+        let mut ranking = is_worth_ranking.then(|| self.rankings.take(view, self.tenants, priority, needed)).flatten();
         let unranked = resolvable.iter().take_while(|_| ranking.is_none());
         let mut bounds: BinaryHeap<_> = unranked.filter_map(|row| self.bound(row, needed)).collect();
         let mut best = None::<(Candidate, Vec<PodId>)>;
         loop {
             let limit = best.as_ref().map(|(best, _)| *best);
             let leads = |it: &Candidate, bounds: &BinaryHeap<Reverse<Candidate>>| {
-                it.harm.highest_priority < priority
-                    && limit.iter().chain(bounds.peek().map(|it| &it.0)).all(|other| it < other)
+                limit.iter().chain(bounds.peek().map(|it| &it.0)).all(|other| it < other)
             };
             while let Some(row) = ranking.as_mut().and_then(|it| self.rankings.next_if(it, |it| leads(it, &bounds))) {
                 bounds.extend(resolvable.has(row).then(|| self.bound(row, needed)).flatten());
@@ -88,7 +87,7 @@ impl Cycle<'_> {
     pub fn preemptions(&mut self, rows: Option<Bits>) -> Vec<Preemption> {
         let (view, mut resolvable) = (self.view, self.diagnose().resolvable);
         rows.iter().for_each(|rows| resolvable &= rows);
-        resolvable.iter().for_each(|row| _ = self.tenants.load(view, row));
+        resolvable.iter().for_each(|row| self.tenants.load(view, row));
         let mut found = Vec::from_iter(resolvable.iter().filter_map(|row| Some((self.victims(row).ok()?, row))));
         found.sort_by_key(|((harm, _), row)| (*harm, view.table.rank(*row)));
         found.into_iter().map(|((_, victims), row)| Preemption { node: view.table.id(row), victims }).collect()
@@ -167,15 +166,7 @@ impl Cycle<'_> {
 fn violating<'a>(snapshot: &'a Snapshot, tenants: &'a [Tenant]) -> impl Iterator<Item = bool> {
     let mut spent = SmallVec::<[&Budget; 8]>::new();
     tenants.iter().rev().map(move |tenant| {
-        let pod = snapshot.pod(tenant.pod);
-        let protects = |budget: &&Budget| {
-            budget.selector.as_ref().is_some_and(|selector| !selector.is_empty())
-                && !pod.labels().is_empty()
-                && !budget.disrupted_pods.iter().any(|name| *name == pod.name.as_str())
-        };
-        let budgets =
-            snapshot.budgets_selecting(pod.namespace(), pod.labels()).map(|budget| &**budget).filter(protects);
-        budgets.fold(false, |is_violating, budget| {
+        budgets_of(snapshot, snapshot.pod(tenant.pod)).fold(false, |is_violating, budget| {
             spent.push(budget);
             let taken = spent.iter().filter(|other| std::ptr::eq(**other, budget)).count();
             is_violating || taken as i64 > budget.disruptions_allowed.unwrap_or(0).into()
