@@ -119,11 +119,6 @@ impl ApiServer {
         log
     }
 
-    /// Brings each budget's `disruptionsAllowed` up to date.
-    pub fn refresh_budgets(&mut self) {
-        self.session.budgets.refresh(&mut self.placer, &mut self.informer, &self.session.newly_ready);
-    }
-
     /// The pods that are pending, in the order that they came.
     pub fn pending(&self) -> impl Iterator<Item = PodId> {
         self.session.queue.pending(&self.placer).into_iter().map(|(it, _)| it.pod)
