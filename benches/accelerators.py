@@ -54,9 +54,9 @@ def devices(nodes: int = 5000) -> Iterator[Object]:
         requests = [{"name": "gpu", "exactly": {"deviceClassName": "gpu", **wanted}}]
         yield manifest(version, "ResourceClaimTemplate", model, {"spec": {"devices": {"requests": requests}}})
     for index in range(nodes * 8 // 20):
-        labels, requests = {"app": f"serve-{index}"}, {"cpu": str(1 + index % 8), "memory": "16Gi"}
+        labels, amounts = {"app": f"serve-{index}"}, {"cpu": str(1 + index % 8), "memory": "16Gi"}
         pod = {
-            "containers": [{"name": "main", "image": "serve", "resources": {"requests": requests}}],
+            "containers": [{"name": "main", "image": "serve", "resources": {"requests": amounts}}],
             "resourceClaims": [{"name": "gpu", "resourceClaimTemplateName": models[index % 2]}],
         }
         template = {"metadata": {"labels": labels}, "spec": pod}

@@ -10,6 +10,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import polars  # noqa: F401 - imported here so that no run is charged for it
 
@@ -23,7 +24,7 @@ ONE_MORE_POD = {
 }
 
 
-def live_pod(number: int) -> object:
+def live_pod(number: int) -> dict[str, Any]:
     """As a client gives it, sharing no part with another."""
     app = f"app-{number // 10}"
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "controller": True}
