@@ -78,6 +78,11 @@ class Shrinkage(Result):
         return self.table("add")
 
     @property
+    def unfixable(self) -> Table:
+        """Only with `autoscaler`: the pods that it leaves without a node."""
+        return self.table("unfixable")
+
+    @property
     def nodes(self) -> Table:
         """Each node, with what is requested of it afterwards."""
         return self.table("nodes")

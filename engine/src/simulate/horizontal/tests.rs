@@ -31,7 +31,8 @@ fn census(case: &Value) -> Census {
 fn played(case: &Value, skips_syncs: bool) -> Vec<(u64, u32)> {
     let source = Source::bytes("case", case["autoscaler"].to_string().into_bytes());
     let objects = input::read(&[source], None, &Default::default(), &mut Default::default()).unwrap();
-    let Some(Object::Autoscaler(autoscaler)) = objects.first() else { panic!("it is an autoscaler") };
+    let autoscaler =
+        objects.iter().find_map(|it| if let Object::Autoscaler(it) = it { Some(it) } else { None }).unwrap();
     let (census, mut memory, mut sizes) = (census(case), Memory::default(), Vec::new());
     let (mut next, mut current) = (Some(PERIOD), case["pods"].as_array().unwrap().len() as u32);
     while let Some(now) = next.filter(|now| *now <= WATCHED) {
