@@ -308,3 +308,16 @@ fn the_example_day_ends_as_it_began() {
     );
     assert_eq!(json_of(&day.simulate([""; 0], &options.autoscaler(KARPENTER)).unwrap()), answer);
 }
+
+#[test]
+fn nodes_that_cannot_go_do_not_hide_one_that_can() {
+    let held = (10..40).flat_map(|number| {
+        let name = format!("a{number}");
+        [
+            managed(&name, "large"),
+            replica(&format!("web-{name}"), 100, &name).with_spec("nodeSelector", json!({HOST: name})),
+        ]
+    });
+    let answer = played(&Vec::from_iter(held.chain([pool(), managed("b", "small"), replica("free", 100, "b")])), &[]);
+    assert_eq!(changes(&answer), ["75 NodeRemoved Underutilized small in b"]);
+}

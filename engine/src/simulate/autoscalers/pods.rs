@@ -1,5 +1,6 @@
 //! What both autoscalers need to know of pods: their sizes, their ages, and which of them wait for a node.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use ahash::AHashMap;
 
 use crate::cluster::{Draft, PodId, Snapshot};
 use crate::control::is_per_node;
-use crate::model::{Pod, PodTemplate, Request, Timestamp};
+use crate::model::{Budget, Key, Pod, PodTemplate, Request, Timestamp};
 use crate::simulate::clock::{Time, seconds};
 use crate::simulate::timed::TimedCluster;
 
@@ -21,9 +22,16 @@ pub struct Size {
     /// It keeps the address by which this is known from being used again.
     _template: Arc<PodTemplate>,
     unowned: Arc<PodTemplate>,
+    budgets: OnceCell<Vec<Key>>,
 }
 
 impl Size {
+    /// Those that selected it when this was first asked.
+    pub fn budgets(&self, snapshot: &Snapshot) -> &[Key] {
+        let selecting = || snapshot.budgets_selecting(&self.unowned.namespace, &self.unowned.labels);
+        self.budgets.get_or_init(|| selecting().map(|it| Key::new(&it.namespace, &it.name)).collect())
+    }
+
     /// The pod as the filters are asked about it. An owner would only have its default spread counted, for a score.
     pub fn unowned(&self, pod: &Pod) -> Pod {
         Pod { template: self.unowned.clone(), ..pod.clone() }
@@ -33,15 +41,33 @@ impl Size {
 pub type SizedPod = (PodId, Rc<Size>);
 
 #[derive(Default)]
-pub struct Sizes(AHashMap<*const PodTemplate, Rc<Size>>);
+pub struct Sizes {
+    known: AHashMap<*const PodTemplate, Rc<Size>>,
+    budgets: Vec<Arc<Budget>>,
+}
 
 impl Sizes {
+    /// Forgets every size if the budgets now select other pods, and says whether it did.
+    pub fn follow_budgets(&mut self, snapshot: &Snapshot) -> bool {
+        let is_same = |(old, new): (&Arc<Budget>, &Arc<Budget>)| {
+            Arc::ptr_eq(old, new)
+                || (&old.namespace, &old.name, &old.selector) == (&new.namespace, &new.name, &new.selector)
+        };
+        let have_changed =
+            self.budgets.len() != snapshot.count::<Budget>() || !self.budgets.iter().zip(snapshot.all()).all(is_same);
+        if have_changed {
+            *self = Self { known: AHashMap::new(), budgets: snapshot.all().cloned().collect() };
+        }
+        have_changed
+    }
+
     pub fn of(&mut self, pod: &Pod) -> &Rc<Size> {
-        self.0.entry(Arc::as_ptr(&pod.template)).or_insert_with(|| {
+        self.known.entry(Arc::as_ptr(&pod.template)).or_insert_with(|| {
             Rc::new(Size {
                 request: Request::of(pod.spec()),
                 is_per_node: is_per_node(pod),
                 _template: pod.template.clone(),
+                budgets: OnceCell::new(),
                 unowned: Arc::new(PodTemplate { owner: None, ..PodTemplate::clone(&pod.template) }),
             })
         })

@@ -38,7 +38,7 @@ impl<T> Watch<T> {
 
     /// Takes every node to have changed.
     pub fn forget(&mut self, now: Time) {
-        self.lost = Some(now);
+        self.lost = self.lost.filter(|_| self.nodes.is_empty()).or(Some(now));
     }
 
     /// After a forecast, which changes nothing.

@@ -106,14 +106,14 @@ impl Candidate {
     }
 
     pub fn budget_hold(&self, snapshot: &Snapshot) -> Option<Hold> {
-        let pods = self.pods.iter().take_while(|_| snapshot.count::<Budget>() > 0);
-        pods.map(|(id, _)| snapshot.pod(*id)).find_map(|pod| {
-            let mut budgets = snapshot.budgets_selecting(pod.namespace(), pod.labels());
-            match (budgets.next()?, budgets.next()) {
-                (_, Some(_)) => Some(arcstr::format!("pod {} has more than one budget", pod.key()).into()),
-                (budget, None) if budget.always_evicts_unhealthy && !is_ready(pod) => None,
-                (budget, None) => (disruptions_allowed(snapshot, budget) <= 0).then(|| held_by_budget(pod, budget)),
+        self.pods.iter().find_map(|(id, size)| match size.budgets(snapshot) {
+            [] => None,
+            [key] => {
+                let (pod, budget) = (snapshot.pod(*id), snapshot.get::<Budget>(key)?);
+                let is_exempt = budget.always_evicts_unhealthy && !is_ready(pod);
+                (!is_exempt && disruptions_allowed(snapshot, budget) <= 0).then(|| held_by_budget(pod, budget))
             }
+            _ => Some(arcstr::format!("pod {} has more than one budget", snapshot.pod(*id).key()).into()),
         })
     }
 }

@@ -184,6 +184,9 @@ impl Karpenter {
         play: impl FnOnce(&mut Round, &mut Pass) -> Result<T>,
     ) -> Result<Option<T>> {
         cluster.control.refresh_budgets();
+        if self.sizes.follow_budgets(&cluster.placer) {
+            self.disruption.iter_mut().for_each(|it| it.nodes.forget(cluster.clock.now));
+        }
         let (unfit, waiting) = self.unsettled(cluster);
         let Self { offerings, preferences, sizes, disruption: Some(Disruption { nodes, ages, pass, .. }), .. } = self
         else {

@@ -1,6 +1,6 @@
 //! One round of Karpenter's disruption: empty nodes, then drift, then several nodes at once, then one.
 
-use ahash::AHashSet;
+use ahash::AHashMap;
 use arcstr::literal;
 
 use super::consolidation::Survey;
@@ -15,7 +15,7 @@ const MOST_AT_ONCE: usize = 100;
 /// After so many forecasts have failed a round ends, as upstream's does at its timeout, and the next goes on from there.
 const FAILURES_A_ROUND: usize = 8;
 /// A pass that has been cut short is over, and its nodes are tried again, no sooner than this after it began.
-const LONG_PASS: Time = Time::from_mins(15);
+const LONG_PASS: Time = Time::from_hours(1);
 /// Within such a pass, from one search among sets of nodes that came to nothing to the next.
 const SEARCH_PAUSE: Time = Time::from_mins(5);
 
@@ -29,7 +29,8 @@ pub struct Command {
 /// One pass over the candidates, which may take several rounds.
 #[derive(Default)]
 pub struct Pass {
-    failed: AHashSet<(NodeId, bool)>,
+    /// By stamp and whether it was for drift, each with how many pods it had. It is tried again with a quarter fewer.
+    failed: AHashMap<(u64, bool), usize>,
     /// When a round was first cut short.
     cut_since: Option<Time>,
     /// There is more to try, even if nothing changes.
@@ -204,13 +205,18 @@ impl<'a> Round<'a> {
             if self.failures >= FAILURES_A_ROUND {
                 break;
             }
+            let (key, pods) =
+                ((self.survey.placer.node_stamp(id), reason == Drifted), self.survey.nodes[id].pods.len());
             let is_tried = self.survey.nodes[id].pool.is_some_and(|pool| allowances[pool] > 0)
-                && !pass.failed.contains(&(id, reason == Drifted))
+                && pass.failed.get(&key).is_none_or(|had| 4 * pods <= 3 * had)
                 && (reason == Drifted || self.survey.is_worth_trying(&[id]))
                 && self.may_evict_from(id, reason);
             match is_tried.then(|| self.survey.plan(&[id], reason)).transpose()? {
                 Some(Ok(launches)) => return Ok(Some(self.command(reason, &[id], launches))),
-                Some(Err(_)) => self.failures += usize::from(pass.failed.insert((id, reason == Drifted))),
+                Some(Err(_)) => {
+                    pass.failed.insert(key, pods);
+                    self.failures += 1;
+                }
                 None => {}
             }
         }
