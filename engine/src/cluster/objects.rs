@@ -126,6 +126,7 @@ impl<T: Stored> Store<T> {
         let is_filed_alike = |old: &T| {
             (old.parent(), old.is_watched(), old.is_generated(), old.pod_selector())
                 == (object.parent(), object.is_watched(), object.is_generated(), object.pod_selector())
+                && old.terms().eq(object.terms())
         };
         let id = self.find(object.identity());
         if let Some(id) = id.filter(|id| is_filed_alike(&self.slab[*id])) {
