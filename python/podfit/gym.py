@@ -47,9 +47,10 @@ class PlacementEnv(gymnasium.Env[_Observation, numpy.int64]):
         self._mask: Flags = numpy.zeros(len(self._free), bool)
         self.action_space = gymnasium.spaces.Discrete(len(self._free))
         shapes = {"pod": largest.shape, "nodes": self._free.shape}
-        self.observation_space = gymnasium.spaces.Dict(
+        space: gymnasium.Space[Any] = gymnasium.spaces.Dict(
             {name: gymnasium.spaces.Box(0, 1, shape, numpy.float32) for name, shape in shapes.items()}
         )
+        self.observation_space = space
 
     @property
     def pod(self) -> Pod | None:
