@@ -111,6 +111,11 @@ pub trait Rule: Sized + Send + Sync {
     /// What the pod takes of any node, for those who estimate before they place.
     fn footprint(_incoming: &Incoming, _footprint: &mut Footprint) {}
 
+    /// Whether it reads this label of nodes though no pod names it, so that nodes which differ in it are not alike.
+    fn reads_label(_key: &str) -> bool {
+        false
+    }
+
     /// How many a node has left of the [slots](Footprint::slots) of this name, if they are this rule's.
     fn free_slots(_snapshot: &Snapshot, _node: NodeId, _name: &str) -> Option<i64> {
         None

@@ -32,6 +32,10 @@ impl Rule for LicenceSeats {
         if self.free(node) > 0 { Ok(()) } else { Err(Refusal::unschedulable("node(s) had no free seat".into())) }
     }
 
+    fn reads_label(key: &str) -> bool {
+        key.starts_with("seats/")
+    }
+
     fn scores(&self) -> bool {
         true
     }

@@ -119,6 +119,10 @@ impl RuleId {
         with_type!(self, R => R::wakes_on(incoming, events))
     }
 
+    pub fn reads_label(self, key: &str) -> bool {
+        with_type!(self, R => R::reads_label(key))
+    }
+
     pub fn footprint(self, incoming: &Incoming, footprint: &mut Footprint) {
         with_type!(self, R => R::footprint(incoming, footprint))
     }

@@ -12,6 +12,7 @@ use crate::cluster::{NodeId, Snapshot};
 use crate::control::node_template::{NodeTemplate, Workers, lasting_taints};
 use crate::error::{Result, Warnings};
 use crate::model::{Node, NodePool, Taint, Text, names};
+use crate::rules::RuleId;
 
 /// Nodes of one type differ by up to this share in memory and disk.
 const VARIATION: f64 = 0.02;
@@ -32,6 +33,8 @@ pub fn offer_copies(catalog: &mut Catalog, snapshot: &Snapshot, pools: &[Pool], 
     let known = Known { keys: keys.filter(|_| has_pools).collect(), required_by_pods: &required_by_pods };
     let mut taken = AHashSet::new();
     let read = required_by_pods.iter().map(|it| it.key.clone()).chain(selected::topology_keys(snapshot));
+    let held = snapshot.nodes().flat_map(|(_, node)| node.labels.iter().map(|(key, _)| key));
+    let read = read.chain(held.filter(|key| RuleId::ALL.iter().any(|rule| rule.reads_label(key))).cloned());
     for kind in kinds(snapshot, read) {
         let first = snapshot.node(kind[0]);
         let pool = names::POOL_LABELS.iter().find_map(|key| first.labels.get(key));
@@ -63,7 +66,7 @@ pub fn offer_copies(catalog: &mut Catalog, snapshot: &Snapshot, pools: &[Pool], 
 
 /// The workers that are alike, the best model of each kind first.
 ///
-/// Labels tell them apart if they name a type, a pool or a platform, or are `read` by pods. Others may be a node's own.
+/// Labels tell them apart if they name a type, a pool or a platform, or are `read`. Others may be a node's own.
 fn kinds(snapshot: &Snapshot, read: impl Iterator<Item = Text>) -> Vec<Vec<NodeId>> {
     let usual = names::POOL_LABELS.into_iter().map(Text::from).chain([names::OS, names::ARCH]).chain(spot_keys());
     let keys = BTreeSet::from_iter(read.chain(usual).filter(|key| *key != names::HOSTNAME && *key != names::ZONE));
