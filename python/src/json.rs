@@ -1,4 +1,4 @@
-//! Dicts as JSON, several times faster than `json.dumps` makes it.
+//! Dicts as JSON, without the encoder that `json.dumps` sets up for each.
 
 use std::io::Write;
 
@@ -33,8 +33,7 @@ impl<'py> Writer<'py> {
         if let Ok(text) = value.cast::<PyString>() {
             self.text(text)
         } else if let Ok(dict) = value.cast::<PyDict>() {
-            // A copy of its entries, since `plain` could change the dict.
-            self.joined(*b"{}", Vec::from_iter(dict.iter()), |it, (key, value)| {
+            self.joined(*b"{}", dict.iter(), |it, (key, value)| {
                 it.key(&key)?;
                 it.value(&value, level + 1)
             })

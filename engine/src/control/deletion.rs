@@ -53,6 +53,11 @@ fn delete(draft: &mut Draft, backlog: &mut Backlog, object @ Family { namespace,
             let is_owned = |it: &&Arc<Workload>| it.owner.as_ref().is_some_and(|owner| owner.kind == *kind);
             let owned = draft.children_of::<Workload>(namespace, name).filter(is_owned);
             let owned = Vec::from_iter(owned.map(|workload| Family::of_workload(&workload.key)));
+            let revisions = draft.children_of::<ControllerRevision>(namespace, name);
+            let own = revisions.filter(|it| it.owner.as_ref().is_some_and(|owner| owner.kind == *kind));
+            for key in Vec::from_iter(own.map(|it| Key::new(namespace, &it.name))) {
+                draft.remove::<ControllerRevision>(&key);
+            }
             match object.workload(draft).map(|workload| workload.key.clone()) {
                 Some(key) => {
                     draft.remove_workload(&key);

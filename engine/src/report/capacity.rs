@@ -117,7 +117,7 @@ pub(crate) fn growth(growth: Growth, bills: Option<[f64; 2]>) -> Report {
         .with_table("add", &growth, |it| additions(bought(&it.catalog, &it.purchase)))
         .with_table("unfixable", &growth, unfixable)
         .with_table("alternatives", &growth, alternatives)
-        .with_table("nodes", &growth, |it| cluster::nodes(&it.world.snapshot))
+        .with_table("nodes", &growth, |it| cluster::priced_nodes(&it.world.snapshot, Some(it.catalog.clone())))
         .with_page(&growth, move |growth, page| write_growth(growth, bills, page))
 }
 
@@ -174,7 +174,8 @@ fn write_growth(growth: &Growth, bills: Option<[f64; 2]>, page: &mut Page) {
 
 pub(crate) fn shrinkage(shrinkage: Shrinkage, bill: Option<Bill>) -> Report {
     let added = bill.as_ref().map(|bill| bought(&bill.catalog, &bill.purchase)).unwrap_or_default();
-    let (shrinkage, costs) = (Arc::new(shrinkage), bill.map(|bill| [bill.before, bill.after]));
+    let (shrinkage, (costs, catalog)) =
+        (Arc::new(shrinkage), bill.map(|it| ([it.before, it.after], it.catalog)).unzip());
     let remove = |it: &Arc<Shrinkage>| {
         Table::within(it, |it| &it.remove)
             .text("node", |(node, _)| &node.name)
@@ -195,7 +196,7 @@ pub(crate) fn shrinkage(shrinkage: Shrinkage, bill: Option<Bill>) -> Report {
         .with_table("remove", &shrinkage, remove)
         .with_table("keep", &shrinkage, keep)
         .with_table("add", &added, |added| additions(Vec::clone(added)))
-        .with_table("nodes", &shrinkage, |it| cluster::nodes(&it.world.snapshot))
+        .with_table("nodes", &shrinkage, |it| cluster::priced_nodes(&it.world.snapshot, catalog))
         .with_page(&shrinkage, move |it, page| {
             let all = counted(it.remove.len() + it.keep.len(), "node");
             let first = if count > 0 { format!(", if you first add {}", grouped(count)) } else { String::new() };

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::pods::{self, ListedPod, PodList};
+use super::table::TableBuilder;
 use super::{Page, Table, amount, cores, counted, grouped, percent};
 use crate::admission;
 use crate::cluster::{NodeId, PodId, Snapshot};
+use crate::control::catalog::Catalog;
 use crate::control::{Family, World, desired_replicas, is_top_level, ready_replicas};
 use crate::model::{Node, Pod, PodSpec, Quantity, Request, Text, Workload, amount_of, names};
 
@@ -43,6 +45,15 @@ fn other_resources(snapshot: &Snapshot) -> Vec<Text> {
 }
 
 pub(crate) fn nodes(snapshot: &Snapshot) -> Table {
+    node_columns(snapshot).finish()
+}
+
+/// The same, with each node's `price` where the catalog has one.
+pub(super) fn priced_nodes(snapshot: &Snapshot, catalog: Option<Catalog>) -> Table {
+    node_columns(snapshot).float("price", move |row| catalog.as_ref()?.price_of(&row.node)).finish()
+}
+
+fn node_columns(snapshot: &Snapshot) -> TableBuilder<NodeUse> {
     let others = other_resources(snapshot);
     Table::of(snapshot.nodes().map(|(id, node)| NodeUse::new(snapshot, id, node, &others)).collect())
         .text("name", |row| &row.node.name)
@@ -60,7 +71,6 @@ pub(crate) fn nodes(snapshot: &Snapshot) -> Table {
         .list("taints", |row| row.node.taints.iter().map(|taint| taint.to_string().into()).collect())
         .formatted("labels", |row| row.node.labels.to_string())
         .optional_text("type", |row| Some(row.node.instance_type()?))
-        .finish()
 }
 
 struct AllPods {

@@ -22,12 +22,12 @@ pub(crate) fn report(forecast: Forecast) -> Report {
         .entry("nodes_added", forecast.months.iter().map(added).sum::<usize>())
         .entry("cost_before", forecast.cost_before)
         .entry("cost_after", last.cost)
-        .entry("cost_unit", if forecast.is_priced { UNIT } else { "node" })
+        .entry("cost_unit", if forecast.prices.is_some() { UNIT } else { "node" })
         .with_table("months", &forecast, months)
         .with_table("add", &forecast, |it| purchases(it))
         .with_table("workloads", &forecast, |it| workloads(it))
         .with_table("unfixable", &forecast, |it| unfixable(it))
-        .with_table("nodes", &forecast, |it| cluster::nodes(&it.world.snapshot))
+        .with_table("nodes", &forecast, |it| cluster::priced_nodes(&it.world.snapshot, it.prices.clone()))
         .with_page(&forecast, write)
 }
 
@@ -88,14 +88,14 @@ fn write(forecast: &Forecast, page: &mut Page) {
     page.line(answer);
     if let Some((month, cause)) = &forecast.full {
         let when = if *month == 0 { "today".to_owned() } else { format!("in month {month}") };
-        page.line(format_args!("The cluster is full {when}. {cause}"));
+        page.line(format_args!("The cluster is full {when}: {cause}"));
     }
-    if forecast.is_priced {
+    if forecast.prices.is_some() {
         page.line(bill_line([forecast.cost_before, last.cost]));
     }
     page.lines(forecast.lacks_reserve.then_some("The catalog does not have enough for the reserve."));
     let mut header = vec!["month", "cpu", "memory", "fullest", "nodes"];
-    header.extend(forecast.is_priced.then_some("cost an hour").into_iter().chain(["buy"]));
+    header.extend(forecast.prices.is_some().then_some("cost an hour").into_iter().chain(["buy"]));
     let row = |it: &Month| {
         let mut types = BTreeMap::<_, usize>::new();
         it.bought.iter().for_each(|(offer, count)| *types.entry(&offer.kind).or_default() += count);
@@ -103,7 +103,7 @@ fn write(forecast: &Forecast, page: &mut Page) {
         let fullest = usize::from(it.requested[1] * it.allocatable[0] > it.requested[0] * it.allocatable[1]);
         let mut cells = vec![it.number.to_string(), amount("cpu", it.requested[0]), amount("memory", it.requested[1])];
         cells.extend([percent(it.requested[fullest], it.allocatable[fullest]), grouped(it.nodes)]);
-        cells.extend(forecast.is_priced.then(|| money(it.cost)).into_iter().chain([buy]));
+        cells.extend(forecast.prices.is_some().then(|| money(it.cost)).into_iter().chain([buy]));
         cells
     };
     page.gap();

@@ -81,6 +81,7 @@ fn demand_follows_the_rate_and_nodes_are_kept() {
         assert_eq!(number(&pair[1]["nodes"]), number(&pair[0]["nodes"]) + number(&pair[1]["nodesAdded"]));
         assert_eq!(number(&pair[1]["cost"]), number(&pair[1]["nodes"]));
     }
+    assert!(rows(&answer["nodes"]).iter().all(|node| node["price"] == 1.0));
     let first = months.iter().find(|month| month["nodesAdded"] != 0).unwrap();
     assert_eq!((months.len(), &answer["summary"]["fullAt"]), (13, &first["month"]));
     assert!(answer["summary"]["cause"].as_str().unwrap().contains("Insufficient cpu"));

@@ -46,7 +46,8 @@ pub struct Forecast {
     pub months: Vec<Month>,
     pub trends: Vec<Trend>,
     pub cost_before: f64,
-    pub is_priced: bool,
+    /// Without them each node costs 1.
+    pub prices: Option<Catalog>,
     /// The first month that today's nodes fall short, and why.
     pub full: Option<(usize, Text)>,
     /// What no purchase helps, each with its first month and why.
@@ -68,7 +69,7 @@ pub fn forecast(today: &World, mut catalog: Catalog, outlook: &Outlook, runtime:
         months: Vec::new(),
         trends: trends(&today.snapshot, &outlook.rates, &mut warnings)?,
         cost_before: cost(today, &mut warnings),
-        is_priced: outlook.is_priced,
+        prices: prices.clone(),
         full: None,
         unfixable: BTreeMap::new(),
         lacks_reserve: false,
