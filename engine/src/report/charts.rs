@@ -102,6 +102,8 @@ const RECIPES: &[Recipe] = &[
             ("final_ready", "at the end", Main)], ..BARS },
     Recipe { table: "timeline", title: "Pods, by the second", labels: &["time"], shape: Steps,
         parts: &[("pods", "pods", Main), ("pending", "pending", Bad)], ..BARS },
+    Recipe { table: "timeline", title: "Nodes, by the second", labels: &["time"], shape: Steps,
+        parts: &[("nodes", "", Main)], ..BARS },
     Recipe { table: "utilisation", title: "Pods, by the second", labels: &["time"], shape: Steps,
         parts: &[("running", "running", Main), ("waiting", "waiting", Bad)], ..BARS },
     Recipe { table: "domains", title: "Pods displaced by each loss", labels: &["domain"], rank: FAILURES_FIRST,

@@ -65,6 +65,8 @@ pub(super) fn sizes(audit: &Audit) -> Table {
         .float("proposed", number(|it| Some(it.proposed)))
         .float("limit", number(|it| it.limit))
         .float("proposed_limit", number(|it| it.proposed_limit))
+        .integer("autoscaler_target", |(.., size)| size.targets.map(|[target, _]| target))
+        .integer("equivalent_target", |(.., size)| size.targets.map(|[_, equal]| equal))
         .finish()
 }
 

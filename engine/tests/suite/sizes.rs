@@ -87,6 +87,15 @@ fn what_a_size_changes_is_said() {
 }
 
 #[test]
+fn an_autoscaler_needs_another_target_for_the_same_replicas() {
+    let target = json!({"kind": "Deployment", "name": "web"});
+    let autoscaler = object("HorizontalPodAutoscaler", "web", json!({"scaleTargetRef": target, "maxReplicas": 9}));
+    let answer = audited(&[deployment("web", 2, 1000), autoscaler], "workload,cpu\nweb,500m\n", "--request-factor 1");
+    assert_eq!(lines(rows(&answer["sizes"]), "autoscalerTarget equivalentTarget"), ["80 160"]);
+    assert_eq!(having(&answer["warnings"], "code", "autoscaler-target").count(), 1);
+}
+
+#[test]
 fn the_saving_leaves_out_nodes_that_could_go_anyway() {
     let objects = [node("a2", 16), node("a3", 16), node("a4", 16), deployment("web", 8, 4000)];
     let answer = audited(&objects, "workload,cpu\nweb,1\n", "--savings");

@@ -72,4 +72,6 @@ pub struct Size {
     pub limit: Option<i64>,
     pub proposed: i64,
     pub proposed_limit: Option<i64>,
+    /// Its autoscaler's target in percent of the requests, and the one that would keep the replicas as they are.
+    pub targets: Option<[u32; 2]>,
 }

@@ -58,7 +58,7 @@ pub fn audit(world: &World, scope: &Scope, usage: Option<(&[Series], Sizing)>, r
         auditor.check_evictions(&subjects, series);
         let observed = Observed::new(series, snapshot, &mut world.warnings);
         let suggestions =
-            subjects.iter().flat_map(|it| sizes::suggestions(it, &observed, &sizing, &mut world.warnings));
+            subjects.iter().flat_map(|it| sizes::suggestions(snapshot, it, &observed, &sizing, &mut world.warnings));
         auditor.audit.suggestions = suggestions.collect();
     }
     let mut audit = auditor.audit;

@@ -4,16 +4,20 @@ use super::auditor::{Auditor, Subject};
 use super::findings::{Exposure, Size, Suggestion};
 use super::rule::AuditRule;
 use crate::admission::qos;
-use crate::control::Family;
+use crate::cluster::Snapshot;
+use crate::control::{Family, autoscaler_of};
 use crate::error::Warnings;
 use crate::input::usage::{MEASURED, Series};
-use crate::model::{Container, amount_of, quantity_of};
+use crate::model::{Container, Metric, MetricTarget, PodSpec, Text, amount_of, quantity_of};
 use crate::plan::observed::{Observed, Samples, Statistic, running};
 use crate::plan::resize::Resize;
 use crate::simulate::{Meters, Resource, eviction_order};
 
 /// Sizes are rounded up to a millicore and to a Mi.
 const STEPS: [i64; 2] = [1, 1 << 20];
+
+/// An autoscaler does nothing about a ratio that is this close to 1.
+const TOLERANCE: f64 = 0.1;
 
 /// Each pair is for cpu and for memory.
 #[derive(Clone, Copy)]
@@ -45,6 +49,7 @@ impl Sizing {
             limit,
             proposed,
             proposed_limit: if self.keeps_limits { limit } else { Some(times(proposed, self.limit_factor)) },
+            targets: None,
         })
     }
 }
@@ -97,6 +102,7 @@ impl Auditor<'_> {
 }
 
 pub(super) fn suggestions(
+    snapshot: &Snapshot,
     subject: &Subject,
     observed: &Observed,
     sizing: &Sizing,
@@ -118,6 +124,9 @@ pub(super) fn suggestions(
     let (mut suggestions, mut resized) = (Vec::from_iter(running(spec).filter_map(suggestion)), spec.clone());
     suggestions.iter().for_each(|it| _ = it.resize().apply(&mut resized));
     suggestions.iter_mut().for_each(|it| it.qos[1] = qos(&resized));
+    if let Some(autoscaler) = family.workload(snapshot).and_then(|it| autoscaler_of(snapshot, &it.key)) {
+        autoscaler.metrics.iter().for_each(|it| retarget(it, [spec, &resized], &mut suggestions, warnings));
+    }
     if suggestions.is_empty() && (0..2).any(|at| observed.of_pods(family, at).is_some()) {
         warnings.raise("usage-of-whole-pods", "", || {
             format!("workloads such as {family} have several containers, and get no sizes from the use of whole pods")
@@ -125,6 +134,28 @@ pub(super) fn suggestions(
     }
     suggestions.iter().for_each(|it| warn(it, sizing, warnings));
     suggestions
+}
+
+/// A target of utilisation is a share of the requests, so new requests move the use at which it scales.
+fn retarget(metric: &Metric, specs: [&PodSpec; 2], suggestions: &mut [Suggestion], warnings: &mut Warnings) {
+    let Metric::Resource { name, container, target: MetricTarget::Utilization(target) } = metric else { return };
+    let Some(at) = MEASURED.iter().position(|resource| name == resource) else { return };
+    let counts = |own: &Text| container.as_ref().is_none_or(|only| only == own);
+    let [now, then] = specs
+        .map(|spec| running(spec).filter(|it| counts(&it.name)).map(|it| it.requests.amount(name) as f64).sum::<f64>());
+    let equal = (f64::from(*target) * now / then).round() as u32;
+    for it in suggestions.iter_mut().filter(|it| counts(&it.container) && now > 0.0) {
+        let Some(size) = &mut it.sizes[at] else { continue };
+        size.targets = Some([*target, equal]);
+        if (now / then - 1.0).abs() > TOLERANCE {
+            warnings.raise("autoscaler-target", &format!("{} {name}", it.family), || {
+                let (family, more) = (&it.family, if now > then { "more" } else { "fewer" });
+                format!(
+                    "{family} would scale to {more} replicas, unless its {name} target of {target}% becomes {equal}%"
+                )
+            });
+        }
+    }
 }
 
 fn warn(
