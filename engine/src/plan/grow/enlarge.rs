@@ -106,7 +106,7 @@ fn roomy_offers(problem: &Problem) -> Option<Vec<bool>> {
     (roomy.contains(&true) && roomy.contains(&false)).then_some(roomy)
 }
 
-/// `None` if the first purchase is far from enough, and is mostly of offers that are not `roomy`.
+/// `None` if the first purchase is far from enough, and over a quarter of its cost is not for `roomy` offers.
 fn rounds(problem: &Problem, roomy: Option<&[bool]>) -> Result<Option<FirstAnswer>> {
     let (catalog, mut trial, mut best) = (&problem.catalog, Trial::first(problem)?, None::<FirstAnswer>);
     let (mut nearest, mut stalls, mut saw_crowding, mut trend) = (None, 0, false, Trend::default());
@@ -133,7 +133,7 @@ fn rounds(problem: &Problem, roomy: Option<&[bool]>) -> Result<Option<FirstAnswe
         if let Some(roomy) = roomy.filter(|_| round == 1 && !is_placed) {
             let large = Vec::from_iter(trial.purchase.iter().zip(roomy).map(|(count, it)| count * usize::from(*it)));
             let [large, spent, needed] = [&large, &trial.purchase, &enlarged].map(|it| catalog.cost(it));
-            if needed > FAR * spent && 2.0 * large < spent {
+            if needed > FAR * spent && large < 0.75 * spent {
                 return Ok(None);
             }
         }
