@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 import argparse
-import json
+import copy
 import statistics
 import subprocess
 import time
@@ -29,7 +29,7 @@ def live_pod(number: int) -> dict[str, Any]:
     app = f"app-{number // 10}"
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "controller": True}
     metadata = {"name": f"{app}-{number}", "namespace": "shop", "labels": {"app": app}, "ownerReferences": [owner]}
-    return json.loads(json.dumps({**ONE_MORE_POD, "metadata": metadata, "status": {"phase": "Pending"}}))
+    return copy.deepcopy({**ONE_MORE_POD, "metadata": metadata, "status": {"phase": "Pending"}})
 
 
 def seconds(work: Callable[[], object]) -> float:

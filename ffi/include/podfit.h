@@ -113,6 +113,9 @@ typedef struct podfit_str {
     size_t len;
 } podfit_str;
 
+// Names one node until it is deleted, and is refused from then on: it never names another, even of the same name.
+typedef uint64_t podfit_node;
+
 // How a cluster works. The profiles come from a KubeSchedulerConfiguration, which is put like any other object.
 typedef struct podfit_config {
     // sizeof(podfit_config).
@@ -140,9 +143,6 @@ typedef struct podfit_info {
     // Differs whenever a slot has gained or lost a node, so a table by slot is good while this stays the same.
     uint64_t layout;
 } podfit_info;
-
-// Names one node until it is deleted, and is refused from then on: it never names another, even of the same name.
-typedef uint64_t podfit_node;
 
 // The caller's say in one call. Each array may be NULL.
 typedef struct podfit_choices {
