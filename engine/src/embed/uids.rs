@@ -5,10 +5,11 @@ use std::sync::Arc;
 use crate::input::watch::Uid;
 
 const CHUNK: usize = 256;
+type Chunk = [(u64, Uid); CHUNK];
 
 /// By id, each with the sequence number or stamp of the object that it was noted for. A clone takes constant time.
 #[derive(Clone, Default)]
-pub struct Uids(Arc<Vec<Arc<[(u64, Uid); CHUNK]>>>);
+pub struct Uids(Arc<Vec<Arc<Chunk>>>);
 
 impl Uids {
     /// Whether the object at `index` is known to have some other uid.

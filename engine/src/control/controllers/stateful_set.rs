@@ -164,7 +164,7 @@ fn update(api: &mut Reconciler, details: &StatefulSetDetails, pods: &Pods) -> Re
         let active =
             pods.outdated.iter().rev().map(|at| pods.replicas[at]).filter(|id| api.placer.pod(*id).is_active());
         let due = Vec::from_iter(active.take(most.saturating_sub(pods.unavailable.len())));
-        due.iter().for_each(|id| _ = api.retire(*id, REPLACED));
+        due.iter().for_each(|id| api.retire(*id, REPLACED));
         return Ok(Progress::awaiting(true, !due.is_empty()));
     }
     // From the highest ordinal down, each once those above it are back.
