@@ -6,7 +6,7 @@ import griffe
 
 old, new = (griffe.load("podfit", search_paths=[folder], allow_inspection=False) for folder in sys.argv[1:])
 # `Cluster` takes some methods from other modules, and griffe would see only an attribute there.
-methods = new["Cluster"].members
+methods = new["_cluster.Cluster"].members
 for name, member in methods.items():
     if isinstance(member, griffe.Attribute) and isinstance(member.value, griffe.ExprAttribute):
         methods[name] = new.modules_collection[member.value.canonical_path]
