@@ -5,7 +5,8 @@ LIBDIR ?= $(PREFIX)/lib
 PYTHON ?= python3
 OBJCOPY ?= objcopy
 # The tests use each of these three where it is installed, and say what they leave out where it is not.
-VALGRIND ?= $(if $(shell command -v valgrind),valgrind --quiet --error-exitcode=1 --leak-check=full)
+VALGRIND ?= $(if $(shell command -v valgrind),valgrind --quiet --error-exitcode=1 --leak-check=full \
+	--suppressions=ffi/tests/valgrind.supp)
 PKG_CONFIG ?= $(shell command -v pkg-config)
 FFI_CXX ?= $(if $(shell command -v $(firstword $(CXX))),$(CXX))
 CARGO_TARGET_DIR ?= target

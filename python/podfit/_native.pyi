@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import TypeAlias, final
+from typing import TypeAlias, final, type_check_only
 
 from ._run import Run
 
@@ -128,6 +128,8 @@ class Nodes:
 
 @final
 class Column:
+    # Python 3.11 has the protocol, but no method for it.
+    @type_check_only
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
 @final
