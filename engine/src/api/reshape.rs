@@ -4,7 +4,6 @@ use super::Cluster;
 use crate::control::replicas_of;
 use crate::error::Result;
 use crate::input::table::TableSource;
-use crate::model::Autoscaler;
 use crate::plan::{reshape, resize, sharing};
 
 impl Cluster {
@@ -22,8 +21,8 @@ impl Cluster {
     /// Sets each workload that has an autoscaler to that autoscaler's maximum.
     pub fn scale_to_hpa_max(&self) -> Result<Self> {
         let scaled = self.changed(reshape::scale_to_hpa_max)?;
-        let is_idle = self.world.snapshot.count::<Autoscaler>() > 0 && scaled.has_the_replicas_of(self);
-        Ok(scaled.idle_if(is_idle, "--scale hpa-max", "each autoscaler's target is absent or at its maximum"))
+        let is_idle = scaled.warnings().all(|it| it.code != "no-autoscalers") && scaled.has_the_replicas_of(self);
+        Ok(scaled.idle_if(is_idle, "--scale hpa-max", "each autoscaler's target is at its maximum"))
     }
 
     /// Overrides requests from a table of `namespace`, `workload`, `container`, `cpu` and `memory`, and optionally
