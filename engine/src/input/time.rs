@@ -70,10 +70,13 @@ fn duration(text: &str) -> Option<f64> {
     static PARSER: LazyLock<CustomDurationParser> = LazyLock::new(|| {
         let units = [(MilliSecond, &["ms"]), (Second, &["s"]), (Minute, &["m"]), (Hour, &["h"]), (Day, &["d"])];
         let units = units.map(|(unit, names)| CustomTimeUnit::with_default(unit, names));
-        let parser = CustomDurationParser::builder().time_units(&units).parse_multiple(None);
-        parser.outer_delimiter(|_| false).disable_exponent().build()
+        CustomDurationParser::builder().time_units(&units).disable_exponent().build()
     });
-    // The parser would take the 30 of `1h30` for seconds.
-    let parsed = PARSER.parse(text).ok().filter(|_| text.ends_with(char::is_alphabetic))?;
-    Some(Duration::try_from(parsed).ok()?.as_secs_f64())
+    // Given the whole, the parser would take `1h30` and `1.2.3s` for sums of seconds.
+    text.ends_with(char::is_alphabetic).then_some(())?;
+    let mut parts = text.as_bytes().chunk_by(|last, next| !last.is_ascii_alphabetic() || next.is_ascii_alphabetic());
+    let sum = parts.try_fold(Duration::ZERO, |sum, part| {
+        sum.checked_add(PARSER.parse(str::from_utf8(part).ok()?).ok()?.try_into().ok()?)
+    })?;
+    Some(sum.as_secs_f64())
 }
