@@ -19,8 +19,8 @@ options! {
 impl Cluster {
     /// Creates the pods that workloads lack, rolls out changed templates, and places whatever is pending.
     ///
-    /// The report has the tables `pods`, `nodes`, `workloads`, `quotas`, `devices` and `gangs`. It is not ok if a pod is left unplaced or is
-    /// preempted, or if a rollout stalls.
+    /// The report has the tables `pods`, `nodes`, `workloads`, `quotas`, `devices`, `gangs` and `gpus`. It is not ok if
+    /// a pod is left unplaced or is preempted, if a rollout stalls, or if a write is refused.
     pub fn place(&self, options: &PlaceOptions) -> Result<Report> {
         self.clone().into_placed(options)
     }

@@ -32,7 +32,7 @@ pub struct Input {
     #[arg(long, value_name = "VERSION", help_heading = "Input")]
     kubernetes: Option<KubernetesVersion>,
     /// Place the pods of each object of this kind as a gang, such as PyTorchJob; may be repeated
-    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = "Input")]
     gang: Vec<String>,
     /// Read a table's column THEIRS as OURS, as in cpu=cores or memory=ram:Gi; may be repeated
     #[arg(long, value_name = "OURS=THEIRS", help_heading = "Input")]

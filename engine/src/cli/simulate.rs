@@ -13,7 +13,7 @@ use crate::{EvictionRanking, SimulateOptions, SurviveOptions, parse_duration};
 /// What happens next?
 #[derive(Args)]
 #[command(after_help = "\
-Events, each with an optional time such as @5m or `then` first. NODES is a name or -l SELECTOR.
+Events, each with an optional time such as @5m or `then` first. NODES is names, -l SELECTOR or --all.
   taint NODES KEY=VALUE:EFFECT[-]    label NODES KEY=VALUE    cordon NODES    uncordon NODES
   drain NODES [kubectl's flags]      fail NODES    recover NODES    remove NODES
   scale KIND/NAME --replicas N [-n NAMESPACE]    apply FILE    usage FILE    load FILE
