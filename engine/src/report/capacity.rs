@@ -13,6 +13,8 @@ use crate::plan::grow::{Alternative, Growth};
 use crate::plan::headroom::Headroom;
 use crate::plan::shrink::{Bill, Shrinkage};
 
+pub(super) const LACKS_RESERVE: &str = "The reserve is not met: the catalog or a NodePool's limits allow too little.";
+
 pub(crate) fn headroom(headroom: Headroom) -> Report {
     let headroom = Arc::new(headroom);
     let (pods, (stopped, limit)) =
@@ -148,7 +150,7 @@ fn write_growth(growth: &Growth, bills: Option<[f64; 2]>, page: &mut Page) {
         ));
     }
     if growth.lacks_reserve {
-        page.line("The catalog does not have enough for the reserve.");
+        page.line(LACKS_RESERVE);
     }
     show_additions(bought(catalog, &growth.purchase), page);
     if let Some(first) = growth.alternatives.first() {

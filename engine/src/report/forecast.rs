@@ -93,7 +93,7 @@ fn write(forecast: &Forecast, page: &mut Page) {
     if forecast.prices.is_some() {
         page.line(bill_line([forecast.cost_before, last.cost]));
     }
-    page.lines(forecast.lacks_reserve.then_some("The catalog does not have enough for the reserve."));
+    page.lines(forecast.lacks_reserve.then_some(super::capacity::LACKS_RESERVE));
     let mut header = vec!["month", "cpu", "memory", "fullest", "nodes"];
     header.extend(forecast.prices.is_some().then_some("cost an hour").into_iter().chain(["buy"]));
     let row = |it: &Month| {

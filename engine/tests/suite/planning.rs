@@ -101,3 +101,13 @@ fn the_options_that_change_a_cluster_first() {
     let repacked = crowded.apply([source(&[node("b", 4)])]).unwrap().repack().unwrap();
     assert_eq!(lines(rows(&json_of(&repacked.place(&PlaceOptions::default()).unwrap())["nodes"]), "pods"), ["2", "2"]);
 }
+
+#[test]
+fn a_reserve_that_a_node_pool_forbids_is_not_laid_to_the_catalog_alone() {
+    let pool = json!({"template": {"spec": {"requirements": []}}, "limits": {"cpu": 4}});
+    let objects = [object("NodePool", "main", pool).with("apiVersion", "karpenter.sh/v1"), deployment("web", 4, 1000)];
+    let scratch = Scratch::new();
+    let catalog = scratch.file("catalog.csv", "type,cpu,memory,price\nplain,4,16Gi,1\n");
+    let run = piped(&format!("grow - --catalog {catalog} --reserve 20%"), stream(&objects));
+    assert!(run.code == 1 && run.stdout.contains("a NodePool's limits allow too little"), "{run:?}");
+}
