@@ -10,6 +10,9 @@ from nbclient import NotebookClient
 
 import podfit
 
+PAGES = [ROOT / "README.md", ROOT / "python/README.md", *sorted(ROOT.glob("docs/*.md"))]
+WITH_EXAMPLES = [str(page.relative_to(ROOT)) for page in PAGES if "```pycon" in page.read_text(encoding="utf-8")]
+
 
 @pytest.mark.parametrize("path", sorted((ROOT / "python/notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_runs_and_draws(path: Path) -> None:
@@ -30,7 +33,7 @@ def test_the_examples_in_docstrings_hold(shop: podfit.Cluster) -> None:
 
 
 @pytest.mark.filterwarnings("ignore:.*unplaced-before")
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/policies.md"])
+@pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_the_examples_in_the_manual_hold(page: str) -> None:
     failures, tries = doctest.testfile(page, module_relative=False, encoding="utf-8")
     assert failures == 0 and tries > 2

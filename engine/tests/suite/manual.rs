@@ -1,5 +1,6 @@
 //! The manual says what podfit does.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::support::*;
@@ -43,6 +44,68 @@ fn each_command_prints_what_is_shown() {
         }
     }
     assert!(count >= 10);
+}
+
+/// The arguments of each podfit command whose output is not shown: those in `sh` blocks, and those within a sentence.
+fn unshown_commands(page: &str) -> Vec<String> {
+    let scripts = blocks(page, "sh").concat().replace("\\\n", "");
+    let prose = String::from_iter(page.split("```").step_by(2));
+    let commands = scripts.lines().flat_map(|line| line.split(" | ")).chain(prose.split('`').skip(1).step_by(2));
+    // With no arguments, it is only the name of a command.
+    commands.filter_map(|it| it.strip_prefix("podfit ")).filter(|it| it.contains(' ')).map(str::to_owned).collect()
+}
+
+/// The files that the manual takes its reader to have.
+fn readers_files(cluster: &str) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.file("dump.json", cluster);
+    scratch.file("release.yaml", read("datasets/examples/shop-next.yaml"));
+    scratch.file("week.json", read("datasets/examples/shop-usage.json"));
+    scratch.file("types.json", r#"[{"name": "x1-standard-4", "guestCpus": 4, "memoryMb": 16384, "zone": "zone-a"}]"#);
+    scratch.file("prices.csv", "type,on_demand\nx1-standard-4,0.2\n");
+    scratch.file("openb_node_list_all_node.csv", "sn,cpu_milli,memory_mib,gpu,model\na,8000,32768,2,T4\n");
+    let columns = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time";
+    scratch.file("openb_pod_list_default.csv", format!("{columns}\np,1000,1024,1,500,,0,60\n"));
+
+    let (mut bundle, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
+    header.set_size(cluster.len() as u64);
+    bundle.append_data(&mut header, "bundle/cluster-resources/nodes.json", cluster.as_bytes()).unwrap();
+    scratch.file("support-bundle-2026-01-01T00_00_00.tar.gz", gzipped(&bundle.into_inner().unwrap()));
+    scratch
+}
+
+#[test]
+fn each_other_command_gives_an_answer() {
+    let mut cluster = Vec::new();
+    podfit::Cluster::load([root().join(SHOP)]).unwrap().write(&mut cluster).unwrap();
+    let scratch = readers_files(std::str::from_utf8(&cluster).unwrap());
+    let commands = Vec::from_iter(pages().iter().flat_map(|page| unshown_commands(&read(page))));
+    for line in &commands {
+        // What is piped in is a release if the command has the dump, and otherwise the cluster.
+        let stdin = if line.contains("dump.json") { "release.yaml" } else { "dump.json" };
+        let run = piped_in(scratch.path(""), line, read(scratch.path(stdin)));
+        assert!(run.code < 2, "podfit {line}\n{}", run.stderr);
+    }
+    assert!(commands.len() >= 10, "{commands:?}");
+}
+
+#[test]
+fn each_flag_and_each_table_has_its_entry() {
+    let (manual, overview) = (String::from_iter(pages().iter().map(read)), read("docs/commands.md"));
+    let flags = |text: &str| {
+        let words = text.split(|it: char| !it.is_ascii_lowercase() && it != '-');
+        BTreeSet::from_iter(words.filter(|word| word.starts_with("--")).map(str::to_owned))
+    };
+    let (known, usage) = (flags(&manual), podfit("--help").stdout);
+    let listed = usage.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    for command in listed.filter_map(|line| line.split_whitespace().next()).filter(|it| *it != "help") {
+        let help = podfit(&format!("{command} --help")).stdout;
+        assert_eq!(Vec::from_iter(flags(&help).difference(&known)), [""; 0], "{command}");
+        if let Some(tables) = help.lines().find_map(|line| line.strip_prefix("Tables: ")?.strip_suffix('.')) {
+            let row = overview.lines().find(|row| row.contains(&format!("| [`{command}`]"))).expect(command);
+            assert!(row.replace('`', "").ends_with(&format!("| {tables} |")), "{command} has {tables}");
+        }
+    }
 }
 
 #[test]

@@ -40,8 +40,12 @@ pub fn podfit(line: &str) -> Run {
 }
 
 pub fn piped(line: &str, stdin: impl Into<Vec<u8>>) -> Run {
+    piped_in(root(), line, stdin)
+}
+
+pub fn piped_in(folder: impl AsRef<Path>, line: &str, stdin: impl Into<Vec<u8>>) -> Run {
     let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_podfit"));
-    let output = command.args(shlex::split(line).unwrap()).current_dir(root()).write_stdin(stdin).output().unwrap();
+    let output = command.args(shlex::split(line).unwrap()).current_dir(folder).write_stdin(stdin).output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(!stderr.contains("panicked"), "{stderr}");
     Run { code: output.status.code().expect("no signal ended it"), stdout, stderr }
