@@ -158,6 +158,11 @@ impl Warnings {
         self.0.retain(|(_, warning)| warning.code != code);
     }
 
+    /// The same for one cause among those of a code.
+    pub(crate) fn withdraw_for(&mut self, code: &str, cause: &str) {
+        self.0.retain(|(seen, warning)| warning.code != code || seen != cause);
+    }
+
     pub(crate) fn merge(&mut self, other: &Self) {
         for (cause, warning) in &other.0 {
             self.raise(warning.code, cause, || warning.message.clone());

@@ -37,6 +37,7 @@ def load(
         share_gpus: Keep the shares of GPUs in Alibaba's trace, and do not round them up.
         cronjobs: Count one run of each CronJob.
         helm: Which of Helm's hooks run. By default, a source that replaces a live workload is an upgrade.
+            It also holds for the `apply` events and the `diff` of the cluster that is returned.
         kinds: Descriptions of more kinds that operators run, in any form that `sources` takes.
         kubernetes: The version to answer as, from "1.31" to "1.37". By default the newest kubelet's, or else "1.34".
         gang: A kind such as `PyTorchJob`, or several, each of whose objects is to start whole or not at all.

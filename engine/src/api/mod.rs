@@ -57,6 +57,8 @@ pub struct Cluster {
     timings: Timings,
     /// The command's `-n`, which holds for events and tables too.
     namespace: Option<String>,
+    /// The last load's [`LoadOptions::helm`], which holds for the releases that a question brings too.
+    helm: Option<HelmAction>,
 }
 
 options! {
@@ -73,6 +75,7 @@ options! {
         /// Counts one run of each CronJob, from now on.
         cronjobs: bool,
         /// Which of Helm's hooks run. Unless it is given, a source that replaces a live workload is an upgrade.
+        /// It also holds for the `apply` events and the `diff` of the cluster that this load returns.
         helm: Option<HelmAction>,
         /// Descriptions of the kinds that operators run, besides those that are built in. They hold from now on.
         kinds: Vec<Source>,
@@ -126,6 +129,7 @@ impl Cluster {
             cluster.world.run_cronjobs();
         }
         cluster.timings.loading += loading;
+        cluster.helm = options.helm;
         let is_idle =
             options.cronjobs && cluster.world.snapshot.workloads().all(|it| it.key.kind != WorkloadKind::CronJob);
         Ok(cluster.idle_if(is_idle, "--cronjobs", "there is no CronJob so far"))
@@ -134,12 +138,8 @@ impl Cluster {
     fn read(&self, sources: &[Source], options: &LoadOptions, warnings: &mut Warnings) -> Result<Vec<Object>> {
         let namespace = options.namespace.as_deref();
         let mut objects = input::read(sources, namespace, &self.runtime, warnings)?;
-        if let Some(action) = options.helm {
-            let releases =
-                objects.iter_mut().filter_map(|it| if let Object::Release(it) = it { Some(it) } else { None });
-            if releases.map(|release| Arc::make_mut(release).action.get_or_insert(action)).count() == 0 {
-                warnings.raise("no-effect", "helm", || "--helm changes nothing: the files have no hooks".into());
-            }
+        if options.helm.is_some_and(|action| !direct(&mut objects, action)) {
+            warnings.raise("no-effect", "helm", || "--helm changes nothing: the files have no hooks".into());
         }
         let renames = options.columns.iter().map(|text| text.parse()).collect::<Result<Vec<Rename>>>()?;
         if let Some(nodes) = &options.node_table {
@@ -229,7 +229,16 @@ impl Cluster {
         let started = Instant::now();
         let world = change(&self.world)?;
         let timings = Timings { placing: self.timings.placing + started.elapsed(), ..self.timings };
-        Ok(Self { world, runtime: self.runtime.clone(), timings, namespace: self.namespace.clone() })
+        Ok(Self { world, runtime: self.runtime.clone(), timings, namespace: self.namespace.clone(), helm: self.helm })
+    }
+
+    /// The cluster to ask about more objects, whose releases are given the action that the load named.
+    fn directing<'a>(&self, objects: impl IntoIterator<Item = &'a mut Object>) -> Self {
+        let mut cluster = self.clone();
+        if self.helm.is_some_and(|action| direct(objects, action)) {
+            cluster.world.warnings.withdraw_for("no-effect", "helm");
+        }
+        cluster
     }
 
     /// Hands this cluster's seed, threads and monitor on to the report's.
@@ -238,6 +247,12 @@ impl Cluster {
         let warnings = self.policy_warnings(&report.world.snapshot);
         report.with_warnings(&warnings)
     }
+}
+
+/// Gives an action to each release that has none yet. Says whether there is any release.
+fn direct<'a>(objects: impl IntoIterator<Item = &'a mut Object>, action: HelmAction) -> bool {
+    let releases = objects.into_iter().filter_map(|it| if let Object::Release(it) = it { Some(it) } else { None });
+    releases.map(|release| Arc::make_mut(release).action.get_or_insert(action)).count() > 0
 }
 
 impl std::str::FromStr for HelmAction {

@@ -1,11 +1,10 @@
 //! What a planner hands over: a diff, a bill and a forecast.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::capacity::test;
 use super::catalog::CatalogOptions;
-use super::{Cluster, LoadOptions};
+use super::{Cluster, LoadOptions, direct};
 use crate::control::{self, Family, Placement, Status, World};
 use crate::error::{Error, Result, Warnings};
 use crate::input::Source;
@@ -78,16 +77,15 @@ impl Cluster {
         let mut base =
             if options.base.is_empty() { Vec::new() } else { self.read(&options.base, &reading, &mut warnings)? };
         let mut head = self.read(&head, &reading, &mut warnings)?;
+        let cluster = self.directing(&mut head);
         // The base's hooks ran long ago, and what follows a base is an upgrade.
         base.retain(|object| !matches!(object, Object::Release(_)));
-        for object in head.iter_mut().filter(|_| !options.base.is_empty()) {
-            if let Object::Release(release) = object {
-                Arc::make_mut(release).action = Some(HelmAction::Upgrade);
-            }
+        if !options.base.is_empty() {
+            direct(&mut head, HelmAction::Upgrade);
         }
         let kept = BTreeSet::from_iter(head.iter().map(Family::of_object));
         let gone = Vec::from_iter(base.iter().map(Family::of_object).filter(|object| !kept.contains(object)));
-        let before = self.changed(|world| world.apply(base))?.at_rest()?;
+        let before = cluster.changed(|world| world.apply(base))?.at_rest()?;
         let changed = before.world.delete(&gone).apply(head)?;
         self.differ(&before, changed, false, options, warnings)
     }

@@ -108,7 +108,8 @@ impl Cluster {
             ranking: options.eviction_ranking,
             skips_to_end: false,
         };
-        let timeline = simulate::simulate(&self.world, events, settings, &scaling, &self.runtime)?;
+        let world = self.directing(events.iter_mut().flat_map(Event::applied)).world;
+        let timeline = simulate::simulate(&world, events, settings, &scaling, &self.runtime)?;
         Ok(self.finish(report::simulate::report(timeline, options.fail_on_downtime).with_warnings(&warnings)))
     }
 

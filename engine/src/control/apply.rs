@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::allocatable::with_allocatable;
 use super::backlog::Backlog;
 use super::operators::{self, Operator};
-use super::{gangs, hooks, injected, owners, partial, resource_claims, revision};
+use super::{gangs, injected, owners, partial, release, resource_claims, revision};
 use crate::admission::{self, Admission, Writes};
 use crate::cluster::Draft;
 use crate::error::{Result, Warnings};
@@ -53,7 +53,7 @@ pub(super) fn apply(
             }
             Object::Resource(resource) => resources.push((resource, backlog.reserve(draft))),
             Object::Release(release) => {
-                let mut release = hooks::selected(draft, &release);
+                let mut release = release::selected(draft, backlog, &release, warnings);
                 from_hooks.extend(release.hooks.extract_if(.., |hook| !hook.runs()).map(|hook| hook.object));
                 writes.rejected.append(&mut release.rejected);
                 backlog.releases.extend((!release.hooks.is_empty()).then_some(release));
@@ -74,6 +74,7 @@ pub(super) fn apply(
     for object in (Operator { draft, backlog, warnings, write: apply_workload }).run(resources, has_live_pods)? {
         apply_policy(draft, backlog, &mut quotas, object)?;
     }
+    release::add_operated(draft, &mut backlog.releases);
     for autoscaler in operators::retargeted(draft) {
         apply_policy(draft, backlog, &mut quotas, autoscaler)?;
     }

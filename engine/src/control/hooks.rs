@@ -1,27 +1,16 @@
 //! Helm's hooks: one at a time, each gone before the next starts, with the release between the two kinds.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use super::backlog::Backlog;
 use super::controllers::desired_replicas;
 use super::owners::pods_of;
-use super::record::{Rollout, WorkloadRecord};
+use super::record::{Origin, PodRecord, Rollout, Status, WorkloadRecord};
 use super::server::ApiServer;
 use crate::admission;
 use crate::cluster::{PodId, Snapshot};
 use crate::model::*;
-
-/// The hooks that this install or upgrade runs, in their order.
-pub(super) fn selected(snapshot: &Snapshot, release: &Release) -> Release {
-    let is_live = |key: &WorkloadKey| snapshot.workload(key).is_some_and(|it| it.exists);
-    let mut jobs = release.hooks.iter().filter_map(|hook| Some(&hook.job()?.key));
-    let is_upgrade = release.workloads.iter().any(is_live) || jobs.any(is_live);
-    let action = release.action.unwrap_or(if is_upgrade { HelmAction::Upgrade } else { HelmAction::Install });
-    let mut hooks = Vec::from_iter(release.hooks.iter().filter(|hook| hook.action == action).cloned());
-    hooks.sort_by(|a, b| (a.is_post, a.weight, &a.name).cmp(&(b.is_post, b.weight, &b.name)));
-    Release { action: Some(action), hooks, ..release.clone() }
-}
 
 /// What the controller manager must do for the hooks.
 pub(super) enum Order {
@@ -29,6 +18,8 @@ pub(super) enum Order {
     /// Sync it, and hold it no longer.
     Start(WorkloadKey),
     Submit(Pod),
+    /// The same for a bare pod that has waited in the cluster.
+    Admit(PodId),
 }
 
 /// The releases that have hooks left, of which the first is under way.
@@ -48,6 +39,8 @@ pub(super) struct Helm {
     /// The hooks that it has given up on and that may yet run, and the workloads of their releases, each with why.
     abandoned: Vec<Hook>,
     failed: BTreeMap<WorkloadKey, Text>,
+    /// The bare pods of those releases, which were never created.
+    dropped: BTreeMap<Key, PodRecord>,
 }
 
 impl Helm {
@@ -76,12 +69,17 @@ impl Helm {
 
     /// Fails the first release, as its hook has timed out. Returns the workloads that go on as they were before it.
     pub fn give_up(&mut self, server: &mut ApiServer) -> Vec<WorkloadKey> {
-        let Some(Release { mut hooks, workloads, .. }) = self.releases.pop_front() else { return Vec::new() };
+        let Some(Release { mut hooks, workloads, pods, .. }) = self.releases.pop_front() else { return Vec::new() };
         let hook = hooks.swap_remove(0);
         let why = arcstr::format!("Helm gave up on the hook {}", hook.name);
         server.warnings.raise("failed-release", &hook.name, || why.to_string());
         self.failed
             .extend(workloads.iter().chain(hook.job().map(|job| &job.key)).map(|key| (key.clone(), why.clone())));
+        for key in pods.into_iter().filter(|key| self.releases.iter().all(|later| !later.pods.contains(key))) {
+            let Some(id) = unadmitted(&server.placer, &key) else { continue };
+            let (sequence, pod) = (server.placer.sequence(id), server.placer.remove_pod(id));
+            self.dropped.insert(key, PodRecord::absent(pod, sequence, Status::Skipped, why.clone(), Origin::New));
+        }
         match hook.is_deleted_on_failure {
             _ if self.is_refused => {}
             true => delete(server, &hook),
@@ -108,13 +106,28 @@ impl Helm {
         left
     }
 
+    /// The bare pods that wait for a hook.
+    pub fn held_pods(&self, snapshot: &Snapshot) -> BTreeSet<PodId> {
+        let held = self.releases.iter().flat_map(|release| &release.pods);
+        held.filter_map(|key| unadmitted(snapshot, key)).collect()
+    }
+
+    /// Those, and the ones of releases that have failed.
+    pub fn skipped_pods(&self, snapshot: &Snapshot) -> Vec<PodRecord> {
+        let why = self.delay();
+        let record = |id| PodRecord::present(id, snapshot.sequence(id), Status::Skipped, why.clone(), Origin::New);
+        let dropped = self.dropped.iter().filter(|(key, _)| snapshot.find_pod(&key.namespace, &key.name).is_none());
+        self.held_pods(snapshot).into_iter().map(record).chain(dropped.map(|(_, it)| it.clone())).collect()
+    }
+
+    fn delay(&self) -> Option<Text> {
+        Some(arcstr::format!("Helm waits for the hook {}", self.releases.front()?.hooks.first()?.name))
+    }
+
     /// Marks the workloads that a hook keeps waiting, and those whose writes were refused.
     pub fn amend(&self, server: &ApiServer, records: &mut Vec<WorkloadRecord>) {
-        let hook = self.releases.front().and_then(|release| release.hooks.first());
         let held = self.releases.iter().skip(usize::from(self.is_applied)).flat_map(|release| &release.workloads);
-        let waits = |key: &WorkloadKey| {
-            Some((key.clone(), Rollout::Stalled(arcstr::format!("Helm waits for the hook {}", hook?.name))))
-        };
+        let waits = |key: &WorkloadKey| Some((key.clone(), Rollout::Stalled(self.delay()?)));
         let rejected =
             server.rejected.iter().filter_map(|it| Some((it.workload()?, Rollout::Rejected(it.message.clone()))));
         let failed = self.failed.iter().map(|(key, why)| (key.clone(), Rollout::Stalled(why.clone())));
@@ -147,6 +160,10 @@ impl Helm {
             }
             if !self.is_applied && release.hooks.first().is_none_or(|hook| hook.is_post) {
                 orders.extend(release.workloads.iter().cloned().map(Order::Start));
+                self.dropped.retain(|key, _| !release.pods.contains(key));
+                orders.extend(
+                    release.pods.drain(..).filter_map(|key| unadmitted(&server.placer, &key)).map(Order::Admit),
+                );
                 self.earlier.retain(|key, _| !release.workloads.contains(key));
                 self.failed.retain(|key, _| !release.workloads.contains(key));
                 self.is_applied = true;
@@ -175,6 +192,11 @@ impl Helm {
         }
         orders
     }
+}
+
+/// A written pod that the API server has not seen.
+fn unadmitted(snapshot: &Snapshot, key: &Key) -> Option<PodId> {
+    snapshot.find_pod(&key.namespace, &key.name).filter(|id| !snapshot.pod(*id).status.exists)
 }
 
 /// `None` if it does not run, because a server-side apply finds it there.

@@ -121,6 +121,7 @@ impl Control {
             match order {
                 Order::Hold(key) => self.hold(&key, true),
                 Order::Start(key) => self.hold(&key, false),
+                Order::Admit(id) => self.queue_input_pod(id, self.placer.sequence(id)),
                 Order::Submit(pod) => {
                     let id = self.placer.put_pod(pod)?;
                     self.work.refused.extend(self.server.submit(id, self.server.placer.sequence(id)).err());
@@ -175,7 +176,7 @@ impl Control {
         let lacking = wanted.saturating_sub(placer.pod_count());
         placer.expect_pods(lacking);
         self.session.queue.reserve(lacking);
-        let queued: AHashSet<_> = self.pending().collect();
+        let queued: AHashSet<_> = self.pending().chain(self.work.helm.held_pods(&self.placer)).collect();
         let pods = self.placer.pending().into_iter().filter(|id| !queued.contains(id));
         let mut pods = Vec::from_iter(pods.map(|id| (id, self.placer.sequence(id)))).into_iter().peekable();
         for (index, (sequence, item)) in items.iter().enumerate() {
@@ -377,7 +378,7 @@ impl Control {
         terse.into_iter().try_for_each(|item| self.sync_listing(item, true))?;
         let pending = self.session.queue.pending(&self.placer);
         let mut records = queue::describe(&mut self.placer, pending)?;
-        records.extend(self.refused().cloned());
+        records.extend(self.refused().cloned().chain(self.work.helm.skipped_pods(&self.placer)));
         Ok(records)
     }
 

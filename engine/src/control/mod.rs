@@ -25,6 +25,7 @@ mod partial;
 mod place;
 mod queue;
 mod record;
+mod release;
 pub(crate) mod resource_claims;
 mod revision;
 mod server;

@@ -47,6 +47,14 @@ pub(super) fn adopt(draft: &mut Draft, backlog: &mut Backlog) {
     }
 }
 
+/// The Deployments that are about to [`adopt`] a ReplicaSet.
+pub(super) fn adopters<'a>(snapshot: &'a Snapshot, backlog: &'a Backlog) -> impl Iterator<Item = &'a Arc<Workload>> {
+    backlog.absent_sets.iter().filter_map(|set| {
+        let pod = *snapshot.pods_owned_by(&set.namespace, "ReplicaSet", &set.name).first()?;
+        selecting(snapshot, set, snapshot.pod(pod).labels())
+    })
+}
+
 /// One that has ended or is ending may be of a template that was rolled back.
 fn youth(pod: &Pod) -> impl Ord + use<> {
     (pod.is_active(), pod.status.created)

@@ -178,15 +178,7 @@ impl Loaded {
                 warnings.merge(&decoded.warnings);
             }
             if !hooks.is_empty() {
-                let written = objects[first..].iter().filter_map(|object| match object {
-                    Object::Workload(workload) if !workload.exists => Some(workload.key.clone()),
-                    _ => None,
-                });
-                objects.push(Object::Release(Arc::new(Release {
-                    hooks,
-                    workloads: written.collect(),
-                    ..Release::default()
-                })));
+                objects.push(Object::Release(Arc::new(Release::of(&objects[first..], hooks))));
             }
         }
         warnings.merge(&self.warnings);

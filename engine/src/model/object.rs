@@ -93,7 +93,32 @@ pub struct Release {
     pub hooks: Vec<Hook>,
     /// Those that wait for the pre-hooks.
     pub workloads: Vec<WorkloadKey>,
+    /// Its bare pods, which wait too.
+    pub pods: Vec<Key>,
+    /// Its custom resources, until their workloads are known.
+    pub resources: Vec<Arc<Resource>>,
     pub rejected: Vec<RejectedWrite>,
+}
+
+impl Release {
+    /// Of the objects of one file, folder or stream, less those that are live.
+    pub fn of(objects: &[Object], hooks: Vec<Hook>) -> Self {
+        let mut release = Self { hooks, ..Self::default() };
+        for object in objects {
+            match object {
+                Object::Workload(it) if !it.exists => release.workloads.push(it.key.clone()),
+                Object::Pod(it) if !it.status.exists && it.node.is_none() => {
+                    release.pods.push(Key::new(it.namespace(), &it.name.as_str().into()))
+                }
+                Object::Resource(it) if !it.exists && it.json.is_some() => release.resources.push(it.clone()),
+                _ => {}
+            }
+        }
+        // A pod that is written twice is still created once.
+        let mut seen = std::collections::BTreeSet::new();
+        release.pods.retain(|key| seen.insert(key.clone()));
+        release
+    }
 }
 
 /// An object that Helm creates at one event.

@@ -27,6 +27,15 @@ impl Event {
         let action = Action::Request(Request::Load(Load::read(table, namespace, warnings)?));
         Ok(Self { time: Time::ZERO, action, text: "load".into() })
     }
+
+    /// The objects that it applies.
+    pub fn applied(&mut self) -> Vec<&mut Object> {
+        match &mut self.action {
+            Action::Apply(_, objects) => objects.iter_mut().collect(),
+            Action::Sequence(events) => events.iter_mut().flat_map(Self::applied).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 pub enum Action {

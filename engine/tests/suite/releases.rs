@@ -278,6 +278,61 @@ fn a_hook_that_cannot_run_stops_its_release() {
 }
 
 #[test]
+fn whatever_has_run_makes_its_next_release_an_upgrade() {
+    let migrate = hook(job("migrate", 100_000), "pre-upgrade", 0);
+    let cluster = object("Cluster", "pg", json!({"instances": 1})).with("apiVersion", "postgresql.cnpg.io/v1");
+    let web = deployment("web", 1, 100);
+    let owner = json!([{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-x", "controller": true}]);
+    let member = live(&pod("web", 100), None).with("metadata/ownerReferences", owner).with_spec("nodeName", "a");
+    let same = [web.clone(), deployment("web", 0, 100), workload("StatefulSet", "db", 1, 100), pod("bare", 1), cluster];
+    for (earlier, later) in same.map(|it| (it.clone(), it)).into_iter().chain([(member, web.clone())]) {
+        let result = released(&[earlier], &[later.clone(), migrate.clone()]);
+        assert_eq!(lines(rows(&result["pods"]), "name status"), ["migrate-0 Unschedulable"], "{later}");
+    }
+
+    let installed = released(&[], &[web.clone(), migrate]);
+    assert_eq!((&installed["ok"], codes(&installed)), (&json!(true), vec!["assumed-install".into()]));
+    assert_eq!(codes(&released(&[], &[web, hook(job("both", 100), "pre-install,pre-upgrade", 0)])), [""; 0]);
+}
+
+#[test]
+fn events_and_diffs_run_the_hooks_that_are_guessed_or_asked_for() {
+    let scratch = Scratch::new();
+    let release = [deployment("web", 1, 200), hook(job("migrate", 100_000), "pre-upgrade", 0)];
+    let release = scratch.file("release", stream(&release));
+    let [empty, running] = [stream(&[node("a", 8)]), stream(&[node("a", 8), deployment("web", 1, 100)])];
+    for question in [format!("simulate - --do 'apply {release}'"), format!("diff - --head {release}")] {
+        for (input, flag, is_ok) in
+            [(&running, "", false), (&running, "--helm install", true), (&empty, "--helm upgrade", false)]
+        {
+            let result = answer_to(&format!("{question} {flag}"), input.as_str());
+            assert_eq!(result["ok"], is_ok, "{question} {flag}");
+            assert!(!codes(&result).contains(&"no-effect".into()), "{question} {flag}");
+        }
+    }
+}
+
+#[test]
+fn bare_pods_and_operators_wait_for_the_pre_hooks() {
+    let result = released(&[], &[pod("bare", 5000), hook(job("migrate", 5000), "pre-install", 0)]);
+    assert_eq!(lines(rows(&result["pods"]), "name status"), ["bare Placed", "migrate-0 Placed"]);
+
+    let database = object("Cluster", "pg", json!({"instances": 1})).with("apiVersion", "postgresql.cnpg.io/v1");
+    let stuck = [pod("bare", 100), database, hook(job("migrate", 9000), "pre-install", 0)];
+    let result = released(&[], &stuck);
+    assert_eq!(lines(rows(&result["pods"]), "name status"), ["bare Skipped", "migrate-0 Unschedulable"]);
+    assert_eq!(result["pods"][0]["message"], "Helm waits for the hook migrate");
+
+    let scratch = Scratch::new();
+    let line = format!("simulate - --do 'apply {}'", scratch.file("release", stream(&stuck)));
+    let result = answer_to(&line, stream(&[node("a", 8)]));
+    assert_eq!(
+        lines(having(&result["pods"], "name", "bare"), "status message"),
+        ["Skipped Helm gave up on the hook migrate"]
+    );
+}
+
+#[test]
 fn merges_come_out_as_on_a_real_api_server() {
     let recorded: Value = serde_json::from_str(&read("engine/tests/fixtures/merges.json")).unwrap();
     for (live, outcome) in

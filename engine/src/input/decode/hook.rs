@@ -78,6 +78,8 @@ impl Decoder<'_> {
             action,
             hooks: spec.get("hooks").items().filter_map(hook).collect(),
             workloads: spec.get("workloads").items().filter_map(workload).collect(),
+            pods: spec.get("workloads").items().filter(|it| it.get("kind").str() == "Pod").map(key).collect(),
+            resources: Vec::new(),
             rejected: spec.get("rejected").items().map(rejected).collect(),
         }
     }

@@ -42,10 +42,12 @@ pub fn release(release: &Release, object: fn(&Object) -> Value) -> Value {
         row["message"] = it.message.as_str().into();
         row
     };
+    let workloads = release.workloads.iter().map(|it| key(&it.kind.name(), &it.namespace, &it.name));
+    let waiting = Vec::from_iter(workloads.chain(release.pods.iter().map(|it| key("Pod", &it.namespace, &it.name))));
     let spec = json!({
         "action": release.action.map(|action| word_for(HELM_ACTIONS, action)),
         "hooks": each(&release.hooks, hook),
-        "workloads": each(&release.workloads, |it| key(&it.kind.name(), &it.namespace, &it.name)),
+        "workloads": each(&waiting, Value::clone),
         "rejected": each(&release.rejected, rejected),
     });
     manifest(OWN_VERSION, "Release", named("", "release"), json!({"spec": spec}))
