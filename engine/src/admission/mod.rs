@@ -35,7 +35,8 @@ pub(crate) use write::{Writes, abridged, admit_workload, is_applied_server_side,
 use crate::cluster::Snapshot;
 use crate::error::Warnings;
 use crate::model::{
-    Claim, ClaimOrigin, Container, Pod, PodRules, PodSpec, PodTemplate, Quota, ResourceClaim, StorageClass, Text,
+    Claim, ClaimOrigin, Container, Owner, Pod, PodRules, PodSpec, PodTemplate, Quota, ResourceClaim, StorageClass,
+    Text, Workload,
 };
 use namespace::NamespacePolicy;
 use quota::Ledger;
@@ -90,10 +91,13 @@ struct Settled {
     stray_overhead: bool,
 }
 
-/// A template as its pods would be stored. If they would be refused, it only gets its defaults.
-pub(crate) fn admitted(snapshot: &Snapshot, template: &Arc<PodTemplate>) -> Arc<PodTemplate> {
-    let mut admission = Admission::new();
-    admission.template(snapshot, template, Mode::New).unwrap_or_else(|_| admission.running(snapshot, template))
+/// A workload's template as its pods would be stored. If they would be refused, it only gets its defaults.
+pub(crate) fn admitted(snapshot: &Snapshot, workload: &Workload) -> Arc<PodTemplate> {
+    // The sidecars that live pods show are found by their owner.
+    let owner = Some(Arc::new(Owner::new(workload.key.kind, workload.key.name.clone())));
+    let (template, mut admission) =
+        (Arc::new(PodTemplate { owner, ..PodTemplate::clone(&workload.template) }), Admission::new());
+    admission.template(snapshot, &template, Mode::New).unwrap_or_else(|_| admission.running(snapshot, &template))
 }
 
 impl Admission {

@@ -135,7 +135,7 @@ pub(crate) fn workloads(snapshot: &Snapshot) -> Table {
     top.sort_unstable_by_key(|workload| &workload.key);
     let row = |it: &Arc<Workload>| {
         let replicas = [desired_replicas(snapshot, it), ready_replicas(snapshot, it)];
-        (Family::of_workload(&it.key), replicas, admission::admitted(snapshot, &it.template))
+        (Family::of_workload(&it.key), replicas, admission::admitted(snapshot, it))
     };
     Table::of(top.into_iter().map(row).collect())
         .family(|(family, ..)| family)

@@ -126,3 +126,17 @@ fn the_recipe_gates_a_branch() {
     let parts = ["**Yes.** It fits: no workload", "exit 0", "**No.** It does not fit", "shop/ads | Deleted", "exit 1"];
     assert!(parts.map(|part| said.find(part).unwrap_or_else(|| panic!("{part} is not in {said}"))).is_sorted());
 }
+
+#[test]
+fn a_size_has_the_sidecars_that_only_live_pods_show() {
+    let sidecar = json!({"name": "vault", "image": "vault:1", "resources": {"requests": {"cpu": "500m"}}});
+    let owner = json!([{"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "controller": true}]);
+    let mut member = pod("db-0", 1000).with("metadata/labels/app", "db").with("metadata/ownerReferences", owner);
+    member["spec"]["containers"].as_array_mut().unwrap().push(sidecar);
+    let set = workload("StatefulSet", "db", 1, 1000);
+    let dump = [set.clone(), member.with_spec("nodeName", "a1")].map(|it| it.with("metadata/uid", "1"));
+    let cluster = cluster(&[&nodes(), &dump[..]].concat());
+    let diff = json_of(&cluster.diff([source(&[set.with("spec/replicas", 3)])], &DiffOptions::default()).unwrap());
+    assert_eq!(lines(rows(&diff["workloads"]), "cpuBefore cpuAfter"), ["1.5 4.5"]);
+    assert_eq!(lines(having(&diff["pools"], "resource", "cpu"), "before after"), ["1.5 4.5"]);
+}

@@ -73,7 +73,7 @@ pub fn changes(before: &Placement, after: &Placement) -> Vec<WorkloadChange> {
 fn sizes(snapshot: &Snapshot) -> BTreeMap<Family, Size> {
     let mut sizes = BTreeMap::<Family, Size>::new();
     for workload in snapshot.workloads().filter(|it| is_top_level(snapshot, it)) {
-        let each = Request::of(&admitted(snapshot, &workload.template).spec);
+        let each = Request::of(&admitted(snapshot, workload).spec);
         sizes.entry(Family::of_workload(&workload.key)).or_default().add(desired_replicas(snapshot, workload), &each);
     }
     for (_, pod) in snapshot.pods().filter(|(_, pod)| pod.is_active() && workload_of(snapshot, pod).is_none()) {

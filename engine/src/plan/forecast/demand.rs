@@ -89,7 +89,7 @@ impl Trend {
     fn new(snapshot: &Snapshot, monthly: f64, members: &[&Workload]) -> Self {
         let size = |it: &&Workload| {
             // What the scheduler assumes of a pod that requests nothing gives that a weight too.
-            let spec = crate::admission::admitted(snapshot, &it.template).spec.clone();
+            let spec = crate::admission::admitted(snapshot, it).spec.clone();
             (replicas_of(snapshot, it), Request::of(&spec).non_zero.map(|amount| amount.max(1) as f64))
         };
         let sizes = Vec::from_iter(members.iter().map(size));
