@@ -158,6 +158,29 @@ fn a_fleet_can_have_few_types_and_even_zones() {
 }
 
 #[test]
+fn zones_are_balanced_with_a_type_that_all_have_or_else_warned_of() {
+    let typed = |name: &str, kind: &str, cores| {
+        node(name, cores).with("metadata/labels", json!({HOST: name, ZONE: name[..1], TYPE: kind}))
+    };
+    let nodes = [
+        typed("a1", "large", 8),
+        typed("b1", "large", 8),
+        typed("a2", "small", 2),
+        typed("b2", "small", 2),
+        typed("c2", "small", 2),
+    ];
+    let answer = |web: Value, options: GrowOptions| {
+        let answer = json_of(&cluster(&[&nodes[..], &[web]].concat()).grow(&options.balance_zones(true)).unwrap());
+        assert_eq!(answer["ok"], true);
+        [lines(rows(&answer["add"]), "type zone count"), lines(rows(&answer["warnings"]), "code")].concat()
+    };
+    for options in [GrowOptions::default(), GrowOptions::default().max_types(1_usize)] {
+        assert_eq!(answer(deployment("web", 29, 2000), options.clone()), ["small a 6", "small b 6", "small c 6"]);
+        assert_eq!(answer(deployment("web", 6, 8000), options), ["large a 2", "large b 2", "uneven-zones"]);
+    }
+}
+
+#[test]
 fn few_types_are_bought_though_the_first_purchase_crowds_out_a_daemon_set() {
     let agent = daemon_set("agent", 500).with_spec("containers/0/ports", json!([{"containerPort": 1, "hostPort": 1}]));
     let catalog = "type,cpu,memory,price\nsmall,2,8Gi,1\nlarge,4,16Gi,3\n";

@@ -116,6 +116,7 @@ pub fn runners_up(problem: &Problem, best: &Trial) -> Result<Vec<Alternative>> {
     let suits = |zones: &Range<usize>| {
         let (offer, bin) = (&catalog.offers[zones.start], &bins[zones.start]);
         offer.kind != *kind
+            && (!problem.fleet.balances_zones || zones.len() >= main.len())
             && problem.flaws[zones.start].is_none()
             && offer.is_last_resort == catalog.offers[main.start].is_last_resort
             && holds(&bin.room, &tenants.largest)

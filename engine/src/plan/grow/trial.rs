@@ -49,7 +49,7 @@ impl Shortfall {
         pods(self).saturating_sub(pods(other))
     }
 
-    fn is_nowhere_above(&self, other: &Self) -> bool {
+    pub fn is_nowhere_above(&self, other: &Self) -> bool {
         self.daemons <= other.daemons
             && self.unplaced <= other.unplaced
             && self.stranded <= other.stranded
