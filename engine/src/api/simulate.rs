@@ -110,6 +110,7 @@ impl Cluster {
         };
         let world = self.directing(events.iter_mut().flat_map(Event::applied)).world;
         let timeline = simulate::simulate(&world, events, settings, &scaling, &self.runtime)?;
+        simulate::warn_of_deadlines(&timeline, &mut warnings);
         Ok(self.finish(report::simulate::report(timeline, options.fail_on_downtime).with_warnings(&warnings)))
     }
 

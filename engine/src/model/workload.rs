@@ -249,6 +249,9 @@ pub struct JobDetails {
     pub failure_policy: Vec<FailureRule>,
     /// `podReplacementPolicy: Failed`, stated or implied by a `podFailurePolicy`.
     pub replaces_only_failed: bool,
+    /// It states `activeDeadlineSeconds`, or a `successPolicy`. Neither is modelled.
+    pub has_deadline: bool,
+    pub has_success_policy: bool,
     pub status: JobStatus,
 }
 

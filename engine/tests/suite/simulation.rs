@@ -176,3 +176,25 @@ fn an_event_that_changes_nothing_or_is_never_reached_is_a_warning() {
     }
     assert_eq!(["cordon a", "fail a"].map(codes), [[""; 0]; 2]);
 }
+
+#[test]
+fn a_deadline_that_is_not_played_is_warned_of() {
+    let job = object("Job", "batch", json!({"template": {"spec": pod("batch", 100)["spec"]}}));
+    let job = job.with_spec("restartPolicy", "Never");
+    let timed = job.clone().with("spec/activeDeadlineSeconds", 60);
+    let cases = [
+        (timed.clone(), 1),
+        (job.clone().with("spec/successPolicy/rules", json!([{"succeededCount": 1}])), 1),
+        (pod("bare", 100).with_spec("activeDeadlineSeconds", 60), 1),
+        (timed.with("spec/suspend", true), 0),
+        (job, 0),
+    ];
+    for (object, count) in cases {
+        let (given, mut saved) = (cluster(&[node("a", 4), object.clone()]), Vec::new());
+        given.write(&mut saved).unwrap();
+        for cluster in [given, podfit::Cluster::load([podfit::Source::bytes("saved", saved)]).unwrap()] {
+            let answer = json_of(&cluster.simulate(["@5m cordon a"], &SimulateOptions::default()).unwrap());
+            assert_eq!(having(&answer["warnings"], "code", "unplayed-deadline").count(), count, "{object}");
+        }
+    }
+}

@@ -49,7 +49,7 @@ impl Decoder<'_> {
                     generation: self.optional_text(header.annotation(names::TEMPLATE_GENERATION)),
                 }),
                 Job | CronJob => {
-                    let mut job = self.job(spec, status, outer.get("suspend").flag());
+                    let mut job = self.job(header, spec, status, outer.get("suspend").flag());
                     job.suspended &= kind == CronJob || !super::gangs::is_queued(header.metadata);
                     WorkloadDetails::Job(Box::new(job))
                 }
@@ -97,7 +97,10 @@ impl Decoder<'_> {
         }
     }
 
-    fn job(&mut self, spec: Value, status: Value, suspended: bool) -> JobDetails {
+    fn job(&mut self, header: &Header, spec: Value, status: Value, suspended: bool) -> JobDetails {
+        // A saved Job has these only in the text that it keeps for merges.
+        let kept = header.annotation(names::MANIFEST).str();
+        let states = |field: &'static str| spec.get(field).is_present() || kept.contains(field);
         let policy = spec.get("podReplacementPolicy").word(&[("Failed", true), ("TerminatingOrFailed", false)]);
         let endings = ["Complete", "Failed", "SuccessCriteriaMet", "FailureTarget"];
         JobDetails {
@@ -110,6 +113,8 @@ impl Decoder<'_> {
             max_failed_indexes: spec.get("maxFailedIndexes").count(),
             failure_policy: spec.get("podFailurePolicy").get("rules").items().map(|it| self.failure_rule(it)).collect(),
             replaces_only_failed: policy.unwrap_or(spec.get("podFailurePolicy").is_present()),
+            has_deadline: states("activeDeadlineSeconds"),
+            has_success_policy: states("successPolicy"),
             status: JobStatus {
                 succeeded: status.get("succeeded").count().unwrap_or(0),
                 failed: status.get("failed").count().unwrap_or(0),
