@@ -95,6 +95,12 @@ impl History {
         Self { start: Some(start.clone()), zones, ..Self::default() }
     }
 
+    /// The time of the last event, or of the last change of readiness, which has no event.
+    pub(super) fn end(&self) -> Time {
+        let changes = self.readiness.values().filter_map(|it| Some(it.samples.last()?.0));
+        changes.chain(self.events.last().map(|it| it.time)).max().unwrap_or_default()
+    }
+
     /// A pod has become ready, if `change` is 1, or has ceased to be.
     pub(super) fn count(&mut self, time: Time, pod: &Pod, snapshot: &Snapshot, change: i32) {
         let Some(start) = &self.start else { return };

@@ -94,7 +94,7 @@ pub fn simulate(
     let (blocked_drains, history) = (simulation.drains.unfinished(), simulation.cluster.history);
     let failed_nodes = simulation.cluster.failed_nodes.into_keys().collect();
     let unplaced = control.unplaced()?;
-    let (rollouts, end) = (control.workload_records(&unplaced), history.events.last().map_or(Time::ZERO, |it| it.time));
+    let (rollouts, end) = (control.workload_records(&unplaced), history.end());
     Ok(Timeline {
         world: control.world(),
         rejected_writes: control.rejected.len(),

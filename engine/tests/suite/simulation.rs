@@ -198,3 +198,10 @@ fn a_deadline_that_is_not_played_is_warned_of() {
         }
     }
 }
+
+#[test]
+fn a_run_lasts_until_its_last_pod_is_ready() {
+    let options = SimulateOptions::default().startup(Duration::from_secs(45));
+    let answer = simulated(&[node("a", 4), deployment("web", 1, 100)], &["@10 scale deploy/web --replicas 2"], options);
+    assert_eq!(answer["summary"]["duration"], 55.0);
+}
