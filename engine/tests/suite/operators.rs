@@ -300,3 +300,20 @@ fn a_bad_description_or_resource_is_refused_with_its_place() {
     let wrong = stream(&[node("a", 1), postgres(1, 1).with("spec/resources/requests/cpu", "lots")]);
     piped("place -", wrong).assert_refused(&["standard input:2", "Cluster default/pg", "requests.cpu", "lots"]);
 }
+
+#[test]
+fn a_saved_cluster_asks_for_its_descriptions_again() {
+    let scratch = Scratch::new();
+    let saved = scratch.path("saved.json");
+    // Nothing in it looks like pods.
+    let cache =
+        |size: u64| custom("example.com/v1", "Cache", "sessions", json!({"shards": [{"name": "a", "size": size}]}));
+    answer_to(&format!("place - --kinds {CACHE_KIND} --save {saved}"), stream(&[node("a", 8), cache(1)]));
+    let warned = |flags: &str, input: &[Value]| {
+        let answer = answer_to(&format!("place {saved} - {flags}"), stream(input));
+        having(&answer["warnings"], "code", "unknown-kind").count()
+    };
+    assert_eq!(warned("", &[cache(3)]), 1);
+    assert_eq!(warned(&format!("--kinds {CACHE_KIND}"), &[cache(3)]), 0);
+    assert_eq!(warned("", &[cache(3).with("kind", "Other")]), 0);
+}

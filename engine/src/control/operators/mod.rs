@@ -7,6 +7,7 @@ mod adopt;
 mod carry;
 mod group;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
@@ -27,6 +28,7 @@ impl Operator<'_> {
     pub fn run(&mut self, arrivals: Vec<Arrival>, has_live_pods: bool) -> Result<Vec<Object>> {
         let (mut objects, mut is_current) = (Vec::new(), AHashSet::new());
         let has_arrivals = !arrivals.is_empty();
+        self.warn_of_lost_descriptions(&arrivals);
         // Live resources go first and together, so that each sees the others as they were before a release.
         for (occasion, round) in rounds(arrivals) {
             let mut held = Vec::new();
@@ -46,6 +48,25 @@ impl Operator<'_> {
         let stale = self.backlog.resources.all().filter(may_differ).map(|it| (it.clone(), None)).collect();
         self.reconcile(stale, Occasion::Resync, &mut objects)?;
         Ok(objects)
+    }
+
+    /// A saved file keeps what a description made, and not the description.
+    fn warn_of_lost_descriptions(&mut self, arrivals: &[Arrival]) {
+        let custom = arrivals.iter().map(|(resource, _)| resource).filter(|it| it.json.is_some());
+        let mut operated = None;
+        for resource in custom.filter(|it| !self.backlog.resources.describes(it)) {
+            let operated = operated.get_or_insert_with(|| {
+                let owners =
+                    self.draft.workloads().filter(|it| it.operated.is_some()).filter_map(|it| it.owner.as_deref());
+                BTreeSet::from_iter(owners.filter_map(|it| Some((it.kind.as_str(), it.api_version.split_once('/')?.0))))
+            });
+            let Resource { file, line, kind, name, .. } = &**resource;
+            if operated.contains(&(kind.as_str(), resource.group())) {
+                self.warnings.raise("unknown-kind", &format!("{kind}.{}", resource.group()), || {
+                    format!("{file}:{line}: {kind} {name} is passed over, though the saved cluster has pods of that kind; give --kinds again")
+                });
+            }
+        }
     }
 
     fn reconcile(
