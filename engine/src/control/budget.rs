@@ -9,7 +9,7 @@ use ahash::{AHashMap, AHashSet};
 use super::informer::{Index, Informer, Observed, Seen, Subject, tally};
 use super::owners::{self, is_ready, replicas_of};
 use crate::cluster::{Draft, PodId, Snapshot};
-use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Selector, Text, WorkloadKind};
+use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Selector, Text};
 
 /// A budget's status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -74,8 +74,7 @@ impl Selected {
     fn scale(&self, snapshot: &Snapshot, budget: &Budget) -> Option<u32> {
         let (mut counted, mut scale, mut least) = (AHashSet::new(), 0_u32, 0);
         for (owner, [_, active]) in &self.owners {
-            if budget.sync_failed || matches!(owner.workload_kind(), Some(WorkloadKind::DaemonSet | WorkloadKind::Job))
-            {
+            if budget.sync_failed || owner.workload_kind().is_some_and(|kind| !kind.has_scale()) {
                 return None;
             }
             let controller = owners::find(snapshot, &budget.namespace, owner);

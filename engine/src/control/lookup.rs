@@ -7,12 +7,10 @@ use super::world::World;
 use crate::cluster::{Snapshot, identify};
 use crate::error::{Error, Result};
 use crate::input::likely;
-use crate::model::{Object, Text};
+use crate::model::{Object, Text, WorkloadKind};
 
-const SHORT_NAMES: [(&str, &str); 19] = [
-    ("cj", "CronJob"),
-    ("deploy", "Deployment"),
-    ("ds", "DaemonSet"),
+/// A workload's is with its [`WorkloadKind`].
+const SHORT_NAMES: [(&str, &str); 13] = [
     ("hpa", "HorizontalPodAutoscaler"),
     ("limits", "LimitRange"),
     ("no", "Node"),
@@ -23,18 +21,16 @@ const SHORT_NAMES: [(&str, &str); 19] = [
     ("pv", "PersistentVolume"),
     ("pvc", "PersistentVolumeClaim"),
     ("quota", "ResourceQuota"),
-    ("rc", "ReplicationController"),
-    ("rs", "ReplicaSet"),
     ("sc", "StorageClass"),
-    ("sts", "StatefulSet"),
     ("svc", "Service"),
     ("vpa", "VerticalPodAutoscaler"),
 ];
 
 /// Whether `written` is the kind, its plural or its short name, with or without its group.
-fn names_kind(written: &str, kind: &str) -> bool {
+pub fn names_kind(written: &str, kind: &str) -> bool {
     let word = written.split('.').next().unwrap_or_default().to_ascii_lowercase();
     SHORT_NAMES.contains(&(&word, kind))
+        || WorkloadKind::from_name(kind).and_then(WorkloadKind::short_name) == Some(&word)
         || matches!(word.strip_prefix(&kind.to_ascii_lowercase()), Some("" | "s" | "es"))
 }
 

@@ -350,9 +350,8 @@ impl Control {
 
 /// An autoscaler brings its target within its bounds without reading any metric.
 fn within_bounds(server: &mut ApiServer, workload: Arc<Workload>) -> Arc<Workload> {
-    let has_replicas = !matches!(workload.details, WorkloadDetails::DaemonSet(_) | WorkloadDetails::Job(_));
     let (replicas, key) = (replicas_of(&server.placer, &workload), &workload.key);
-    if !has_replicas || replicas == workload.replicas.unwrap_or(1) {
+    if !key.kind.has_scale() || replicas == workload.replicas.unwrap_or(1) {
         return workload;
     }
     if let Some(stated) = workload.replicas {

@@ -38,7 +38,7 @@ pub(crate) use allocatable::with_allocatable;
 pub(crate) use budget::{budget_health, may_evict};
 pub(crate) use controllers::{daemon_runs_on, desired_replicas};
 pub(crate) use gangs::as_gang;
-pub(crate) use lookup::lookup;
+pub(crate) use lookup::{lookup, names_kind};
 pub(crate) use manager::Control;
 pub(crate) use node_template::{DaemonPods, NodeTemplate, Workers, is_per_node};
 pub(crate) use owners::{

@@ -34,6 +34,7 @@ mod taint;
 mod version;
 mod vertical_autoscaler;
 mod workload;
+mod workload_kind;
 
 pub use affinity::*;
 pub use autoscaler_annotations::*;
@@ -65,6 +66,7 @@ pub use taint::*;
 pub use version::*;
 pub use vertical_autoscaler::*;
 pub use workload::*;
+pub use workload_kind::*;
 
 /// A shared string, one word wide. Clones of one string compare by address.
 pub type Text = arcstr::ArcStr;

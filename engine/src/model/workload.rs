@@ -3,72 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arcstr::literal;
-
 use super::{
     Behavior, Claim, FailureRule, Labels, Lifetime, Manifest, Metric, Operated, Ordinals, Owner, PodTemplate, Selector,
-    Text, Timestamp,
+    Text, Timestamp, WorkloadKind,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum WorkloadKind {
-    Deployment,
-    ReplicaSet,
-    ReplicationController,
-    StatefulSet,
-    DaemonSet,
-    Job,
-    CronJob,
-}
-
-impl WorkloadKind {
-    pub const ALL: [Self; 7] = [
-        Self::Deployment,
-        Self::ReplicaSet,
-        Self::ReplicationController,
-        Self::StatefulSet,
-        Self::DaemonSet,
-        Self::Job,
-        Self::CronJob,
-    ];
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
-    }
-
-    pub fn name(self) -> Text {
-        match self {
-            Self::Deployment => literal!("Deployment"),
-            Self::ReplicaSet => literal!("ReplicaSet"),
-            Self::ReplicationController => literal!("ReplicationController"),
-            Self::StatefulSet => literal!("StatefulSet"),
-            Self::DaemonSet => literal!("DaemonSet"),
-            Self::Job => literal!("Job"),
-            Self::CronJob => literal!("CronJob"),
-        }
-    }
-
-    /// With its group, as quotas name it.
-    pub fn resource(self) -> &'static str {
-        match self {
-            Self::Deployment => "deployments.apps",
-            Self::ReplicaSet => "replicasets.apps",
-            Self::ReplicationController => "replicationcontrollers",
-            Self::StatefulSet => "statefulsets.apps",
-            Self::DaemonSet => "daemonsets.apps",
-            Self::Job => "jobs.batch",
-            Self::CronJob => "cronjobs.batch",
-        }
-    }
-
-    pub fn api_version(self) -> Text {
-        match self {
-            Self::ReplicationController => literal!("v1"),
-            Self::Job | Self::CronJob => literal!("batch/v1"),
-            _ => literal!("apps/v1"),
-        }
-    }
-}
 
 impl Owner {
     pub fn new(kind: WorkloadKind, name: Text) -> Self {

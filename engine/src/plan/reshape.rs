@@ -33,8 +33,7 @@ pub fn scale_one(world: &World, object: &Object, change: impl FnOnce(u32) -> Res
 }
 
 fn is_scalable(world: &World, workload: &Workload) -> bool {
-    !matches!(workload.details, WorkloadDetails::DaemonSet(_) | WorkloadDetails::Job(_))
-        && is_top_level(&world.snapshot, workload)
+    workload.key.kind.has_scale() && is_top_level(&world.snapshot, workload)
 }
 
 pub fn scale_to_hpa_max(world: &World) -> Result<World> {

@@ -237,11 +237,10 @@ impl Words {
     }
 
     fn scale(&mut self, namespace: &str) -> Result<Action, String> {
-        use WorkloadKind::*;
         let replicas = self.value(&["--replicas"])?.ok_or("--replicas is missing")?;
         let replicas = replicas.parse().map_err(|_| "--replicas must be a whole number that is not negative")?;
         match self.target(namespace)? {
-            (Some(Kind::Workload(kind @ (Deployment | StatefulSet | ReplicaSet | ReplicationController))), key) => {
+            (Some(Kind::Workload(kind)), key) if kind.has_scale() => {
                 Ok(Action::Scale(WorkloadKey { namespace: key.namespace, name: key.name, kind }, replicas))
             }
             _ => Err("the kind must be deployment, statefulset, replicaset or replicationcontroller".into()),
@@ -257,8 +256,12 @@ impl Words {
 
     fn restart(&mut self, namespace: &str) -> Result<Action, String> {
         use WorkloadKind::*;
+        let rolls = |kind| match kind {
+            Deployment | StatefulSet | DaemonSet => true,
+            ReplicaSet | ReplicationController | Job | CronJob => false,
+        };
         match self.target(namespace)? {
-            (Some(Kind::Workload(kind @ (Deployment | StatefulSet | DaemonSet))), Key { namespace, name }) => {
+            (Some(Kind::Workload(kind)), Key { namespace, name }) if rolls(kind) => {
                 Ok(Action::Request(Request::Restart(WorkloadKey { namespace, name, kind })))
             }
             _ => Err("the kind must be deployment, statefulset or daemonset".into()),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::cluster::Snapshot;
+use crate::control::names_kind;
 use crate::model::*;
 
 /// What can be deleted besides a node.
@@ -19,24 +20,8 @@ pub enum Kind {
 impl Kind {
     /// As kubectl takes it: singular, plural or short, and perhaps with its group.
     pub fn from_word(word: &str) -> Option<Self> {
-        use WorkloadKind::*;
-        const WORDS: [(&str, &str, Kind); 12] = [
-            ("deployment", "deploy", Kind::Workload(Deployment)),
-            ("statefulset", "sts", Kind::Workload(StatefulSet)),
-            ("replicaset", "rs", Kind::Workload(ReplicaSet)),
-            ("replicationcontroller", "rc", Kind::Workload(ReplicationController)),
-            ("daemonset", "ds", Kind::Workload(DaemonSet)),
-            ("job", "job", Kind::Workload(Job)),
-            ("cronjob", "cj", Kind::Workload(CronJob)),
-            ("pod", "po", Kind::Pod),
-            ("poddisruptionbudget", "pdb", Kind::Budget),
-            ("horizontalpodautoscaler", "hpa", Kind::Autoscaler),
-            ("resourcequota", "quota", Kind::Quota),
-            ("nodepool", "nodepool", Kind::NodePool),
-        ];
-        let word = word.split('.').next()?.to_lowercase();
-        let is_it = |long: &str, short: &str| word == short || word.strip_suffix('s').unwrap_or(&word) == long;
-        WORDS.into_iter().find(|(long, short, _)| is_it(long, short)).map(|(.., kind)| kind)
+        let others = [Self::Pod, Self::Budget, Self::Autoscaler, Self::Quota, Self::NodePool];
+        WorkloadKind::ALL.map(Self::Workload).into_iter().chain(others).find(|kind| names_kind(word, &kind.to_string()))
     }
 
     pub fn is_in(self, snapshot: &Snapshot, key: &Key) -> bool {

@@ -41,7 +41,12 @@ pub fn of_workload(earlier: &Workload, stored: &Stored, later: &Workload, text: 
         earlier.manifest.is_some() && digest(old) != digest(new)
     };
     let is_reselected = earlier.selector != later.selector && !later.selector.is_empty();
-    if is_reselected && matches!(later.key.kind, Deployment | ReplicaSet | DaemonSet | Job) {
+    let names_the_selector = match later.key.kind {
+        Deployment | ReplicaSet | DaemonSet | Job => true,
+        // A StatefulSet's is refused in other words, below.
+        StatefulSet | ReplicationController | CronJob => false,
+    };
+    if is_reselected && names_the_selector {
         faults.push(immutable("spec.selector", &new["selector"]));
     }
     match (&earlier.details, &later.details) {

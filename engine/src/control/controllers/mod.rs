@@ -51,6 +51,9 @@ pub fn desired_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
         WorkloadKind::CronJob => {
             children(snapshot, &workload.key).iter().map(|job| job_width(job)).fold(0, u32::saturating_add)
         }
-        _ => replicas_of(snapshot, workload),
+        WorkloadKind::Deployment
+        | WorkloadKind::ReplicaSet
+        | WorkloadKind::ReplicationController
+        | WorkloadKind::StatefulSet => replicas_of(snapshot, workload),
     }
 }

@@ -36,17 +36,10 @@ use crate::model::{Key, Object, WorkloadKind, limits};
 
 type Decode = fn(&mut Decoder, &Header) -> Object;
 
-/// Each kind that bears on placement, with its API group.
+/// Each kind that bears on placement, with its API group, but for the [`WorkloadKind`]s.
 const KINDS: &[(&str, &str, Decode)] = &[
     ("Pod", "", |it, header| Object::Pod(it.pod_or_replica(header))),
     ("Node", "", |it, header| Object::Node(gpus::registered(it.node(header), header).into())),
-    ("ReplicaSet", "apps", workload),
-    ("Deployment", "apps", workload),
-    ("StatefulSet", "apps", workload),
-    ("DaemonSet", "apps", workload),
-    ("ReplicationController", "", workload),
-    ("Job", "batch", workload),
-    ("CronJob", "batch", workload),
     ("ControllerRevision", "apps", |it, header| Object::ControllerRevision(it.controller_revision(header).into())),
     ("Namespace", "", |it, header| Object::Namespace(it.namespace(header).into())),
     ("Service", "", |it, header| Object::Service(it.service(header).into())),
@@ -113,7 +106,11 @@ fn pod_group(decoder: &mut Decoder, header: &Header) -> Object {
 /// A custom resource may borrow a kind's name, and then has a group with a domain of its own.
 fn decoder_for(api_version: &str, kind: &str) -> Option<Decode> {
     let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
-    KINDS.iter().find(|(known, own, _)| *known == kind && (group == *own || !group.contains('.'))).map(|it| it.2)
+    let is_its = |own: &str| group == own || !group.contains('.');
+    match WorkloadKind::from_name(kind) {
+        Some(kind) => is_its(kind.group()).then_some(workload as Decode),
+        None => KINDS.iter().find(|(known, own, _)| *known == kind && is_its(own)).map(|it| it.2),
+    }
 }
 
 /// A digest of an object's uid, or 0 if it has none.
@@ -275,7 +272,9 @@ impl Decoder<'_> {
     /// A kind that has no decoder may be a slip for one that has.
     fn unknown(&mut self, object: Value, api_version: &str, kind: &str) {
         let mut resource = self.resource(object, api_version, kind);
-        let meant = || spelling::likely(kind, KINDS.iter().map(|(known, ..)| *known));
+        let workloads = WorkloadKind::ALL.map(WorkloadKind::name);
+        let meant =
+            || spelling::likely(kind, workloads.iter().map(|it| it.as_str()).chain(KINDS.iter().map(|it| it.0)));
         if let Some(meant) = (!api_version.contains('.')).then(meant).flatten() {
             resource.sign_of_pods = None;
             self.decoded.warnings.raise("unknown-kind", kind, || {

@@ -64,7 +64,7 @@ pub fn trends(snapshot: &Snapshot, rates: &[Rate], warnings: &mut Warnings) -> R
         let Some(at) = covering.max_by_key(|at| rates[*at].scope.len()) else { continue };
         let (is_named, replicas) = (rates[at].scope.len() == 2, replicas_of(snapshot, workload));
         let grows = match workload.key.kind {
-            WorkloadKind::DaemonSet | WorkloadKind::Job | WorkloadKind::CronJob => false,
+            kind if !kind.has_scale() => false,
             WorkloadKind::StatefulSet => is_named,
             _ => is_named || replicas > 1,
         };

@@ -1,7 +1,7 @@
 //! Which constraints apply to a pod.
 
 use crate::cluster::Snapshot;
-use crate::model::WorkloadKind::{ReplicaSet, ReplicationController, StatefulSet};
+use crate::model::WorkloadKind::*;
 use crate::model::{PodTemplate, Profile, Requirement, Selector, SpreadConstraint, Text, names};
 
 /// The constraints in force for a pod, its own or else the profile's defaults, each with its whole selector.
@@ -32,6 +32,9 @@ fn default_selector(snapshot: &Snapshot, pod: &PodTemplate) -> Option<Selector> 
 
 pub fn controller_selector<'a>(snapshot: &'a Snapshot, pod: &PodTemplate) -> Option<&'a Selector> {
     let owner = pod.owner.as_ref()?;
-    let kind = owner.workload_kind().filter(|kind| matches!(kind, ReplicaSet | ReplicationController | StatefulSet))?;
+    let kind = owner.workload_kind().filter(|kind| match kind {
+        ReplicaSet | ReplicationController | StatefulSet => true,
+        Deployment | DaemonSet | Job | CronJob => false,
+    })?;
     Some(&snapshot.find_workload(&pod.namespace, kind, &owner.name)?.selector)
 }

@@ -30,8 +30,11 @@ pub fn hold(snapshot: &Snapshot, id: PodId, (ages, now): (&Ages, Time), spent: &
     if marks.has(Annotations::SAFE_TO_EVICT, "true") {
         return None;
     }
-    if !matches!(kind, Some(ReplicaSet | StatefulSet | Job | ReplicationController)) {
-        return because("has no ReplicaSet, StatefulSet, Job or ReplicationController");
+    match kind {
+        Some(ReplicaSet | StatefulSet | Job | ReplicationController) => {}
+        Some(Deployment | DaemonSet | CronJob) | None => {
+            return because("has no ReplicaSet, StatefulSet, Job or ReplicationController");
+        }
     }
     if pod.namespace() == "kube-system" && budgets.peek().is_none() {
         let until = ages.reaches(snapshot, id, SYSTEM_POD_AGE);
