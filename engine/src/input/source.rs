@@ -58,17 +58,17 @@ impl Source {
         (self.bytes.is_none() && !self.is_stdin() && self.path.is_dir()).then_some(&self.path)
     }
 
-    /// Its name and all its text.
+    /// Its name and all its text. A comment in another encoding does no harm, and a damaged name matches nothing.
     pub(crate) fn text(&self) -> Result<(String, String)> {
-        let mut text = String::new();
+        let mut text = Vec::new();
         let read = self
             .unpacked(&Rc::default())
-            .and_then(|file| decoded(file).take(limits::OBJECT_BYTES as u64 + 1).read_to_string(&mut text));
+            .and_then(|file| decoded(file).take(limits::OBJECT_BYTES as u64 + 1).read_to_end(&mut text));
         let size = read.map_err(|cause| read_error(cause).in_file(self.name()))?;
         if size > limits::OBJECT_BYTES {
             Err(super::syntax::too_large().in_file(self.name()))
         } else {
-            Ok((self.name(), text))
+            Ok((self.name(), String::from_utf8_lossy(&text).into_owned()))
         }
     }
 

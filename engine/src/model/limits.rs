@@ -6,6 +6,8 @@ pub const NODES: Limit = Limit { most: 1_000_000, words: "1,000,000 nodes" };
 /// After workloads are expanded.
 pub const PODS: Limit = Limit { most: 20_000_000, words: "20,000,000 pods" };
 pub const CONTAINERS: Limit = Limit { most: 1_000, words: "1,000 containers in a pod" };
+/// Instructions, values and bytes, as `input::kinds` counts them.
+pub const DESCRIPTION_STEPS: Limit = Limit { most: 10_000_000, words: "10,000,000 steps to expand one resource" };
 pub const OBJECT_BYTES: usize = 16 << 20;
 pub const NESTING: usize = 128;
 

@@ -21,6 +21,9 @@ pub fn parse(text: &str) -> Result<Expression> {
     let text = text.replace(|letter: char| letter.is_whitespace(), " ");
     let (tree, source) =
         Parser::new().max_recursion_depth(MOST_DEPTH).parse_with_source_info(&text).map_err(|all| {
+            if all.errors.iter().any(|it| it.msg.contains("Recursion limit")) {
+                return Error::usage(format!("nesting in the policy is past the limit of {MOST_DEPTH} levels"));
+            }
             let (column, why) = all.errors.first().map_or((0, ""), |first| (first.pos.1 - 1, first.msg.as_str()));
             // The rest lists every token of the grammar.
             let why = why.trim_start_matches("Syntax error: ").split(" expecting {").next().unwrap_or_default();

@@ -45,3 +45,39 @@ fn bombs() {
     refused(format!("kind: Pod\nl0: &l0 [lol]\n{}", String::from_iter(levels)), "limit for YAML aliases");
     refused(gzipped(&vec![b' '; 4 << 20]).repeat(2000), "limit for gzip");
 }
+
+#[test]
+fn descriptions_that_grow_without_end() {
+    let names = |count, value: &str| {
+        let each = (1..count).map(|at: u32| format!("  a{at}: {}\n", value.replace("LAST", &format!("a{}", at - 1))));
+        format!("let:\n  a0: {}\n{}", "x".repeat(64), String::from_iter(each))
+    };
+    for (rest, words) in [
+        (names(40, "'{{ LAST }}{{ LAST }}'"), "limit of 10,000,000 steps"),
+        (names(200, "{a: '{{ LAST }}'}"), "limit of 128 levels"),
+        (names(300, "1"), "limit of 256 names"),
+        ("warnings: '{{ name | indent(9999999999, true) }}'".into(), "limit of 1,000,000 steps"),
+        (format!("warnings: '{{{{ 1{} }}}}'", "+1".repeat(500)), "limit of 1,000 bytes"),
+    ] {
+        let line = format!("place {SHOP}/nodes.yaml datasets/examples/cache.yaml --kinds -");
+        piped(&line, format!("group: example.com\nkind: Cache\n{rest}")).assert_refused(&[words]);
+    }
+}
+
+#[test]
+fn selectors_that_grow_without_end() {
+    let class = |expression: &str| {
+        let spec = json!({"selectors": [{"cel": {"expression": expression}}]});
+        stream(&[object("DeviceClass", "gpu", spec).with("apiVersion", "resource.k8s.io/v1")])
+    };
+    for expression in [
+        format!("cel.bind(a, 'x', {}a == ''{})", "cel.bind(a, a + a + a + a, ".repeat(14), ")".repeat(14)),
+        format!("device.driver{} == ''", ".replace('a', 'aaaaaaaaaaaaaaaa')".repeat(8)),
+        format!("[[1]]{}.size() == 0", ".map(a, a + a + a + a)".repeat(14)),
+    ] {
+        refused(class(&expression), "exceeds cost limit");
+    }
+    let usual = "device.attributes.all(domain, device.attributes[domain].map(id, id.replace('-', '_').split('.'))
+        .filter(parts, parts.size() > 1).map(parts, parts.join('/')).exists(id, id.startsWith('a')))";
+    assert_eq!(piped(&format!("place {SHOP}/nodes.yaml -"), class(usual)).stderr, "");
+}

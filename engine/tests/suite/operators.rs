@@ -293,6 +293,11 @@ fn a_bad_description_or_resource_is_refused_with_its_place() {
         ),
         ("-{{ item.name }}", "", &["Cache default/sessions", "two groups have one name"]),
         ("spec.shards", "spec.version", &["expected a list in spec.version"]),
+        ("{{ spec.version }}", "{% if spec.version %}1{% endif %}", &["kinds.yaml:20", "no {% statements %}"]),
+        ("restartOn", "minReplicas", &["minReplicas: expected a whole number"]),
+        ("  restartOn", "  gang: {allways: true}\n  restartOn", &["kinds.yaml:20", "did you mean always?"]),
+        ("template:\n    spec:", "template:\n    pod:", &["kinds.yaml:14", "expected one of metadata, spec"]),
+        ("groups:", "$if: false\ngroups:", &["kinds.yaml:3", "a directive belongs under"]),
     ] {
         let kinds = scratch.file("kinds.yaml", read(CACHE_KIND).replace(from, to));
         podfit(&format!("place {SHOP} {CACHE} --kinds {kinds}")).assert_refused(parts);
@@ -316,4 +321,25 @@ fn a_saved_cluster_asks_for_its_descriptions_again() {
     assert_eq!(warned("", &[cache(3)]), 1);
     assert_eq!(warned(&format!("--kinds {CACHE_KIND}"), &[cache(3)]), 0);
     assert_eq!(warned("", &[cache(3).with("kind", "Other")]), 0);
+}
+
+/// The answer for the example's resource, under this description.
+fn described(description: impl Into<Vec<u8>>) -> Value {
+    answer_to(&format!("place {SHOP}/nodes.yaml {CACHE} --kinds -"), description)
+}
+
+#[test]
+fn a_description_that_finds_nothing_gets_a_warning() {
+    let said = |from, to| lines(rows(&described(read(CACHE_KIND).replace(from, to))["warnings"]), "message").join("\n");
+    assert!(said("item.size", "item.sise").ends_with("has no item.sise; did you mean size?"));
+    assert!(said("spec.shards", "spec.parts").ends_with("comes to no group of pods"));
+}
+
+#[test]
+fn a_description_is_read_as_people_type_it() {
+    let pods = |description: Vec<u8>| rows(&described(description)["pods"]).len();
+    assert_eq!(pods([b"# M\xe4rz\n", read(CACHE_KIND).as_bytes()].concat()), 3);
+    assert_eq!(pods(read(CACHE_KIND).replace("  kind: Stateful", "  $if: False\n  kind: Stateful").into()), 0);
+    let gangs = |word| rows(&described(format!("{}  gang: {{always: {word}}}", read(CACHE_KIND)))["gangs"]).len();
+    assert_eq!([gangs("True"), gangs("False")], [1, 0]);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::template::{Bindings, Template};
+use super::template::{Bindings, Template, declare};
 use crate::error::{Error, Result};
 use crate::input::syntax::{self, Excerpt, Value};
 use crate::input::{Source, spelling};
@@ -48,6 +48,14 @@ const GROUP_FIELDS: [&str; 18] = [
     "blueGreen",
     "assumes",
     "gang",
+];
+
+/// The fields of a group that are maps of a known shape.
+const INNER_FIELDS: [(&str, &[&str]); 4] = [
+    ("template", &["metadata", "spec"]),
+    ("defaults", &["metadata", "spec"]),
+    ("gang", &["always", "name", "minimum", "part", "perOrdinal"]),
+    ("workloadRef", &["apiVersion", "kind", "name", "scaleDown"]),
 ];
 
 /// The fields of a group that mean what they mean in a workload's spec.
@@ -145,7 +153,15 @@ impl Description {
     fn compile(map: Value, file: &str) -> Self {
         map.enter();
         check_fields(map, &FIELDS);
-        check_each(map.get("groups"), &[&GROUP_FIELDS[..], &SPEC_FIELDS].concat());
+        if let Some((_, directive)) = map.fields().find(|(key, _)| key.starts_with('$') && *key != "$schema") {
+            directive.fail("a directive belongs under groups, objects, warnings, let or related");
+        }
+        each_map(map.get("groups"), &|group| {
+            check_fields(group, &[&GROUP_FIELDS[..], &SPEC_FIELDS].concat());
+            for (field, known) in INNER_FIELDS {
+                each_map(group.get(field), &|inner| check_fields(inner, known));
+            }
+        });
         let (group, kind) = (map.get("group").required(), map.get("kind").required());
         if !is_custom_group(group.str()) {
             group.expected("the API group of a custom resource without its version, such as example.com");
@@ -159,7 +175,7 @@ impl Description {
             (name.to_owned(), Template::compile(relation, &known))
         };
         let related = Vec::from_iter(map.get("related").entries().map(relation));
-        known.extend(related.iter().map(|(name, _)| name.clone()));
+        map.get("related").entries().for_each(|(name, at)| declare(name, at, &mut known));
         let bindings = Bindings::compile(map.get("let"), &mut known);
         let [groups, objects, warnings] =
             ["groups", "objects", "warnings"].map(|field| Template::compile(map.get(field), &known));
@@ -179,12 +195,13 @@ impl Description {
     }
 }
 
-fn check_each(maps: Value, known: &[&str]) {
+/// Visits each map that may come to stand in the place of `maps`.
+fn each_map(maps: Value, visit: &dyn Fn(Value)) {
     if maps.is_list() {
-        maps.items().for_each(|item| check_each(item, known));
+        maps.items().for_each(|item| each_map(item, visit));
     } else if maps.is_map() {
-        check_fields(maps, known);
-        ["$value", "$merge"].into_iter().for_each(|directive| check_each(maps.get(directive), known));
+        visit(maps);
+        ["$value", "$merge"].into_iter().for_each(|directive| each_map(maps.get(directive), visit));
     }
 }
 

@@ -1,6 +1,5 @@
 //! The interpreter: from a resource and its description to workloads and other objects.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
@@ -8,9 +7,9 @@ use minijinja::value::Value;
 use serde_json::{Value as Json, json};
 
 use super::description::SPEC_FIELDS;
+use super::expression::{Scope, Work};
 use super::resources::{Held, ResourceKey, Resources};
-use super::template::Scope;
-use super::values::{self, Map, get, items, merged, text};
+use super::values::{self, Map, get, is_set, items, merged, text};
 use crate::error::{Error, Result, Warnings};
 use crate::input::decode::Decoder;
 use crate::input::intern::Interner;
@@ -70,10 +69,11 @@ impl<'a> Expander<'a> {
 
     fn try_expand(&mut self, held: &Held, warnings: &mut Warnings) -> Result<Expansion> {
         let Held { resource, description, .. } = held;
-        let rendered = Cell::new(0);
+        let is_built_in = description.file.is_empty();
+        let work = Work::new(!is_built_in);
         let mut known = names(held);
         known.insert("ganged".into(), self.resources.is_gang_kind(&resource.kind).into());
-        let mut scope = Scope::new(known, &rendered);
+        let mut scope = Scope::new(known, &work);
         for (name, relation) in &description.related {
             scope = scope.with(name, self.related(held, &relation.render(&scope)?));
         }
@@ -108,6 +108,13 @@ impl<'a> Expander<'a> {
         {
             let message = "expected budgets, autoscalers, claims and the like; pods belong under groups";
             return Err(Error::input(message).in_object("objects"));
+        }
+        let origin = || format!("{}: {resource}", description.origin());
+        for (path, meant) in work.slips() {
+            warnings.raise("unknown-field", &path, || format!("{} has no {path}; did you mean {meant}?", origin()));
+        }
+        if !is_built_in && groups.is_empty() && !description.groups.is_absent() {
+            warnings.raise("no-effect", &resource.kind, || format!("{} comes to no group of pods", origin()));
         }
         Ok(Expansion { groups, objects })
     }
@@ -161,7 +168,13 @@ impl<'a> Expander<'a> {
         let claim_suffixes = complete_claims(&mut spec["volumeClaimTemplates"]);
         spec[if kind == Job { "parallelism" } else { "replicas" }] = json!(field("replicas"));
         (spec["selector"], spec["template"]) = (json!(selector), with_spec(merged(layers.concat())));
-        if let Some(membership) = membership(resource, &field("gang"), is_gang) {
+        let count = |key, value: Value| {
+            let count = text(&value).and_then(|it| it.strip_suffix(".0").unwrap_or(&it).parse::<u32>().ok());
+            let is_sound = count.is_some() || values::is_absent(&value);
+            is_sound.then_some(count).ok_or_else(|| faulty(key, "expected a whole number"))
+        };
+        let minimum = count("gang.minimum", get(&field("gang"), "minimum"))?;
+        if let Some(membership) = membership(resource, &field("gang"), minimum, is_gang) {
             spec["template"]["metadata"]["annotations"][names::GANG] = json!(membership).to_string().into();
         }
         let mut workload = self.workload(resource, kind, &name, spec, warnings)?;
@@ -170,10 +183,10 @@ impl<'a> Expander<'a> {
             container.image = container.name.clone();
         }
         // The operator adds a security context of its own to a template that is not whole.
-        described.details = described.details.filter(|_| field("wholeTemplate").is_true());
+        described.details = described.details.filter(|_| is_set(&field("wholeTemplate")));
         workload.template = Arc::new(described);
 
-        let (mut settings, count) = (Vec::new(), |key| field(key).as_usize().and_then(|it| u32::try_from(it).ok()));
+        let mut settings = Vec::new();
         checksums(&json!([stated, field("restartOn")]), &mut String::new(), &mut settings);
         settings.sort_unstable();
         settings.dedup();
@@ -184,8 +197,8 @@ impl<'a> Expander<'a> {
             described: workload.template.clone(),
             settings,
             is_defaulted: resource.exists,
-            is_scale_target: field("scaleTarget").is_true(),
-            is_blue_green: field("blueGreen").is_true(),
+            is_scale_target: is_set(&field("scaleTarget")),
+            is_blue_green: is_set(&field("blueGreen")),
             ordinals: Vec::new(),
             claim_suffixes,
         }));
@@ -198,7 +211,7 @@ impl<'a> Expander<'a> {
             stated: Arc::unwrap_or_clone(stated.template),
             is_real: real.is_some(),
             pods_owner: text(&field("owner")),
-            min_replicas: count("minReplicas"),
+            min_replicas: count("minReplicas", field("minReplicas"))?,
             workload_ref: text(&get(&reference, "name")).map(|name| (name, is_scaled_down)),
             revision_label: text(&field("revisionLabel")).as_deref().unwrap_or(names::REVISION).into(),
             assumes: text(&field("assumes")),
@@ -245,11 +258,11 @@ fn names(Held { resource, object, .. }: &Held) -> Map {
 }
 
 /// What a group's `gang` says, if it applies.
-fn membership(resource: &Resource, gang: &Value, is_asked_for: bool) -> Option<Membership> {
+fn membership(resource: &Resource, gang: &Value, minimum: Option<u32>, is_asked_for: bool) -> Option<Membership> {
     let field = |key| text(&get(gang, key));
-    (gang.is_true() && (is_asked_for || get(gang, "always").is_true())).then(|| Membership {
-        per_ordinal: get(gang, "perOrdinal").is_true(),
-        minimum: field("minimum").and_then(|it| it.parse().ok()),
+    (is_set(gang) && (is_asked_for || is_set(&get(gang, "always")))).then(|| Membership {
+        per_ordinal: is_set(&get(gang, "perOrdinal")),
+        minimum,
         part: field("part").unwrap_or_default().into(),
         ..Membership::of(field("name").map_or_else(|| resource.name.clone(), Text::from))
     })

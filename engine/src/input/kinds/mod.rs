@@ -5,6 +5,7 @@
 
 mod description;
 mod expand;
+mod expression;
 mod resources;
 mod template;
 mod values;

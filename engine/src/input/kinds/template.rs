@@ -1,24 +1,18 @@
 //! YAML with Jinja expressions in it, compiled once and rendered for each resource.
 
-use std::cell::Cell;
-use std::sync::Arc;
+use minijinja::value::Value;
 
-use minijinja::Expression;
-use minijinja::value::{Object, Value};
-
-use super::values::{self, ENVIRONMENT, Map, is_absent, is_list};
+use super::expression::{Expression, Scope};
+use super::values::{self, Map, is_absent, is_list};
 use crate::error::{Error, Result};
-use crate::input::{spelling, syntax};
+use crate::input::syntax;
 
-/// The most values that one resource may expand to.
-pub const MOST_VALUES: u32 = 1_000_000;
+/// A name is looked up by recursion through those that follow it.
+const MOST_NAMES: usize = 256;
 
 pub enum Template {
     Literal(Value),
-    Expression {
-        compiled: Expression<'static, 'static>,
-        source: String,
-    },
+    Expression(Expression),
     /// Absent if any part is.
     Text(Vec<Template>),
     List(Vec<Template>),
@@ -47,7 +41,7 @@ impl Bindings {
     pub fn compile(map: syntax::Value, known: &mut Vec<String>) -> Self {
         let binding = |(name, value): (&str, syntax::Value)| {
             let template = Template::compile(value, known);
-            known.push(name.to_owned());
+            declare(name, value, known);
             (name.to_owned(), template)
         };
         Self(map.fields().map(binding).collect())
@@ -55,6 +49,14 @@ impl Bindings {
 
     pub fn bind<'a>(&self, scope: &Scope<'a>) -> Result<Scope<'a>> {
         self.0.iter().try_fold(scope.clone(), |scope, (name, it)| Ok(scope.with(name, it.render(&scope)?)))
+    }
+}
+
+pub fn declare(name: &str, at: syntax::Value, known: &mut Vec<String>) {
+    if known.len() < MOST_NAMES {
+        known.push(name.to_owned());
+    } else {
+        at.refuse(|| Error::limit(format!("past the limit of {MOST_NAMES} names")));
     }
 }
 
@@ -70,6 +72,9 @@ impl Template {
     }
 
     fn of_text(text: &str, at: syntax::Value, known: &[String]) -> Self {
+        if text.contains("{%") && text.contains("%}") {
+            at.fail("there are no {% statements %}; use $if, $each, or an expression such as {{ a if b else c }}");
+        }
         let (mut parts, mut rest) = (Vec::new(), text);
         while let Some((before, after)) = rest.split_once("{{") {
             let (source, after) = after.split_once("}}").unwrap_or_else(|| {
@@ -89,21 +94,10 @@ impl Template {
     }
 
     fn of_expression(source: &str, at: syntax::Value, known: &[String]) -> Self {
-        let compiled = match ENVIRONMENT.compile_expression_owned(source.to_owned()) {
-            Ok(compiled) => compiled,
-            Err(error) => {
-                at.fail(explained(&error, source));
-                return Self::Literal(Value::UNDEFINED);
-            }
-        };
-        let is_known = |name: &String| known.contains(name) || ENVIRONMENT.globals().any(|(global, _)| global == name);
-        if let Some(name) = compiled.undeclared_variables(false).into_iter().filter(|name| !is_known(name)).min() {
-            let meant = spelling::likely(&name, known.iter().map(String::as_str));
-            let advice = meant
-                .map_or_else(|| format!("expected one of {}", known.join(", ")), |it| format!("did you mean {it}?"));
-            at.fail(format_args!("unknown name {name}; {advice}"));
-        }
-        Self::Expression { compiled, source: source.to_owned() }
+        Expression::compile(source, known).map(Self::Expression).unwrap_or_else(|why| {
+            at.fail(why);
+            Self::Literal(Value::UNDEFINED)
+        })
     }
 
     /// `$each` is outermost, then `$let`, then `$if`.
@@ -130,7 +124,9 @@ impl Template {
             }
         };
         if let Some(condition) = condition {
-            body = Self::If { condition: boxed(condition, &known), body: Box::new(body) };
+            let literal = condition.scalar().filter(|text| !text.contains("{{")).map(|_| condition.flag());
+            let condition = literal.map_or_else(|| boxed(condition, &known), |it| Box::new(Self::Literal(it.into())));
+            body = Self::If { condition, body: Box::new(body) };
         }
         if let Some(bindings) = bindings {
             body = Self::Let { bindings, body: Box::new(body) };
@@ -143,13 +139,11 @@ impl Template {
 
     /// Undefined if it comes to nothing, as a list or a map does when all that is in it does.
     pub fn render(&self, scope: &Scope) -> Result<Value> {
-        scope.count()?;
+        scope.spend(1)?;
         let unless_empty = |value: Value| if value.len() == Some(0) { Value::UNDEFINED } else { value };
         Ok(match self {
-            Self::Literal(value) => value.clone(),
-            Self::Expression { compiled, source } => {
-                compiled.eval(&scope.names).map_err(|error| Error::input(explained(&error, source)))?
-            }
+            Self::Literal(value) => scope.spend_on(value, 0).map(|()| value.clone())?,
+            Self::Expression(expression) => expression.evaluate(scope)?,
             Self::Text(parts) => {
                 let parts = parts.iter().map(|part| Ok(values::text(&part.render(scope)?)));
                 parts.collect::<Result<Option<String>>>()?.map_or(Value::UNDEFINED, Value::from)
@@ -179,58 +173,16 @@ impl Template {
         })
     }
 
+    pub fn is_absent(&self) -> bool {
+        matches!(self, Self::Literal(value) if values::items(value).is_empty())
+    }
+
     fn origin(&self) -> String {
-        if let Self::Expression { source, .. } = self { format!(" in {source}") } else { String::new() }
+        if let Self::Expression(it) = self { format!(" in {}", it.source) } else { String::new() }
     }
 }
 
 /// A list in a list gives its items.
 fn spliced(items: impl Iterator<Item = Result<Value>>) -> Result<Value> {
     Ok(items.collect::<Result<Vec<_>>>()?.iter().flat_map(values::items).collect())
-}
-
-fn explained(error: &minijinja::Error, source: &str) -> String {
-    format!("{}, in {{{{ {source} }}}}", error.detail().map_or_else(|| error.kind().to_string(), String::from))
-}
-
-/// The names that expressions see, and how many values have been rendered for the resource.
-#[derive(Clone)]
-pub struct Scope<'a> {
-    names: Value,
-    rendered: &'a Cell<u32>,
-}
-
-impl<'a> Scope<'a> {
-    pub fn new(names: Map, rendered: &'a Cell<u32>) -> Self {
-        Self { names: names.into(), rendered }
-    }
-
-    pub fn with(&self, name: &str, value: Value) -> Self {
-        let binding = Binding { name: name.to_owned(), value, outer: self.names.clone() };
-        Self { names: Value::from_object(binding), rendered: self.rendered }
-    }
-
-    fn count(&self) -> Result<()> {
-        match self.rendered.replace(self.rendered.get() + 1) {
-            ..MOST_VALUES => Ok(()),
-            _ => Err(Error::limit("past the limit of 1,000,000 values that one resource may expand to")),
-        }
-    }
-}
-
-#[derive(Debug)]
-struct Binding {
-    name: String,
-    value: Value,
-    outer: Value,
-}
-
-impl Object for Binding {
-    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        if key.as_str() == Some(&self.name) {
-            Some(self.value.clone())
-        } else {
-            self.outer.get_item(key).ok().filter(|it| !it.is_undefined())
-        }
-    }
 }

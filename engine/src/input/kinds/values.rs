@@ -4,16 +4,24 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use minijinja::value::{Rest, Value, ValueKind};
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior};
+use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior};
 
 use crate::input::syntax;
 use crate::model::Quantity;
 
 pub type Map = BTreeMap<String, Value>;
 
+/// The library lets each allocate 64 bytes.
+const EXPRESSION_STEPS: u64 = 1_000_000;
+
 pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
+    environment.set_fuel(Some(EXPRESSION_STEPS));
+    // The library tells only a filter how much fuel has gone.
+    environment.add_filter("with_steps", |state: &State, value: Value| {
+        vec![value, state.fuel_levels().map_or(0, |(spent, _)| spent).into()]
+    });
     environment.add_filter("pick", |map: Value, keys: Rest<String>| filtered(&map, |key| keys.contains(key)));
     environment.add_filter("omit", |map: Value, keys: Rest<String>| filtered(&map, |key| !keys.contains(key)));
     environment.add_filter("quantity", quantity);
@@ -55,6 +63,11 @@ pub fn scalar(text: &str, is_text: bool) -> Value {
         _ if text == "false" || is_any(["false", "no", "off"]) => false.into(),
         _ => text.into(),
     }
+}
+
+/// For a field that is a boolean, however YAML spells it.
+pub fn is_set(value: &Value) -> bool {
+    value.as_str().map_or(value.is_true(), |text| scalar(text, false).is_true())
 }
 
 pub fn is_absent(value: &Value) -> bool {

@@ -41,7 +41,7 @@ fn syntax_error(source: Excerpt, start: usize, error: &ScanError) -> Error {
     let cause = error.info();
     let error = match () {
         () if cause.contains("recursion limit") => too_deep(),
-        () if text.contains("{{") => unrendered(),
+        () if text.contains("{{") && !text.starts_with('\t') => unrendered(),
         () if source.text.contains('\u{a0}') => {
             Error::input(format!("invalid YAML: {cause}; the file has no-break spaces, as text from a web page may"))
         }
@@ -51,7 +51,10 @@ fn syntax_error(source: Excerpt, start: usize, error: &ScanError) -> Error {
 }
 
 fn unrendered() -> Error {
-    Error::input("invalid YAML: this looks like a template; render it first, as with `helm template`")
+    Error::input(
+        "invalid YAML: this looks like a template; render it first, as with `helm template`, \
+         or in a kind's description put quotes around it",
+    )
 }
 
 /// A collection that has not ended yet.

@@ -35,8 +35,11 @@ pub fn compile(expression: &str) -> Result<Checked, String> {
 fn checked(expression: &str) -> Result<Checked, String> {
     let mut tree = ENVIRONMENT.parser().enable_ident_escape_syntax(true).parse(expression).map_err(|all| {
         let first = all.errors.first().map(|it| format!("ERROR: <input>:{}:{}: {}", it.pos.0, it.pos.1, it.msg));
-        first.unwrap_or_default()
+        // The crate wraps this one in a dump of its own types.
+        let is_deep = all.errors.iter().any(|it| it.msg.contains("Recursion limit"));
+        if is_deep { "past the limit of 96 levels of nesting".into() } else { first.unwrap_or_default() }
     })?;
+    super::size::check(&tree)?;
     let mut checker = Checker { variables: vec![("device".into(), DEVICE)], ids: Some(Vec::new()), lacking: None };
     match checker.operand(&mut tree)? {
         "bool" | "dyn" => Ok(Checked { tree, ids: checker.ids, lacking: checker.lacking }),

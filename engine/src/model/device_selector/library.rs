@@ -19,7 +19,7 @@ pub const ENTRY: &str = "@kubernetes";
 pub const DOMAIN: &str = "@domain";
 
 /// Stands in for the API server's limit on an expression's cost.
-const MOST_ITERATIONS: u64 = 1_000_000;
+pub const MOST_ITERATIONS: u64 = 1_000_000;
 
 pub static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();

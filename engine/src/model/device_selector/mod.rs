@@ -6,6 +6,7 @@
 mod check;
 mod functions;
 mod library;
+mod size;
 
 use std::collections::HashMap;
 use std::fmt;
