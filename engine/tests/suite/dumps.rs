@@ -256,6 +256,8 @@ fn a_damaged_archive_is_refused() {
     for archive in [&plain[..1024], &plain[..1600], &zipped[..zipped.len() - 30], &wrong_sum] {
         piped("place -", archive).assert_refused(&["damaged or cut short"]);
     }
+    piped("place -", plain.repeat(2)).assert_refused(&["several archives joined"]);
+    piped("place -", gzipped(&gzipped(&plain))).assert_refused(&["packed twice"]);
     piped("place -", &b"\xfd7zXZ\0"[..]).assert_refused(&["packed with xz"]);
     piped("place -", tar(&files([("x/a.json", &"{\n\"kind\" 1}")]))).assert_refused(&["input/x/a.json:2: "]);
 }
@@ -268,4 +270,5 @@ fn only_what_is_read_counts_towards_an_archives_limits() {
     bundle[3].0 = "d.json".into();
     piped("place -", zip(&bundle)).assert_refused(&["d.json", "may expand 250 times"]);
     piped("place -", tar(&vec![("x".repeat(2 << 20), String::new())])).assert_refused(&["1 MiB for the header"]);
+    piped("place -", tar(&vec![("x".repeat(4097), String::new())])).assert_refused(&["4,096 bytes for a path"]);
 }

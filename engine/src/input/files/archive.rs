@@ -18,6 +18,8 @@ const PIPED_BYTES: u64 = 1 << 30;
 const MEMBERS: usize = 2_000_000;
 /// Of all members together.
 const NAME_BYTES: usize = 256 << 20;
+const PATH_BYTES: usize = 4096;
+const BLOCK_BYTES: u64 = 512;
 /// The headers before one member of a tar file, which the library holds in memory.
 const HEADER_BYTES: u64 = 1 << 20;
 
@@ -46,10 +48,17 @@ impl Format {
         }
         let (is_gzipped, mut start) = (head.starts_with(&GZIP_MAGIC), [0; 264]);
         let mut bytes: Box<dyn Read> = if is_gzipped { Box::new(MultiGzDecoder::new(head)) } else { Box::new(head) };
-        let is_tar = bytes.read_exact(&mut start).is_ok() && matches!(&start[257..], b"ustar\x000" | b"ustar  ");
-        // A word in a manifest may stand there too, but a tar header has padding.
-        Ok((is_tar && start.contains(&0)).then_some(Self::Tar { is_gzipped }))
+        let is_tar = bytes.read_exact(&mut start).is_ok() && is_tar_header(&start);
+        if start.starts_with(&GZIP_MAGIC) || start.starts_with(b"PK\x03\x04") {
+            return Err(Error::input("is packed twice, as a download may be; gunzip it once"));
+        }
+        Ok(is_tar.then_some(Self::Tar { is_gzipped }))
     }
+}
+
+fn is_tar_header(block: &[u8]) -> bool {
+    // A word in a manifest may stand there too, but a tar header has padding.
+    matches!(block.get(257..264), Some(b"ustar\x000" | b"ustar  ")) && block.contains(&0)
 }
 
 pub struct Archive {
@@ -83,6 +92,9 @@ impl Archive {
     pub fn list(&self, progress: &mut dyn FnMut() -> Result<()>) -> Result<Vec<Member>> {
         let (mut members, mut name_bytes) = (Vec::new(), 0);
         self.walk(&Consumed::default(), &mut |member, _| {
+            if member.path.len() > PATH_BYTES {
+                return Err(Error::limit("past the limit of 4,096 bytes for a path in an archive"));
+            }
             name_bytes += member.path.len();
             members.push(member);
             if members.len() > MEMBERS || name_bytes > NAME_BYTES {
@@ -130,13 +142,25 @@ fn walk_tar(bytes: impl Read, visit: &mut dyn FnMut(Member, &mut dyn Read) -> Re
             }
         }
     }
-    // The library takes a file that stops between two members for a whole one. Reading on also has gzip check its sum.
     allowed.set(u64::MAX);
-    match io::copy(&mut archive.into_inner(), &mut io::sink()) {
-        Ok(0) => Err(damaged("its end is missing")),
-        // BSD's tar pads what it writes to a pipe, behind the gzip data.
-        Err(cause) if cause.to_string() != "invalid gzip header" => Err(unsound(cause)),
-        _ => Ok(()),
+    check_end(archive.into_inner())
+}
+
+/// The library stops at the first empty block, or between two members. Reading on also has gzip check its sum.
+fn check_end(mut rest: impl Read) -> Result<()> {
+    let (mut block, mut has_end) = (Vec::new(), false);
+    loop {
+        block.clear();
+        match rest.by_ref().take(BLOCK_BYTES).read_to_end(&mut block) {
+            Ok(0) => return if has_end { Ok(()) } else { Err(damaged("its end is missing")) },
+            Ok(_) if is_tar_header(&block) => {
+                return Err(Error::input("is several archives joined end to end; give each on its own"));
+            }
+            Ok(_) => has_end = true,
+            // BSD's tar pads what it writes to a pipe, behind the gzip data.
+            Err(cause) if cause.to_string() == "invalid gzip header" => return Ok(()),
+            Err(cause) => return Err(unsound(cause)),
+        }
     }
 }
 
