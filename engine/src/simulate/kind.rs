@@ -36,6 +36,12 @@ impl Kind {
     }
 }
 
+/// The namespace and the name in a table's `[NAMESPACE/][KIND/]NAME`.
+pub fn workload_in(cell: &str) -> (Option<&str>, &str) {
+    let namespace = cell.split_once('/').map(|(first, _)| first).filter(|first| Kind::from_word(first).is_none());
+    (namespace, cell.rsplit('/').next().unwrap_or(cell))
+}
+
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -3,6 +3,7 @@
 use ahash::AHashMap;
 
 use super::clock::Time;
+use super::kind::workload_in;
 use crate::error::{Error, Result, Warnings};
 use crate::input::table::{Seconds, Table, TableSource};
 use crate::model::{Key, Quantity, Text};
@@ -29,8 +30,8 @@ impl Load {
         let mut load = Self { file: table.name().to_owned(), workloads: Vec::new(), rows: Vec::new() };
         let (mut positions, mut stated) = (AHashMap::new(), AHashMap::new());
         for row in table.rows() {
-            let namespace = Some(row.text(space)).filter(|it| !it.is_empty()).unwrap_or(namespace);
-            let name = row.filled(workload)?.rsplit('/').next().unwrap_or_default();
+            let (own, name) = workload_in(row.filled(workload)?);
+            let namespace = Some(row.text(space)).filter(|it| !it.is_empty()).or(own).unwrap_or(namespace);
             let position = *positions.entry((namespace, name)).or_insert_with(|| {
                 load.workloads.push((Key::new(&Text::from(namespace), &Text::from(name)), row.line()));
                 load.workloads.len() - 1
@@ -50,7 +51,9 @@ impl Load {
         if first > Seconds::EARLIEST_DATE {
             load.rows.iter_mut().for_each(|(time, ..)| *time -= first);
         }
+        table.warn_of_unread(&["pod", "container"], "a row is the use of a whole workload, so give the sum", warnings);
         table.check(warnings);
+        table.check_times_are_seconds(time, warnings);
         Ok(load)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use ahash::AHashMap;
 
 use super::clock::Time;
+use super::kind::workload_in;
 use crate::cluster::{PodId, Snapshot};
 use crate::control::{Family, owner_of};
 use crate::error::{Error, Result, Warnings};
@@ -111,7 +112,11 @@ impl Usage {
             let user = match (row.get(pod)?, row.get::<Text>(workload)?, row.get(node)?) {
                 (Some(pod), ..) => User::Pod(namespace, pod),
                 (_, Some(workload), _) => {
-                    User::Workload(namespace, workload.rsplit('/').next().unwrap_or_default().into())
+                    let (own, name) = workload_in(&workload);
+                    User::Workload(
+                        own.filter(|_| row.text(space).is_empty()).map_or(namespace, Text::from),
+                        name.into(),
+                    )
                 }
                 (.., Some(node)) => User::Node(node),
                 _ => return Err(row.error(key, "the row names no pod, workload or node")),

@@ -231,3 +231,40 @@ fn shrink_replaces_dear_nodes_and_spares_those_that_are_marked() {
     assert_eq!(summary(options.clone()), ["1 0 30 20"]);
     assert_eq!(summary(options.replace(true)), ["2 2 30 12"]);
 }
+
+#[test]
+fn a_catalog_that_may_be_misread_gets_a_warning() {
+    for (catalog, words) in [
+        ("type,vcpus,memory_mib,price\nx1.large,2,8,1\n", "\"8\" is read as MiB"),
+        ("type,vcpus,memory_mib,price\nx1.large,4000,999999,1\n", "more than any machine has"),
+        ("type,cpu,memory,price\nplain,4,16Ti,1\n", "out of all proportion"),
+        ("type,cpu,memory,price\nplain,4,16Gi,$0.00\n", "0 is read as free"),
+        ("type,cpu,memory,price,spot\nplain,4,16Gi,1,3\n", "are the columns swapped?"),
+        ("type,cpu,memory,price,on_demand\nplain,4,16Gi,1,3\n", "\"on_demand\" is passed over"),
+        ("type,cpu,memory,price,zone,zones\nplain,4,16Gi,1,a,b\n", "\"zone\" is passed over"),
+        ("type,Region,cpu,memory,price\nplain,north,4,16Gi,1\n", "\"Region\" is passed over"),
+        ("type,vcpus,memory_mib,enis,price\nx1.large,2,8192,3,1\n", "it needs ips_per_eni"),
+    ] {
+        let answer = grown(&[pod("web", 100)], catalog, GrowOptions::default());
+        let said = lines(rows(&answer["warnings"]), "message");
+        assert!(said.iter().any(|it| it.contains(words)), "{catalog} gave {said:?}");
+    }
+}
+
+#[test]
+fn a_price_list_must_go_with_its_catalog() {
+    let scratch = Scratch::new();
+    let catalog = scratch.file("types.csv", "type,cpu,memory,price\nplain,64,256Gi,$2\n");
+    let run = |prices: &str| {
+        piped(&format!("grow datasets/examples/search.yaml --catalog {catalog} --prices -"), prices.to_owned())
+    };
+    assert!(run("type,price\nother,$1\n").stderr.contains("prices no type of the catalog"));
+    run("type,price\nplain,€1\n").assert_refused(&["types.csv:2", "the price list is in EUR"]);
+}
+
+#[test]
+fn a_row_that_states_what_is_allocatable_keeps_its_gpus() {
+    let catalog = "type,cpu,memory,vcpus,memory_mib,gpus,price\ng1.large,4,16Gi,4,16384,1,1\n";
+    let trainer = pod("train", 100).with_spec("containers/0/resources/limits", json!({"nvidia.com/gpu": 1}));
+    assert_eq!(bought(&[trainer], catalog, GrowOptions::default(), "type count"), ["g1.large 1"]);
+}

@@ -194,3 +194,26 @@ fn an_event_that_names_nothing_is_refused() {
         podfit(&format!("simulate {SHOP} --do '{event}'")).assert_refused(&[part]);
     }
 }
+
+#[test]
+fn a_workload_may_be_written_with_its_namespace_or_its_kind() {
+    let objects = [node("a", 64), deployment("web", 2, 1000), horizontal("web", 4)];
+    let named = |name| loaded(&objects, &format!("time,workload,cpu\n0,{name},2\n"));
+    for name in ["default/web", "deploy/web", "default/Deployment/web"] {
+        assert_eq!(sizes(&named(name)), ["15 to 4"], "{name}");
+    }
+    assert_eq!(codes(&named("shop/web")), ["unmatched-load"]);
+}
+
+#[test]
+fn a_load_table_that_may_be_misread_gets_a_warning() {
+    let objects = [node("a", 64), deployment("web", 2, 1000), horizontal("web", 4)];
+    for (load, words) in [
+        ("time,workload,cpu\n0,web,1\n1,web,1\n2,web,1\n", "write hours as 9h"),
+        ("time,workload,cpu\n45717.25,web,1\n45717.5,web,1\n", "a spreadsheet's number for a day"),
+        ("time,workload,pod,cpu\n0,web,web-0,1\n0,web,web-1,1\n", "give the sum"),
+    ] {
+        let said = lines(rows(&loaded(&objects, load)["warnings"]), "message");
+        assert!(matches!(&said[..], [only] if only.contains(words)), "{load} gave {said:?}");
+    }
+}

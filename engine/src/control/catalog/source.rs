@@ -47,11 +47,18 @@ impl Catalog {
         let workers = Workers::of(snapshot);
         let zones = Vec::from_iter(workers.zones().cloned());
         let list = source.prices.as_ref().map(|table| PriceList::read(table, warnings)).transpose()?;
-        let types = source.table.as_ref().map(|table| instance_types(table, &zones, list.is_some(), warnings));
+        let types = source.table.as_ref().map(|table| instance_types(table, &zones, list.as_ref(), warnings));
         let mut types = types.transpose()?.unwrap_or_default();
         let region = region(source, list.as_ref(), &types, &workers)?;
         let mut catalog = Self::default();
-        catalog.set_prices(&mut types, list.map(|list| list.in_region(region.as_ref())).unwrap_or_default());
+        let listed = list.map(|list| list.in_region(region.as_ref())).unwrap_or_default();
+        let known = types.iter().map(|it| &it.name).chain(snapshot.nodes().filter_map(|(_, it)| it.instance_type()));
+        if let Some(file) = source.prices.as_ref().map(TableSource::name)
+            && !known.into_iter().any(|name| listed.contains_key(&name.to_ascii_lowercase()))
+        {
+            warnings.raise("no-effect", &file, || format!("{file} prices no type of the catalog or of the nodes"));
+        }
+        catalog.set_prices(&mut types, listed);
 
         let pools = Pool::all(snapshot, &mut catalog);
         if let Some(table) = &source.table {

@@ -10,18 +10,18 @@ use super::table::{Contents, TableSource};
 use crate::error::{Error, Result, Warnings};
 use crate::model::{InstanceType, Text};
 
-/// `zones` are those of a row that names none. Unless `has_price_list`, the catalog must have prices of its own.
+/// `zones` are those of a row that names none. Without a price list, the catalog must have prices of its own.
 pub fn instance_types(
     source: &TableSource,
     zones: &[Text],
-    has_price_list: bool,
+    list: Option<&PriceList>,
     warnings: &mut Warnings,
 ) -> Result<Vec<InstanceType>> {
     let types = match source.table_unless(table::COLUMNS, |text| text.trim_start().starts_with(['{', '[']))? {
-        Contents::Table(rows) => table::read(rows, zones, has_price_list, warnings)?,
+        Contents::Table(rows) => table::read(rows, zones, list, warnings)?,
         Contents::Text(text) => {
             let types = listings::read(&text).map_err(|error| error.in_file(source.name()))?;
-            if !has_price_list {
+            if list.is_none() {
                 return Err(
                     Error::input("a cloud's list has no prices: give them with --prices").in_file(source.name())
                 );

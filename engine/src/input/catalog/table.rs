@@ -2,7 +2,7 @@
 
 use ahash::AHashMap;
 
-use super::prices::Prices;
+use super::prices::{PriceList, Prices};
 use crate::error::{Result, Warnings};
 use crate::input::table::{Column, Row, Table};
 use crate::model::*;
@@ -36,17 +36,24 @@ pub const COLUMNS: &[&str] = &[
 const NOMINAL_COLUMNS: usize = 8;
 const DEFAULT_PODS: u32 = 110;
 
-pub fn read(table: Table, zones: &[Text], has_price_list: bool, warnings: &mut Warnings) -> Result<Vec<InstanceType>> {
+pub fn read(
+    table: Table,
+    zones: &[Text],
+    list: Option<&PriceList>,
+    warnings: &mut Warnings,
+) -> Result<Vec<InstanceType>> {
     let has = |name| table.column(name).is_some();
     let is_nominal = has("vcpus") && (has("memory_mib") || !has("cpu"));
     let table = if is_nominal { table } else { table.narrowed(&COLUMNS[..COLUMNS.len() - NOMINAL_COLUMNS]) };
     let name = table.require("type")?;
     let sizes = if is_nominal { ["vcpus", "memory_mib"] } else { ["cpu", "memory"] };
     sizes.iter().try_for_each(|size| table.require(size).map(drop))?;
-    let columns = Columns { table: &table, resources: table.resources(), is_nominal, prices: Prices::default() };
-    if !has_price_list && columns.on_demand().or(table.column("spot")).is_none() {
+    let prices = Prices::of(&table, ["price", "on_demand"], list, warnings);
+    if list.is_none() && !prices.has_column() {
         table.require("price")?;
     }
+    let own_zones = table.either(["zones", "zone"], warnings);
+    let columns = Columns { table: &table, resources: table.resources(), is_nominal, prices, zones: own_zones };
     let (mut types, mut lines) = (Vec::new(), AHashMap::new());
     for row in table.rows() {
         let listed = columns.instance_type(row, row.need(name)?)?;
@@ -61,14 +68,20 @@ pub fn read(table: Table, zones: &[Text], has_price_list: bool, warnings: &mut W
         }
         let offered = if listed.zones.is_empty() { zones } else { &listed.zones };
         for zone in offered.iter().map(Some).chain(offered.is_empty().then_some(None)) {
-            if let Some(line) = lines.insert((listed.name.clone(), zone.cloned()), row.line()) {
+            if let Some(line) = lines.insert((listed.name.to_ascii_lowercase(), zone.cloned()), row.line()) {
                 let place = zone.map(|zone| format!(" in {zone}")).unwrap_or_default();
                 return Err(row.error(name, format!("row {line} also offers {:?}{place}", listed.name)));
             }
         }
         types.push(listed);
     }
-    table.check(warnings);
+    for [given, other] in [["enis", "ips_per_eni"], ["ips_per_eni", "enis"]] {
+        if table.column(given).is_some() && table.column(other).is_none() {
+            table.pass_over(given, &format!("it needs {other}"), warnings);
+        }
+    }
+    table.warn_of_unread(&["region"], "every row is on offer, and only a table for --prices has regions", warnings);
+    table.check_nodes(warnings);
     Ok(types)
 }
 
@@ -86,15 +99,12 @@ struct Columns<'a> {
     resources: Vec<(Text, Column)>,
     is_nominal: bool,
     prices: Prices,
+    zones: Option<Column>,
 }
 
 impl Columns<'_> {
     fn get(&self, name: &str) -> Option<Column> {
         self.table.column(name)
-    }
-
-    fn on_demand(&self) -> Option<Column> {
-        self.get("price").or(self.get("on_demand"))
     }
 
     fn instance_type(&self, row: Row, name: Text) -> Result<InstanceType> {
@@ -105,6 +115,9 @@ impl Columns<'_> {
         if nominal.is_none() {
             ["cpu", "memory"].iter().try_for_each(|size| row.filled(self.table.require(size)?).map(drop))?;
             pods = pods.or(row.get(self.get("max_pods"))?).or(Some(DEFAULT_PODS));
+            if let Some((name, count)) = self.accelerators(row)?.filter(|(name, _)| allocatable.get(name).is_none()) {
+                allocatable.set(name.clone(), quantity_of(&name, count.into()));
+            }
         }
         pods.into_iter().for_each(|pods| allocatable.set(names::PODS, quantity_of("pods", pods.into())));
         let labels = self.labels(row)?;
@@ -116,7 +129,7 @@ impl Columns<'_> {
             zones: self.zones(row, &labels)?,
             labels,
             locations: Vec::new(),
-            price: self.prices.read(row, self.on_demand(), self.get("spot"))?,
+            price: self.prices.read(row)?,
             max: row.get(self.get("max"))?,
             max_volumes: row.get(self.get("max_volumes"))?,
         })
@@ -124,10 +137,6 @@ impl Columns<'_> {
 
     fn nominal(&self, row: Row) -> Result<NominalSize> {
         let vcpus = self.table.require("vcpus")?;
-        let resource = row.get::<Text>(self.get("gpu_resource"))?.unwrap_or(names::NVIDIA_GPU);
-        if let Some(column) = self.get("gpu_resource").filter(|_| !is_extended(&resource)) {
-            return Err(row.error(column, format!("{resource:.60?}: expected a resource such as nvidia.com/gpu")));
-        }
         let extra = self.extra(row)?;
         let is_set = |key: &str| extra.get(key).is_some_and(|value| value.eq_ignore_ascii_case("true"));
         Ok(NominalSize {
@@ -135,7 +144,7 @@ impl Columns<'_> {
                 .filter(|count| *count > 0)
                 .ok_or_else(|| row.error(vcpus, "must be above 0"))?,
             memory_mib: row.need(self.table.require("memory_mib")?)?,
-            accelerators: row.get::<u32>(self.get("gpus"))?.filter(|count| *count > 0).map(|count| (resource, count)),
+            accelerators: self.accelerators(row)?,
             accelerator_model: row.get(self.get("gpu_model"))?,
             interfaces: row.get(self.get("enis"))?.zip(row.get(self.get("ips_per_eni"))?),
             max_pods: row.get(self.get("max_pods"))?,
@@ -143,6 +152,14 @@ impl Columns<'_> {
             shares_cores: is_set("shared-core"),
             extra: extra.without("shared-slots").without("shared-core"),
         })
+    }
+
+    fn accelerators(&self, row: Row) -> Result<Option<(Text, u32)>> {
+        let resource = row.get::<Text>(self.get("gpu_resource"))?.unwrap_or(names::NVIDIA_GPU);
+        if let Some(column) = self.get("gpu_resource").filter(|_| !is_extended(&resource)) {
+            return Err(row.error(column, format!("{resource:.60?}: expected a resource such as nvidia.com/gpu")));
+        }
+        Ok(row.get::<u32>(self.get("gpus"))?.filter(|count| *count > 0).map(|count| (resource, count)))
     }
 
     fn extra(&self, row: Row) -> Result<Labels> {
@@ -169,7 +186,7 @@ impl Columns<'_> {
 
     /// Those that the row names, in its column or its labels.
     fn zones(&self, row: Row, labels: &Labels) -> Result<Vec<Text>> {
-        let (column, own) = (self.get("zones").or(self.get("zone")), labels.get(&names::ZONE));
+        let (column, own) = (self.zones, labels.get(&names::ZONE));
         let (mut zones, own): (Vec<Text>, _) =
             (row.get(column)?.unwrap_or_default(), own.or(labels.get(&names::BETA_ZONE)));
         if let Some(column) = column {
