@@ -88,6 +88,13 @@ impl Cluster {
         if !has_usage && (is_sized || wants_savings) {
             warnings.raise("no-effect", "--usage", || "without --usage, no sizes are suggested or priced".into());
         }
+        let slips = [
+            (&options.min_cpu, sizing.floors[0] >= 10_000, "cores; write millicores as 50m"),
+            (&options.min_memory, (1..1 << 20).contains(&sizing.floors[1]), "bytes; write a size as 64Mi"),
+        ];
+        for (text, _, unit) in slips.into_iter().filter(|(_, is_odd, _)| *is_odd) {
+            warnings.raise("implausible-quantity", unit, || format!("the least request, {text}, is read as {unit}"));
+        }
         let series = read_series(&options.usages, self.namespace(), &mut warnings)?;
         let audit = audit::audit(&self.world, &scope, has_usage.then_some((&series, sizing)), &self.runtime)?;
         let saved = (has_usage && wants_savings).then(|| {

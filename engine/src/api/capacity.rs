@@ -14,7 +14,7 @@ use crate::plan::grow::{Fleet, grow};
 use crate::plan::survive::Test;
 use crate::plan::{headroom, shrink};
 use crate::report::{Report, capacity};
-use crate::simulate::{NODE_STARTUP, NodeAutoscaler, unused_groups};
+use crate::simulate::{NODE_STARTUP, NodeAutoscaler, unused_groups, warn_of_node_startup};
 
 options! {
     /// How [`Cluster::headroom`] reads the workloads to copy.
@@ -129,6 +129,7 @@ impl Cluster {
             return self.grow_with(autoscaler, options);
         }
         let (it, mut warnings) = (options.clone(), unused_groups(&options.groups));
+        warn_of_node_startup(it.node_startup, &mut warnings);
         if it.catalog.is_none() {
             self.world.require_nodes()?;
         }
@@ -161,6 +162,7 @@ impl Cluster {
             return self.shrink_with(autoscaler, options);
         }
         let (it, mut warnings, world) = (options.clone(), unused_groups(&options.groups), &self.world);
+        warn_of_node_startup(it.node_startup, &mut warnings);
         let goal = Goal {
             survive: test(it.survive, it.remove, it.available, &mut warnings),
             reserve: it.reserve,

@@ -135,7 +135,7 @@ impl Cluster {
             None if source.table.is_some() || source.prices.is_some() => {
                 warnings.raise("no-effect", "--catalog", || "a catalog changes nothing without --autoscaler".into());
             }
-            None => {}
+            None => simulate::warn_of_node_startup(it.node_startup, &mut warnings),
         }
         let mut placement = control::place(world, &Default::default(), &self.runtime)?;
         let unplaced = placement.pods.iter().filter(|record| record.fails).count();

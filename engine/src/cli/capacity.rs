@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::nodes::{AutoscalerArgs, CatalogArgs};
+use super::nodes::{AutoscalerArgs, CatalogArgs, with_new_nodes};
 use super::simulate::Loss;
 use super::{Answer, Input, Session};
 use crate::error::Result;
@@ -75,27 +75,9 @@ impl Grow {
     pub fn run(self, session: &Session) -> Result<Answer> {
         let Terms { reserve, survive, loss, pack } = self.terms;
         let (max_types, balance_zones) = (self.max_types, self.balance_zones);
-        let CatalogArgs { catalog, prices, region, cloud, spot } = self.catalog;
-        let (catalog, prices) = (catalog.map(Into::into), prices.map(Into::into));
         let SurviveOptions { remove, available, .. } = loss.options();
-        let AutoscalerArgs { autoscaler, groups, node_startup } = self.autoscaler;
-        let options = GrowOptions {
-            catalog,
-            prices,
-            region,
-            cloud,
-            spot,
-            max_types,
-            balance_zones,
-            survive,
-            remove,
-            available,
-            reserve,
-            pack,
-            autoscaler,
-            groups,
-            node_startup,
-        };
+        let options =
+            with_new_nodes!(self, GrowOptions { max_types, balance_zones, survive, remove, available, reserve, pack });
         Ok(self.input.load(session)?.grow(&options)?.into())
     }
 }
@@ -125,26 +107,8 @@ pub struct Shrink {
 impl Shrink {
     pub fn run(self, session: &Session) -> Result<Answer> {
         let (Terms { reserve, survive, loss, pack }, replace) = (self.terms, self.replace);
-        let CatalogArgs { catalog, prices, region, cloud, spot } = self.catalog;
-        let (catalog, prices) = (catalog.map(Into::into), prices.map(Into::into));
         let SurviveOptions { remove, available, .. } = loss.options();
-        let AutoscalerArgs { autoscaler, groups, node_startup } = self.autoscaler;
-        let options = ShrinkOptions {
-            survive,
-            remove,
-            available,
-            reserve,
-            pack,
-            replace,
-            catalog,
-            prices,
-            region,
-            cloud,
-            spot,
-            autoscaler,
-            groups,
-            node_startup,
-        };
+        let options = with_new_nodes!(self, ShrinkOptions { survive, remove, available, reserve, pack, replace });
         Ok(self.input.load(session)?.shrink(&options)?.into())
     }
 }

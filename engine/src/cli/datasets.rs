@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{Answer, Input, Session, words};
+use super::{Answer, Input, Session, complain, words};
 use crate::datasets::{self, benchmark_names};
 use crate::error::Result;
 use crate::{GenerateOptions, QueueOrder, ReplayOptions, input, parse_duration};
@@ -26,6 +26,9 @@ pub struct Generate {
 
 impl Generate {
     pub fn run(self, session: &Session) -> Result<Answer> {
+        if session.runtime.policy.is_some() || session.runtime.sample {
+            complain("warning", "--policy and --sample change nothing, as no pod is placed [no-effect]");
+        }
         let options = GenerateOptions { nodes: self.nodes, pods: self.pods, seed: session.runtime.seed.unwrap_or(0) };
         let objects = datasets::generate(&self.name, &options)?;
         let runtime = session.runtime.clone();

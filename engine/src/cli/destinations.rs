@@ -1,4 +1,4 @@
-//! Refuses, before any work is done, an output that would destroy an input or the other output.
+//! Refuses, before any work is done, an output that would destroy an input or the other output, and a second `-`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -30,6 +30,10 @@ pub fn check(command: &Command, matches: &ArgMatches) -> Result<()> {
             return Err(Error::usage(format!("{flag} writes no table or page here; name its file .json or .yaml")));
         }
     }
+    let inputs = inputs(command, matches);
+    if inputs.iter().filter(|(_, path)| path == Path::new("-")).count() > 1 {
+        return Err(Error::usage("standard input can be read only once: give - once, and the rest as files"));
+    }
     match (out, save) {
         (Some(_), Some(_)) if !has_report => {
             return Err(Error::usage("there is one thing to write: give --out or --save"));
@@ -43,7 +47,7 @@ pub fn check(command: &Command, matches: &ArgMatches) -> Result<()> {
     {
         report::check_destination(output)?;
         // To save over the cluster's own files is to write it back.
-        let mut inputs = inputs(command, matches).into_iter().filter(|(id, _)| (flag, *id) != ("--save", "files"));
+        let mut inputs = inputs.iter().filter(|(id, _)| (flag, *id) != ("--save", "files"));
         if let Some((_, input)) = inputs.find(|(_, input)| reads(input, output)) {
             return Err(Error::usage(format!(
                 "{flag} would replace {}, which is read from {}",

@@ -14,19 +14,19 @@ use crate::{CatalogOptions, Cloud, NodeAutoscaler, parse_duration};
 pub struct CatalogArgs {
     /// A table of node types (type, cpu, memory, price; or vcpus and memory_mib), or a cloud's JSON list of them
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub catalog: Option<PathBuf>,
+    catalog: Option<PathBuf>,
     /// A table of prices by the hour: type, region, on_demand, spot
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    pub prices: Option<PathBuf>,
+    prices: Option<PathBuf>,
     /// Whose prices and zones count [default: the cluster's]
     #[arg(long, value_name = "NAME")]
-    pub region: Option<String>,
+    region: Option<String>,
     /// Whose formula turns a nominal size into a node [default: by the types' names or the nodes' labels]
     #[arg(long, value_name = "NAME", value_parser = words::<Cloud>(&["eks", "gke", "aks"]))]
-    pub cloud: Option<Cloud>,
+    cloud: Option<Cloud>,
     /// Buy spot nodes too, though no NodePool says so
     #[arg(long)]
-    pub spot: bool,
+    spot: bool,
 }
 
 impl CatalogArgs {
@@ -49,3 +49,14 @@ pub struct AutoscalerArgs {
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = parse_duration)]
     pub node_startup: Duration,
 }
+
+/// Completes a question's options with the fields of a [`CatalogArgs`] and an [`AutoscalerArgs`].
+macro_rules! with_new_nodes {
+    ($arguments:ident, $options:ident { $($fields:tt)* }) => {{
+        let $crate::CatalogOptions { types: catalog, prices, region, cloud, spot } = $arguments.catalog.options();
+        let $crate::cli::nodes::AutoscalerArgs { autoscaler, groups, node_startup } = $arguments.autoscaler;
+        $options { catalog, prices, region, cloud, spot, autoscaler, groups, node_startup, $($fields)* }
+    }};
+}
+
+pub(super) use with_new_nodes;

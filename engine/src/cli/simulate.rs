@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
-use super::nodes::{AutoscalerArgs, CatalogArgs};
+use super::nodes::{AutoscalerArgs, CatalogArgs, with_new_nodes};
 use super::{Answer, Input, Session, words};
 use crate::error::Result;
 use crate::{EvictionRanking, SimulateOptions, SurviveOptions, parse_duration};
@@ -55,27 +55,10 @@ pub struct Simulate {
 
 impl Simulate {
     pub fn run(self, session: &Session) -> Result<Answer> {
-        let AutoscalerArgs { autoscaler, groups, node_startup } = self.autoscaler;
-        let CatalogArgs { catalog, prices, region, cloud, spot } = self.catalog;
-        let (catalog, prices) = (catalog.map(Into::into), prices.map(Into::into));
         let Self { input, events, script, until, startup, eviction_ranking, .. } = self;
         let (load, fail_on_downtime) = (None, self.fail_on.is_some());
-        let options = SimulateOptions {
-            script,
-            until,
-            startup,
-            eviction_ranking,
-            load,
-            fail_on_downtime,
-            autoscaler,
-            groups,
-            node_startup,
-            catalog,
-            prices,
-            region,
-            cloud,
-            spot,
-        };
+        let options =
+            with_new_nodes!(self, SimulateOptions { script, until, startup, eviction_ranking, load, fail_on_downtime });
         Ok(input.load(session)?.simulate(events, &options)?.into())
     }
 }
@@ -121,20 +104,7 @@ impl Loss {
 
 impl Survive {
     pub fn run(self, session: &Session) -> Result<Answer> {
-        let AutoscalerArgs { autoscaler, groups, node_startup } = self.autoscaler;
-        let CatalogArgs { catalog, prices, region, cloud, spot } = self.catalog;
-        let (catalog, prices) = (catalog.map(Into::into), prices.map(Into::into));
-        let options = SurviveOptions {
-            autoscaler,
-            groups,
-            node_startup,
-            catalog,
-            prices,
-            region,
-            cloud,
-            spot,
-            ..self.loss.options()
-        };
+        let options = with_new_nodes!(self, SurviveOptions { ..self.loss.options() });
         Ok(self.input.load(session)?.survive(&self.by, &options)?.into())
     }
 }

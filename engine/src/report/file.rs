@@ -28,7 +28,7 @@ impl StagedFile {
         check_destination(path)?;
         let fill = |file: &File| {
             let mut out = BufWriter::with_capacity(1 << 16, Watched { file, runtime });
-            if path.extension().is_some_and(|extension| extension == "gz") {
+            if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
                 let mut zipped = BufWriter::with_capacity(1 << 16, GzEncoder::new(&mut out, Compression::fast()));
                 write(&mut zipped)?;
                 zipped.into_inner()?.finish()?;

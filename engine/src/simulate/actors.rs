@@ -77,6 +77,13 @@ pub fn unused_groups(groups: &[String]) -> Warnings {
     warnings
 }
 
+/// For a question in which only an autoscaler would launch a node, and there is none.
+pub fn warn_of_node_startup(node_startup: Time, warnings: &mut Warnings) {
+    if node_startup != NODE_STARTUP {
+        warnings.raise("no-effect", "--node-startup", || "--node-startup changes nothing without --autoscaler".into());
+    }
+}
+
 /// What they leave for the report.
 #[derive(Default)]
 pub struct Outcome {

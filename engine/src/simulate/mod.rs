@@ -29,7 +29,7 @@ mod totals;
 mod upgrade;
 mod usage;
 
-pub use actors::{NODE_STARTUP, Scaling, unused_groups};
+pub use actors::{NODE_STARTUP, Scaling, unused_groups, warn_of_node_startup};
 pub use autoscalers::NodeAutoscaler;
 pub use clock::Time;
 pub(crate) use deadlines::warn_of_deadlines;

@@ -140,3 +140,21 @@ fn an_option_or_a_recipe_that_changes_nothing_is_a_warning() {
     let release = object("HelmRelease", "shop", json!({})).with("apiVersion", "helm.toolkit.fluxcd.io/v2");
     assert_eq!(codes("", release), ["unbuilt-kustomization"]);
 }
+
+#[test]
+fn standard_input_is_read_only_once() {
+    podfit(&format!("diff {SHOP} --base - --head -")).assert_refused(&["only once"]);
+}
+
+#[test]
+fn an_option_that_changes_nothing_or_lacks_its_unit_gets_a_warning() {
+    let audit = format!("audit {SHOP} --usage datasets/examples/shop-usage.json");
+    for (line, words) in [
+        (format!("grow {SHOP}/nodes.yaml --node-startup 5m"), "--node-startup changes nothing"),
+        ("generate uniform --nodes 1 --policy fgd".into(), "no pod is placed"),
+        (format!("{audit} --min-cpu 50"), "50, is read as cores"),
+        (format!("{audit} --min-memory 64"), "64, is read as bytes"),
+    ] {
+        assert!(podfit(&line).stderr.contains(words), "{line}");
+    }
+}

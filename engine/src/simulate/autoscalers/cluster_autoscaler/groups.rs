@@ -62,7 +62,7 @@ impl Groups {
             let mut known = Vec::from_iter(groups.all.iter().map(|group| group.name.as_str()));
             known.dedup();
             let hint = likely(name, known.iter().copied()).map_or_else(
-                || format!("expected a type of the catalog, or {:.200}", known.join(", ")),
+                || format!("{:.230}", [&["expected a type of the catalog"], &known[..]].concat().join(", or ")),
                 |it| format!("did you mean {it}?"),
             );
             return Err(Error::usage(format!("--group: there is no node group {name:.100}; {hint}")));
