@@ -32,6 +32,15 @@ pub fn placed_shop() -> Cluster {
     impatient(SHOP.clone())
 }
 
+/// Autoscaled workloads on nodes that have types.
+pub fn day() -> Cluster {
+    static DAY: LazyLock<Cluster> = LazyLock::new(|| {
+        let day = load(include_bytes!("../datasets/examples/day/cluster.yaml"));
+        day.place(&PlaceOptions::default()).unwrap().cluster()
+    });
+    impatient(DAY.clone())
+}
+
 fn load(bytes: &[u8]) -> Cluster {
     Cluster::load([source(bytes)]).unwrap()
 }
