@@ -16,7 +16,8 @@ pub struct ResourceColumns {
     scored_apart: bool,
     /// Volumes, as if all were of the driver with the lowest attach limit, and none were shared.
     pub attachments: ResourceColumn,
-    /// Rows that may take no more pods.
+    /// How many more pods each row may take, up to 255, and the rows that may take none.
+    pub pod_room: Vec<u8>,
     pub full: Bits,
     /// Rows whose scores the kernels cannot bound, because they have no cpu or no memory.
     pub irregular: Bits,
@@ -52,6 +53,7 @@ impl ResourceColumns {
             ceiling: vec![0.0; if has_ceiling { len } else { 0 }],
             scored_apart: false,
             attachments: ResourceColumn::new(Text::new(), len),
+            pod_room: vec![0; len],
             full: Bits::none(rows),
             irregular: Bits::none(rows),
         }
@@ -82,6 +84,7 @@ impl ResourceColumns {
                 kernels::ceiling([0, 1].map(|at| kernels::fraction(load.requested[at], load.allocatable[at].max(1))));
         }
         self.scored_apart |= load.non_zero != load.requested;
+        self.pod_room[row] = load.max_pods.saturating_sub(load.pods).clamp(0, 255) as u8;
         self.full.set(row, load.pods >= load.max_pods);
         self.attachments.free[row] = self.attachments.allocatable[row] - usage.volumes as f32;
         self.resources[2..].iter_mut().for_each(|column| column.set(row, usage));
@@ -103,10 +106,11 @@ impl ResourceColumns {
     }
 
     /// Cpu and memory.
-    #[inline]
+    #[inline(always)]
     pub fn room(&self) -> Room<'_> {
         let free = [&self.resources[0].free[..], &self.resources[1].free[..]];
-        let [scored_free, percent] = [&self.scored_free, &self.percent].map(|pair| [&pair[0][..], &pair[1][..]]);
+        let scored_free = [&self.scored_free[0][..], &self.scored_free[1][..]];
+        let percent = [&self.percent[0][..], &self.percent[1][..]];
         Room { free, scored_free: if self.scored_apart { scored_free } else { free }, percent, ceiling: &self.ceiling }
     }
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use super::journal::{Change, Journal, Move, NodeChange};
 use super::nodes::new_stamp;
 use super::objects::{Identity, Objects, Receiver, Stored};
-use super::pods::{NameHash, Record};
+use super::pod_names::{NameHash, NumberedNames};
+use super::pods::Record;
 use super::{Demand, NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Error, Result};
 use crate::model::{
-    Container, Key, Kubernetes, Node, Object, Pod, PodName, PodRules, PodSpec, PodTemplate, Switches, Text, Workload,
+    Container, Key, Kubernetes, Node, Object, Pod, PodRules, PodSpec, PodTemplate, Switches, Text, Workload,
     WorkloadKey, limits,
 };
 
@@ -215,23 +216,19 @@ impl Draft {
         Ok(self.insert_pod(hash, pod, sequence))
     }
 
-    /// The same for copies of a pending pod that has no claims. `added` hears of each id and sequence number.
-    pub fn add_replicas(
-        &mut self,
-        like: &Pod,
-        names: impl ExactSizeIterator<Item = (PodName, Vacancy)>,
-        mut added: impl FnMut(PodId, u64),
-    ) -> Result<()> {
-        limits::PODS.check(self.pod_count() + names.len())?;
+    /// The same for copies of a pending pod that has no claims, under [free names](Snapshot::vacant_names). `added`
+    /// hears of each id and sequence number.
+    pub fn add_replicas(&mut self, like: &Pod, names: &NumberedNames, mut added: impl FnMut(PodId, u64)) -> Result<()> {
+        limits::PODS.check(self.pod_count() + names.numbers.len())?;
         let mut undo = (!self.marks.is_empty()).then_some(&mut self.undo);
-        self.snapshot.pods.insert_replicas(like, names.map(|(name, Vacancy(hash))| (name, hash)), |id, sequence| {
+        self.snapshot.pods.insert_replicas(like, names, |id, sequence| {
             undo.iter_mut().for_each(|undo| undo.push(Undo::AddPod(id)));
             added(id, sequence);
         });
         Ok(())
     }
 
-    /// Prepares for about so many more pods.
+    /// Prepares for about so many more pods that come one by one.
     pub fn expect_pods(&mut self, more: usize) {
         self.snapshot.pods.reserve(more);
     }
@@ -306,6 +303,24 @@ impl Draft {
             self.journal.note(|| Change::Unnominated(promised));
         }
         self.remember(|| Undo::Bind { pod: id, nominated });
+    }
+
+    /// The same for pending pods that share a template, and have no nomination and no share of a GPU.
+    pub fn bind_replicas(&mut self, bindings: &[(PodId, NodeId)]) {
+        let Some(template) = bindings.first().map(|(id, _)| self.pod(*id).template.clone()) else { return };
+        let Snapshot { pods, nodes, kubernetes, .. } = &mut self.snapshot;
+        let (demand, volumes) = (self.last_demand.of(&template.spec, &kubernetes.switches), template.spec.outside_volumes());
+        // Counting a reference waits for every earlier read, so all that will miss the cache is read before any is.
+        for (id, node) in bindings {
+            nodes.admit(*node, *id, demand, volumes);
+            std::hint::black_box(nodes.slot(*node).name.len());
+        }
+        pods.settle_replicas(bindings, |node| nodes.slot(node).name.clone());
+        for &(pod, node) in bindings {
+            let (stamp, template) = (self.node_stamp(node), template.clone());
+            self.journal.note(|| Change::Moved(Move { pod, node, stamp, template, terminating: false, sign: 1 }));
+            self.remember(|| Undo::Bind { pod, nominated: None });
+        }
     }
 
     /// Takes a pod off its node, so that it is pending.

@@ -156,9 +156,9 @@ impl<T: Stored> Store<T> {
     fn index(&mut self, id: u32, object: &T, present: bool) {
         let identity @ (namespace, ..) = object.identity();
         if present {
-            self.by_name.insert(hash_of(identity), id)
+            self.by_name.insert(hash_of(identity), id);
         } else {
-            self.by_name.remove(hash_of(identity), id)
+            self.by_name.remove(hash_of(identity), id);
         }
         if object.is_generated() {
             self.generated = if present { self.generated + 1 } else { self.generated - 1 };

@@ -4,11 +4,12 @@ use smallvec::SmallVec;
 use triomphe::Arc;
 
 use super::cohorts::Cohorts;
+use super::pod_names::{NameHash, NumberedNames, PodNames};
 use super::postings::Postings;
-use super::shared::{NameIndex, Slab, hash_of, unshared};
+use super::shared::{Slab, hash_of, unshared};
 use super::{NodeId, PodId};
 use crate::kernels::Bits;
-use crate::model::{Pod, PodName, Text, VolumeSource};
+use crate::model::{Pod, Text, VolumeSource};
 
 #[derive(Clone)]
 pub struct Record {
@@ -23,26 +24,15 @@ pub struct Record {
 #[derive(Clone, Default)]
 pub struct Pods {
     records: Slab<Record>,
-    by_name: NameIndex,
+    by_name: PodNames,
     by_claim: Postings,
     pub cohorts: Cohorts,
     pending: Arc<Bits>,
     /// Pending pods that have a nominated node, in rising order.
     nominated: Arc<Vec<PodId>>,
     /// How many pods of each priority occupy nodes, lowest first.
-    priorities: Arc<Vec<(i32, usize)>>,
+    priorities: Arc<Vec<(i32, isize)>>,
     pub last_sequence: u64,
-}
-
-/// What a pod is indexed under, worked out once for a lookup and the insertion that follows it.
-#[derive(Clone, Copy)]
-pub struct NameHash(u64);
-
-impl NameHash {
-    #[inline]
-    pub fn new(namespace: &str, name: &str) -> Self {
-        Self(hash_of((namespace, name)))
-    }
 }
 
 impl Pods {
@@ -65,8 +55,15 @@ impl Pods {
 
     #[inline]
     pub fn find(&self, hash: NameHash, namespace: &str, name: &str) -> Option<PodId> {
-        let is_it = |id| self.records[id].pod.name == name && self.records[id].pod.namespace() == namespace;
-        self.by_name.find(hash.0, is_it).map(PodId)
+        let is_it = |id| self.records.get(id).is_some_and(|it| it.pod.name == name && it.pod.namespace() == namespace);
+        self.by_name.find(hash, namespace, name, is_it).map(PodId)
+    }
+
+    /// How many of the names are free before the first that is not.
+    pub fn vacant(&self, names: &NumberedNames) -> usize {
+        let is_taken = |name: &str| self.find(NameHash::new(names.namespace, name), names.namespace, name).is_some();
+        let taken = self.by_name.may_have(names).then(|| names.iter().position(|name| is_taken(&name)));
+        taken.flatten().unwrap_or(names.numbers.len())
     }
 
     pub fn pending(&self) -> impl Iterator<Item = PodId> {
@@ -102,7 +99,7 @@ impl Pods {
     pub fn insert(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
         let id = PodId(self.records.next_id());
         let (cohort, position) = self.cohorts.join(id, &pod.template, pod.status.terminating);
-        self.by_name.insert(hash.0, id.0);
+        self.by_name.insert(hash, id.0);
         claims_of(&pod).for_each(|claim| self.by_claim.insert(hash_of((pod.namespace().as_str(), claim)), id.0));
         if pod.is_pending() {
             self.set_pending(id, true, pod.status.nominated_node.is_some());
@@ -112,24 +109,36 @@ impl Pods {
     }
 
     /// The same for copies of a pending pod that has no claims and no nomination.
-    pub fn insert_replicas(
-        &mut self,
-        like: &Pod,
-        names: impl Iterator<Item = (PodName, NameHash)>,
-        mut added: impl FnMut(PodId, u64),
-    ) {
-        let mut stored = SmallVec::<[_; 64]>::new();
-        for (name, hash) in names {
+    pub fn insert_replicas(&mut self, like: &Pod, names: &NumberedNames, mut added: impl FnMut(PodId, u64)) {
+        let is_block = self.records.len() == self.records.end() && names.numbers.len() > 1;
+        if is_block {
+            self.by_name.insert_block(names, self.records.next_id());
+        }
+        for name in names.iter() {
             let (id, sequence) = (PodId(self.records.next_id()), self.new_sequence());
+            if !is_block {
+                self.by_name.insert(NameHash::new(names.namespace, &name), id.0);
+            }
             let (cohort, position) = self.cohorts.join(id, &like.template, false);
             let pod = Pod { status: like.status.clone(), ..Pod::new(name, like.template.clone()) };
             self.records.insert(Record { pod, sequence, node: NodeId::NONE, cohort, position });
-            stored.push((id, hash));
+            self.set_pending(id, true, false);
             added(id, sequence);
         }
-        for (id, hash) in stored {
-            self.by_name.insert(hash.0, id.0);
-            self.set_pending(id, true, false);
+    }
+
+    /// Settles and seats pods that share a template, and have no nomination.
+    pub fn settle_replicas(&mut self, bindings: &[(PodId, NodeId)], name_of: impl Fn(NodeId) -> Text) {
+        let names = SmallVec::<[Text; 16]>::from_iter(bindings.iter().map(|(_, node)| name_of(*node)));
+        let pending = unshared(&mut self.pending);
+        for ((id, node), name) in bindings.iter().zip(names) {
+            let record = &mut self.records[id.0];
+            (record.pod.node, record.node) = (Some(name), *node);
+            self.cohorts.seat(record.cohort, record.position, *node);
+            pending.set(id.index(), false);
+        }
+        if let Some((id, _)) = bindings.first() {
+            self.count_priority(self.record(*id).pod.priority(), bindings.len() as isize);
         }
     }
 
@@ -150,7 +159,7 @@ impl Pods {
         if let Some(moved) = self.cohorts.leave(record.cohort, record.position) {
             self.records[moved.0].position = record.position;
         }
-        self.by_name.remove(NameHash::new(namespace, &pod.name).0, id.0);
+        self.by_name.remove(NameHash::new(namespace, &pod.name), id.0);
         claims_of(pod).for_each(|claim| self.by_claim.remove(hash_of((namespace, claim)), id.0));
         if pod.is_pending() {
             self.set_pending(id, false, pod.status.nominated_node.is_some());
@@ -164,12 +173,17 @@ impl Pods {
         let record = &mut self.records[id.0];
         record.node = node;
         self.cohorts.seat(record.cohort, record.position, node);
-        let (priority, priorities) = (record.pod.priority(), unshared(&mut self.priorities));
-        match (priorities.binary_search_by_key(&priority, |(held, _)| *held), node != NodeId::NONE) {
-            (Ok(index), true) => priorities[index].1 += 1,
-            (Ok(index), false) if priorities[index].1 == 1 => drop(priorities.remove(index)),
-            (Ok(index), false) => priorities[index].1 -= 1,
-            (Err(index), _) => priorities.insert(index, (priority, 1)),
+        let priority = record.pod.priority();
+        self.count_priority(priority, if node == NodeId::NONE { -1 } else { 1 });
+    }
+
+    #[inline(always)]
+    fn count_priority(&mut self, priority: i32, more: isize) {
+        let priorities = unshared(&mut self.priorities);
+        match priorities.binary_search_by_key(&priority, |(held, _)| *held) {
+            Ok(index) if priorities[index].1 + more == 0 => drop(priorities.remove(index)),
+            Ok(index) => priorities[index].1 += more,
+            Err(index) => priorities.insert(index, (priority, more)),
         }
     }
 

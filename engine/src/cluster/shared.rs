@@ -171,11 +171,16 @@ impl NameIndex {
         }
     }
 
-    pub fn remove(&mut self, hash: u64, id: u32) {
-        let wide = Self::widen(hash as u32);
-        if let Ok(entry) = self.0.shard_mut(wide).find_entry(wide, |&(_, held)| held == id) {
-            entry.remove();
-        }
+    /// Whether it has never had a name.
+    #[inline]
+    pub fn is_unused(&self) -> bool {
+        self.0.0.is_none()
+    }
+
+    /// Says whether it was there.
+    pub fn remove(&mut self, hash: u64, id: u32) -> bool {
+        let (short, wide) = (hash as u32, Self::widen(hash as u32));
+        self.0.shard_mut(wide).find_entry(wide, |entry| *entry == (short, id)).map(|entry| entry.remove()).is_ok()
     }
 
     /// Half of each hash is kept, so that the table can grow without reading the names.

@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 use super::cohorts::{Cohort, Cohorts};
 use super::nodes::Nodes;
 use super::objects::{Objects, Stored};
-use super::pods::{NameHash, Pods};
+use super::pod_names::{NameHash, NumberedNames};
+use super::pods::Pods;
 use super::{NodeId, PodId, Usage};
 use crate::model::*;
 
@@ -123,6 +124,11 @@ impl Snapshot {
     pub fn vacancy(&self, namespace: &str, name: &str) -> Option<Vacancy> {
         let hash = NameHash::new(namespace, name);
         self.pods.find(hash, namespace, name).is_none().then_some(Vacancy(hash))
+    }
+
+    /// How many of the names are free before the first that a pod has.
+    pub fn vacant_names(&self, names: &NumberedNames) -> usize {
+        self.pods.vacant(names)
     }
 
     /// The node that a pod occupies: none if it is pending or finished, or its node is absent.

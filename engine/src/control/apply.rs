@@ -32,7 +32,7 @@ pub(super) fn apply(
             apply_policy(draft, backlog, &mut writes.quotas_with_status, object)?;
         }
     }
-    draft.expect_pods(objects.len());
+    draft.expect_pods(objects.iter().filter(|it| matches!(it, Object::Pod(_))).count());
     let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
     let (mut objects, mut from_hooks, mut resources) = (objects.into_iter(), Vec::new(), Vec::new());
     while let Some(object) = from_hooks.pop().or_else(|| objects.next()) {

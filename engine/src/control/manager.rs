@@ -174,7 +174,6 @@ impl Control {
             items.push((applied.sequence, item));
         }
         let lacking = wanted.saturating_sub(placer.pod_count());
-        placer.expect_pods(lacking);
         self.session.queue.reserve(lacking);
         let queued: AHashSet<_> = self.pending().chain(self.work.helm.held_pods(&self.placer)).collect();
         let pods = self.placer.pending().into_iter().filter(|id| !queued.contains(id));
@@ -242,7 +241,7 @@ impl Control {
         let stem = pod.owner().map_or(&*pod.name, |owner| &owner.name);
         let mut numbered = (0_u32..).map(|number| compact_str::format_compact!("{stem}-{number}"));
         let fresh =
-            (!is_stateful(&pod)).then(|| numbered.find(|name| self.unused_name(pod.namespace(), name).is_some()));
+            (!is_stateful(&pod)).then(|| numbered.find(|name| self.is_unused(pod.namespace(), name)));
         let refused = self.create_copy(fresh.flatten().unwrap_or(pod.name.clone()), pod.template)?;
         self.work.refused.extend(refused);
         Ok(())

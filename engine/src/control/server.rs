@@ -12,7 +12,7 @@ use super::queue::skip_message;
 use super::record::{Origin, PodRecord, Status};
 use super::resource_claims;
 use crate::admission::{Admission, Mode, Rejection};
-use crate::cluster::{NodeId, PodId, Snapshot, Vacancy};
+use crate::cluster::{NodeId, NumberedNames, PodId, Snapshot};
 use crate::error::{Result, Warnings};
 use crate::model::*;
 use crate::rules::claims;
@@ -211,15 +211,17 @@ impl ApiServer {
         Ok(Ok(id))
     }
 
-    /// Takes from `names` as many as the quotas allow, and queues a copy of an admitted pod under each.
-    pub(super) fn create_alike(&mut self, like: &Pod, names: &mut Vec<(PodName, Vacancy)>) -> Result<()> {
-        let charged =
-            (0..names.len()).take_while(|_| self.admission.charge(&self.placer, &like.template).is_ok()).count();
+    /// Queues a copy of an admitted pod under as many of the free `names` as the quotas allow, and keeps the others.
+    pub(super) fn create_alike(&mut self, like: &Pod, names: &mut NumberedNames) -> Result<()> {
+        let (all, charge) = (names.numbers.clone(), |_: &u32| self.admission.charge(&self.placer, &like.template).is_ok());
+        names.truncate(all.clone().take_while(charge).count());
         let add = |pod, sequence| {
             self.session.queue.add(Entry { pod, sequence, after: None, note: Origin::New });
             self.informer.touch(pod);
         };
-        self.placer.add_replicas(like, names.drain(..charged), add)
+        self.placer.add_replicas(like, names, add)?;
+        names.numbers = names.numbers.end..all.end;
+        Ok(())
     }
 
     /// Stands in for a controller that the input lacks, whose pod was admitted once.
@@ -238,12 +240,21 @@ impl ApiServer {
         Ok(None)
     }
 
-    /// `None` if a pod has this name, or has had it.
-    #[inline(always)]
-    pub(super) fn unused_name(&self, namespace: &Text, name: &PodName) -> Option<Vacancy> {
+    /// False if a pod has this name, or has had it.
+    pub(super) fn is_unused(&self, namespace: &Text, name: &PodName) -> bool {
+        self.placer.find_pod(namespace, name).is_none() && !self.was_used(namespace, name)
+    }
+
+    /// How many of the names are unused before the first that is not.
+    pub(super) fn unused_names(&self, namespace: &Text, names: &NumberedNames) -> usize {
+        let vacant = self.placer.vacant_names(names);
+        let used = || names.iter().take(vacant).position(|name| self.was_used(namespace, &name));
+        (!self.session.used_names.is_empty()).then(used).flatten().unwrap_or(vacant)
+    }
+
+    fn was_used(&self, namespace: &Text, name: &PodName) -> bool {
         let used = &self.session.used_names;
-        let vacancy = self.placer.vacancy(namespace, name);
-        vacancy.filter(|_| used.is_empty() || !used.contains(&(namespace.clone(), name.clone())))
+        !used.is_empty() && used.contains(&(namespace.clone(), name.clone()))
     }
 
     /// A written claim that is refused never exists, and its pods then say that it is not found.

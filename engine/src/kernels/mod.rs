@@ -13,7 +13,7 @@ pub use bits::{Bits, ones};
 pub use columns::highest;
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
-pub use resources::{Ask, Room, balance, bound_scores, ceiling, certain_score, fraction, rows_below};
+pub use resources::{Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, rows_below};
 
 /// The instructions that kernels use. No decision depends on it.
 #[derive(Clone, Copy, Debug)]

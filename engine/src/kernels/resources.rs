@@ -49,7 +49,12 @@ pub struct Ask {
     /// The balance score falls from the row's ceiling, and not from 100.
     pub scores_change: bool,
     pub balance_weight: f32,
+    /// Rows were dropped for want of some other resource.
+    pub needs_others: bool,
 }
+
+/// What a row has lost since its columns were written, of `free` and of `scored_free`.
+pub type Taken = [[f32; 2]; 2];
 
 impl Ask {
     /// It drops no row, and scores each 0.
@@ -58,7 +63,7 @@ impl Ask {
     }
 
     /// Whether it is as the default profile asks for a pod that requests both resources.
-    fn is_usual(&self) -> bool {
+    pub fn is_usual(&self) -> bool {
         let weights = (self.packs, self.shares, self.fit_weight, self.imbalance, self.balance_weight);
         weights == (false, [0.5; 2], 1.0, if self.scores_change { 0.25 } else { 0.5 }, 1.0)
             && self.needed == self.amounts
@@ -93,15 +98,26 @@ pub fn bound_scores(isa: Isa, room: Room, ask: &Ask, rows: &mut [u64], unsure: &
     twins!(isa, bound_scores(room, ask, rows, unsure, scores))
 }
 
-/// The score of one row that has room, if the ask is the usual one and no rounding can have moved any floor.
-#[inline]
-pub fn certain_score(room: Room, ask: &Ask, row: usize) -> Option<i64> {
+/// The score of one row for the usual ask, if it surely has room and no rounding can have moved any floor.
+///
+/// `taken` adds three roundings, which still leaves the error at a tenth of [`SLACK`].
+#[inline(always)]
+pub fn certain_score(room: Room, ask: &Ask, row: usize, taken: Option<Taken>) -> Option<i64> {
     let floor = |value: f32| Some((value + SLACK) as i32).filter(|floor| value - SLACK >= (*floor).max(0) as f32);
-    let left =
-        |free: [&[f32]; 2], amounts: [f32; 2]| [0, 1].map(|at| (free[at][row] - amounts[at]) * room.percent[at][row]);
-    (ask.is_usual() && !ask.scores_change).then_some(())?;
-    let ([first, second], scored) = (left(room.free, ask.amounts), left(room.scored_free, ask.scored_amounts));
-    Some(((floor(scored[0])? + floor(scored[1])?) / 2 + floor(100.0 - (first - second).abs() * 0.5)?).into())
+    let balance = |[first, second]: [f32; 2]| floor(100.0 - (first - second).abs() * 0.5);
+    let percent = [room.percent[0][row], room.percent[1][row]];
+    let left = |free: [&[f32]; 2], taken: [f32; 2], asked: [f32; 2]| {
+        [(free[0][row] - taken[0] - asked[0]) * percent[0], (free[1][row] - taken[1] - asked[1]) * percent[1]]
+    };
+    let [lost, scored_lost] = taken.unwrap_or_default();
+    let (spare, scored) = (left(room.free, lost, ask.amounts), left(room.scored_free, scored_lost, ask.scored_amounts));
+    let (fit, after) = ((floor(scored[0])? + floor(scored[1])?) / 2, balance(spare)?);
+    let balance = match (ask.scores_change, taken) {
+        (false, _) => after,
+        (true, None) => (after - 100 + (2.0 * room.ceiling[row]) as i32) / 2,
+        (true, Some(_)) => (150 + after - balance(left(room.free, lost, [0.0; 2]))?) / 2,
+    };
+    (spare[0] >= SLACK && spare[1] >= SLACK).then_some((fit + balance).into())
 }
 
 /// Keeps of `rows` those whose amount is at most `limit`, and writes to `equal` those whose amount is exactly that.

@@ -69,7 +69,8 @@ fn a_bound_is_never_low_and_seldom_high() {
                     let exact = (shares[0] * part(0) + shares[1] * part(1)) / (shares[0] + shares[1]) * weights[0]
                         + balance * weights[1];
                     assert!((exact..=exact + 7).contains(&scores[row].into()), "{isa:?}, row {row}");
-                    assert!(certain_score(room, &ask, row).is_none_or(|score| score == exact), "row {row}");
+                    let certain = ask.is_usual().then(|| certain_score(room, &ask, row, None)).flatten();
+                    assert!(certain.is_none_or(|score| score == exact), "row {row}");
                     loose += usize::from(exact != i64::from(scores[row]));
                 }
             }

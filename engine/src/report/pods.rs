@@ -9,6 +9,9 @@ use crate::cluster::Snapshot;
 use crate::control::owner_of;
 use crate::model::{Pod, Request, Text};
 
+const OF_TEMPLATE: [&str; 8] =
+    ["namespace", "workload", "workload_kind", "priority", "qos", "cpu", "memory", "other_requests"];
+
 /// Pods by position, in a result that holds them some way of its own.
 pub(super) trait PodList: Shared {
     fn snapshot(&self) -> &Snapshot;
@@ -98,6 +101,7 @@ pub(super) fn columns<L: PodList>(
             let others = row.of(&others).rest.as_ref().map_or(&[][..], |rest| &rest.other_requests);
             others.iter().map(|(name, amount)| (name.to_string().into(), *amount)).collect()
         })
+        .in_runs(|row| row.run, &OF_TEMPLATE)
 }
 
 fn rows(list: &impl PodList) -> (Vec<ListedPod>, Vec<Run>) {

@@ -16,12 +16,18 @@ use crate::error::{Error, Result};
 pub struct Table {
     len: usize,
     columns: Arc<[Series]>,
+    run_of: Option<RunOf>,
 }
+
+/// The number of the run that a row is in. Within one, some columns do not change.
+type RunOf = Arc<dyn Fn(usize) -> u32 + Send + Sync>;
 
 pub(super) struct Series {
     /// In `snake_case`.
     pub name: Cow<'static, str>,
     pub kind: ValueType,
+    /// Its value is the same all through each of the table's runs.
+    pub is_of_run: bool,
     cells: Box<dyn ReadCell>,
 }
 
@@ -59,7 +65,7 @@ impl Series {
         for cell in cells.iter_mut().filter(|cell| ValueType::of(cell).is_some_and(|own| own != kind)) {
             *cell = if kind == ValueType::Float { cell.as_f64().into() } else { cell.to_string().into() };
         }
-        Self { name: name.into(), kind, cells: Box::new(cells) }
+        Self { name: name.into(), kind, is_of_run: false, cells: Box::new(cells) }
     }
 
     pub fn get(&self, row: usize) -> Value<'_> {
@@ -76,12 +82,12 @@ impl Table {
         if let Some((name, cells)) = columns.iter().find(|(_, cells)| cells.len() != len) {
             return Err(Error::usage(format!("has {} cells, and the first column {len}", cells.len())).in_field(name));
         }
-        Ok(Self { len, columns: columns.into_iter().map(|(name, cells)| Series::holding(name, cells)).collect() })
+        Ok(Self { len, columns: columns.into_iter().map(|(name, cells)| Series::holding(name, cells)).collect(), run_of: None })
     }
 
     /// Starts a table with a row for each of `rows`.
     pub(crate) fn of<R: Send + Sync + 'static>(rows: Vec<R>) -> TableBuilder<R> {
-        TableBuilder { rows: Arc::new(rows), columns: Vec::new() }
+        TableBuilder { rows: Arc::new(rows), columns: Vec::new(), run_of: None }
     }
 
     /// Starts a table over rows that stay inside a larger result.
@@ -89,7 +95,7 @@ impl Table {
         owner: &Arc<O>,
         rows: fn(&O) -> &[R],
     ) -> TableBuilder<R> {
-        TableBuilder { rows: Arc::new(Within { owner: owner.clone(), rows }), columns: Vec::new() }
+        TableBuilder { rows: Arc::new(Within { owner: owner.clone(), rows }), columns: Vec::new(), run_of: None }
     }
 
     /// The number of rows.
@@ -131,6 +137,10 @@ impl Table {
     pub(super) fn columns(&self) -> &[Series] {
         &self.columns
     }
+
+    pub(super) fn run_of(&self, row: usize) -> Option<u32> {
+        self.run_of.as_ref().map(|run_of| run_of(row))
+    }
 }
 
 impl fmt::Debug for Table {
@@ -144,6 +154,7 @@ impl fmt::Debug for Table {
 pub(crate) struct TableBuilder<R> {
     rows: Rows<R>,
     columns: Vec<Series>,
+    run_of: Option<RunOf>,
 }
 
 /// What a column's function must be, for a table to be sent between threads.
@@ -201,8 +212,15 @@ impl<R: 'static> TableBuilder<R> {
         self.column(name, ValueType::Map, (), move |(), row| Value::Map(read(row)))
     }
 
+    /// Says which run each row is in, and which of the columns so far are the same all through one.
+    pub fn in_runs(mut self, run_of: fn(&R) -> u32, names: &[&str]) -> Self {
+        self.columns.iter_mut().for_each(|column| column.is_of_run = names.contains(&&*column.name));
+        let rows = self.rows.clone();
+        Self { run_of: Some(Arc::new(move |row| run_of(&(*rows).as_ref()[row]))), ..self }
+    }
+
     pub fn finish(self) -> Table {
-        Table { len: (*self.rows).as_ref().len(), columns: self.columns.into() }
+        Table { len: (*self.rows).as_ref().len(), columns: self.columns.into(), run_of: self.run_of }
     }
 
     fn column<C: Shared>(
@@ -215,6 +233,7 @@ impl<R: 'static> TableBuilder<R> {
         self.columns.push(Series {
             name: name.into(),
             kind,
+            is_of_run: false,
             cells: Box::new(Reader { rows: self.rows.clone(), context, read }),
         });
         self

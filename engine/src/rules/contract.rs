@@ -40,6 +40,9 @@ pub trait Rule: Sized + Send + Sync {
     /// It refuses only for want of the resources in its [footprint](Self::footprint), so what it says to a pod it
     /// says to any larger one.
     const ASKS_ONLY_FOR_ROOM: bool = false;
+    /// Once prepared, it learns of pods only from [`NodeInfo::usage`] or, for [`Scope::Topology`], from the change that
+    /// it follows. So a replica can be given its node before the earlier ones are written to the cluster.
+    const ALLOWS_BATCHES: bool = false;
 
     /// All that [`prepare`](Self::prepare) reads of the pod. Pods with equal keys share one state.
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a, Self>;
@@ -61,6 +64,12 @@ pub trait Rule: Sized + Send + Sync {
     /// The verdict on one node, as it is or as it would be with other pods.
     fn check(&self, _node: &NodeInfo) -> Verdict {
         Ok(())
+    }
+
+    /// The same with no reason.
+    #[inline(always)]
+    fn passes(&self, node: &NodeInfo) -> bool {
+        self.check(node).is_ok()
     }
 
     /// For [`Scope::Cluster`]: the rows whose refusal is an error, which ends a cycle that gets that far with one.

@@ -6,6 +6,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use smallvec::{SmallVec, smallvec};
 
 use super::partition::Partition;
+use super::values::NodeInfo;
 use crate::cluster::{Domain, Topology, TopologyId, View};
 
 pub struct DomainCounts {
@@ -79,10 +80,13 @@ impl DomainCounts {
         self.large.get(domain as usize).or_else(|| self.small.get(&domain)).copied().unwrap_or(0)
     }
 
-    /// `None` for a row without the label.
+    /// `None` for a node without the label. `position` is that of these counts in their rule's signature.
     #[inline(always)]
-    pub fn at(&self, view: View, row: usize) -> Option<i64> {
-        self.topology(view).domain_of(row).map(|domain| self.get(domain))
+    pub fn at(&self, node: &NodeInfo, position: usize) -> Option<i64> {
+        match node.signature.get(position).copied().unwrap_or_else(|| self.signature(node.view, node.row)) {
+            i64::MIN => None,
+            signature => Some(self.large.get(i64::MAX.abs_diff(signature) as usize).copied().unwrap_or(signature)),
+        }
     }
 
     pub fn total(&self) -> i64 {

@@ -25,6 +25,7 @@ pub struct ImageLocality {
 impl Rule for ImageLocality {
     const ENABLED: Enabled = Enabled::By(Plugin::ImageLocality);
     const SCOPE: Scope = Scope::Usage;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         (SmallVec::<[_; 4]>::from_iter(images(incoming)), incoming.pod.spec().containers.len())

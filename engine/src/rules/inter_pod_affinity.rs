@@ -47,6 +47,7 @@ type Additions = SmallVec<[(usize, i64); 4]>;
 impl Rule for InterPodAffinity {
     const ENABLED: Enabled = Enabled::By(Plugin::InterPodAffinity);
     const SCOPE: Scope = Scope::Topology;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(&Incoming { snapshot, pod, .. }: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         let rules = pod.rules();
@@ -111,7 +112,7 @@ impl Rule for InterPodAffinity {
             self.count_differences(node, &mut differences, &mut repelling);
         }
         for (at, (counted, _, counts)) in self.counts.iter().enumerate() {
-            let count = || counts.at(node.view, node.row);
+            let count = || counts.at(node, at);
             match counted {
                 Counted::Affinity => {
                     let (count, difference) = (count(), differences.get(at).copied().unwrap_or(0));
@@ -147,8 +148,8 @@ impl Rule for InterPodAffinity {
 
     #[inline]
     fn score(&self, node: &NodeInfo) -> i64 {
-        let weights = self.counts.iter().filter(|(counted, ..)| *counted == Counted::Weights);
-        weights.fold(0, |sum, (.., counts)| sum + counts.at(node.view, node.row).unwrap_or(0))
+        let weights = self.counts.iter().enumerate().filter(|(_, (counted, ..))| *counted == Counted::Weights);
+        weights.fold(0, |sum, (at, (.., counts))| sum + counts.at(node, at).unwrap_or(0))
     }
 
     fn normalize(&self, scores: &mut [i64]) {

@@ -106,6 +106,10 @@ impl RuleId {
         with_type!(self, R => R::ASKS_ONLY_FOR_ROOM)
     }
 
+    pub fn allows_batches(self) -> bool {
+        with_type!(self, R => R::ALLOWS_BATCHES)
+    }
+
     #[inline]
     pub fn has_same_key<'a>(self, one: &Incoming<'a>, other: &Incoming<'a>) -> bool {
         with_type!(self, R => R::key(one) == R::key(other))
@@ -167,19 +171,32 @@ impl State {
         with_state!(self, rule => changes.iter().all(|change| rule.follow(view, change, changed)))
     }
 
-    /// Keeps the items whose rows pass.
+    /// Keeps the items whose nodes pass.
     #[inline]
-    pub fn retain_passing<T>(&self, view: View, items: &mut Vec<T>, row_of: impl Fn(&T) -> usize) {
-        with_state!(self, rule => items.retain(|item| rule.check(&NodeInfo::new(view, row_of(item))).is_ok()))
+    pub fn retain_passing<'a>(&self, items: &mut Vec<usize>, node_of: impl Fn(usize) -> NodeInfo<'a>) {
+        with_state!(self, rule => {
+            let mut kept = 0;
+            for at in 0..items.len() {
+                items[kept] = items[at];
+                kept += usize::from(rule.passes(&node_of(items[at])));
+            }
+            items.truncate(kept);
+        })
     }
 
-    /// PreScore, and then the normalised score of each example.
+    /// PreScore, and then the normalised score of the node at each position.
     #[inline]
-    pub fn score_all(&mut self, view: View, feasible: &Feasible, scores: &mut [i64]) {
+    pub fn score_all<'a>(
+        &mut self,
+        view: View,
+        feasible: &Feasible,
+        node_at: impl Fn(usize) -> NodeInfo<'a>,
+        scores: &mut [i64],
+    ) {
         with_state!(self, rule => {
             rule.pre_score(view, feasible);
-            for (score, (row, _)) in scores.iter_mut().zip(feasible.examples) {
-                *score = rule.score(&NodeInfo::new(view, *row));
+            for (at, score) in scores.iter_mut().enumerate() {
+                *score = rule.score(&node_at(at));
             }
             rule.normalize(scores);
         })

@@ -14,6 +14,7 @@ pub struct NodePorts(Vec<Port>);
 impl Rule for NodePorts {
     const ENABLED: Enabled = Enabled::By(Plugin::NodePorts);
     const SCOPE: Scope = Scope::Usage;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         Vec::from_iter(ports(incoming))

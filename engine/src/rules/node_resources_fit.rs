@@ -26,6 +26,7 @@ impl Rule for NodeResourcesFit {
     const ENABLED: Enabled = Enabled::By(Plugin::NodeResourcesFit);
     const SCOPE: Scope = Scope::Usage;
     const ASKS_ONLY_FOR_ROOM: bool = true;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         requests(incoming.pod.spec())
@@ -116,7 +117,10 @@ impl Rule for NodeResourcesFit {
             for (resource, amount) in &self.needed {
                 match resource.main() {
                     Some(at) => ask.needed[at] = *amount as f32,
-                    None => *rows -= &below(view, resource, *amount, rows, false),
+                    None => {
+                        *rows -= &below(view, resource, *amount, rows, false);
+                        ask.needs_others = true;
+                    }
                 }
             }
         }

@@ -38,12 +38,14 @@ pub struct NodeInfo<'a> {
     pub usage: Option<&'a Usage>,
     pub removed: &'a [PodId],
     pub added: &'a [PodId],
+    /// The row's signature under the rule that is asked, if that is at hand. It spares looking its counts up.
+    pub signature: &'a [i64],
 }
 
 impl<'a> NodeInfo<'a> {
     #[inline]
     pub fn new(view: View<'a>, row: usize) -> Self {
-        Self { view, row, usage: None, removed: &[], added: &[] }
+        Self { view, row, usage: None, removed: &[], added: &[], signature: &[] }
     }
 
     #[inline]

@@ -4,14 +4,15 @@
 //! of thousands of nodes, and compares the best row of each.
 
 use ahash::HashMap;
+use smallvec::SmallVec;
 
 use super::class::{Class, Listing, Scored, Scorer};
 use super::eligible::EligibleNodes;
 use super::framework::States;
-use super::usage_scores::UsageScores;
+use super::usage_scores::{Unwritten, UsageScores};
 use crate::cluster::{NodeId, View};
 use crate::kernels::{Bits, ones};
-use crate::rules::{Feasible, Partition, Signature};
+use crate::rules::{Feasible, NodeInfo, Partition, Signature};
 
 /// The rules whose answers are kept, by scope.
 pub struct Rules<'a> {
@@ -19,15 +20,6 @@ pub struct Rules<'a> {
     pub eligible: &'a EligibleNodes,
     pub usage: &'a States,
     pub topology: &'a mut States,
-}
-
-impl Rules<'_> {
-    #[inline]
-    fn sign(&self, row: usize, signature: &mut Signature) {
-        signature.clear();
-        signature.push(self.eligible.tier_of(row) as i64);
-        self.topology.active().for_each(|it| it.state.signature(self.view, row, signature));
-    }
 }
 
 #[derive(Default)]
@@ -51,7 +43,11 @@ pub struct Candidates {
     steady: Vec<i64>,
     scored_at: Option<u64>,
     raw: Vec<i64>,
+    /// What each tier adds, while just the tiers in this mask contend.
+    tier_scores: (u64, Vec<i64>),
+    /// The last signature, and where the part of each rule of topology starts in any.
     signature: Signature,
+    starts: SmallVec<[usize; 2]>,
 }
 
 impl Candidates {
@@ -64,7 +60,8 @@ impl Candidates {
         self.listing.clear();
         self.by_signature.clear();
         self.classes.clear();
-        (self.with_sets, self.filtered_at) = (0, None);
+        (self.with_sets, self.filtered_at, self.tier_scores.0) = (0, None, 0);
+        self.starts.resize(rules.topology.prepared.len(), 0);
 
         let mut partition = Partition::new(rows);
         if self.scores.bounds.is_empty() {
@@ -75,7 +72,7 @@ impl Candidates {
         rules.topology.partition(view, &mut partition);
         for part in partition.into_parts() {
             let row = part.example;
-            rules.sign(row, &mut self.signature);
+            self.sign(rules, row);
             if let Some(set) = part.rows {
                 self.classes.push(Class::new(view, self.with_sets, self.signature.clone(), row, set));
                 self.with_sets += 1;
@@ -88,14 +85,31 @@ impl Candidates {
         }
     }
 
+    #[inline(always)]
+    fn sign(&mut self, rules: &Rules, row: usize) {
+        self.signature.clear();
+        self.signature.push(rules.eligible.tier_of(row) as i64);
+        for (it, start) in rules.topology.prepared.iter().zip(&mut self.starts) {
+            if it.filters || it.scores {
+                *start = self.signature.len();
+                it.state.signature(rules.view, row, &mut self.signature);
+            }
+        }
+    }
+
+    /// Whether a row's usage score is kept, so that nothing reads its usage until it is judged again.
+    pub fn keeps_scores(&self) -> bool {
+        !self.scores.bounds.is_empty()
+    }
+
     /// Judges a row again.
     #[inline]
-    pub fn update(&mut self, rules: &Rules, row: usize) {
+    pub fn update(&mut self, rules: &Rules, row: usize, unwritten: Option<Unwritten>) {
         let held = self.class_holding(row);
         let is_open = rules.eligible.rows.has(row) && self.restriction.as_ref().is_none_or(|rows| rows.has(row));
-        let score = is_open.then(|| self.scores.judge(rules.view, rules.usage, row)).flatten();
+        let score = is_open.then(|| self.scores.judge(rules.view, rules.usage, row, unwritten)).flatten();
         let class = score.map(|_| {
-            rules.sign(row, &mut self.signature);
+            self.sign(rules, row);
             held.filter(|held| are_equal(&self.classes[*held].signature, &self.signature))
                 .unwrap_or_else(|| self.class_of(rules.view))
         });
@@ -150,13 +164,13 @@ impl Candidates {
     /// Applies the filters that count other pods, and returns the number of feasible rows.
     #[inline]
     pub fn filter(&mut self, rules: &Rules) -> usize {
-        let Self { classes, contenders, .. } = self;
+        let Self { classes, contenders, starts, .. } = self;
         let generation = rules.topology.filters().try_fold(0, |sum, it| Some(sum + it.state.generation()?));
         if std::mem::replace(&mut self.filtered_at, generation).is_none_or(|last| Some(last) != generation) {
             contenders.clear();
             contenders.extend((0..classes.len()).filter(|id| classes[*id].size > 0));
-            for it in rules.topology.filters() {
-                it.state.retain_passing(rules.view, contenders, |id| classes[*id].example);
+            for (it, start) in rules.topology.prepared.iter().zip(&*starts).filter(|(it, _)| it.filters) {
+                it.state.retain_passing(contenders, |id| example_of(rules.view, &classes[id], *start));
             }
             self.scored_at = None;
         }
@@ -171,33 +185,42 @@ impl Candidates {
     /// Works out the normalised scores, which all the rows of a class share.
     #[inline]
     fn score_classes(&mut self, Rules { view, eligible, topology, .. }: &mut Rules) {
-        let Self { classes, contenders, examples, listing, shared, steady, raw, .. } = self;
+        let generation = topology.scorers().filter_map(|it| it.state.generation()).sum();
+        let is_changed = self.scored_at.replace(generation) != Some(generation);
+        if is_changed {
+            self.score_tiers(eligible);
+        }
+        let Self { classes, contenders, examples, listing, shared, steady, raw, starts, .. } = self;
         examples.clear();
         examples.extend(contenders.iter().map(|id| (classes[*id].example, classes[*id].size)));
         raw.resize(contenders.len(), 0);
-        let generation = topology.scorers().filter_map(|it| it.state.generation()).sum();
         let feasible = Feasible { examples, rows: &|| marked(*view, classes, contenders, listing) };
-        let mut add_topology = |is_steady: bool, raw: &mut [i64], sums: &mut [i64]| {
-            for it in
-                topology.prepared.iter_mut().filter(|it| it.scores && it.state.generation().is_some() == is_steady)
-            {
-                it.state.score_all(*view, &feasible, raw);
-                sums.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
+        let mut add_topology = |is_steady: bool, sums: &mut [i64]| {
+            for (it, start) in topology.prepared.iter_mut().zip(&*starts) {
+                if it.scores && it.state.generation().is_some() == is_steady {
+                    it.state.score_all(*view, &feasible, |at| example_of(*view, &classes[contenders[at]], *start), raw);
+                    sums.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
+                }
             }
         };
-        if self.scored_at.replace(generation) != Some(generation) {
-            steady.clear();
-            steady.resize(contenders.len(), 0);
-            for (at, it) in eligible.states.scorers().enumerate() {
-                let tiers = contenders.iter().map(|id| &eligible.tiers[classes[*id].signature[0] as usize].0);
-                raw.iter_mut().zip(tiers).for_each(|(raw, scores)| *raw = scores[at]);
-                it.state.normalize(raw);
-                steady.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
-            }
-            add_topology(true, raw, steady);
+        if is_changed {
+            add_topology(true, steady);
         }
         shared.clone_from(steady);
-        add_topology(false, raw, shared);
+        add_topology(false, shared);
+    }
+
+    /// Starts `steady` with the scores of the rules that read only the node.
+    #[inline]
+    fn score_tiers(&mut self, eligible: &EligibleNodes) {
+        let tiers = self.contenders.iter().map(|id| self.classes[*id].signature[0] as usize);
+        let (known, scores) = &mut self.tier_scores;
+        let contending = tiers.clone().fold(0, |mask, tier| mask | 1 << tier.min(63));
+        if std::mem::replace(known, contending) != contending || contending >> 63 == 1 {
+            eligible.score_tiers(tiers.clone(), scores);
+        }
+        self.steady.clear();
+        self.steady.extend(tiers.map(|tier| scores[tier]));
     }
 
     /// Of the rows that the last `filter` left, the first by name with the highest total.
@@ -274,6 +297,11 @@ impl Candidates {
             self.classes[*id].each_score(&mut scorer, |row, score| report(row, shared + score));
         }
     }
+}
+
+#[inline(always)]
+fn example_of<'a>(view: View<'a>, class: &'a Class, start: usize) -> NodeInfo<'a> {
+    NodeInfo { signature: &class.signature[start..], ..NodeInfo::new(view, class.example) }
 }
 
 fn marked(view: View, classes: &[Class], contenders: &[usize], listing: &Listing) -> Bits {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use super::batch::{Batch, Scratch};
 use super::candidates::{Candidates, Rules};
 use super::class::Scored;
 use super::draw::Draw;
@@ -165,16 +166,30 @@ impl Cycle<'_> {
     /// The candidates among the rows that are `offered`, filtered, and how many of them are feasible.
     #[inline]
     pub fn candidates(&mut self, offered: Option<Bits>) -> (&mut Candidates, Rules<'_>, usize) {
-        let is_plain = self.run.cluster.is_empty() && self.nominees.is_none() && self.node_names.is_none();
-        let restriction = if is_plain && self.states().iter().all(|it| it.rejections.is_empty()) {
-            offered
-        } else {
-            Some(self.restriction(offered))
-        };
+        let restriction = if self.is_plain() { offered } else { Some(self.restriction(offered)) };
         let (candidates, rules, was_rebuilt) = self.run.candidates(self.view, self.eligible, restriction);
         *self.late_rows_scored += if was_rebuilt { self.view.table.late_rows().len() } else { 0 };
         let feasible = candidates.filter(&rules);
         (candidates, rules, feasible)
+    }
+
+    /// Whether all that decides it is kept from one cycle to the next.
+    #[inline]
+    fn is_plain(&self) -> bool {
+        self.run.cluster.is_empty()
+            && self.nominees.is_none()
+            && self.node_names.is_none()
+            && self.states().iter().all(|it| it.rejections.is_empty())
+    }
+
+    /// Chooses for the pod, which has this id, and for its replicas at the start of `rest`, if they can be a batch.
+    pub fn choose_batch(&mut self, id: PodId, rest: impl Iterator<Item = PodId>, scratch: &mut Scratch) {
+        if self.is_plain() && self.draw.is_none() && self.eligible.score_error.is_none() {
+            self.candidates(None);
+            if self.run.allows_batches() {
+                self.run.choose_batch(self.view, self.eligible, &mut Batch::new(self.view, scratch, id, rest));
+            }
+        }
     }
 
     /// Applies what is not kept from one cycle to the next.

@@ -69,6 +69,20 @@ impl EligibleNodes {
         self.tiers.iter().position(|(_, rows)| rows.has(row)).unwrap_or_default()
     }
 
+    /// The weighted sum of each tier's scores, normalised among those that are `contending`.
+    pub fn score_tiers(&self, contending: impl Iterator<Item = usize>, sums: &mut Vec<i64>) {
+        let mut tiers = SmallVec::<[usize; 16]>::from_iter(contending);
+        tiers.sort_unstable();
+        tiers.dedup();
+        sums.clear();
+        sums.resize(self.tiers.len(), 0);
+        for (at, it) in self.states.scorers().enumerate() {
+            let mut scores = SmallVec::<[i64; 8]>::from_iter(tiers.iter().map(|tier| self.tiers[*tier].0[at]));
+            it.state.normalize(&mut scores);
+            tiers.iter().zip(scores).for_each(|(tier, score)| sums[*tier] += it.step.weight * score);
+        }
+    }
+
     /// The only nodes that are filtered at all for a pod that it serves, and the rule that says so.
     #[inline]
     pub fn node_names<'a>(&'a self, pod: &'a Pod) -> Option<(RuleId, &'a [Text])> {

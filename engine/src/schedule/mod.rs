@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` says how the parts fit together.
 
+mod batch;
 mod caches;
 mod candidates;
 mod class;

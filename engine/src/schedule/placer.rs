@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use super::batch::{Scratch, is_replica};
 use super::caches::Caches;
 use super::cycle::Cycle;
 use super::eligible::EligibleNodes;
@@ -24,6 +25,7 @@ use crate::runtime::Runtime;
 pub struct Placer {
     draft: Draft,
     caches: Caches,
+    batch: Scratch,
     pub(super) rooms: Rooms,
     pub(super) runtime: Runtime,
     /// `None` unless there is a policy or a sample.
@@ -61,6 +63,7 @@ impl Placer {
         Self {
             draft: Draft::with_journal(snapshot),
             caches: Caches::default(),
+            batch: Scratch::default(),
             rooms: Rooms::default(),
             runtime: runtime.clone(),
             steering: Steering::of(runtime),
@@ -96,14 +99,35 @@ impl Placer {
         Some(node)
     }
 
+    /// The same for the first of `pods` while they are replicas of one that was just placed. Returns how many it bound.
+    #[inline]
+    pub(super) fn place_replicas(&mut self, placed: PodId, mut pods: impl Iterator<Item = PodId>) -> usize {
+        let is_plain = |pod: &Pod| self.steering.is_none() && pod.rules().gang.is_none() && !self.copies_topology();
+        let is_next = |id: &PodId| {
+            self.get_pod(*id).zip(self.get_pod(placed)).is_some_and(|(it, like)| is_replica(it, like) && is_plain(it))
+        };
+        let Some(first) = pods.next().filter(is_next) else { return 0 };
+        self.follow();
+        self.batch.clear();
+        let mut cycle = self.caches.cycle(&self.draft, self.draft.pod(first), self.runtime.seed);
+        cycle.choose_batch(first, pods, &mut self.batch);
+        self.draft.bind_replicas(&self.batch.bindings);
+        self.batch.bindings.len()
+    }
+
     /// Binds a pod, unfiltered, and reserves there what its rules do.
     #[inline]
     pub fn assume(&mut self, id: PodId, node: NodeId) {
         self.reservations(self.pod(id), node).iter().for_each(|it| it.apply(&mut self.draft));
         self.draft.bind(id, node);
-        if self.kubernetes().seen.topology_selector && self.switches().binding_copies_topology {
+        if self.copies_topology() {
             self.copy_topology(id, node);
         }
+    }
+
+    #[inline]
+    fn copies_topology(&self) -> bool {
+        self.kubernetes().seen.topology_selector && self.switches().binding_copies_topology
     }
 
     #[cold]
@@ -175,8 +199,7 @@ impl Placer {
     /// Runs the filter pass for pods that are about to be placed.
     pub(super) fn prefetch(&mut self, pods: impl Iterator<Item = PodId>) {
         self.follow();
-        let mut pods = Vec::from_iter(pods.map(|id| self.draft.pod(id)));
-        pods.dedup_by_key(|pod| Arc::as_ptr(&pod.spec().rules));
+        let pods = Vec::from_iter(pods.map(|id| self.draft.pod(id)));
         self.caches.prefetch(&self.draft, &self.runtime, &pods);
     }
 }

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::batch::Batch;
 use super::candidates::{Candidates, Rules};
 use super::eligible::EligibleNodes;
 use super::framework::{Framework, Keys, Prepared, States, Step};
-use crate::cluster::{Journal, View};
+use crate::cluster::{Journal, PodId, View};
 use crate::kernels::Bits;
 use crate::model::Pod;
 use crate::rules::Scope;
+
+/// A cursor that no journal can serve, so that the run starts again.
+const FORGOTTEN: u64 = u64::MAX;
 
 /// Its pods have the same keys in the scopes of nodes and topology. They may differ in what they ask for.
 pub struct Run {
@@ -96,7 +100,7 @@ impl Run {
         }
         if self.follow(view, journal, framework, pod) && !self.is_stale {
             let rules = Rules { view, eligible, usage: &self.usage, topology: &mut self.topology };
-            self.changed.iter().for_each(|row| self.candidates.update(&rules, *row));
+            self.changed.iter().for_each(|row| self.candidates.update(&rules, *row, None));
         }
     }
 
@@ -165,5 +169,35 @@ impl Run {
             candidates.rebuild(&rules, restriction);
         }
         (candidates, rules, is_stale)
+    }
+
+    /// Whether its rules can do without the cluster while it chooses for several replicas.
+    pub fn allows_batches(&self) -> bool {
+        let mut rules = self.usage.prepared.iter().chain(&self.topology.prepared);
+        self.candidates.keeps_scores() && rules.all(|it| it.step.rule.allows_batches())
+    }
+
+    /// Chooses a row for one replica after another, for as long as each has one that `batch` takes.
+    ///
+    /// The candidates must be current, and the batch must be the next thing that is written to the cluster.
+    pub fn choose_batch(&mut self, view: View, eligible: &EligibleNodes, batch: &mut Batch<impl Iterator<Item = PodId>>) {
+        let Self { candidates, usage, topology, changed, .. } = self;
+        let mut rules = Rules { view, eligible, usage, topology };
+        while let Some(row) = candidates.best(&mut rules).map(|it| it.row).filter(|row| batch.take(view, *row)) {
+            // The last move is read from the journal, if anyone ever wants it.
+            let Some(moved) = batch.go_on(view) else { return };
+            changed.clear();
+            changed.push(row);
+            let mut states = rules.topology.prepared.iter_mut();
+            if !states.all(|it| it.state.follow(view, std::slice::from_ref(moved), changed)) {
+                return self.cursor = FORGOTTEN;
+            }
+            self.cursor += 1;
+            changed.iter().for_each(|row| candidates.update(&rules, *row, batch.unwritten(*row)));
+            if candidates.is_cluttered() {
+                return;
+            }
+            candidates.filter(&rules);
+        }
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! A sweep writes an upper bound, which is made exact only for rows that lead.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 use super::framework::{Prepared, States};
-use crate::cluster::View;
-use crate::kernels::{self, Ask, Bits};
+use crate::cluster::{Demand, View};
+use crate::kernels::{self, Ask, Bits, Taken};
 use crate::rules::NodeInfo;
 
 #[derive(Default)]
@@ -16,8 +18,26 @@ pub struct UsageScores {
     exact: Bits,
     /// No row's score is above this.
     pub highest: i64,
-    /// What the sweep was asked, if that was all that the rules score.
-    whole_ask: Option<Ask>,
+    /// What the sweep was asked, if that was the usual and all that the rules score.
+    usual_ask: Option<Ask>,
+    /// It is all that they filter by, too, but for the number of pods.
+    asks_all: bool,
+}
+
+/// The replicas that a batch has given to a row, and that the cluster does not have yet.
+#[derive(Clone, Copy)]
+pub struct Unwritten<'a> {
+    pub demand: &'a Demand,
+    pub count: u8,
+}
+
+impl Unwritten<'_> {
+    #[inline]
+    fn taken(self) -> Taken {
+        let (request, count) = (&self.demand.request, f32::from(self.count));
+        let times = |cpu: i64, memory: i64| [cpu as f32 * count, memory as f32 * count];
+        [times(request.cpu, request.memory), times(request.non_zero[0], request.non_zero[1])]
+    }
 }
 
 impl UsageScores {
@@ -32,7 +52,8 @@ impl UsageScores {
         let mut ask = Ask::nothing();
         let is_swept = |it: &&Prepared| is_narrow && it.state.sweep(view, it.step.weight, rows, &mut ask);
         let (_, unswept): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) = rules.active().partition(is_swept);
-        self.whole_ask = (is_narrow && unswept.iter().all(|it| !it.scores)).then_some(ask);
+        self.usual_ask = (ask.is_usual() && unswept.iter().all(|it| !it.scores)).then_some(ask);
+        self.asks_all = unswept.is_empty() && !ask.needs_others;
         let mut unsure = view.no_rows();
         if is_narrow {
             let columns = view.table.columns();
@@ -53,14 +74,28 @@ impl UsageScores {
             it.state.each_score(view, &rows.without(&unsure), add);
         }
         if !unsure.is_empty() {
-            unsure.iter().for_each(|row| rows.set(row, self.judge(view, rules, row).is_some()));
+            unsure.iter().for_each(|row| rows.set(row, self.judge(view, rules, row, None).is_some()));
         }
     }
 
     /// The exact score of a row, unless a rule refuses it.
     #[inline]
-    pub fn judge(&mut self, view: View, rules: &States, row: usize) -> Option<i64> {
-        rules.pass(&NodeInfo::new(view, row)).then(|| self.score(view, rules, row))
+    pub fn judge(&mut self, view: View, rules: &States, row: usize, unwritten: Option<Unwritten>) -> Option<i64> {
+        let may_pass = self.asks_all && view.table.columns().pod_room[row] > unwritten.map_or(0, |it| it.count);
+        let certain = may_pass.then(|| self.certain(view, row, unwritten.map(Unwritten::taken))).flatten();
+        let score = certain.or_else(|| self.judge_by_rules(view, rules, row, unwritten))?;
+        Some(self.keep(row, score))
+    }
+
+    #[inline(never)]
+    fn judge_by_rules(&self, view: View, rules: &States, row: usize, unwritten: Option<Unwritten>) -> Option<i64> {
+        let mut usage = Cow::Borrowed(view.usage(row));
+        if let Some(Unwritten { demand, count }) = unwritten {
+            (0..count).for_each(|_| usage.to_mut().shift(demand, 1));
+        }
+        let node = NodeInfo { usage: Some(&usage), ..NodeInfo::new(view, row) };
+        let score = || self.certain(view, row, unwritten.map(Unwritten::taken)).unwrap_or_else(|| total(rules, &node));
+        rules.pass(&node).then(score)
     }
 
     /// The exact score of a row that has not changed since it was swept or judged.
@@ -74,12 +109,21 @@ impl UsageScores {
         rows.without(&self.exact)
     }
 
-    /// The rules are asked only where the sweep's own arithmetic leaves a doubt.
     fn score(&mut self, view: View, rules: &States, row: usize) -> i64 {
+        let score = self.certain(view, row, None).unwrap_or_else(|| score_by_rules(view, rules, row));
+        self.keep(row, score)
+    }
+
+    /// The rules are asked only where the sweep's own arithmetic leaves a doubt.
+    #[inline(always)]
+    fn certain(&self, view: View, row: usize, taken: Option<Taken>) -> Option<i64> {
         let columns = view.table.columns();
-        let ask = self.whole_ask.as_ref().filter(|_| !columns.irregular.has(row));
-        let score = ask.and_then(|ask| kernels::certain_score(columns.room(), ask, row));
-        let score = score.unwrap_or_else(|| score_by_rules(view, rules, row));
+        let ask = self.usual_ask.as_ref().filter(|_| !columns.irregular.has(row))?;
+        kernels::certain_score(columns.room(), ask, row, taken)
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, row: usize, score: i64) -> i64 {
         if let Some(bound) = self.bounds.get_mut(row) {
             *bound = score as u16;
             self.exact.set(row, true);
@@ -90,6 +134,9 @@ impl UsageScores {
 
 #[inline(never)]
 pub fn score_by_rules(view: View, rules: &States, row: usize) -> i64 {
-    let node = NodeInfo { usage: Some(view.usage(row)), ..NodeInfo::new(view, row) };
-    rules.scorers().map(|it| it.step.weight * it.state.score(&node)).sum()
+    total(rules, &NodeInfo { usage: Some(view.usage(row)), ..NodeInfo::new(view, row) })
+}
+
+fn total(rules: &States, node: &NodeInfo) -> i64 {
+    rules.scorers().map(|it| it.step.weight * it.state.score(node)).sum()
 }

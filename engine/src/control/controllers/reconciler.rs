@@ -4,16 +4,13 @@ use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use crate::cluster::{PodId, Snapshot, Vacancy};
+use crate::cluster::{NumberedNames, PodId, Snapshot};
 use crate::control::informer::{Index, Observed, Seen, Subject};
 use crate::control::owners::{is_stuck, pods_of};
 use crate::control::record::{Origin, PodRecord, Status};
 use crate::control::server::ApiServer;
 use crate::error::Result;
 use crate::model::*;
-
-/// Replicas are named and stored so many at a time, which lets the cache misses of the name index overlap.
-const BATCH: usize = 64;
 
 pub const SCALED_DOWN: Text = arcstr::literal!("scaled down");
 pub const REPLACED: Text = arcstr::literal!("replaced by a new template");
@@ -133,33 +130,24 @@ impl Reconciler<'_> {
             && template.spec.rules.resource_claims.is_empty();
         let like = self.state.template.clone().filter(|_| is_plain);
         let like = like.map(|template| self.with_status(workload, Pod::new("", template)));
-        let mut names = Vec::with_capacity(BATCH.min(count as usize));
-        for made in (0..count as usize).step_by(BATCH) {
-            if made % (BATCH << 10) == BATCH << 9 {
-                self.runtime.progress("creating pods", made, count as usize)?;
+        let (key, mut made) = (&self.workload.key, 0);
+        while made < count {
+            let mut names = NumberedNames::new(&key.namespace, &key.name, self.state.next_name, count - made);
+            let unused = self.unused_names(&key.namespace, &names);
+            self.state.next_name += unused as u32 + u32::from(unused < names.numbers.len());
+            names.truncate(unused);
+            if (made + unused as u32) >> 15 > made >> 15 {
+                self.runtime.progress("creating pods", made as usize, count as usize)?;
             }
-            self.name_replicas(BATCH.min(count as usize - made), &mut names);
-            if let Some(like) = &like {
+            made += unused as u32;
+            if let Some(like) = like.as_ref().filter(|_| unused > 0) {
                 self.create_alike(like, &mut names)?;
             }
-            for (name, _) in names.drain(..) {
+            for name in names.iter() {
                 self.create(workload, Pod::ready(name, template.clone()), None)?;
             }
         }
         Ok(())
-    }
-
-    fn name_replicas(&mut self, count: usize, names: &mut Vec<(PodName, Vacancy)>) {
-        let (mut stem, mut number, mut digits) =
-            (PodName::new(&self.workload.key.name), self.state.next_name, itoa::Buffer::new());
-        stem.push('-');
-        while names.len() < count {
-            let mut name = stem.clone();
-            name.push_str(digits.format(number));
-            number += 1;
-            names.extend(self.unused_name(&self.workload.key.namespace, &name).map(|vacancy| (name, vacancy)));
-        }
-        self.state.next_name = number;
     }
 
     fn with_status(&self, workload: &Workload, mut pod: Pod) -> Pod {

@@ -8,6 +8,9 @@ use crate::report::{NamedTable, Report, Sink, Table};
 /// Rises when a field changes its meaning or goes away, and not when one is added.
 const SCHEMA_VERSION: u32 = 1;
 
+/// With so many pods, the tables are made on all threads before any is written.
+const PODS_WORTH_SHARING: usize = 10_000;
+
 pub(super) fn write(report: &Report, tables: &[NamedTable], out: &mut Sink<'_>) -> io::Result<()> {
     let mut json = Vec::new();
     json.extend(
@@ -21,6 +24,9 @@ pub(super) fn write(report: &Report, tables: &[NamedTable], out: &mut Sink<'_>) 
     joined(&mut json, *b"[]", report.warnings(), |json, warning| {
         push(json, &serde_json::json!({"code": warning.code, "message": warning.message}));
     });
+    if report.world.snapshot.pod_count() >= PODS_WORTH_SHARING {
+        report.runtime.map(tables, |it| it.table.len());
+    }
     for table in tables {
         json.extend(b",\n  ");
         json.extend(key(table.name));
@@ -39,17 +45,18 @@ fn push_rows(table: &Table, rows: Range<usize>, json: &mut Vec<u8>) {
     let keys: Vec<_> = table.column_names().map(key).collect();
     // Each column's last value, and the length of its text with its key.
     let mut above = vec![(None, 0); keys.len()];
-    let mut start_above = 0;
+    let (mut start_above, mut run_above) = (0, None);
     for row in rows {
+        let is_in_run = std::mem::replace(&mut run_above, table.run_of(row)).is_some_and(|it| Some(it) == run_above);
         json.extend_from_slice(if row == 0 { b"\n    {" } else { b",\n    {" });
         let mut same = start_above..start_above;
         start_above = json.len();
         for (index, (column, (last, len))) in table.columns().iter().zip(&mut above).enumerate() {
-            let value = column.get(row);
-            if last.as_ref() == Some(&value) {
+            let value = (!(is_in_run && column.is_of_run)).then(|| column.get(row));
+            let Some(value) = value.filter(|value| last.as_ref() != Some(value)) else {
                 same.end += *len;
                 continue;
-            }
+            };
             let after = same.end + *len;
             json.extend_from_within(std::mem::replace(&mut same, after..after));
             let start = json.len();

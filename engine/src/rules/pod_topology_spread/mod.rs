@@ -38,9 +38,16 @@ pub struct PodTopologySpread {
     latest: (Arc<PodTemplate>, bool, SmallVec<[usize; 4]>),
 }
 
+/// Why a node fails a hard constraint.
+enum Broken {
+    Label,
+    Skew,
+}
+
 impl Rule for PodTopologySpread {
     const ENABLED: Enabled = Enabled::By(Plugin::PodTopologySpread);
     const SCOPE: Scope = Scope::Topology;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         let &Incoming { snapshot, profile, pod, .. } = incoming;
@@ -85,21 +92,21 @@ impl Rule for PodTopologySpread {
         self.hard > 0
     }
 
-    #[inline(always)]
     fn check(&self, node: &NodeInfo) -> Verdict {
-        for constraint in &self.constraints[..self.hard] {
-            let Some(count) = constraint.counts.at(node.view, node.row) else {
-                let reason = literal!("node(s) didn't match pod topology spread constraints (missing required label)");
-                return Err(Refusal::unresolvable(reason));
-            };
-            let difference = if node.is_as_it_stands() { 0 } else { self.difference(constraint, node) };
-            let skew =
-                count + difference + i64::from(constraint.selects_self) - constraint.global_minimum(count, difference);
-            if skew > constraint.spec.max_skew.into() {
-                return Err(Refusal::unschedulable(literal!("node(s) didn't match pod topology spread constraints")));
+        match self.broken(node) {
+            None => Ok(()),
+            Some(Broken::Label) => Err(Refusal::unresolvable(literal!(
+                "node(s) didn't match pod topology spread constraints (missing required label)"
+            ))),
+            Some(Broken::Skew) => {
+                Err(Refusal::unschedulable(literal!("node(s) didn't match pod topology spread constraints")))
             }
         }
-        Ok(())
+    }
+
+    #[inline(always)]
+    fn passes(&self, node: &NodeInfo) -> bool {
+        self.broken(node).is_none()
     }
 
     fn scores(&self) -> bool {
@@ -122,8 +129,8 @@ impl Rule for PodTopologySpread {
     #[inline(always)]
     fn score(&self, node: &NodeInfo) -> i64 {
         let mut sum = 0.0;
-        for (constraint, (_, weight)) in self.soft().iter().zip(&self.weights) {
-            match constraint.counts.at(node.view, node.row) {
+        for ((constraint, (_, weight)), at) in self.soft().iter().zip(&self.weights).zip(self.hard..) {
+            match constraint.counts.at(node, at) {
                 Some(count) => sum += count as f64 * weight + f64::from(constraint.spec.max_skew - 1),
                 None if self.requires_all_keys => return IGNORED,
                 None => {}
@@ -192,6 +199,20 @@ impl PodTopologySpread {
     #[inline]
     fn soft(&self) -> &[Constraint] {
         &self.constraints[self.hard..]
+    }
+
+    #[inline(always)]
+    fn broken(&self, node: &NodeInfo) -> Option<Broken> {
+        for (at, constraint) in self.constraints[..self.hard].iter().enumerate() {
+            let Some(count) = constraint.counts.at(node, at) else { return Some(Broken::Label) };
+            let difference = if node.is_as_it_stands() { 0 } else { self.difference(constraint, node) };
+            let skew =
+                count + difference + i64::from(constraint.selects_self) - constraint.global_minimum(count, difference);
+            if skew > constraint.spec.max_skew.into() {
+                return Some(Broken::Skew);
+            }
+        }
+        None
     }
 
     /// What the pods that would leave a node or come to it do to the count of its domain.

@@ -173,20 +173,16 @@ impl<T: Copy> Queue<T> {
         }
         self.catch_up(placer);
         let (first, mut arrivals) = (self.tickets, std::mem::take(&mut self.arrivals));
-        arrivals.retain_mut(|it| is_pending(placer, it.pod, it.sequence) && self.join_gang(placer.pod(it.pod), it));
+        let order = self.line_up(placer, &mut arrivals);
         self.tickets += arrivals.len() as u64;
-        let mut order =
-            Vec::from_iter(arrivals.iter().zip(0_u32..).map(|(it, at)| (Reverse(placer.pod(it.pod).priority()), at)));
-        order.sort_by_key(|(priority, _)| *priority);
-        if order.len() > 1 {
-            placer.prefetch(order.iter().map(|(_, at)| arrivals[*at as usize].pod));
-        }
 
         let mut round =
             Round { placed: Vec::new(), left: Vec::new(), victims: Vec::new(), explanation: None, attempts: 0 };
-        let (mut done, mut at, mut retried) = (0, START, Vec::new());
-        for step in 1.. {
-            if step % 1024 == 0 {
+        let (mut done, mut at, mut retried, mut steps) = (0, START, Vec::new(), 0);
+        loop {
+            steps += 1;
+            if steps >= 1024 {
+                steps = 0;
                 placer.runtime.progress("placing", done, order.len())?;
             }
             let arrival = order.get(done).map(|(priority, index)| (*priority, first + u64::from(*index)));
@@ -196,8 +192,14 @@ impl<T: Copy> Queue<T> {
                 retried.extend(is_placed.then_some((position.1, entry)));
                 at = (position.0, position.1 + 1);
             } else if let Some(position) = arrival {
-                self.take_turn(placer, queueing, &mut round, arrivals[order[done].1 as usize], position);
-                (done, at) = (done + 1, (position.0, position.1 + 1));
+                let entry = arrivals[order[done].1 as usize];
+                let is_placed = self.take_turn(placer, queueing, &mut round, entry, position);
+                // No pod that waits can have its turn between arrivals of one priority.
+                let next = order[done + 1..].iter().map(|(_, index)| &arrivals[*index as usize]);
+                let next = next.map_while(|it| (it.after.is_none() && queueing.watch != Some(it.pod)).then_some(it.pod));
+                let more = if is_placed { placer.place_replicas(entry.pod, next) } else { 0 };
+                (round.attempts, steps, done) = (round.attempts + more, steps + more, done + 1 + more);
+                at = (position.0, first + u64::from(order[done - 1].1) + 1);
             } else if self.active.is_empty() && !self.unschedulable.has_work() {
                 break;
             } else {
@@ -216,6 +218,29 @@ impl<T: Copy> Queue<T> {
         }
         arrivals.splice(..0, retried.into_iter().map(|(_, entry)| entry));
         Ok(Round { placed: arrivals, ..round })
+    }
+
+    /// Drops the arrivals that are no longer pending, and returns the priority and index of the others in turn.
+    fn line_up(&mut self, placer: &mut Placer, arrivals: &mut Vec<Entry<T>>) -> Vec<(Reverse<i32>, u32)> {
+        let (mut order, mut unlike, mut last) = (Vec::with_capacity(arrivals.len()), Vec::new(), None);
+        arrivals.retain_mut(|entry| {
+            if !is_pending(placer, entry.pod, entry.sequence) {
+                return false;
+            }
+            let pod = placer.pod(entry.pod);
+            self.join_gang(pod, entry);
+            order.push((Reverse(pod.priority()), order.len() as u32));
+            if last.replace(std::ptr::from_ref(pod.rules())) != last {
+                unlike.push((Reverse(pod.priority()), entry.pod));
+            }
+            true
+        });
+        order.sort_by_key(|(priority, _)| *priority);
+        if unlike.len() > 1 {
+            unlike.sort_by_key(|(priority, _)| *priority);
+            placer.prefetch(unlike.into_iter().map(|(_, pod)| pod));
+        }
+        order
     }
 
     /// Gives its turn to the first pod between `at` and `limit` that has had one before, and says if it was placed.
@@ -297,14 +322,13 @@ impl<T: Copy> Queue<T> {
         false
     }
 
-    /// Always true. Only a gang scheduler's own members wait for a StatefulSet's order.
+    /// Only a gang scheduler's own members wait for a StatefulSet's order.
     #[inline]
-    fn join_gang(&mut self, pod: &Pod, entry: &mut Entry<T>) -> bool {
+    fn join_gang(&mut self, pod: &Pod, entry: &mut Entry<T>) {
         if let Some(membership) = &pod.rules().gang {
             entry.after = entry.after.filter(|_| membership.pod_group.is_some());
             self.gangs.join(Key::new(pod.namespace(), &membership.gang), *entry);
         }
-        true
     }
 
     #[cold]

@@ -52,7 +52,8 @@ fn check_sweep(view: View, rules: &States) {
     scores.sweep(view, rules, &mut rows);
     for row in view.table.present().iter() {
         let bound = scores.bounds.get(row).map_or(i64::MAX, |bound| i64::from(*bound));
-        let exact = scores.judge(view, rules, row);
+        let exact = scores.judge(view, rules, row, None);
+        assert_eq!(rules.pass(&NodeInfo::new(view, row)), exact.is_some(), "{:?}", view.table.node(row));
         assert_eq!(rows.has(row), exact.is_some(), "{:?}", view.table.node(row));
         assert!(exact.is_none_or(|exact| exact == score_by_rules(view, rules, row)), "{:?}", view.table.node(row));
         assert!(exact.is_none_or(|exact| exact <= bound.min(scores.highest)), "{exact:?} is above {bound}");
