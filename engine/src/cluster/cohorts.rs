@@ -9,7 +9,7 @@ use super::shared::{NameIndex, Slab, hash_of};
 use super::{NodeId, PodId};
 use crate::model::{PodTemplate, Selector};
 
-/// Pods alike in namespace, labels, owner, pod affinity terms, and whether they are terminating.
+/// Pods alike in namespace, labels, owner, priority, pod affinity terms, and whether they are terminating.
 #[derive(Clone)]
 pub struct Cohort {
     /// One member's template. Only the parts named above hold for the others.
@@ -34,6 +34,7 @@ impl Cohort {
                 || (own.labels == template.labels
                     && own.namespace == template.namespace
                     && own.owner == template.owner
+                    && own.priority() == template.priority()
                     && same_terms()))
     }
 }

@@ -248,8 +248,10 @@ impl Draft {
     #[inline]
     pub fn admit_pod(&mut self, id: PodId, template: Arc<PodTemplate>) {
         let admit = |pod: &mut Pod| (pod.template, pod.status.exists) = (template.clone(), true);
-        // Admission leaves names, labels, owners and volumes alone, so only pod terms can change what is indexed.
-        if self.marks.is_empty() && template.spec.rules.pod_terms().next().is_none() {
+        // Admission leaves names, labels, owners and volumes alone, so only these can change what is indexed.
+        let is_alike =
+            template.spec.rules.pod_terms().next().is_none() && template.priority() == self.pod(id).priority();
+        if self.marks.is_empty() && is_alike {
             self.snapshot.pods.edit(id, admit);
             self.journal.note(|| Change::Pending(id));
         } else {
@@ -309,7 +311,8 @@ impl Draft {
     pub fn bind_replicas(&mut self, bindings: &[(PodId, NodeId)]) {
         let Some(template) = bindings.first().map(|(id, _)| self.pod(*id).template.clone()) else { return };
         let Snapshot { pods, nodes, kubernetes, .. } = &mut self.snapshot;
-        let (demand, volumes) = (self.last_demand.of(&template.spec, &kubernetes.switches), template.spec.outside_volumes());
+        let (demand, volumes) =
+            (self.last_demand.of(&template.spec, &kubernetes.switches), template.spec.outside_volumes());
         // Counting a reference waits for every earlier read, so all that will miss the cache is read before any is.
         for (id, node) in bindings {
             nodes.admit(*node, *id, demand, volumes);

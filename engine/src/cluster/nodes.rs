@@ -117,7 +117,7 @@ impl Nodes {
         old
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admit(&mut self, id: NodeId, pod: PodId, demand: &Demand, volumes: usize) {
         let slot = &mut self.slots[id.0];
         match slot.highest_pod > pod {

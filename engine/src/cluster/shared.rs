@@ -94,14 +94,14 @@ impl<T: Clone> std::ops::Index<u32> for Slab<T> {
 }
 
 impl<T: Clone> std::ops::IndexMut<u32> for Slab<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, id: u32) -> &mut T {
         self.place(id).as_mut().expect("the id is in use")
     }
 }
 
 /// `Arc::make_mut` with the copy out of line, which keeps a chunk-sized frame off the callers' stacks.
-#[inline]
+#[inline(always)]
 pub fn unshared<T: Clone>(shared: &mut Arc<T>) -> &mut T {
     #[cold]
     #[inline(never)]

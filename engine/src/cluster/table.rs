@@ -8,7 +8,7 @@ use triomphe::Arc as Shared;
 
 use super::columns::ResourceColumns;
 use super::device_rows::DeviceRows;
-use super::journal::{Change, NodeChange};
+use super::journal::{Change, Move, NodeChange};
 use super::labels::{LabelIndex, TopologyId};
 use super::shared::unshared;
 use super::{NodeId, Snapshot, Topology, Usage};
@@ -76,7 +76,7 @@ impl NodeTable {
     #[inline]
     pub fn follow(&mut self, snapshot: &Snapshot, change: &Change) -> bool {
         match change {
-            Change::Moved(moved) => self.moved.push(self.row_stamped(moved.node, moved.stamp) as u32),
+            Change::Moved(moved) => _ = self.follow_move(moved),
             Change::Node(change) => return self.follow_node(change),
             Change::Object(_) => {
                 let attached = change.object::<VolumeAttachment>().map(|attachment| &attachment.node);
@@ -88,6 +88,14 @@ impl NodeTable {
             Change::Pending(_) | Change::Ready(_) | Change::Unnominated(_) => {}
         }
         true
+    }
+
+    /// Returns its row.
+    #[inline(always)]
+    pub fn follow_move(&mut self, moved: &Move) -> usize {
+        let row = self.row_stamped(moved.node, moved.stamp);
+        self.moved.push(row as u32);
+        row
     }
 
     fn follow_node(&mut self, NodeChange { id, stamp, before, after }: &NodeChange) -> bool {

@@ -142,11 +142,6 @@ impl Topology {
         self.domain_count() == self.members.len()
     }
 
-    #[inline]
-    pub fn has_unlabelled(&self) -> bool {
-        self.members.len() < self.domain_of.len()
-    }
-
     pub fn labelled(&self) -> &Bits {
         &self.labelled
     }

@@ -240,8 +240,7 @@ impl Control {
     fn replace_orphan(&mut self, pod: Pod) -> Result<()> {
         let stem = pod.owner().map_or(&*pod.name, |owner| &owner.name);
         let mut numbered = (0_u32..).map(|number| compact_str::format_compact!("{stem}-{number}"));
-        let fresh =
-            (!is_stateful(&pod)).then(|| numbered.find(|name| self.is_unused(pod.namespace(), name)));
+        let fresh = (!is_stateful(&pod)).then(|| numbered.find(|name| self.is_unused(pod.namespace(), name)));
         let refused = self.create_copy(fresh.flatten().unwrap_or(pod.name.clone()), pod.template)?;
         self.work.refused.extend(refused);
         Ok(())

@@ -213,7 +213,8 @@ impl ApiServer {
 
     /// Queues a copy of an admitted pod under as many of the free `names` as the quotas allow, and keeps the others.
     pub(super) fn create_alike(&mut self, like: &Pod, names: &mut NumberedNames) -> Result<()> {
-        let (all, charge) = (names.numbers.clone(), |_: &u32| self.admission.charge(&self.placer, &like.template).is_ok());
+        let (all, charge) =
+            (names.numbers.clone(), |_: &u32| self.admission.charge(&self.placer, &like.template).is_ok());
         names.truncate(all.clone().take_while(charge).count());
         let add = |pod, sequence| {
             self.session.queue.add(Entry { pod, sequence, after: None, note: Origin::New });

@@ -54,7 +54,7 @@ impl Pod {
     }
 
     pub fn priority(&self) -> i32 {
-        self.rules().priority.unwrap_or(0)
+        self.template.priority()
     }
 
     /// `namespace/name`.
@@ -158,6 +158,11 @@ pub struct PodTemplate {
 }
 
 impl PodTemplate {
+    #[inline]
+    pub fn priority(&self) -> i32 {
+        self.spec.rules.priority.unwrap_or(0)
+    }
+
     pub fn in_gang(&self, membership: Membership) -> Self {
         let mut template = Self { labels: membership.label(&self.labels), ..self.clone() };
         template.spec.rules_mut().gang = Some(Arc::new(membership));

@@ -24,7 +24,27 @@ pub struct Request {
 }
 
 impl Request {
+    #[inline]
     pub fn of(spec: &PodSpec) -> Self {
+        Self::of_plain(spec).unwrap_or_else(|| Self::of_any(spec))
+    }
+
+    /// Most pods have only regular containers, which ask for cpu and memory and nothing else.
+    fn of_plain(spec: &PodSpec) -> Option<Self> {
+        (spec.rules.pod_requests.is_empty() && spec.rules.overhead.is_empty()).then_some(())?;
+        let mut each = spec.containers.iter().map(|container| {
+            let mut requests = container.held_requests().iter();
+            let [(first, cpu), (second, memory)] = [requests.next()?, requests.next()?];
+            let is_plain = first.as_str() == "cpu" && second.as_str() == "memory" && requests.next().is_none();
+            (is_plain && container.role == ContainerRole::Regular).then_some([cpu, memory])
+        });
+        let first = each.next()??;
+        let [cpu, memory] = each.try_fold(first, |sum, more| more.map(|more| [sum[0] + more[0], sum[1] + more[1]]))?;
+        let (cpu, memory) = (amount_of("cpu", cpu), amount_of("memory", memory));
+        Some(Self { cpu, memory, others: SmallVec::new(), non_zero: [cpu, memory] })
+    }
+
+    fn of_any(spec: &PodSpec) -> Self {
         let amount = |name: &str| spec.effective_request(name).map_or(0, |quantity| amount_of(name, quantity));
         let mut others = SmallVec::<[(Text, i64); 1]>::new();
         for name in spec.requested_names().filter(|name| !matches!(name.as_str(), "cpu" | "memory")) {

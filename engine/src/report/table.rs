@@ -82,7 +82,11 @@ impl Table {
         if let Some((name, cells)) = columns.iter().find(|(_, cells)| cells.len() != len) {
             return Err(Error::usage(format!("has {} cells, and the first column {len}", cells.len())).in_field(name));
         }
-        Ok(Self { len, columns: columns.into_iter().map(|(name, cells)| Series::holding(name, cells)).collect(), run_of: None })
+        Ok(Self {
+            len,
+            columns: columns.into_iter().map(|(name, cells)| Series::holding(name, cells)).collect(),
+            run_of: None,
+        })
     }
 
     /// Starts a table with a row for each of `rows`.

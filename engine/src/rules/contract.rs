@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use super::partition::Partition;
-use super::values::{Events, Feasible, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
+use super::values::{Classes, Events, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
 use crate::cluster::{Change, NodeId, Snapshot, View};
 use crate::kernels::{Ask, Bits};
 use crate::model::{Plugin, Pod, Text};
@@ -61,15 +61,15 @@ pub trait Rule: Sized + Send + Sync {
         true
     }
 
-    /// The verdict on one node, as it is or as it would be with other pods.
+    /// The verdict on one node, as it is or as it would be with other pods. A node that passes both with some pods and
+    /// without them must pass with any part of them.
     fn check(&self, _node: &NodeInfo) -> Verdict {
         Ok(())
     }
 
-    /// The same with no reason.
-    #[inline(always)]
-    fn passes(&self, node: &NodeInfo) -> bool {
-        self.check(node).is_ok()
+    /// No pod of a lower priority bears on any verdict, so evicting those cannot help.
+    fn lowest_priority_read(&self) -> i32 {
+        i32::MIN
     }
 
     /// For [`Scope::Cluster`]: the rows whose refusal is an error, which ends a cycle that gets that far with one.
@@ -99,7 +99,7 @@ pub trait Rule: Sized + Send + Sync {
     }
 
     /// Comes before the scores of each cycle, in the scopes that keep none.
-    fn pre_score(&mut self, _view: View, _feasible: &Feasible) {}
+    fn pre_score(&mut self, _view: View, _feasible: &dyn Fn() -> Bits) {}
 
     fn score(&self, _node: &NodeInfo) -> i64 {
         0
@@ -143,6 +143,21 @@ pub trait Rule: Sized + Send + Sync {
     /// [`follow`](Self::follow) names them. The rows of one part must have equal signatures.
     fn signature(&self, _view: View, row: usize, signature: &mut Signature) {
         signature.push(row as i64);
+    }
+
+    /// A bulk form for [`Scope::Topology`]: keeps the classes that pass.
+    #[inline]
+    fn keep_classes(&self, view: View, classes: &impl Classes, kept: &mut Vec<usize>) {
+        kept.retain(|class| self.check(&NodeInfo::new(view, classes.example(*class))).is_ok());
+    }
+
+    /// A bulk form for [`Scope::Topology`]: PreScore, and then the raw score of each class that is `feasible`.
+    #[inline]
+    fn score_classes(&mut self, view: View, classes: &impl Classes, feasible: &[usize], scores: &mut [i64]) {
+        self.pre_score(view, &|| classes.rows(feasible));
+        for (score, class) in scores.iter_mut().zip(feasible) {
+            *score = self.score(&NodeInfo::new(view, classes.example(*class)));
+        }
     }
 
     /// For [`Scope::Topology`]: a number that rises whenever some signature's verdict or raw score may have changed.

@@ -6,7 +6,6 @@ use std::hash::{BuildHasherDefault, Hasher};
 use smallvec::{SmallVec, smallvec};
 
 use super::partition::Partition;
-use super::values::NodeInfo;
 use crate::cluster::{Domain, Topology, TopologyId, View};
 
 pub struct DomainCounts {
@@ -80,13 +79,25 @@ impl DomainCounts {
         self.large.get(domain as usize).or_else(|| self.small.get(&domain)).copied().unwrap_or(0)
     }
 
-    /// `None` for a node without the label. `position` is that of these counts in their rule's signature.
+    /// `None` for a row without the label.
     #[inline(always)]
-    pub fn at(&self, node: &NodeInfo, position: usize) -> Option<i64> {
-        match node.signature.get(position).copied().unwrap_or_else(|| self.signature(node.view, node.row)) {
-            i64::MIN => None,
-            signature => Some(self.large.get(i64::MAX.abs_diff(signature) as usize).copied().unwrap_or(signature)),
+    pub fn at(&self, view: View, row: usize) -> Option<i64> {
+        self.topology(view).domain_of(row).map(|domain| self.get(domain))
+    }
+
+    /// The same from the row's signature.
+    #[inline(always)]
+    pub fn by_signature(&self) -> impl Fn(i64) -> Option<i64> {
+        let large = &self.large[..];
+        move |signature| {
+            (signature != i64::MIN).then(|| *large.get(Self::large_domain(signature)).unwrap_or(&signature))
         }
+    }
+
+    /// The domain that a signature names. If it names none, this is far above any.
+    #[inline(always)]
+    pub fn large_domain(signature: i64) -> usize {
+        usize::try_from(i64::MAX.wrapping_sub(signature) as u64).unwrap_or(usize::MAX)
     }
 
     pub fn total(&self) -> i64 {
@@ -95,7 +106,7 @@ impl DomainCounts {
 
     /// A large domain is known by its number, which holds while its count changes. A small one is known by its
     /// count, so that hosts with equal counts are alike.
-    #[inline]
+    #[inline(always)]
     pub fn signature(&self, view: View, row: usize) -> i64 {
         match self.topology(view).domain_of(row) {
             None => i64::MIN,

@@ -40,6 +40,8 @@ pub struct InterPodAffinity {
     /// What the last template that moved adds to each of `counts`. The next is nearly always the same.
     latest: (Arc<PodTemplate>, Additions),
     generation: u64,
+    /// Of the pods that it has counted for a verdict.
+    lowest_priority: i32,
 }
 
 type Additions = SmallVec<[(usize, i64); 4]>;
@@ -69,6 +71,7 @@ impl Rule for InterPodAffinity {
             counts: Vec::new(),
             latest: (pod.clone(), Additions::new()),
             generation: 0,
+            lowest_priority: i32::MAX,
         };
         for term in rules.pod_affinity.required.iter().filter(|_| profile.filters_by(Plugin::InterPodAffinity)) {
             rule.open(view, Counted::Affinity, &term.topology_key);
@@ -112,7 +115,7 @@ impl Rule for InterPodAffinity {
             self.count_differences(node, &mut differences, &mut repelling);
         }
         for (at, (counted, _, counts)) in self.counts.iter().enumerate() {
-            let count = || counts.at(node, at);
+            let count = || counts.at(node.view, node.row);
             match counted {
                 Counted::Affinity => {
                     let (count, difference) = (count(), differences.get(at).copied().unwrap_or(0));
@@ -142,14 +145,18 @@ impl Rule for InterPodAffinity {
         }
     }
 
+    fn lowest_priority_read(&self) -> i32 {
+        self.lowest_priority
+    }
+
     fn scores(&self) -> bool {
         self.counts.iter().any(|(counted, ..)| *counted == Counted::Weights)
     }
 
     #[inline]
     fn score(&self, node: &NodeInfo) -> i64 {
-        let weights = self.counts.iter().enumerate().filter(|(_, (counted, ..))| *counted == Counted::Weights);
-        weights.fold(0, |sum, (at, (.., counts))| sum + counts.at(node, at).unwrap_or(0))
+        let weights = self.counts.iter().filter(|(counted, ..)| *counted == Counted::Weights);
+        weights.fold(0, |sum, (.., counts)| sum + counts.at(node.view, node.row).unwrap_or(0))
     }
 
     fn normalize(&self, scores: &mut [i64]) {
@@ -249,6 +256,9 @@ impl InterPodAffinity {
     fn additions(&mut self, view: View, other: &PodTemplate) -> Additions {
         let mut found = SmallVec::<[_; 4]>::new();
         self.count(view.snapshot, other, |counted, key, amount| found.push((counted, key.clone(), amount)));
+        if found.iter().any(|(counted, ..)| *counted != Counted::Weights) {
+            self.lowest_priority = self.lowest_priority.min(other.priority());
+        }
         found.into_iter().map(|(counted, key, amount)| (self.open(view, counted, &key), amount)).collect()
     }
 

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use super::contract::{Enabled, Rule, Scope};
 use super::partition::Partition;
-use super::values::{Events, Feasible, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
+use super::values::{Classes, Events, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
 use crate::cluster::{Change, NodeId, Snapshot, View};
 use crate::kernels::{Ask, Bits};
 use crate::model::{Pod, Text};
@@ -148,57 +148,28 @@ macro_rules! forward {
 forward! {
     fn filters(&Self) -> bool;
     fn check(&Self, node: &NodeInfo) -> Verdict;
+    fn lowest_priority_read(&Self) -> i32;
     fn errors(&Self) -> Option<&Bits>;
     fn post_filter(&Self, view: View, is_refused: &dyn Fn(usize) -> bool) -> Option<Reservation>;
     fn node_names<'a>(&'a Self, pod: &'a Pod) -> Option<&'a [Text]>;
     fn scores(&Self) -> bool;
     fn score_error(&Self) -> Option<Text>;
-    fn pre_score(&mut Self, view: View, feasible: &Feasible);
+    fn pre_score(&mut Self, view: View, feasible: &dyn Fn() -> Bits);
     fn score(&Self, node: &NodeInfo) -> i64;
     fn normalize(&Self, scores: &mut [i64]);
     fn partition(&Self, view: View, partition: &mut Partition);
     fn signature(&Self, view: View, row: usize, signature: &mut Signature);
+    fn keep_classes(&Self, view: View, classes: &impl Classes, kept: &mut Vec<usize>);
+    fn score_classes(&mut Self, view: View, classes: &impl Classes, feasible: &[usize], scores: &mut [i64]);
     fn generation(&Self) -> Option<u64>;
     fn each_score(&Self, view: View, rows: &Bits, report: impl FnMut(usize, i64));
     fn sweep(&Self, view: View, weight: i64, rows: &mut Bits, ask: &mut Ask) -> bool;
 }
 
-/// Loops that pick the rule once, and are compiled for each.
 impl State {
     /// False if the rule must be prepared again.
     #[inline]
     pub fn follow(&mut self, view: View, changes: &[Change], changed: &mut Vec<usize>) -> bool {
         with_state!(self, rule => changes.iter().all(|change| rule.follow(view, change, changed)))
-    }
-
-    /// Keeps the items whose nodes pass.
-    #[inline]
-    pub fn retain_passing<'a>(&self, items: &mut Vec<usize>, node_of: impl Fn(usize) -> NodeInfo<'a>) {
-        with_state!(self, rule => {
-            let mut kept = 0;
-            for at in 0..items.len() {
-                items[kept] = items[at];
-                kept += usize::from(rule.passes(&node_of(items[at])));
-            }
-            items.truncate(kept);
-        })
-    }
-
-    /// PreScore, and then the normalised score of the node at each position.
-    #[inline]
-    pub fn score_all<'a>(
-        &mut self,
-        view: View,
-        feasible: &Feasible,
-        node_at: impl Fn(usize) -> NodeInfo<'a>,
-        scores: &mut [i64],
-    ) {
-        with_state!(self, rule => {
-            rule.pre_score(view, feasible);
-            for (at, score) in scores.iter_mut().enumerate() {
-                *score = rule.score(&node_at(at));
-            }
-            rule.normalize(scores);
-        })
     }
 }

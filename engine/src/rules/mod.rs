@@ -31,4 +31,4 @@ pub use contract::{Enabled, Rule, Scope};
 pub use list::{RuleId, State, free, pre_enqueue, reserve};
 pub use partition::{Part, Partition};
 pub use pod_topology_spread::{Balance, PodTopologySpread};
-pub use values::{Events, Feasible, Footprint, Incoming, NodeInfo, Refusal, Reservation, Signature, Verdict};
+pub use values::{Classes, Events, Footprint, Incoming, NodeInfo, Refusal, Reservation, Signature, Verdict};

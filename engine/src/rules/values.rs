@@ -38,14 +38,12 @@ pub struct NodeInfo<'a> {
     pub usage: Option<&'a Usage>,
     pub removed: &'a [PodId],
     pub added: &'a [PodId],
-    /// The row's signature under the rule that is asked, if that is at hand. It spares looking its counts up.
-    pub signature: &'a [i64],
 }
 
 impl<'a> NodeInfo<'a> {
     #[inline]
     pub fn new(view: View<'a>, row: usize) -> Self {
-        Self { view, row, usage: None, removed: &[], added: &[], signature: &[] }
+        Self { view, row, usage: None, removed: &[], added: &[] }
     }
 
     #[inline]
@@ -107,13 +105,15 @@ impl Refusal {
     }
 }
 
-pub type Signature = SmallVec<[i64; 4]>;
+pub type Signature = Vec<i64>;
 
-/// The nodes that have passed every filter.
-pub struct Feasible<'a> {
-    /// One row of each signature, and how many rows it stands for.
-    pub examples: &'a [(usize, usize)],
-    pub rows: &'a dyn Fn() -> Bits,
+/// Some sets of rows, numbered from 0, in each of which all rows have one signature.
+pub trait Classes {
+    fn example(&self, class: usize) -> usize;
+    fn size(&self, class: usize) -> usize;
+    /// One number of the signature that the asking rule gave.
+    fn signature(&self, class: usize, position: usize) -> i64;
+    fn rows(&self, classes: &[usize]) -> Bits;
 }
 
 /// The changes that a pod which fits nowhere waits for.

@@ -79,7 +79,8 @@ impl<'a, I: Iterator<Item = PodId>> Batch<'a, I> {
     #[inline]
     pub fn go_on(&mut self, view: View) -> Option<&Change> {
         (self.scratch.rows.len() < MOST).then_some(())?;
-        self.pod = self.rest.next().filter(|id| view.snapshot.get_pod(*id).is_some_and(|it| is_replica(it, self.like)))?;
+        self.pod =
+            self.rest.next().filter(|id| view.snapshot.get_pod(*id).is_some_and(|it| is_replica(it, self.like)))?;
         Some(&self.moved)
     }
 

@@ -49,15 +49,19 @@ impl Caches {
         let table = unshared(table);
         let labels = table.label_version();
         for change in changes {
+            if let Change::Moved(moved) = change {
+                let row = table.follow_move(moved);
+                self.tenants.forget(row);
+                self.rankings.note_changed(row);
+                continue;
+            }
             if !table.follow(draft, change) || change.reconfigures() {
                 return self.restart(draft);
             }
             if let Some(row) = table.row_changed(change) {
                 self.tenants.forget(row);
                 self.rankings.note_changed(row);
-                if matches!(change, Change::Node(_)) {
-                    self.eligible.note_changed(row);
-                }
+                self.eligible.note_changed(row);
             } else if let Some(budget) = change.object::<Budget>() {
                 for row in self.tenants.under(draft, budget).into_iter().filter_map(|node| table.row_of(node)) {
                     self.tenants.forget(row);

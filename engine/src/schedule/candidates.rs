@@ -12,7 +12,7 @@ use super::framework::States;
 use super::usage_scores::{Unwritten, UsageScores};
 use crate::cluster::{NodeId, View};
 use crate::kernels::{Bits, ones};
-use crate::rules::{Feasible, NodeInfo, Partition, Signature};
+use crate::rules::{Classes, Partition, Signature};
 
 /// The rules whose answers are kept, by scope.
 pub struct Rules<'a> {
@@ -31,11 +31,13 @@ pub struct Candidates {
     /// Those that have a set come first.
     classes: Vec<Class>,
     with_sets: usize,
+    /// That of each class in turn: its tier among the eligible nodes, and then what each rule of topology gives.
+    signatures: Vec<i64>,
     /// Filled once there are too many classes to search one by one.
     by_signature: HashMap<Signature, usize>,
-    /// The classes that passed the last `filter`, the example and size of each, and what each adds to its rows' scores.
+    indexed: usize,
+    /// The classes that passed the last `filter`, and what each adds to its rows' scores.
     contenders: Vec<usize>,
-    examples: Vec<(usize, usize)>,
     shared: Vec<i64>,
     /// The filters' generation when the contenders were found, unless a class has since emptied or filled.
     filtered_at: Option<u64>,
@@ -60,7 +62,8 @@ impl Candidates {
         self.listing.clear();
         self.by_signature.clear();
         self.classes.clear();
-        (self.with_sets, self.filtered_at, self.tier_scores.0) = (0, None, 0);
+        self.signatures.clear();
+        (self.with_sets, self.indexed, self.filtered_at, self.tier_scores.0) = (0, 0, None, 0);
         self.starts.resize(rules.topology.prepared.len(), 0);
 
         let mut partition = Partition::new(rows);
@@ -74,7 +77,7 @@ impl Candidates {
             let row = part.example;
             self.sign(rules, row);
             if let Some(set) = part.rows {
-                self.classes.push(Class::new(view, self.with_sets, self.signature.clone(), row, set));
+                self.add_class(view, row, set);
                 self.with_sets += 1;
             } else {
                 let (score, class) = (self.scores.settle(view, rules.usage, row), self.class_of(view));
@@ -110,7 +113,7 @@ impl Candidates {
         let score = is_open.then(|| self.scores.judge(rules.view, rules.usage, row, unwritten)).flatten();
         let class = score.map(|_| {
             self.sign(rules, row);
-            held.filter(|held| are_equal(&self.classes[*held].signature, &self.signature))
+            held.filter(|held| are_equal(self.signature_of(*held), &self.signature))
                 .unwrap_or_else(|| self.class_of(rules.view))
         });
         if held != class {
@@ -132,23 +135,29 @@ impl Candidates {
         in_set.or_else(|| self.listing.get(&(row as u32)).map(|(class, _)| *class as usize))
     }
 
+    #[inline(always)]
+    fn signature_of(&self, class: usize) -> &[i64] {
+        &self.signatures[class * self.signature.len()..][..self.signature.len()]
+    }
+
     /// That of the last signature.
     fn class_of(&mut self, view: View) -> usize {
         const FEW: usize = 24;
-        let signature = &self.signature;
+        let (signature, mut known) = (&self.signature, self.signatures.chunks_exact(self.signature.len()));
         let found = if self.classes.len() <= FEW {
-            self.classes.iter().position(|class| are_equal(&class.signature, signature))
+            known.position(|held| are_equal(held, signature))
         } else {
-            if self.by_signature.is_empty() {
-                self.by_signature
-                    .extend(self.classes.iter().enumerate().map(|(id, class)| (class.signature.clone(), id)));
-            }
-            Some(*self.by_signature.entry(signature.clone()).or_insert(self.classes.len()))
+            self.by_signature.extend(known.enumerate().skip(self.indexed).map(|(id, held)| (held.to_vec(), id)));
+            self.indexed = self.classes.len();
+            self.by_signature.get(signature).copied()
         };
-        found.filter(|id| *id < self.classes.len()).unwrap_or_else(|| {
-            self.classes.push(Class::new(view, self.classes.len(), self.signature.clone(), 0, Bits::default()));
-            self.classes.len() - 1
-        })
+        found.unwrap_or_else(|| self.add_class(view, 0, Bits::default()))
+    }
+
+    fn add_class(&mut self, view: View, example: usize, set: Bits) -> usize {
+        self.signatures.extend_from_slice(&self.signature);
+        self.classes.push(Class::new(view, self.classes.len(), example, set));
+        self.classes.len() - 1
     }
 
     /// Whether so many classes have emptied that starting again would be faster than stepping over them.
@@ -161,66 +170,94 @@ impl Candidates {
 
 /// Decisions.
 impl Candidates {
-    /// Applies the filters that count other pods, and returns the number of feasible rows.
+    /// Applies the filters that count other pods.
     #[inline]
-    pub fn filter(&mut self, rules: &Rules) -> usize {
-        let Self { classes, contenders, starts, .. } = self;
+    pub fn filter(&mut self, rules: &Rules) {
         let generation = rules.topology.filters().try_fold(0, |sum, it| Some(sum + it.state.generation()?));
-        if std::mem::replace(&mut self.filtered_at, generation).is_none_or(|last| Some(last) != generation) {
-            contenders.clear();
-            contenders.extend((0..classes.len()).filter(|id| classes[*id].size > 0));
-            for (it, start) in rules.topology.prepared.iter().zip(&*starts).filter(|(it, _)| it.filters) {
-                it.state.retain_passing(contenders, |id| example_of(rules.view, &classes[id], *start));
-            }
-            self.scored_at = None;
+        if std::mem::replace(&mut self.filtered_at, generation).is_some_and(|last| Some(last) == generation) {
+            return;
         }
-        contenders.iter().map(|id| classes[*id].size).sum()
+        let mut contenders = std::mem::take(&mut self.contenders);
+        contenders.clear();
+        contenders.extend(0..self.classes.len());
+        if self.classes.iter().any(|class| class.size == 0) {
+            contenders.retain(|id| self.classes[*id].size > 0);
+        }
+        for (at, it) in rules.topology.prepared.iter().enumerate().filter(|(_, it)| it.filters) {
+            it.state.keep_classes(rules.view, &self.seen_from(rules.view, self.starts[at]), &mut contenders);
+        }
+        (self.contenders, self.scored_at) = (contenders, None);
     }
 
     /// The rows that the last `filter` left.
     pub fn feasible(&self, view: View) -> Bits {
-        marked(view, &self.classes, &self.contenders, &self.listing)
+        self.seen_from(view, 0).rows(&self.contenders)
+    }
+
+    #[inline]
+    pub fn feasible_count(&self) -> usize {
+        self.contenders.iter().map(|id| self.classes[*id].size).sum()
+    }
+
+    #[inline(always)]
+    fn seen_from<'a>(&'a self, view: View<'a>, start: usize) -> RuleView<'a> {
+        let (signatures, width) = (self.signatures.get(start..).unwrap_or_default(), self.signature.len());
+        RuleView { view, classes: &self.classes, listing: &self.listing, signatures, width }
     }
 
     /// Works out the normalised scores, which all the rows of a class share.
     #[inline]
-    fn score_classes(&mut self, Rules { view, eligible, topology, .. }: &mut Rules) {
-        let generation = topology.scorers().filter_map(|it| it.state.generation()).sum();
-        let is_changed = self.scored_at.replace(generation) != Some(generation);
-        if is_changed {
-            self.score_tiers(eligible);
-        }
-        let Self { classes, contenders, examples, listing, shared, steady, raw, starts, .. } = self;
-        examples.clear();
-        examples.extend(contenders.iter().map(|id| (classes[*id].example, classes[*id].size)));
-        raw.resize(contenders.len(), 0);
-        let feasible = Feasible { examples, rows: &|| marked(*view, classes, contenders, listing) };
-        let mut add_topology = |is_steady: bool, sums: &mut [i64]| {
-            for (it, start) in topology.prepared.iter_mut().zip(&*starts) {
-                if it.scores && it.state.generation().is_some() == is_steady {
-                    it.state.score_all(*view, &feasible, |at| example_of(*view, &classes[contenders[at]], *start), raw);
-                    sums.iter_mut().zip(&*raw).for_each(|(sum, score)| *sum += it.step.weight * score);
-                }
+    fn score_classes(&mut self, rules: &mut Rules) {
+        let (generation, is_steady) = rules.topology.scorers().fold((0, true), |(sum, is_steady), it| {
+            it.state.generation().map_or((sum, false), |generation| (sum + generation, is_steady))
+        });
+        if self.scored_at.replace(generation) != Some(generation) {
+            self.score_tiers(rules.eligible);
+            self.add_topology(rules, true);
+            if is_steady {
+                return;
             }
-        };
-        if is_changed {
-            add_topology(true, steady);
+            self.steady.clone_from(&self.shared);
+        } else if is_steady {
+            return;
+        } else {
+            self.shared.copy_from_slice(&self.steady);
         }
-        shared.clone_from(steady);
-        add_topology(false, shared);
+        self.add_topology(rules, false);
     }
 
-    /// Starts `steady` with the scores of the rules that read only the node.
+    /// Starts `shared` with the scores of the rules that read only the node.
     #[inline]
     fn score_tiers(&mut self, eligible: &EligibleNodes) {
-        let tiers = self.contenders.iter().map(|id| self.classes[*id].signature[0] as usize);
+        let (signatures, width) = (&self.signatures[..], self.signature.len());
+        self.shared.clear();
+        self.shared.extend(self.contenders.iter().map(|id| signatures[id * width]));
         let (known, scores) = &mut self.tier_scores;
-        let contending = tiers.clone().fold(0, |mask, tier| mask | 1 << tier.min(63));
+        let contending = self.shared.iter().fold(0, |mask, tier| mask | 1 << tier.min(&63));
         if std::mem::replace(known, contending) != contending || contending >> 63 == 1 {
-            eligible.score_tiers(tiers.clone(), scores);
+            eligible.score_tiers(self.shared.iter().map(|tier| *tier as usize), scores);
         }
-        self.steady.clear();
-        self.steady.extend(tiers.map(|tier| scores[tier]));
+        self.shared.iter_mut().for_each(|tier| *tier = scores[*tier as usize]);
+    }
+
+    /// Adds to `shared` the scores of the rules that have a generation, or of those that have none.
+    #[inline(always)]
+    fn add_topology(&mut self, rules: &mut Rules, is_steady: bool) {
+        for (at, it) in rules.topology.prepared.iter_mut().enumerate() {
+            if it.scores && it.state.generation().is_some() == is_steady {
+                let mut raw = std::mem::take(&mut self.raw);
+                raw.resize(self.contenders.len(), 0);
+                it.state.score_classes(
+                    rules.view,
+                    &self.seen_from(rules.view, self.starts[at]),
+                    &self.contenders,
+                    &mut raw,
+                );
+                it.state.normalize(&mut raw);
+                self.shared.iter_mut().zip(&raw).for_each(|(sum, score)| *sum += it.step.weight * score);
+                self.raw = raw;
+            }
+        }
     }
 
     /// Of the rows that the last `filter` left, the first by name with the highest total.
@@ -230,20 +267,23 @@ impl Candidates {
             // What all rows share cannot change the choice.
             self.shared.clear();
             self.shared.push(0);
+            self.scored_at = None;
         } else {
             self.score_classes(rules);
         }
-        let (highest, mut best) = (self.scores.highest, None::<Scored>);
+        let highest = self.scores.highest;
         let mut scorer =
             Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
-        // The classes that share the most go first, so that the others can mostly be passed over.
-        let most = self.shared.iter().copied().max()?;
-        for (id, _) in self.contenders.iter().zip(&self.shared).filter(|(_, shared)| **shared == most) {
-            best = best.max(Some(self.classes[*id].best(&mut scorer).plus(most)));
-        }
-        let mut best = best?;
+        // A class that shares the most goes first, so that the others can mostly be passed over.
+        let (mut first, mut most) = (*self.contenders.first()?, self.shared[0]);
         for (id, shared) in self.contenders.iter().zip(&self.shared) {
-            if *shared < most && shared + highest >= best.score {
+            if *shared > most {
+                (first, most) = (*id, *shared);
+            }
+        }
+        let mut best = self.classes[first].best(&mut scorer).plus(most);
+        for (id, shared) in self.contenders.iter().zip(&self.shared) {
+            if shared + highest >= best.score {
                 best = best.max(self.classes[*id].best(&mut scorer).plus(*shared));
             }
         }
@@ -299,15 +339,36 @@ impl Candidates {
     }
 }
 
-#[inline(always)]
-fn example_of<'a>(view: View<'a>, class: &'a Class, start: usize) -> NodeInfo<'a> {
-    NodeInfo { signature: &class.signature[start..], ..NodeInfo::new(view, class.example) }
+/// The classes, with the signatures from where one rule's part of them starts.
+struct RuleView<'a> {
+    view: View<'a>,
+    classes: &'a [Class],
+    listing: &'a Listing,
+    signatures: &'a [i64],
+    width: usize,
 }
 
-fn marked(view: View, classes: &[Class], contenders: &[usize], listing: &Listing) -> Bits {
-    let mut rows = view.no_rows();
-    contenders.iter().for_each(|id| classes[*id].mark(listing, &mut rows));
-    rows
+impl Classes for RuleView<'_> {
+    #[inline(always)]
+    fn example(&self, class: usize) -> usize {
+        self.classes[class].example
+    }
+
+    #[inline(always)]
+    fn size(&self, class: usize) -> usize {
+        self.classes[class].size
+    }
+
+    #[inline(always)]
+    fn signature(&self, class: usize, position: usize) -> i64 {
+        self.signatures[class * self.width + position]
+    }
+
+    fn rows(&self, classes: &[usize]) -> Bits {
+        let mut rows = self.view.no_rows();
+        classes.iter().for_each(|id| self.classes[*id].mark(self.listing, &mut rows));
+        rows
+    }
 }
 
 /// They are too short for `memcmp` to pay, and differ most often at the end.

@@ -9,7 +9,6 @@ use super::framework::States;
 use super::usage_scores::UsageScores;
 use crate::cluster::View;
 use crate::kernels::{self, BLOCK, Bits};
-use crate::rules::Signature;
 
 /// The class and usage score of each row that is in a heap.
 pub type Listing = HashMap<u32, (u32, i64)>;
@@ -50,8 +49,6 @@ impl Scored {
 }
 
 pub struct Class {
-    /// The tier among the eligible nodes, and then the signature of each rule that counts other pods.
-    pub signature: Signature,
     pub size: usize,
     /// One of its rows, if it has any. Rules are asked about this one.
     pub example: usize,
@@ -63,6 +60,8 @@ pub struct Class {
     heap: BinaryHeap<Scored>,
     in_set: usize,
     leader: Leader,
+    /// The best of all its rows, while that is known.
+    best: Option<Scored>,
 }
 
 /// What is known of the best row of the set.
@@ -76,9 +75,9 @@ enum Leader {
 
 impl Class {
     /// `set` has only rows that are in name order, and is of no length for a class that is all heap.
-    pub fn new(view: View, id: usize, signature: Signature, example: usize, set: Bits) -> Self {
+    pub fn new(view: View, id: usize, example: usize, set: Bits) -> Self {
         let (size, maxima, heap) = (kernels::count(view.isa, set.words()), Vec::new(), BinaryHeap::new());
-        Self { signature, size, example, id: id as u32, set, maxima, heap, in_set: size, leader: Leader::Unknown }
+        Self { size, example, id: id as u32, set, maxima, heap, in_set: size, leader: Leader::Unknown, best: None }
     }
 
     #[inline]
@@ -93,6 +92,7 @@ impl Class {
             self.example = row;
         }
         self.size += usize::from(is_new);
+        self.best = self.best.filter(|best| best.row != row).map(|best| best.max(Scored::new(scorer.view, row, score)));
         let joins_set = is_new && !self.set.words().is_empty() && !scorer.view.table.late_rows().contains(&row);
         if !(joins_set || self.has_in_set(row)) {
             scorer.listing.insert(row as u32, (self.id, score));
@@ -117,6 +117,7 @@ impl Class {
     #[inline]
     pub fn remove(&mut self, listing: &mut Listing, row: usize) {
         self.size -= 1;
+        self.best = self.best.filter(|best| best.row != row);
         if self.has_in_set(row) {
             self.set.set(row, false);
             (self.in_set, self.leader) = (self.in_set - 1, self.leader.without(row));
@@ -131,11 +132,16 @@ impl Class {
     }
 
     /// The class must not be empty.
-    #[inline]
+    #[inline(always)]
     pub fn best(&mut self, scorer: &mut Scorer) -> Scored {
+        self.best.unwrap_or_else(|| self.find_best(scorer))
+    }
+
+    fn find_best(&mut self, scorer: &mut Scorer) -> Scored {
         let in_set =
             (self.in_set > 0).then(|| self.best_in_set(scorer)).map(|(row, it)| Scored::new(scorer.view, row, it));
-        in_set.max(self.best_listed(scorer.listing)).expect("the class has a row")
+        self.best = if self.size == self.in_set { in_set } else { in_set.max(self.best_listed(scorer.listing)) };
+        self.best.expect("the class has a row")
     }
 
     #[inline]

@@ -16,7 +16,7 @@ use super::tenants::Tenants;
 use crate::cluster::{Demand, PodId, View};
 use crate::kernels::Bits;
 use crate::model::{Pod, PreemptionPolicy, Text};
-use crate::rules::{Feasible, NodeInfo, Part, Refusal, Reservation, RuleId, Verdict};
+use crate::rules::{NodeInfo, Part, Refusal, Reservation, RuleId, Verdict};
 
 pub const NEVER_PREEMPTS: &str = "not eligible due to preemptionPolicy=Never.";
 pub const NOT_HELPFUL: Text = arcstr::literal!("Preemption is not helpful for scheduling");
@@ -105,7 +105,7 @@ impl<'a> Cycle<'a> {
         rejections.min_by_key(|(step, _)| step.pre_filter).map(|(_, reason)| reason)
     }
 
-    fn promised_rows(&self) -> impl Iterator<Item = usize> {
+    pub fn promised_rows(&self) -> impl Iterator<Item = usize> {
         self.nominees.iter().flat_map(BTreeMap::keys).copied()
     }
 
@@ -115,7 +115,7 @@ impl<'a> Cycle<'a> {
     }
 
     /// In the profile's order.
-    fn filters(&self) -> SmallVec<[&Prepared; 12]> {
+    pub fn filters(&self) -> SmallVec<[&Prepared; 12]> {
         let mut filters: SmallVec<_> = self.states().into_iter().flat_map(States::filters).collect();
         filters.sort_by_key(|it: &&Prepared| it.step.filter);
         filters
@@ -169,7 +169,8 @@ impl Cycle<'_> {
         let restriction = if self.is_plain() { offered } else { Some(self.restriction(offered)) };
         let (candidates, rules, was_rebuilt) = self.run.candidates(self.view, self.eligible, restriction);
         *self.late_rows_scored += if was_rebuilt { self.view.table.late_rows().len() } else { 0 };
-        let feasible = candidates.filter(&rules);
+        candidates.filter(&rules);
+        let feasible = candidates.feasible_count();
         (candidates, rules, feasible)
     }
 
@@ -371,7 +372,6 @@ pub fn scores_of(view: View, rule: &Prepared, rows: &Bits) -> Vec<i64> {
 
 /// The same after PreScore.
 pub fn scores_anew(view: View, rule: &mut Prepared, rows: &Bits) -> Vec<i64> {
-    let examples = Vec::from_iter(rows.iter().map(|row| (row, 1)));
-    rule.state.pre_score(view, &Feasible { examples: &examples, rows: &|| rows.clone() });
+    rule.state.pre_score(view, &|| rows.clone());
     scores_of(view, rule, rows)
 }

@@ -71,11 +71,9 @@ impl EligibleNodes {
 
     /// The weighted sum of each tier's scores, normalised among those that are `contending`.
     pub fn score_tiers(&self, contending: impl Iterator<Item = usize>, sums: &mut Vec<i64>) {
-        let mut tiers = SmallVec::<[usize; 16]>::from_iter(contending);
-        tiers.sort_unstable();
-        tiers.dedup();
         sums.clear();
-        sums.resize(self.tiers.len(), 0);
+        sums.resize(self.tiers.len(), 1);
+        let tiers = SmallVec::<[usize; 8]>::from_iter(contending.filter(|tier| std::mem::take(&mut sums[*tier]) == 1));
         for (at, it) in self.states.scorers().enumerate() {
             let mut scores = SmallVec::<[i64; 8]>::from_iter(tiers.iter().map(|tier| self.tiers[*tier].0[at]));
             it.state.normalize(&mut scores);

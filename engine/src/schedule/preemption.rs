@@ -7,15 +7,16 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use arcstr::literal;
-use smallvec::SmallVec;
 
 use super::cycle::{Cycle, NEVER_PREEMPTS, NOT_HELPFUL, Reasons};
-use super::harm::{Candidate, Harm, Needed, least_harm, weight};
-use super::tenants::{Tenant, budgets_of};
-use crate::cluster::{Demand, NodeId, PodId, Snapshot, Usage};
+use super::framework::Prepared;
+use super::harm::{Candidate, Harm, Needed, harm_for_room, least_harm, reprieves};
+use crate::cluster::{Demand, NodeId, PodId, Usage};
 use crate::kernels::Bits;
-use crate::model::{Budget, PreemptionPolicy, Text};
-use crate::rules::{NodeInfo, Refusal};
+use crate::model::{PreemptionPolicy, Text};
+use crate::rules::{NodeInfo, Refusal, Scope};
+
+const MAIN: [&str; 3] = ["cpu", "memory", "pods"];
 
 /// The pods whose removal makes room on a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,13 +57,17 @@ impl Cycle<'_> {
         let (view, mut resolvable) = (self.view, self.diagnose().resolvable);
         offered.into_iter().for_each(|rows| resolvable &= rows);
         let footprint = self.eligible.framework.footprint(view.snapshot, self.pod);
-        let needed = ["cpu", "memory", "pods"].map(|resource| footprint.get(resource));
+        let needed = MAIN.map(|resource| footprint.get(resource));
         let priority = self.pod.priority();
+        let mut for_room = self.refused_for_room(&mut resolvable);
+        if footprint.resources.iter().any(|(name, _)| !MAIN.contains(&name.as_str())) {
+            for_room.clear();
+        }
         // A kept ranking has every row, and knows nothing of this pod's draw.
         let is_worth_ranking = self.draw.is_none() && resolvable.count() > view.table.len() / 8;
         let mut ranking = is_worth_ranking.then(|| self.rankings.take(view, self.tenants, priority, needed)).flatten();
         let unranked = resolvable.iter().take_while(|_| ranking.is_none());
-        let mut bounds: BinaryHeap<_> = unranked.filter_map(|row| self.bound(row, needed)).collect();
+        let mut bounds: BinaryHeap<_> = unranked.filter_map(|row| self.bound(row, needed, &for_room)).collect();
         let mut best = None::<(Candidate, Vec<PodId>)>;
         loop {
             let limit = best.as_ref().map(|(best, _)| *best);
@@ -70,7 +75,7 @@ impl Cycle<'_> {
                 limit.iter().chain(bounds.peek().map(|it| &it.0)).all(|other| it < other)
             };
             while let Some(row) = ranking.as_mut().and_then(|it| self.rankings.next_if(it, |it| leads(it, &bounds))) {
-                bounds.extend(resolvable.has(row).then(|| self.bound(row, needed)).flatten());
+                bounds.extend(resolvable.has(row).then(|| self.bound(row, needed, &for_room)).flatten());
             }
             let Some(Reverse(bound)) = bounds.pop().filter(|it| limit.is_none_or(|limit| it.0 < limit)) else { break };
             if let Ok((harm, victims)) = self.victims(bound.row as usize)
@@ -108,18 +113,30 @@ impl Cycle<'_> {
         reasons.sentence(view.snapshot.node_count())
     }
 
+    /// Drops from `rows` those that no eviction can help, and returns those that are refused only for want of room.
+    fn refused_for_room(&self, rows: &mut Bits) -> Bits {
+        let mut others = self.filters();
+        others.retain(|it| !it.step.rule.asks_only_for_room() && it.step.rule.scope() != Scope::Node);
+        let is_fixed = |it: &&Prepared| it.state.lowest_priority_read() >= self.pod.priority();
+        others.iter().filter(|it| is_fixed(it)).for_each(|it| it.keep_passing(self.view, rows));
+        let mut for_room = rows.and(&self.eligible.rows);
+        others.iter().filter(|it| !is_fixed(it)).for_each(|it| it.keep_passing(self.view, &mut for_room));
+        self.promised_rows().for_each(|row| for_room.set(row, false));
+        for_room
+    }
+
     /// The row as it would rank at best for this very pod.
     #[inline]
-    fn bound(&mut self, row: usize, needed: Needed) -> Option<Reverse<Candidate>> {
-        let view = self.view;
+    fn bound(&mut self, row: usize, needed: Needed, for_room: &Bits) -> Option<Reverse<Candidate>> {
+        let (view, priority) = (self.view, self.pod.priority());
         self.tenants.load(view, row);
-        let harm = least_harm(view, row, self.tenants.below(row, self.pod.priority()), needed)?;
+        let bound = if for_room.has(row) { harm_for_room } else { least_harm };
+        let harm = bound(view, row, self.tenants.below(row, priority), (priority, needed))?;
         let lot = (self.draw.map_or(0, |draw| draw.lot_of(&view.table.node(row).name)), view.table.rank(row));
         Some(Reverse(Candidate { harm, lot, row: row as u32 }))
     }
 
-    /// Removes every pod of lower priority, then spares as many as it can: first those that a budget protects, and
-    /// within each group the more important first.
+    /// Removes every pod of lower priority, then spares as many as it can.
     fn victims(&self, row: usize) -> Result<(Harm, Vec<PodId>), Refusal> {
         let (snapshot, tenants) = (self.view.snapshot, self.tenants.below(row, self.pod.priority()));
         let none = || Refusal::unresolvable(literal!("No preemption victims found for incoming pod"));
@@ -132,44 +149,23 @@ impl Cycle<'_> {
         demands.iter().for_each(|demand| usage.shift(demand, -1));
         self.verdict(&self.without(row, &usage, &removed))?;
 
-        let mut reprieves: Vec<_> = (0..tenants.len()).rev().zip(violating(snapshot, tenants)).collect();
-        reprieves.sort_by_key(|(_, is_violating)| !is_violating);
-        reprieves.retain(|(at, _)| {
+        let mut victims = Vec::from_iter(reprieves(tenants, self.pod.priority()));
+        victims.retain(|(at, tenant)| {
             usage.shift(&demands[*at], 1);
-            removed.retain(|pod| *pod != tenants[*at].pod);
+            removed.retain(|pod| *pod != tenant.pod);
             let must_go = !self.passes(&self.without(row, &usage, &removed));
             if must_go {
                 usage.shift(&demands[*at], -1);
-                removed.push(tenants[*at].pod);
+                removed.push(tenant.pod);
             }
             must_go
         });
-        reprieves.sort_unstable_by_key(|(at, _)| Reverse(*at));
-        let victims = reprieves.iter().map(|(at, _)| &tenants[*at]);
-        let top = victims.clone().next().ok_or_else(none)?;
-        let harm = Harm {
-            violations: reprieves.iter().filter(|(_, is_violating)| *is_violating).count() as u32,
-            highest_priority: top.priority,
-            priority_sum: victims.clone().map(weight).sum(),
-            victims: reprieves.len(),
-            earliest_start: Reverse(top.start),
-        };
-        Ok((harm, victims.map(|tenant| tenant.pod).collect()))
+        victims.sort_unstable_by_key(|(at, _)| Reverse(*at));
+        let harm = Harm::of(victims.iter().map(|(_, it)| *it), self.pod.priority()).ok_or_else(none)?;
+        Ok((harm, victims.into_iter().map(|(_, tenant)| tenant.pod).collect()))
     }
 
     fn without<'a>(&'a self, row: usize, usage: &'a Usage, removed: &'a [PodId]) -> NodeInfo<'a> {
         NodeInfo { usage: Some(usage), removed, ..NodeInfo::new(self.view, row) }
     }
-}
-
-/// For each pod from the most important down, whether removing it and those before it overdraws one of its budgets.
-fn violating<'a>(snapshot: &'a Snapshot, tenants: &'a [Tenant]) -> impl Iterator<Item = bool> {
-    let mut spent = SmallVec::<[&Budget; 8]>::new();
-    tenants.iter().rev().map(move |tenant| {
-        budgets_of(snapshot, snapshot.pod(tenant.pod)).fold(false, |is_violating, budget| {
-            spent.push(budget);
-            let taken = spent.iter().filter(|other| std::ptr::eq(**other, budget)).count();
-            is_violating || taken as i64 > budget.disruptions_allowed.unwrap_or(0).into()
-        })
-    })
 }

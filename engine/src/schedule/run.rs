@@ -180,7 +180,12 @@ impl Run {
     /// Chooses a row for one replica after another, for as long as each has one that `batch` takes.
     ///
     /// The candidates must be current, and the batch must be the next thing that is written to the cluster.
-    pub fn choose_batch(&mut self, view: View, eligible: &EligibleNodes, batch: &mut Batch<impl Iterator<Item = PodId>>) {
+    pub fn choose_batch(
+        &mut self,
+        view: View,
+        eligible: &EligibleNodes,
+        batch: &mut Batch<impl Iterator<Item = PodId>>,
+    ) {
         let Self { candidates, usage, topology, changed, .. } = self;
         let mut rules = Rules { view, eligible, usage, topology };
         while let Some(row) = candidates.best(&mut rules).map(|it| it.row).filter(|row| batch.take(view, *row)) {

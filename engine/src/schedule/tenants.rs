@@ -12,12 +12,12 @@ pub struct Tenant {
     pub start: Timestamp,
     /// Cpu and memory.
     pub amounts: [i64; 2],
-    /// One of its budgets allows no disruption, so as a victim it is always a violation.
-    pub is_protected: bool,
+    /// To a preemptor above this priority, it and the more important candidates overdraw one of its budgets.
+    pub violates_above: i32,
 }
 
 /// The budgets that preempting the pod would count against.
-pub fn budgets_of<'a>(snapshot: &'a Snapshot, pod: &'a Pod) -> impl Iterator<Item = &'a Budget> {
+fn budgets_of<'a>(snapshot: &'a Snapshot, pod: &'a Pod) -> impl Iterator<Item = &'a Budget> {
     snapshot.budgets_selecting(pod.namespace(), pod.labels()).map(|budget| &**budget).filter(|budget| {
         budget.selector.as_ref().is_some_and(|selector| !selector.is_empty())
             && !pod.labels().is_empty()
@@ -25,55 +25,71 @@ pub fn budgets_of<'a>(snapshot: &'a Snapshot, pod: &'a Pod) -> impl Iterator<Ite
     })
 }
 
-fn is_spent(budget: &Budget) -> bool {
-    budget.disruptions_allowed.unwrap_or(0) <= 0
+fn allowed(budget: &Budget) -> usize {
+    budget.disruptions_allowed.unwrap_or(0).max(0) as usize
 }
 
 /// By row, the least important first, kept while the row is unchanged.
 #[derive(Default)]
-pub struct Tenants(Vec<Option<Box<[Tenant]>>>);
+pub struct Tenants {
+    rows: Vec<Option<Box<[Tenant]>>>,
+    /// No row that was loaded has had more.
+    most: usize,
+}
 
 impl Tenants {
     #[inline]
     pub fn forget(&mut self, row: usize) {
-        self.0.get_mut(row).into_iter().for_each(|tenants| *tenants = None);
+        self.rows.get_mut(row).into_iter().for_each(|tenants| *tenants = None);
     }
 
-    /// The nodes whose tenants may be protected by a budget that has come or gone.
+    /// The nodes that have enough pods to overdraw a budget that has come or gone.
     pub fn under(&self, snapshot: &Snapshot, budget: &Budget) -> Vec<NodeId> {
-        let selector = budget.selector.iter().filter(|_| !self.0.is_empty() && is_spent(budget));
+        let selector = budget.selector.iter().filter(|_| allowed(budget) < self.most);
         let pods = selector.flat_map(|selector| snapshot.pods_matching(&budget.namespace, selector));
-        pods.filter_map(|pod| snapshot.node_of(pod)).collect()
+        let mut nodes = Vec::from_iter(pods.filter_map(|pod| snapshot.node_of(pod)));
+        nodes.sort_unstable();
+        nodes.chunk_by(PartialEq::eq).filter(|same| same.len() > allowed(budget)).map(|same| same[0]).collect()
     }
 
     #[inline]
     pub fn load(&mut self, view: View, row: usize) {
-        self.0.resize(view.table.len(), None);
-        self.0[row].get_or_insert_with(|| {
-            let snapshot = view.snapshot;
-            let tenant = |id: &PodId| {
-                let (pod, Request { cpu, memory, .. }) =
-                    (snapshot.pod(*id), Request::on_node(snapshot.pod(*id).spec(), snapshot.switches()));
-                let start = pod.status.started.map_or(Timestamp::MAX, |time| time.get());
-                let is_protected = budgets_of(snapshot, pod).any(is_spent);
-                Tenant { pod: *id, priority: pod.priority(), start, amounts: [cpu, memory], is_protected }
-            };
-            let mut tenants: Box<[Tenant]> = snapshot.pods_on(view.table.id(row)).iter().map(tenant).collect();
-            let name = |it: &Tenant| (snapshot.pod(it.pod).namespace(), &snapshot.pod(it.pod).name);
-            let rank = |it: &Tenant| (it.priority, Reverse(it.start));
-            tenants
-                .sort_unstable_by(|one, other| rank(one).cmp(&rank(other)).then_with(|| name(other).cmp(&name(one))));
-            tenants
-        });
+        self.rows.resize(view.table.len(), None);
+        let tenants = self.rows[row].get_or_insert_with(|| tenants_of(view.snapshot, view.table.id(row)));
+        self.most = self.most.max(tenants.len());
     }
 
     /// Those of a loaded row that a pod of this priority outranks.
     #[inline]
     pub fn below(&self, row: usize, priority: i32) -> &[Tenant] {
-        let tenants = self.0[row].as_deref().unwrap_or_default();
+        let tenants = self.rows[row].as_deref().unwrap_or_default();
         match tenants.last() {
             Some(last) if last.priority < priority => tenants,
             _ => &tenants[..tenants.partition_point(|tenant| tenant.priority < priority)],
         }
     }
+}
+
+fn tenants_of(snapshot: &Snapshot, node: NodeId) -> Box<[Tenant]> {
+    let tenant = |id: &PodId| {
+        let pod = snapshot.pod(*id);
+        let Request { cpu, memory, .. } = Request::on_node(pod.spec(), snapshot.switches());
+        let start = pod.status.started.map_or(Timestamp::MAX, |time| time.get());
+        Tenant { pod: *id, priority: pod.priority(), start, amounts: [cpu, memory], violates_above: i32::MAX }
+    };
+    let mut tenants: Box<[Tenant]> = snapshot.pods_on(node).iter().map(tenant).collect();
+    let name = |it: &Tenant| (snapshot.pod(it.pod).namespace(), &snapshot.pod(it.pod).name);
+    let rank = |it: &Tenant| (it.priority, Reverse(it.start));
+    tenants.sort_unstable_by(|one, other| rank(one).cmp(&rank(other)).then_with(|| name(other).cmp(&name(one))));
+
+    let budgets =
+        |(at, it): (usize, &Tenant)| budgets_of(snapshot, snapshot.pod(it.pod)).map(move |budget| (budget, at));
+    let mut members = Vec::from_iter(tenants.iter().enumerate().flat_map(budgets));
+    members.sort_unstable_by_key(|(budget, at)| (std::ptr::from_ref(*budget), *at));
+    for members in members.chunk_by(|one, next| std::ptr::eq(one.0, next.0)) {
+        for ((_, at), (_, last)) in members.iter().zip(members.iter().skip(allowed(members[0].0))) {
+            tenants[*at].violates_above = tenants[*at].violates_above.min(tenants[*last].priority);
+        }
+    }
+    tenants
 }

@@ -3,7 +3,7 @@
 //! It is written by hand because it fills the tape from a real dump 2.4 times as fast as serde_json does, and 1.5 times
 //! as fast as simd-json. `benches/json` measures that.
 
-use super::tape::{Excerpt, Tape, Token, TokenKind, too_deep};
+use super::tape::{Excerpt, Tape, Token, TokenKind, key_bit, too_deep};
 use crate::error::{Error, Result};
 use crate::model::limits;
 
@@ -41,11 +41,12 @@ impl Parser<'_> {
         }
         let (kind, closer) = if MAP { (TokenKind::Map, b'}') } else { (TokenKind::List, b']') };
         let index = self.tape.open(kind, start);
-        let mut at = self.skip_space(start + 1);
+        let (mut at, mut keys) = (self.skip_space(start + 1), 0);
         if self.bytes.get(at) != Some(&closer) {
             loop {
                 if MAP {
                     at = self.key(at)?;
+                    keys |= self.tape.tokens.last().map_or(0, |key| key_bit(key.len as usize));
                 }
                 at = self.value(at, depth)?;
                 at = self.skip_space(at);
@@ -57,6 +58,7 @@ impl Parser<'_> {
             }
         }
         self.tape.close(index, at + 1);
+        self.tape.tokens[index].keys = keys;
         Ok(at + 1)
     }
 

@@ -44,6 +44,8 @@ pub(super) enum TokenKind {
 #[derive(Clone, Copy)]
 pub(super) struct Token {
     pub kind: TokenKind,
+    /// For a map, the [`key_bit`] of each of its keys, and maybe more.
+    pub keys: u16,
     /// Where it starts in the source.
     pub at: u32,
     /// Where a scalar's text starts, or where a collection ends in the source.
@@ -54,13 +56,19 @@ pub(super) struct Token {
 
 impl Token {
     pub fn new(kind: TokenKind, at: usize, mark: usize, len: usize) -> Self {
-        Self { kind, at: at as u32, mark: mark as u32, len: len as u32 }
+        Self { kind, keys: u16::MAX, at: at as u32, mark: mark as u32, len: len as u32 }
     }
 
     /// The number of tokens from this one to its next sibling.
     pub fn extent(self) -> usize {
         if matches!(self.kind, TokenKind::Map | TokenKind::List) { 1 + self.len as usize } else { 1 }
     }
+}
+
+/// Most fields that a decoder asks for are absent, and mostly their lengths are too.
+#[inline(always)]
+pub(super) fn key_bit(len: usize) -> u16 {
+    1 << (len % 16)
 }
 
 #[derive(Default)]

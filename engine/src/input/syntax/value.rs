@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Write};
 
 use serde::{Serialize, Serializer};
 
-use super::tape::{Excerpt, Tape, Token, TokenKind};
+use super::tape::{Excerpt, Tape, Token, TokenKind, key_bit};
 use crate::error::{Error, Result};
 use crate::model::{Quantity, QuantityError};
 
@@ -110,7 +110,17 @@ impl<'a> Value<'a> {
 
     /// A map's field. Of two with one name the last wins, as with kubectl.
     pub fn get(self, key: &'static str) -> Self {
-        let mut found = Self { missing: self.missing.or(Some(key)), ..self };
+        if self.missing.is_some() {
+            return self;
+        }
+        let token = self.token();
+        let is_absent = token.kind == TokenKind::Map && token.keys & key_bit(key.len()) == 0;
+        if is_absent { Self { missing: Some(key), ..self } } else { self.search(key) }
+    }
+
+    #[inline(never)]
+    fn search(self, key: &'static str) -> Self {
+        let mut found = Self { missing: Some(key), ..self };
         let (tape, source) = (self.document.tape, self.document.source.text);
         let mut rest = self.inside(TokenKind::Map);
         while rest.start < rest.end {

@@ -93,10 +93,15 @@ impl Constraint {
         }
     }
 
-    /// The lowest count among the eligible domains, if one domain's went from `count` by `difference`. It is 0
-    /// while fewer than `minDomains` are eligible.
+    /// The most pods that a domain may have and still take this one, if its own went from `count` by `difference`.
     #[inline]
-    pub fn global_minimum(&self, count: i64, difference: i64) -> i64 {
+    pub fn most(&self, count: i64, difference: i64) -> i64 {
+        self.global_minimum(count, difference) + i64::from(self.spec.max_skew) - i64::from(self.selects_self)
+    }
+
+    /// The lowest count among the eligible domains. It is 0 while fewer than `minDomains` are eligible.
+    #[inline]
+    fn global_minimum(&self, count: i64, difference: i64) -> i64 {
         if (self.domains as i64) < self.spec.min_domains.unwrap_or(1).into() {
             return 0;
         }

@@ -13,9 +13,10 @@ use defaults::{constraints_of, controller_selector};
 use smallvec::SmallVec;
 
 use super::contract::{Enabled, Rule, Scope};
+use super::domain_counts::DomainCounts;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
-use super::values::{Events, Feasible, Incoming, NodeInfo, Refusal, Signature, Verdict};
+use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Verdict};
 use super::{node_affinity, taint_toleration};
 use crate::cluster::{Change, Move, NodeChange, Snapshot, View};
 use crate::kernels::Bits;
@@ -36,12 +37,8 @@ pub struct PodTopologySpread {
     weights: SmallVec<[(usize, f64); 2]>,
     /// The last template that moved, whether it was terminating, and the constraints that count it.
     latest: (Arc<PodTemplate>, bool, SmallVec<[usize; 4]>),
-}
-
-/// Why a node fails a hard constraint.
-enum Broken {
-    Label,
-    Skew,
+    /// Of the pods that its selectors have matched.
+    lowest_priority: i32,
 }
 
 impl Rule for PodTopologySpread {
@@ -76,8 +73,9 @@ impl Rule for PodTopologySpread {
         let mut constraints =
             Vec::from_iter(specs.into_iter().zip(eligible).map(|(spec, rows)| Constraint::new(view, spec, &pod, rows)));
         let alike = constraints.chunk_by_mut(|one, next| one.spec.selector == next.spec.selector);
-        alike.for_each(|constraints| count_placed(view, &pod.namespace, constraints));
+        let lowest = alike.map(|constraints| count_placed(view, &pod.namespace, constraints));
         Ok(Some(Self {
+            lowest_priority: lowest.fold(pod.priority(), i32::min),
             weights: SmallVec::from_elem((usize::MAX, 0.0), constraints.len() - hard),
             latest: (pod.clone(), false, selecting(&constraints, &pod, false)),
             profile: profile.clone(),
@@ -93,51 +91,36 @@ impl Rule for PodTopologySpread {
     }
 
     fn check(&self, node: &NodeInfo) -> Verdict {
-        match self.broken(node) {
-            None => Ok(()),
-            Some(Broken::Label) => Err(Refusal::unresolvable(literal!(
-                "node(s) didn't match pod topology spread constraints (missing required label)"
-            ))),
-            Some(Broken::Skew) => {
-                Err(Refusal::unschedulable(literal!("node(s) didn't match pod topology spread constraints")))
+        for constraint in &self.constraints[..self.hard] {
+            let Some(count) = constraint.counts.at(node.view, node.row) else {
+                let reason = literal!("node(s) didn't match pod topology spread constraints (missing required label)");
+                return Err(Refusal::unresolvable(reason));
+            };
+            let difference = if node.is_as_it_stands() { 0 } else { self.difference(constraint, node) };
+            if count + difference > constraint.most(count, difference) {
+                return Err(Refusal::unschedulable(literal!("node(s) didn't match pod topology spread constraints")));
             }
         }
+        Ok(())
     }
 
-    #[inline(always)]
-    fn passes(&self, node: &NodeInfo) -> bool {
-        self.broken(node).is_none()
+    /// An empty selector counts no pod that stays, but each that preemption removes.
+    fn lowest_priority_read(&self) -> i32 {
+        let takes_all = |it: &Constraint| it.spec.selector.as_ref().is_some_and(|selector| selector.is_empty());
+        if self.constraints.iter().any(takes_all) { i32::MIN } else { self.lowest_priority }
     }
 
     fn scores(&self) -> bool {
         !self.soft().is_empty()
     }
 
-    #[inline]
-    fn pre_score(&mut self, view: View, feasible: &Feasible) {
-        for at in 0..self.weights.len() {
-            let constraint = &self.soft()[at];
-            let domains = self.domains_of_examples(view, constraint, feasible.examples);
-            let domains = domains.unwrap_or_else(|| self.domains_of_rows(view, constraint, (feasible.rows)()));
-            // A logarithm is slow, and the number seldom changes from one replica to the next.
-            if self.weights[at].0 != domains {
-                self.weights[at] = (domains, ((domains + 2) as f64).ln());
-            }
-        }
+    fn pre_score(&mut self, view: View, feasible: &dyn Fn() -> Bits) {
+        (0..self.weights.len()).for_each(|at| self.weigh(at, self.domains_of_rows(view, &self.soft()[at], feasible())));
     }
 
-    #[inline(always)]
     fn score(&self, node: &NodeInfo) -> i64 {
-        let mut sum = 0.0;
-        for ((constraint, (_, weight)), at) in self.soft().iter().zip(&self.weights).zip(self.hard..) {
-            match constraint.counts.at(node, at) {
-                Some(count) => sum += count as f64 * weight + f64::from(constraint.spec.max_skew - 1),
-                None if self.requires_all_keys => return IGNORED,
-                None => {}
-            }
-        }
-        // `round` is a call on processors without SSE4.1, which the build must serve.
-        sum as i64 + i64::from(sum - sum as i64 as f64 >= 0.5)
+        let counts = self.soft().iter().map(|constraint| constraint.counts.at(node.view, node.row));
+        rounded(counts.enumerate().map(|(at, count)| self.points(at)(count)).fold(0.0, |sum, points| sum + points))
     }
 
     #[inline]
@@ -185,6 +168,37 @@ impl Rule for PodTopologySpread {
     }
 
     #[inline]
+    fn keep_classes(&self, _: View, classes: &impl Classes, kept: &mut Vec<usize>) {
+        for (at, constraint) in self.constraints[..self.hard].iter().enumerate() {
+            let (most, count_of, mut len) = (constraint.most(0, 0), constraint.counts.by_signature(), 0);
+            let all = &mut kept[..];
+            // Which zones pass changes with each replica, so a branch here would be mispredicted.
+            for next in 0..all.len() {
+                all[len] = all[next];
+                len += usize::from(count_of(classes.signature(all[next], at)).is_some_and(|count| count <= most));
+            }
+            kept.truncate(len);
+        }
+    }
+
+    #[inline]
+    fn score_classes(&mut self, view: View, classes: &impl Classes, feasible: &[usize], scores: &mut [i64]) {
+        let mut sums = SmallVec::<[f64; 32]>::from_elem(0.0, feasible.len());
+        for at in 0..self.weights.len() {
+            let domains = self.domains_of_classes(view, at, classes, feasible);
+            self.weigh(
+                at,
+                domains.unwrap_or_else(|| self.domains_of_rows(view, &self.soft()[at], classes.rows(feasible))),
+            );
+            let (points, count_of) = (self.points(at), self.soft()[at].counts.by_signature());
+            for (sum, class) in sums.iter_mut().zip(feasible) {
+                *sum += points(count_of(classes.signature(*class, self.hard + at)));
+            }
+        }
+        scores.iter_mut().zip(&sums).for_each(|(score, sum)| *score = rounded(*sum));
+    }
+
+    #[inline]
     fn signature(&self, view: View, row: usize, signature: &mut Signature) {
         self.constraints.iter().for_each(|constraint| signature.push(constraint.counts.signature(view, row)));
     }
@@ -201,18 +215,20 @@ impl PodTopologySpread {
         &self.constraints[self.hard..]
     }
 
-    #[inline(always)]
-    fn broken(&self, node: &NodeInfo) -> Option<Broken> {
-        for (at, constraint) in self.constraints[..self.hard].iter().enumerate() {
-            let Some(count) = constraint.counts.at(node, at) else { return Some(Broken::Label) };
-            let difference = if node.is_as_it_stands() { 0 } else { self.difference(constraint, node) };
-            let skew =
-                count + difference + i64::from(constraint.selects_self) - constraint.global_minimum(count, difference);
-            if skew > constraint.spec.max_skew.into() {
-                return Some(Broken::Skew);
-            }
+    #[inline]
+    fn weigh(&mut self, at: usize, domains: usize) {
+        // A logarithm is slow, and the number seldom changes from one replica to the next.
+        if self.weights[at].0 != domains {
+            self.weights[at] = (domains, ((domains + 2) as f64).ln());
         }
-        None
+    }
+
+    /// What one soft constraint adds to a node's raw score, from the count of its domain.
+    #[inline(always)]
+    fn points(&self, at: usize) -> impl Fn(Option<i64>) -> f64 {
+        let (weight, base) = (self.weights[at].1, f64::from(self.soft()[at].spec.max_skew - 1));
+        let unlabelled = if self.requires_all_keys { f64::NAN } else { 0.0 };
+        move |count| count.map_or(unlabelled, |count| count as f64 * weight + base)
     }
 
     /// What the pods that would leave a node or come to it do to the count of its domain.
@@ -227,26 +243,31 @@ impl PodTopologySpread {
         for other in self.soft().iter().filter(|_| self.requires_all_keys) {
             rows &= other.counts.topology(view).labelled();
         }
+        if constraint.eligible.is_none() {
+            return rows.count();
+        }
         let topology = constraint.counts.topology(view);
         let has_blank = constraint.fallback.is_some_and(|blank| topology.rows_of(blank).any(|row| rows.has(row)));
         topology.domains_among(&rows) + usize::from(!has_blank && !rows.is_within(topology.labelled()))
     }
 
-    /// The same from one row of each signature, or `None` where signatures cannot tell domains apart.
-    #[inline]
-    fn domains_of_examples(&self, view: View, constraint: &Constraint, examples: &[(usize, usize)]) -> Option<usize> {
-        let is_labelled = |row| self.soft().iter().all(|other| other.counts.topology(view).domain_of(row).is_some());
-        let ignores = self.requires_all_keys && self.soft().iter().any(|it| it.counts.topology(view).has_unlabelled());
-        let counted = examples.iter().filter(|(row, _)| !ignores || is_labelled(*row));
+    /// The same from signatures, or `None` where they cannot tell domains apart.
+    #[inline(always)]
+    fn domains_of_classes(&self, view: View, at: usize, classes: &impl Classes, feasible: &[usize]) -> Option<usize> {
+        let (constraint, soft) = (&self.soft()[at], self.hard..self.constraints.len());
+        let is_labelled = |class: usize| soft.clone().all(|at| classes.signature(class, at) != i64::MIN);
+        let counted = feasible.iter().copied().filter(|class| !self.requires_all_keys || is_labelled(*class));
         if constraint.eligible.is_none() {
-            return Some(counted.map(|(_, rows)| rows).sum());
+            return Some(counted.map(|class| classes.size(class)).sum());
         }
         let (topology, mut large, mut small, mut unlabelled) = (constraint.counts.topology(view), 0_u64, 0, false);
-        for (row, rows) in counted {
-            match topology.domain_of(*row) {
-                Some(domain) if (domain as usize) < topology.large_count() => large |= 1 << domain,
-                Some(_) if topology.is_per_row() && constraint.fallback.is_none() => small += rows,
-                None if constraint.fallback.is_none() => unlabelled = true,
+        for class in counted {
+            let signature = classes.signature(class, self.hard + at);
+            match DomainCounts::large_domain(signature) {
+                domain if domain < topology.large_count() => large |= 1 << domain,
+                _ if constraint.fallback.is_some() => return None,
+                _ if signature == i64::MIN => unlabelled = true,
+                _ if topology.is_per_row() => small += classes.size(class),
                 _ => return None,
             }
         }
@@ -260,6 +281,9 @@ impl PodTopologySpread {
                 return;
             }
             let selecting = selecting(&self.constraints, &moved.template, moved.terminating);
+            if self.constraints.iter().any(|it| it.selects(&moved.template, false, false)) {
+                self.lowest_priority = self.lowest_priority.min(moved.template.priority());
+            }
             self.latest = (moved.template.clone(), moved.terminating, selecting);
         }
         for at in &self.latest.2 {
@@ -297,6 +321,13 @@ impl PodTopologySpread {
         change.object::<Service>().map(|service| &service.namespace).or(workload) != Some(&self.pod.namespace)
             || in_force(snapshot, &self.profile, &self.pod).iter().eq(self.constraints.iter().map(|it| &it.spec))
     }
+}
+
+/// A sum that is not a number has a constraint whose label the node lacks.
+#[inline(always)]
+fn rounded(sum: f64) -> i64 {
+    // `round` is a call on processors without SSE4.1, which the build must serve.
+    if sum.is_nan() { IGNORED } else { sum as i64 + i64::from(sum - sum as i64 as f64 >= 0.5) }
 }
 
 /// A DaemonSet pod's node, if having only one eligible node can change anything.
@@ -354,8 +385,9 @@ fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool)
 }
 
 /// Counts the pods that are on nodes for constraints with one selector, from the few cohorts that it can match.
-fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]) {
-    let (cohorts, mut candidates) = (view.snapshot.cohorts(), Vec::new());
+/// Returns the lowest priority among those that it selects.
+fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]) -> i32 {
+    let (cohorts, mut candidates, mut lowest) = (view.snapshot.cohorts(), Vec::new(), i32::MAX);
     constraints[0].spec.selector.iter().for_each(|it| cohorts.selected_by(Some(namespace), it, &mut candidates));
     candidates.sort_unstable();
     candidates.dedup();
@@ -363,13 +395,15 @@ fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]) {
         let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
         if rows.clone().next().is_some()
             && cohort.template.namespace == *namespace
-            && constraints[0].selects(&cohort.template, cohort.terminating, true)
+            && constraints[0].selects(&cohort.template, false, true)
         {
-            for constraint in &mut *constraints {
+            lowest = lowest.min(cohort.template.priority());
+            for constraint in constraints.iter_mut().filter(|_| !cohort.terminating) {
                 let topology = constraint.counts.topology(view);
                 constraint.counts.reserve(view, cohort.members.len());
                 rows.clone().for_each(|row| _ = constraint.add(topology, row, 1));
             }
         }
     }
+    lowest
 }

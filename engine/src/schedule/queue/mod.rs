@@ -196,7 +196,8 @@ impl<T: Copy> Queue<T> {
                 let is_placed = self.take_turn(placer, queueing, &mut round, entry, position);
                 // No pod that waits can have its turn between arrivals of one priority.
                 let next = order[done + 1..].iter().map(|(_, index)| &arrivals[*index as usize]);
-                let next = next.map_while(|it| (it.after.is_none() && queueing.watch != Some(it.pod)).then_some(it.pod));
+                let next =
+                    next.map_while(|it| (it.after.is_none() && queueing.watch != Some(it.pod)).then_some(it.pod));
                 let more = if is_placed { placer.place_replicas(entry.pod, next) } else { 0 };
                 (round.attempts, steps, done) = (round.attempts + more, steps + more, done + 1 + more);
                 at = (position.0, first + u64::from(order[done - 1].1) + 1);
