@@ -14,6 +14,21 @@ impl Isa {
     }
 }
 
+/// Writes `shared` plus its score for each of `rows`.
+pub fn write_totals(isa: Isa, scores: &[u16], rows: &[u64], shared: f64, totals: &mut [f64]) {
+    isa.vectorize(
+        #[inline(always)]
+        || {
+            let words = rows.iter().zip(scores.as_chunks::<64>().0).zip(totals.chunks_mut(64));
+            for ((word, scores), totals) in words.filter(|((word, _), _)| **word != 0) {
+                for (bit, (score, total)) in scores.iter().zip(totals).enumerate() {
+                    *total = if word >> bit & 1 == 1 { shared + f64::from(*score) } else { *total };
+                }
+            }
+        },
+    );
+}
+
 /// The first of `rows` with the highest value, or as the error the first whose value is NaN.
 pub fn highest(isa: Isa, values: &[f64], rows: &[u64]) -> Result<Option<usize>, usize> {
     isa.vectorize(

@@ -10,10 +10,12 @@ mod resources;
 mod tests;
 
 pub use bits::{Bits, ones};
-pub use columns::highest;
+pub use columns::{highest, write_totals};
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
-pub use resources::{Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, rows_below};
+pub use resources::{
+    Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, keep_exact, rows_below,
+};
 
 /// The instructions that kernels use. No decision depends on it.
 #[derive(Clone, Copy, Debug)]

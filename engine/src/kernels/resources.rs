@@ -120,6 +120,11 @@ pub fn certain_score(room: Room, ask: &Ask, row: usize, taken: Option<Taken>) ->
     (spare[0] >= SLACK && spare[1] >= SLACK).then_some((fit + balance).into())
 }
 
+/// Keeps of `rows` those whose upper bound for the usual ask is a lower bound too: the same floors, less the slack.
+pub fn keep_exact(isa: Isa, room: Room, ask: &Ask, bounds: &[u16], rows: &mut [u64]) {
+    twins!(isa, keep_exact(room, ask, bounds, rows))
+}
+
 /// Keeps of `rows` those whose amount is at most `limit`, and writes to `equal` those whose amount is exactly that.
 pub fn rows_below(isa: Isa, amounts: &[f32], limit: f32, rows: &mut [u64], equal: &mut [u64]) {
     twins!(isa, rows_below(amounts, limit, rows, equal))
@@ -148,6 +153,14 @@ mod scalar {
                 let ceiling = if ask.scores_change { room.ceiling[row] } else { 100.0 };
                 let balance = (ceiling + SLACK - (first - second).abs() * ask.imbalance).floor();
                 scores[row] = (fit * ask.fit_weight + balance * ask.balance_weight) as u16;
+            }
+        }
+    }
+
+    pub fn keep_exact(room: Room, ask: &Ask, bounds: &[u16], rows: &mut [u64]) {
+        for (index, word) in rows.iter_mut().enumerate() {
+            for (bit, row) in ones(*word).map(|bit| (bit, index * 64 + bit)) {
+                *word &= !(u64::from(super::certain_score(room, ask, row, None) != Some(bounds[row].into())) << bit);
             }
         }
     }
@@ -237,9 +250,16 @@ mod vector {
             let room = [word_of(room.free, index), word_of(room.scored_free, index), word_of(room.percent, index)];
             let mut least_spare = f32x16::splat(simd, 1.0);
             for lane in [0, 32] {
-                let low = usual::<S, IS_APART>(simd, room, ceiling, &ask, lane, &mut least_spare);
-                let both =
-                    low.saturating_narrow(usual::<S, IS_APART>(simd, room, ceiling, &ask, lane + 16, &mut least_spare));
+                let low = usual::<S, IS_APART>(simd, room, ceiling, &ask, lane, SLACK, &mut least_spare);
+                let both = low.saturating_narrow(usual::<S, IS_APART>(
+                    simd,
+                    room,
+                    ceiling,
+                    &ask,
+                    lane + 16,
+                    SLACK,
+                    &mut least_spare,
+                ));
                 both.bitcast::<u16x32<S>>().store_slice(&mut scores[lane..lane + 32]);
             }
             if least_spare.simd_le(0.0).any_true() {
@@ -260,32 +280,33 @@ mod vector {
         ceiling: Option<Word>,
         ask: &Ask,
         lane: usize,
+        slack: f32,
         least_spare: &mut f32x16<S>,
     ) -> i32x16<S> {
         let percent = [load(simd, percent[0], lane), load(simd, percent[1], lane)];
         let spare = [load(simd, free[0], lane) - ask.amounts[0], load(simd, free[1], lane) - ask.amounts[1]];
         *least_spare = least_spare.min(spare[0].min(spare[1]));
-        let left = [spare[0].mul_add(percent[0], SLACK), spare[1].mul_add(percent[1], SLACK)];
+        let left = [spare[0].mul_add(percent[0], slack), spare[1].mul_add(percent[1], slack)];
         let mut parts = i32x16::splat(simd, 0);
         for at in 0..2 {
             let scored = match IS_APART {
                 true => {
-                    (load(simd, scored_free[at], lane) - ask.scored_amounts[at]).mul_add(percent[at], SLACK).max(0.0)
+                    (load(simd, scored_free[at], lane) - ask.scored_amounts[at]).mul_add(percent[at], slack).max(0.0)
                 }
                 false => left[at],
             };
             parts += scored.to_int::<i32x16<S>>();
         }
         let slope = if ceiling.is_some() { -0.25 } else { -0.5 };
-        (parts >> 1) + (left[0] - left[1]).abs().mul_add(slope, top(simd, ceiling, lane)).to_int::<i32x16<S>>()
+        (parts >> 1) + (left[0] - left[1]).abs().mul_add(slope, top(simd, ceiling, lane, slack)).to_int::<i32x16<S>>()
     }
 
     /// What the balance scores of sixteen rows fall from, with the slack.
     #[inline(always)]
-    fn top<S: Simd>(simd: S, ceiling: Option<Word>, lane: usize) -> f32x16<S> {
+    fn top<S: Simd>(simd: S, ceiling: Option<Word>, lane: usize, slack: f32) -> f32x16<S> {
         match ceiling {
-            Some(ceiling) => load(simd, ceiling, lane) + SLACK,
-            None => f32x16::splat(simd, 100.0 + SLACK),
+            Some(ceiling) => load(simd, ceiling, lane) + slack,
+            None => f32x16::splat(simd, 100.0 + slack),
         }
     }
 
@@ -320,8 +341,24 @@ mod vector {
         }
         let first = ((free[0] - ask.amounts[0]) * percent[0]).max(0.0);
         let second = ((free[1] - ask.amounts[1]) * percent[1]).max(0.0);
-        let balance = (first - second).abs().mul_add(-ask.imbalance, top(simd, ceiling, lane)).floor();
+        let balance = (first - second).abs().mul_add(-ask.imbalance, top(simd, ceiling, lane, SLACK)).floor();
         mean.floor().mul_add(ask.fit_weight, balance * ask.balance_weight).to_int::<i32x16<S>>().bitcast()
+    }
+
+    #[inline(always)]
+    pub fn keep_exact<S: Simd>(simd: S, room: Room, ask: &Ask, bounds: &[u16], rows: &mut [u64]) {
+        for (index, (word, bounds)) in rows.iter_mut().zip(bounds.as_chunks::<64>().0).enumerate() {
+            let ceiling = ask.scores_change.then(|| &room.ceiling.as_chunks::<64>().0[index]);
+            let room = [word_of(room.free, index), word_of(room.scored_free, index), word_of(room.percent, index)];
+            let (mut exact, mut least_spare) = (0, f32x16::splat(simd, 1.0));
+            for lane in [0, 32] {
+                let low = usual::<S, true>(simd, room, ceiling, ask, lane, -SLACK, &mut least_spare);
+                let high = usual::<S, true>(simd, room, ceiling, ask, lane + 16, -SLACK, &mut least_spare);
+                let both = low.saturating_narrow(high).bitcast::<u16x32<S>>();
+                exact |= both.simd_eq(u16x32::from_slice(simd, &bounds[lane..lane + 32])).to_bitmask() << lane;
+            }
+            *word &= exact;
+        }
     }
 
     #[inline(always)]

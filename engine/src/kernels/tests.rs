@@ -58,6 +58,12 @@ fn a_bound_is_never_low_and_seldom_high() {
             let (mut rows, mut unsure) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
             let (mut scores, mut loose) = (vec![0; len.next_multiple_of(64)], 0);
             bound_scores(isa, room, &ask, rows.words_mut(), unsure.words_mut(), &mut scores);
+            let mut settled = rows.clone();
+            if ask.is_usual() {
+                keep_exact(isa, room, &ask, &scores, settled.words_mut())
+            } else {
+                settled.clear()
+            }
             for row in 0..len {
                 let left = [0, 1].map(|at| free[row][at] - amounts[at]);
                 let fits = left[0] >= 0 && left[1] >= 0;
@@ -72,6 +78,7 @@ fn a_bound_is_never_low_and_seldom_high() {
                     assert!((exact..=exact + 7).contains(&scores[row].into()), "{isa:?}, row {row}");
                     let certain = ask.is_usual().then(|| certain_score(room, &ask, row, None)).flatten();
                     assert!(certain.is_none_or(|score| score == exact), "row {row}");
+                    assert!(!settled.has(row) || exact == scores[row].into(), "{isa:?}, row {row}");
                     loose += usize::from(exact != i64::from(scores[row]));
                 }
             }

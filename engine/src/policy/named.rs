@@ -76,11 +76,11 @@ impl Named {
             Self::Random | Self::ByGpu(_) => out.fill(0.0),
             Self::BestFit if has_gpus => sweep(isa, out, amounts, |free| {
                 let [cpu, gpus] = [thousandths(free[0]) - millicores, thousandths(free[1]) - milligpus];
-                ((1.0 - (cpu / LARGEST[0] * 0.5 + gpus / LARGEST[1] * 0.5)) * 100.0).trunc()
+                ((1.0 - (of_largest(cpu, 0) * 0.5 + of_largest(gpus, 1) * 0.5)) * 100.0).trunc()
             }),
             Self::DotProduct if has_gpus => sweep(isa, out, amounts, |free| {
-                let cpu = thousandths(free[0]) / LARGEST[0] * (millicores / LARGEST[0]);
-                (100.0 * (1.0 - (cpu + thousandths(free[1]) / LARGEST[1] * (milligpus / LARGEST[1])) / 2.0)).trunc()
+                let cpu = of_largest(thousandths(free[0]), 0) * (millicores / LARGEST[0]);
+                (100.0 * (1.0 - (cpu + of_largest(thousandths(free[1]), 1) * (milligpus / LARGEST[1])) / 2.0)).trunc()
             }),
             Self::BestFit => sweep(isa, out, shares, |row| 100.0 - left(row)),
             Self::WorstFit => sweep(isa, out, shares, left),
@@ -96,6 +96,14 @@ impl Named {
 #[inline(always)]
 fn thousandths(amount: f64) -> f64 {
     (amount * 1000.0).round_ties_even()
+}
+
+/// `amount / LARGEST[at]` to the last bit, without the slow division. One step corrects the product by far less than
+/// a quotient by so small a whole number can be from a tie.
+#[inline(always)]
+fn of_largest(amount: f64, at: usize) -> f64 {
+    let (largest, inverse) = (LARGEST[at], 1.0 / LARGEST[at]);
+    (amount * inverse).mul_add(-largest, amount).mul_add(inverse, amount * inverse)
 }
 
 /// `f64::max` without its care for NaN, which costs two more instructions.
@@ -117,4 +125,11 @@ fn sweep<const N: usize>(isa: Isa, out: &mut [f64], columns: [&[f64]; N], formul
             }
         },
     );
+}
+
+#[test]
+fn a_share_of_the_largest_node_is_the_quotient() {
+    for amount in (-1000..300_000).map(f64::from) {
+        assert_eq!([0, 1].map(|at| of_largest(amount, at)), LARGEST.map(|largest| amount / largest));
+    }
 }

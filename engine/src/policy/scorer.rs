@@ -87,12 +87,19 @@ impl Scorer {
         self.nodes.fits = if self.is_aligned { feasible.clone() } else { Bits::of(self.rows.len(), positions) };
     }
 
-    /// The same, where `each_total` reports the feasible rows with the profile's totals.
-    pub fn open_with_totals(&mut self, each_total: impl FnOnce(Totals)) {
-        self.nodes.fits.clear();
+    /// The same, where `write` writes the profile's totals by row, and returns the feasible rows.
+    pub fn open_with_totals(&mut self, write: impl FnOnce(&mut [f64]) -> Bits) {
         let score = self.nodes.score.edit();
-        score.fill(0.0);
-        each_total(Totals { positions: &self.positions, fits: &mut self.nodes.fits, score });
+        let feasible = if self.is_aligned {
+            score.fill(0.0);
+            write(score)
+        } else {
+            let mut by_row = vec![0.0; self.positions.len()];
+            let feasible = write(&mut by_row);
+            score.iter_mut().zip(&self.rows).for_each(|(score, row)| *score = by_row[*row]);
+            feasible
+        };
+        self.open(feasible);
     }
 
     /// Works out the values, with an `extra` score by node id, and gives the first feasible row with the highest.
@@ -164,20 +171,5 @@ impl Scorer {
         self.changed.clear();
         self.key = (!self.reads_score()).then_some(key);
         Ok(())
-    }
-}
-
-/// Where the profile's totals go.
-pub struct Totals<'a> {
-    positions: &'a [usize],
-    fits: &'a mut Bits,
-    score: &'a mut [f64],
-}
-
-impl Totals<'_> {
-    #[inline]
-    pub fn set(&mut self, row: usize, total: i64) {
-        self.fits.set(self.positions[row], true);
-        self.score[self.positions[row]] = total as f64;
     }
 }

@@ -76,6 +76,13 @@ impl Part {
         self.rows.as_ref().map_or(1, Bits::count)
     }
 
+    /// Those of its rows that are among `rows`, if any are.
+    pub fn among(&self, rows: &Bits) -> Option<Self> {
+        let shared = self.rows.as_ref().map(|own| own.and(rows));
+        let example = shared.as_ref().map_or(Some(self.example).filter(|row| rows.has(*row)), Bits::first)?;
+        Some(Self { example, rows: shared })
+    }
+
     /// Adds its rows to a set, or takes them out.
     pub fn mark(&self, marked: &mut Bits, present: bool) {
         match &self.rows {

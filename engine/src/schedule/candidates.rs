@@ -337,6 +337,16 @@ impl Candidates {
             self.classes[*id].each_score(&mut scorer, |row, score| report(row, shared + score));
         }
     }
+
+    /// The same into a column, whose other rows it leaves.
+    pub fn write_totals(&mut self, rules: &mut Rules, totals: &mut [f64]) {
+        self.score_classes(rules);
+        let mut scorer =
+            Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
+        for (id, shared) in self.contenders.iter().zip(&self.shared) {
+            self.classes[*id].write_totals(&mut scorer, *shared, totals);
+        }
+    }
 }
 
 /// The classes, with the signatures from where one rule's part of them starts.

@@ -191,9 +191,21 @@ impl Class {
     /// Reports each row with its exact usage score.
     #[inline]
     pub fn each_score(&mut self, scorer: &mut Scorer, mut report: impl FnMut(usize, i64)) {
-        self.set.iter().for_each(|row| report(row, scorer.settle(row)));
+        if self.in_set > 0 {
+            scorer.scores.settle_all(scorer.view, scorer.rules, &self.set);
+            self.set.iter().for_each(|row| report(row, scorer.scores.bounds[row].into()));
+        }
         self.tidy(scorer.listing);
         self.heap.iter().for_each(|it| report(it.row, it.score));
+    }
+
+    /// Writes that plus `shared` for each row.
+    pub fn write_totals(&mut self, scorer: &mut Scorer, shared: i64, totals: &mut [f64]) {
+        if self.in_set > 0 {
+            scorer.scores.settle_all(scorer.view, scorer.rules, &self.set);
+            kernels::write_totals(scorer.view.isa, &scorer.scores.bounds, self.set.words(), shared as f64, totals);
+        }
+        self.listed(scorer.listing).for_each(|it| totals[it.row] = (shared + it.score) as f64);
     }
 
     /// Adds its rows to a set.

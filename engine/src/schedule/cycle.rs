@@ -16,7 +16,7 @@ use super::tenants::Tenants;
 use crate::cluster::{Demand, PodId, View};
 use crate::kernels::Bits;
 use crate::model::{Pod, PreemptionPolicy, Text};
-use crate::rules::{NodeInfo, Part, Refusal, Reservation, RuleId, Verdict};
+use crate::rules::{NodeInfo, Part, Refusal, Reservation, RuleId, Scope, Verdict};
 
 pub const NEVER_PREEMPTS: &str = "not eligible due to preemptionPolicy=Never.";
 pub const NOT_HELPFUL: Text = arcstr::literal!("Preemption is not helpful for scheduling");
@@ -269,6 +269,18 @@ impl Cycle<'_> {
         feasible
     }
 
+    /// The same into a column by row. Returns the feasible rows, and leaves the others' totals as they were.
+    pub fn write_totals(&mut self, offered: Option<Bits>, totals: &mut [f64]) -> Bits {
+        let view = self.view;
+        if self.run.cluster.scorers().next().is_some() {
+            self.each_total(offered.clone(), |row, total| totals[row] = total as f64);
+            return self.candidates(offered).0.feasible(view);
+        }
+        let (candidates, mut rules, _) = self.candidates(offered);
+        candidates.write_totals(&mut rules, totals);
+        candidates.feasible(view)
+    }
+
     /// Runs each filter over the rows that the earlier ones left.
     pub fn diagnose(&self) -> Diagnosis {
         let (view, mut left) = (self.view, self.view.table.present().clone());
@@ -290,6 +302,15 @@ impl Cycle<'_> {
             note(&Part { example: row, rows: None }, self.verdict(&NodeInfo::new(view, row)), &mut left);
         }
         for it in self.filters() {
+            if it.step.rule.scope() == Scope::Node {
+                for (part, refusal) in self.eligible.refused_by(view, it.step.rule) {
+                    part.among(&left).into_iter().for_each(|part| note(&part, Err(refusal.clone()), &mut left));
+                }
+                continue;
+            }
+            if left.is_empty() {
+                break;
+            }
             for part in it.partition(view, &left).into_parts() {
                 note(&part, it.state.check(&NodeInfo::new(view, part.example)), &mut left);
             }

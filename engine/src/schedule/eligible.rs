@@ -1,7 +1,7 @@
 //! The filter pass: all that the rules of [`Scope::Node`] say of each row. No placement can change it, so it is done
 //! once for each distinct key, by bitset algebra, and in parallel where there are many.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ahash::{HashMap, HashSet};
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use super::framework::{Framework, Keys, States};
 use crate::cluster::{View, hash_of};
 use crate::kernels::Bits;
 use crate::model::{Pod, Text};
-use crate::rules::{NodeInfo, Part, Partition, RuleId, Scope};
+use crate::rules::{NodeInfo, Part, Partition, Refusal, RuleId, Scope};
 use crate::runtime::Runtime;
 
 /// One for each rule that scores.
@@ -25,6 +25,7 @@ pub struct EligibleNodes {
     /// The rows that pass, and the same in tiers of equal raw scores.
     pub rows: Bits,
     pub tiers: Vec<(RawScores, Bits)>,
+    refusals: OnceLock<Vec<(RuleId, Part, Refusal)>>,
     /// How many of the changed rows it has judged again.
     cursor: usize,
 }
@@ -36,7 +37,8 @@ impl EligibleNodes {
         states.partition(view, &mut partition);
         let score_error = states.scorers().find_map(|it| it.state.score_error());
         let (framework, pod, rows) = (framework.clone(), pod.clone(), view.no_rows());
-        let mut eligible = Self { framework, pod, states, score_error, rows, tiers: Vec::new(), cursor };
+        let mut eligible =
+            Self { framework, pod, states, score_error, rows, tiers: Vec::new(), refusals: OnceLock::new(), cursor };
         partition.into_parts().for_each(|part| eligible.judge(view, &part));
         eligible
     }
@@ -56,11 +58,27 @@ impl EligibleNodes {
     }
 
     fn judge_again(&mut self, view: View, row: usize) {
+        self.refusals.take();
         self.rows.set(row, false);
         self.tiers.iter_mut().for_each(|(_, rows)| rows.set(row, false));
         if view.table.present().has(row) {
             self.judge(view, &Part { example: row, rows: None });
         }
+    }
+
+    /// The rows that one of its rules refuses, and why.
+    pub fn refused_by(&self, view: View, rule: RuleId) -> impl Iterator<Item = (&Part, &Refusal)> {
+        let all = self.refusals.get_or_init(|| {
+            let (refused, mut all) = (view.table.present().without(&self.rows), Vec::new());
+            for it in self.states.filters() {
+                for part in it.partition(view, &refused).into_parts() {
+                    let refusal = it.state.check(&NodeInfo::new(view, part.example)).err();
+                    all.extend(refusal.map(|refusal| (it.step.rule, part, refusal)));
+                }
+            }
+            all
+        });
+        all.iter().filter(move |(own, ..)| *own == rule).map(|(_, part, refusal)| (part, refusal))
     }
 
     /// Of a row that passes.

@@ -25,6 +25,8 @@ pub struct Run {
     latest: Pod,
     /// Keys leave out the labels that nothing reads, so `latest` is like `first` only until this changes.
     label_keys_read: u64,
+    /// Two pods of the latest template that were pinned to different nodes have had the same keys.
+    ignores_pin: bool,
     pub usage: States,
     pub topology: States,
     pub cluster: States,
@@ -53,6 +55,7 @@ impl Run {
                 first,
                 latest,
                 label_keys_read: 0,
+                ignores_pin: false,
                 usage,
                 topology,
                 cluster,
@@ -73,14 +76,14 @@ impl Run {
         self.topology.prepare_all(view, framework.steps(Scope::Topology), &incoming);
         self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming);
         (self.first, self.latest, self.label_keys_read) = (pod.clone(), pod.clone(), view.snapshot.label_keys_read());
-        (self.is_stale, self.cursor) = (true, journal.end());
+        (self.is_stale, self.ignores_pin, self.cursor) = (true, false, journal.end());
     }
 
     /// Whether it served a replica of this pod last, which needs no look at any key.
     #[inline]
     pub fn is_at(&self, view: View, pod: &Pod) -> bool {
         Arc::ptr_eq(&self.latest.template, &pod.template)
-            && self.latest.pinned_to == pod.pinned_to
+            && ((self.ignores_pin && pod.pinned_to.is_some()) || self.latest.pinned_to == pod.pinned_to)
             && self.label_keys_read == view.snapshot.label_keys_read()
     }
 
@@ -110,6 +113,10 @@ impl Run {
             (framework.incoming(view.snapshot, pod), framework.incoming(view.snapshot, &self.latest));
         let differs = |step: &&Step| !step.rule.has_same_key(&incoming, &latest);
         let differing = SmallVec::<[_; 4]>::from_iter(framework.steps(Scope::Usage).iter().filter(differs));
+        let pins = self.latest.pinned_to.as_ref().zip(pod.pinned_to.as_ref());
+        self.ignores_pin = differing.is_empty()
+            && Arc::ptr_eq(&self.latest.template, &pod.template)
+            && pins.is_some_and(|(last, own)| last != own);
         if !differing.is_empty() {
             // A rule that is prepared now must not be told of what came before.
             self.follow(view, journal, framework, pod);

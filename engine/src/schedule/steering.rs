@@ -99,7 +99,7 @@ impl Steering {
         let yields = !cycle.eligible.framework.profile.overrules_policy && self.failure.is_none();
         let (scorer, view) = (self.scorer.as_mut().filter(|_| yields)?, cycle.view);
         if scorer.reads_score() {
-            scorer.open_with_totals(|mut totals| _ = cycle.each_total(offered, |row, total| totals.set(row, total)));
+            scorer.open_with_totals(|totals| cycle.write_totals(offered, totals));
         } else {
             scorer.open(cycle.candidates(offered).0.feasible(view));
         }

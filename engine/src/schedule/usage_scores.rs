@@ -104,6 +104,18 @@ impl UsageScores {
         if self.exact.has(row) { self.bounds[row].into() } else { self.score(view, rules, row) }
     }
 
+    /// Makes the bounds of many rows exact.
+    pub fn settle_all(&mut self, view: View, rules: &States, rows: &Bits) {
+        let (columns, mut loose) = (view.table.columns(), self.unsettled(rows));
+        if let Some(ask) = self.usual_ask.as_ref().filter(|_| !loose.is_empty()) {
+            let mut exact = loose.without(&columns.irregular);
+            kernels::keep_exact(view.isa, columns.room(), ask, &self.bounds, exact.words_mut());
+            self.exact |= &exact;
+            loose -= &exact;
+        }
+        loose.iter().for_each(|row| _ = self.score(view, rules, row));
+    }
+
     /// Those of `rows` that have only a bound.
     pub fn unsettled(&self, rows: &Bits) -> Bits {
         rows.without(&self.exact)

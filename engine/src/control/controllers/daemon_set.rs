@@ -116,7 +116,8 @@ impl Index for Daemons {
 impl Daemons {
     fn new(snapshot: &Snapshot, workload: Arc<Workload>) -> Self {
         let stale = snapshot.nodes().map(|(_, node)| node.name.clone()).collect();
-        let (nodes, candidates, desired, available, unavailable, lacking, outdated, surging) = Default::default();
+        let nodes = AHashMap::with_capacity(snapshot.node_count());
+        let (candidates, desired, available, unavailable, lacking, outdated, surging) = Default::default();
         Self { workload, nodes, stale, candidates, desired, available, unavailable, lacking, outdated, surging }
     }
 
@@ -266,7 +267,7 @@ impl Pass<'_> {
             return Ok(false);
         }
         let template = self.template.get_or_insert_with(|| daemon_template(workload));
-        let plain = compact_str::format_compact!("{}-{node}", workload.key.name);
+        let plain = PodName::from_iter([workload.key.name.as_str(), "-", node.as_str()]);
         let numbered = (1_u32..).map(|number| compact_str::format_compact!("{plain}-{number}"));
         let mut names = std::iter::once(plain.clone()).chain(numbered);
         let name = names.find(|name| api.placer.find_pod(&template.namespace, name).is_none());

@@ -65,17 +65,20 @@ fn bytes(value: &Value) -> Vec<u8> {
 /// Without the name and the uid.
 fn metadata(pod: &Pod) -> Value {
     let status = &pod.status;
-    let mut annotations = annotations(status.lifetime.as_deref(), pod.rules());
-    add_details(&mut annotations, &pod.template);
-    annotations[names::REPACKED] = (status.repacked && pod.node.is_none()).then_some("true").into();
-    annotations[names::OVERDUE] = status.overdue.then_some("true").into();
-    annotations["kubernetes.io/config.mirror"] = status.mirror.then_some("true").into();
-    annotations["controller.kubernetes.io/pod-deletion-cost"] =
-        (status.deletion_cost != 0).then(|| status.deletion_cost.to_string()).into();
-    json!({
+    let annotations = &mut annotations(status.lifetime.as_deref(), pod.rules());
+    add_details(annotations, &pod.template);
+    put(annotations, names::REPACKED, (status.repacked && pod.node.is_none()).then_some("true"));
+    put(annotations, names::OVERDUE, status.overdue.then_some("true"));
+    put(annotations, "kubernetes.io/config.mirror", status.mirror.then_some("true"));
+    put(
+        annotations,
+        "controller.kubernetes.io/pod-deletion-cost",
+        (status.deletion_cost != 0).then(|| status.deletion_cost.to_string()),
+    );
+    object!({
         "namespace": pod.namespace().as_str(),
         "labels": labels(pod.labels()),
-        "annotations": annotations,
+        "annotations": annotations.take(),
         "ownerReferences": owners(pod.namespace(), pod.owner()),
         "creationTimestamp": status.created.and_then(|it| time::format(it.get())),
         "deletionTimestamp": deletion(status.terminating),
@@ -93,10 +96,10 @@ fn status(pod: &Pod) -> Value {
         let own = containers.iter().filter(|it| (it.role == ContainerRole::Regular) == is_regular);
         let held = own.filter_map(|it| Some((it.name.as_str(), it.resizing.as_ref()?)));
         let sizes =
-            |held: &Resizing| json!({"requests": resources(&held.reported[0]), "limits": resources(&held.limits)});
+            |held: &Resizing| object!({"requests": resources(&held.reported[0]), "limits": resources(&held.limits)});
         let allocated = |held: &Resizing| resources(&held.reported[1]);
         held.map(
-            |(name, held)| json!({"name": name, "resources": kept(sizes(held)), "allocatedResources": allocated(held)}),
+            |(name, held)| object!({"name": name, "resources": kept(sizes(held)), "allocatedResources": allocated(held)}),
         )
         .collect::<Value>()
     };
@@ -108,51 +111,51 @@ fn status(pod: &Pod) -> Value {
         let first = containers.iter().find(|it| it.role == ContainerRole::Regular).map(|it| it.name.as_str());
         match statuses.first_mut() {
             Some(resized) => resized["restartCount"] = status.restarts.into(),
-            None => statuses.push(json!({"name": first, "restartCount": status.restarts})),
+            None => statuses.push(object!({"name": first, "restartCount": status.restarts})),
         }
     }
     let conditions = [
-        (phase != Some(Phase::Pending) && !status.ready).then(|| json!({"type": "Ready", "status": "False"})),
+        (phase != Some(Phase::Pending) && !status.ready).then(|| object!({"type": "Ready", "status": "False"})),
         (status.ready && (ready_since.is_some() || !matches!(phase, None | Some(Phase::Running))))
-            .then(|| json!({"type": "Ready", "status": "True", "lastTransitionTime": ready_since})),
+            .then(|| object!({"type": "Ready", "status": "True", "lastTransitionTime": ready_since})),
         status
             .preempted
-            .then(|| json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"})),
-        is_refused.then(|| json!({"type": "PodResizePending", "status": "True", "reason": "Infeasible"})),
+            .then(|| object!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"})),
+        is_refused.then(|| object!({"type": "PodResizePending", "status": "True", "reason": "Infeasible"})),
     ];
-    json!({
+    object!({
         "phase": phase.map(|phase| word_for(PHASES, phase)),
         "conditions": conditions.into_iter().flatten().collect::<Value>(),
         "startTime": status.started.and_then(|it| time::format(it.get())),
         "nominatedNodeName": status.nominated_node.as_deref(),
-        "resources": {"requests": own.map(resources)},
+        "resources": object!({"requests": own.map(resources)}),
         "containerStatuses": regular,
         "initContainerStatuses": resizing(false),
     })
 }
 
 fn add_details(annotations: &mut Value, template: &PodTemplate) {
-    annotations[names::ABRIDGED] = template.details.is_none().then_some("true").into();
-    annotations[names::DIGEST] = template.digest().map(|digest| digest.to_string()).into();
+    put(annotations, names::ABRIDGED, template.details.is_none().then_some("true"));
+    put(annotations, names::DIGEST, template.digest().map(|digest| digest.to_string()));
     let for_admission = template.details.iter().flat_map(|details| details.annotations.iter());
     for (key, value) in for_admission.chain(template.spec.rules.autoscaler_annotations.0.iter()) {
-        annotations[key.as_str()] = value.as_str().into();
+        put(annotations, key.as_str(), value.as_str());
     }
     template.spec.rules.gpu_share.iter().for_each(|share| add_share(annotations, share));
 }
 
 fn add_share(annotations: &mut Value, share: &GpuShare) {
     let stated = |number: f64| Value::from((number > 0.0 && !share.is_in_resources).then(|| number.to_string()));
-    annotations[GpuShare::FRACTION] = stated(f64::from(share.memory) / f64::from(GpuShare::WHOLE));
-    annotations[GpuShare::FRACTION_MEBIBYTES] = stated(share.mebibytes.into());
-    annotations[GpuShare::FRACTION_GPUS] = stated(if share.gpus > 1 { share.gpus.into() } else { 0.0 });
-    annotations[GpuShare::HELD] = text(&Vec::from_iter(share.held.iter().map(u16::to_string)).join(","));
+    put(annotations, GpuShare::FRACTION, stated(f64::from(share.memory) / f64::from(GpuShare::WHOLE)));
+    put(annotations, GpuShare::FRACTION_MEBIBYTES, stated(share.mebibytes.into()));
+    put(annotations, GpuShare::FRACTION_GPUS, stated(if share.gpus > 1 { share.gpus.into() } else { 0.0 }));
+    put(annotations, GpuShare::HELD, text(&Vec::from_iter(share.held.iter().map(u16::to_string)).join(",")));
 }
 
 pub fn template(template: &PodTemplate) -> Value {
-    let mut metadata = json!({"labels": labels(&template.labels)});
+    let mut metadata = object!({"labels": labels(&template.labels)});
     add_details(&mut metadata["annotations"], template);
-    json!({"metadata": metadata, "spec": spec(template)})
+    object!({"metadata": metadata, "spec": spec(template)})
 }
 
 fn spec(PodTemplate { spec, details, .. }: &PodTemplate) -> Value {
@@ -165,30 +168,30 @@ fn spec(PodTemplate { spec, details, .. }: &PodTemplate) -> Value {
     let (rules, defaults) = (&*spec.rules, PodRules::default());
     let (regular, init): (Vec<_>, Vec<_>) = spec.containers.iter().partition(|it| it.role == ContainerRole::Regular);
     let grace = rules.termination_grace_seconds;
-    let mut written = json!({
+    let mut written = object!({
         "containers": kept(each(&regular, container)),
         "initContainers": each(&init, container),
         "volumes": each(&spec.volumes, storage::volume),
         "nodeSelector": labels(&rules.node_selector),
-        "affinity": {
+        "affinity": object!({
             "nodeAffinity": node_affinity(&rules.node_affinity),
             "podAffinity": pod_terms(&rules.pod_affinity),
             "podAntiAffinity": pod_terms(&rules.pod_anti_affinity),
-        },
+        }),
         "tolerations": each(&rules.tolerations, toleration),
         "topologySpreadConstraints": each(&rules.spread, spread),
-        "resources": {"requests": resources(&rules.pod_requests), "limits": resources(&rules.pod_limits)},
+        "resources": object!({"requests": resources(&rules.pod_requests), "limits": resources(&rules.pod_limits)}),
         "overhead": resources(&rules.overhead),
         "resourceClaims": each(&rules.resource_claims, |it| {
             let field = if it.is_template { "resourceClaimTemplateName" } else { "resourceClaimName" };
-            json!({"name": it.name.as_str(), field: it.source.as_str()})
+            object!({"name": it.name.as_str(), field: it.source.as_str()})
         }),
         "priority": rules.priority,
         "priorityClassName": rules.priority_class.as_deref(),
         "preemptionPolicy": rules.preemption_policy.map(|policy| word_for(PREEMPTION_POLICIES, policy)),
         "runtimeClassName": rules.runtime_class.as_deref(),
         "schedulerName": (rules.scheduler_name != defaults.scheduler_name).then_some(rules.scheduler_name.as_str()),
-        "schedulingGates": each(&rules.scheduling_gates, |gate| json!({"name": gate.as_str()})),
+        "schedulingGates": each(&rules.scheduling_gates, |gate| object!({"name": gate.as_str()})),
         "hostNetwork": rules.host_network,
         "hostUsers": rules.host_network_without_host_users.then(|| kept(false.into())),
         "restartPolicy": (rules.restart_policy != defaults.restart_policy).then(|| word_for(RESTART_POLICIES, rules.restart_policy)),
@@ -202,20 +205,20 @@ fn spec(PodTemplate { spec, details, .. }: &PodTemplate) -> Value {
 fn container(container: &Container) -> Value {
     let port = |it: &Port| {
         let (host_port, protocol) = ((it.host_port != 0).then_some(it.host_port), word_for(PROTOCOLS, it.protocol));
-        json!({"containerPort": it.container_port, "hostPort": host_port, "hostIP": text(&it.host_ip), "protocol": protocol})
+        object!({"containerPort": it.container_port, "hostPort": host_port, "hostIP": text(&it.host_ip), "protocol": protocol})
     };
-    json!({
+    object!({
         "name": container.name.as_str(),
         "image": text(&container.image),
         "restartPolicy": (container.role == ContainerRole::Sidecar).then_some("Always"),
-        "resources": {"requests": resources(&container.requests), "limits": resources(&container.limits)},
+        "resources": object!({"requests": resources(&container.requests), "limits": resources(&container.limits)}),
         "ports": each(&container.ports, port),
         "restartPolicyRules": container.restarts_all.then(|| json!([{"action": "RestartAllContainers"}])),
     })
 }
 
 pub fn toleration(toleration: &Toleration) -> Value {
-    json!({
+    object!({
         "key": text(&toleration.key),
         "operator": (toleration.operator != TolerationOperator::Equal).then(|| word_for(TOLERATION_OPERATORS, toleration.operator)),
         "value": text(&toleration.value),
@@ -226,13 +229,13 @@ pub fn toleration(toleration: &Toleration) -> Value {
 
 pub fn node_affinity(affinity: &NodeAffinity) -> Value {
     let preferred =
-        each(&affinity.preferred, |it| json!({"weight": it.weight, "preference": kept(node_term(&it.term))}));
-    json!({REQUIRED: node_terms(affinity.required.as_deref()), PREFERRED: preferred})
+        each(&affinity.preferred, |it| object!({"weight": it.weight, "preference": kept(node_term(&it.term))}));
+    object!({REQUIRED: node_terms(affinity.required.as_deref()), PREFERRED: preferred})
 }
 
 fn pod_terms(terms: &PodTerms) -> Value {
     let term = |term: &PodTerm| {
-        json!({
+        object!({
             "labelSelector": selector(term.selector.as_ref()),
             "namespaces": texts(&term.namespaces),
             "namespaceSelector": selector(term.namespace_selector.as_ref()),
@@ -241,12 +244,12 @@ fn pod_terms(terms: &PodTerms) -> Value {
             "mismatchLabelKeys": texts(&term.mismatch_label_keys),
         })
     };
-    let preferred = each(&terms.preferred, |it| json!({"weight": it.weight, "podAffinityTerm": term(&it.term)}));
-    json!({REQUIRED: each(&terms.required, term), PREFERRED: preferred})
+    let preferred = each(&terms.preferred, |it| object!({"weight": it.weight, "podAffinityTerm": term(&it.term)}));
+    object!({REQUIRED: each(&terms.required, term), PREFERRED: preferred})
 }
 
 pub fn spread(constraint: &SpreadConstraint) -> Value {
-    json!({
+    object!({
         "maxSkew": constraint.max_skew,
         "topologyKey": constraint.topology_key.as_str(),
         "whenUnsatisfiable": word_for(WHEN_UNSATISFIABLE, constraint.hard),

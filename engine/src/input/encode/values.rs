@@ -6,6 +6,24 @@ use crate::input::time;
 use crate::input::words::{EFFECTS, OPERATORS, word_for};
 use crate::model::*;
 
+/// As `json!` for an object that will be made [`lean`], but it moves its values and makes no field for an empty one.
+macro_rules! object {
+    ({ $($key:tt $(:: $rest:ident)* : $value:expr),* $(,)? }) => {{
+        let mut fields = serde_json::Value::Object(serde_json::Map::new());
+        $(put(&mut fields, &$key $(:: $rest)*, $value);)*
+        fields
+    }};
+}
+pub(super) use object;
+
+/// Sets a field, unless [`lean`] would take it out again.
+pub fn put(object: &mut Value, key: &str, value: impl Into<Value>) {
+    let value = value.into();
+    if !says_nothing(&value) {
+        object[key] = value;
+    }
+}
+
 /// Leaves out null, false, and empty lists and maps, all of which read as absent. To keep one, wrap it in [`kept`].
 pub fn lean(mut value: Value) -> Value {
     prune(&mut value);
@@ -51,7 +69,7 @@ pub fn kept(value: Value) -> Value {
 
 /// A value that is as lean as it may be.
 pub fn verbatim(value: Value) -> Value {
-    json!({KEPT: value})
+    Value::from_iter([(KEPT, value)])
 }
 
 pub fn manifest(api_version: &str, kind: &str, metadata: Value, mut body: Value) -> Value {
@@ -60,7 +78,7 @@ pub fn manifest(api_version: &str, kind: &str, metadata: Value, mut body: Value)
 }
 
 pub fn named(namespace: &str, name: &str) -> Value {
-    json!({"name": name, "namespace": text(namespace)})
+    object!({"name": name, "namespace": text(namespace)})
 }
 
 /// Null if empty.
@@ -93,7 +111,7 @@ pub fn deletion(terminating: bool) -> Option<String> {
 pub fn owners(namespace: &str, owner: Option<&Owner>) -> Value {
     let reference = |Owner { api_version, kind, name }: &Owner| {
         let uid = uid(true, kind, namespace, name);
-        json!({"apiVersion": text(api_version), "kind": kind.as_str(), "name": name.as_str(), "uid": uid, "controller": true})
+        object!({"apiVersion": text(api_version), "kind": kind.as_str(), "name": name.as_str(), "uid": uid, "controller": true})
     };
     owner.map(reference).into_iter().collect()
 }
@@ -109,7 +127,7 @@ pub fn resources(list: &ResourceList) -> Value {
 pub fn requirements(requirements: &[Requirement]) -> Value {
     each(
         requirements,
-        |it| json!({"key": it.key.as_str(), "operator": word_for(OPERATORS, it.operator), "values": texts(&it.values)}),
+        |it| object!({"key": it.key.as_str(), "operator": word_for(OPERATORS, it.operator), "values": texts(&it.values)}),
     )
 }
 
@@ -121,7 +139,7 @@ pub fn selector(selector: Option<&Selector>) -> Value {
     };
     let (equal, rest) = all.split_at((0..all.len()).take_while(is_label).count());
     let labels: Map<_, _> = equal.iter().map(|it| (it.key.to_string(), it.values[0].as_str().into())).collect();
-    kept(json!({"matchLabels": labels, "matchExpressions": requirements(rest)}))
+    kept(object!({"matchLabels": labels, "matchExpressions": requirements(rest)}))
 }
 
 pub fn portion(portion: Portion) -> Value {
@@ -134,7 +152,7 @@ pub fn portion(portion: Portion) -> Value {
 /// The annotations that a pod and a workload have in common.
 pub fn annotations(lifetime: Option<&Lifetime>, rules: &PodRules) -> Value {
     let seconds = |time: std::time::Duration| time.as_secs_f64().to_string();
-    json!({
+    object!({
         Lifetime::ARRIVAL: lifetime.map(|it| seconds(it.arrival)),
         Lifetime::DEPARTURE: lifetime.and_then(|it| it.departure).map(seconds),
         names::GANG: rules.gang.as_ref().map(|gang| json!(gang).to_string()),
@@ -143,13 +161,13 @@ pub fn annotations(lifetime: Option<&Lifetime>, rules: &PodRules) -> Value {
 }
 
 pub fn node_terms(terms: Option<&[NodeTerm]>) -> Value {
-    terms.map(|terms| kept(json!({"nodeSelectorTerms": each(terms, node_term)}))).into()
+    terms.map(|terms| kept(object!({"nodeSelectorTerms": each(terms, node_term)}))).into()
 }
 
 pub fn node_term(term: &NodeTerm) -> Value {
-    json!({"matchExpressions": requirements(&term.expressions), "matchFields": requirements(&term.fields)})
+    object!({"matchExpressions": requirements(&term.expressions), "matchFields": requirements(&term.fields)})
 }
 
 pub fn taint(taint: &Taint) -> Value {
-    json!({"key": taint.key.as_str(), "value": text(&taint.value), "effect": word_for(EFFECTS, taint.effect)})
+    object!({"key": taint.key.as_str(), "value": text(&taint.value), "effect": word_for(EFFECTS, taint.effect)})
 }

@@ -10,7 +10,7 @@ use crate::model::*;
 
 pub fn workload(workload: &Workload) -> Value {
     let (WorkloadKey { namespace, name, kind }, template) = (&workload.key, &workload.template);
-    let mut metadata = json!({
+    let mut metadata = object!({
         "name": name.as_str(),
         "namespace": namespace.as_str(),
         "uid": uid(workload.exists, &kind.name(), namespace, name),
@@ -31,17 +31,17 @@ pub fn workload(workload: &Workload) -> Value {
         }
         WorkloadDetails::Deployment(it) => {
             metadata["generation"] = it.is_unobserved.then_some(1).into();
-            let status = json!({"observedGeneration": it.is_unobserved.then_some(0)});
-            (json!({"strategy": strategy(it.rolling, "Recreate"), "paused": it.paused}), status)
+            let status = object!({"observedGeneration": it.is_unobserved.then_some(0)});
+            (object!({"strategy": strategy(it.rolling, "Recreate"), "paused": it.paused}), status)
         }
         WorkloadDetails::StatefulSet(it) => {
             let [update, current] = [&it.revision, &it.current_revision].map(Option::as_deref);
-            (stateful_set(it), json!({"updateRevision": update, "currentRevision": current}))
+            (stateful_set(it), object!({"updateRevision": update, "currentRevision": current}))
         }
         WorkloadDetails::DaemonSet(it) => {
             metadata["annotations"][names::REVISION] = it.revision.as_deref().into();
             metadata["annotations"][names::TEMPLATE_GENERATION] = it.generation.as_deref().into();
-            (json!({"updateStrategy": strategy(it.rolling, "OnDelete")}), Value::Null)
+            (object!({"updateStrategy": strategy(it.rolling, "OnDelete")}), Value::Null)
         }
         WorkloadDetails::Job(it) => job(it),
     };
@@ -57,9 +57,10 @@ pub fn workload(workload: &Workload) -> Value {
         _ => selector(Some(&workload.selector).filter(|selector| !selector.is_empty())),
     };
     if *kind == WorkloadKind::CronJob {
-        spec = json!({"schedule": "@daily", "suspend": spec["suspend"].take(), "jobTemplate": {"spec": spec}});
+        spec =
+            object!({"schedule": "@daily", "suspend": spec["suspend"].take(), "jobTemplate": object!({"spec": spec})});
     }
-    manifest(&kind.api_version(), &kind.name(), metadata, json!({"spec": spec, "status": status}))
+    manifest(&kind.api_version(), &kind.name(), metadata, object!({"spec": spec, "status": status}))
 }
 
 fn operated(it: &Operated) -> String {
@@ -79,28 +80,29 @@ fn operated(it: &Operated) -> String {
 }
 
 fn strategy(rolling: Option<RollingUpdate>, other: &str) -> Value {
-    rolling.map_or(json!({"type": other}), |it| {
-        json!({"rollingUpdate": {"maxSurge": portion(it.max_surge), "maxUnavailable": portion(it.max_unavailable)}})
+    rolling.map_or(object!({"type": other}), |it| {
+        object!({"rollingUpdate": object!({"maxSurge": portion(it.max_surge), "maxUnavailable": portion(it.max_unavailable)})})
     })
 }
 
 fn stateful_set(set: &StatefulSetDetails) -> Value {
-    let claim = |it: &Claim| json!({"metadata": {"name": it.name.as_str()}, "spec": storage::claim_spec(it)});
-    json!({
+    let claim =
+        |it: &Claim| object!({"metadata": object!({"name": it.name.as_str()}), "spec": storage::claim_spec(it)});
+    object!({
         "podManagementPolicy": set.parallel.then_some("Parallel"),
-        "ordinals": {"start": (set.first_ordinal > 0).then_some(set.first_ordinal)},
-        "updateStrategy": {
+        "ordinals": object!({"start": (set.first_ordinal > 0).then_some(set.first_ordinal)}),
+        "updateStrategy": object!({
             "type": set.on_delete.then_some("OnDelete").or(set.lacks_rolling_update.then_some("RollingUpdate")),
-            "rollingUpdate": {"partition": (set.partition > 0).then_some(set.partition), "maxUnavailable": set.max_unavailable.map(portion)},
-        },
-        "persistentVolumeClaimRetentionPolicy": {"whenScaled": set.deletes_claims.then_some("Delete")},
+            "rollingUpdate": object!({"partition": (set.partition > 0).then_some(set.partition), "maxUnavailable": set.max_unavailable.map(portion)}),
+        }),
+        "persistentVolumeClaimRetentionPolicy": object!({"whenScaled": set.deletes_claims.then_some("Delete")}),
         "volumeClaimTemplates": each(&set.claim_templates, claim),
     })
 }
 
 /// Its spec and its status.
 fn job(job: &JobDetails) -> (Value, Value) {
-    let spec = json!({
+    let spec = object!({
         "completions": job.completions,
         "completionMode": job.indexed.then_some("Indexed"),
         "manualSelector": job.manual_selector,
@@ -108,13 +110,13 @@ fn job(job: &JobDetails) -> (Value, Value) {
         "backoffLimit": job.backoff_limit,
         "backoffLimitPerIndex": job.backoff_limit_per_index,
         "maxFailedIndexes": job.max_failed_indexes,
-        "podFailurePolicy": {"rules": each(&job.failure_policy, failure_rule)},
+        "podFailurePolicy": object!({"rules": each(&job.failure_policy, failure_rule)}),
         "podReplacementPolicy": job.replaces_only_failed.then_some("Failed"),
     });
     let JobStatus { succeeded, failed, completed_indexes, failed_indexes, finished } = &job.status;
-    let status = json!({
-        "succeeded": (*succeeded > 0).then_some(succeeded),
-        "failed": (*failed > 0).then_some(failed),
+    let status = object!({
+        "succeeded": (*succeeded > 0).then_some(*succeeded),
+        "failed": (*failed > 0).then_some(*failed),
         "completedIndexes": text(&completed_indexes.to_string()),
         "failedIndexes": text(&failed_indexes.to_string()),
         "conditions": finished.then(|| json!([{"type": "Complete", "status": "True"}])),
@@ -127,21 +129,21 @@ fn failure_rule(rule: &FailureRule) -> Value {
     match &rule.on {
         FailurePattern::ExitCodes { container, is_in, values } => {
             let (container, operator) = (container.as_deref(), word_for(EXIT_CODE_OPERATORS, *is_in));
-            json!({"action": action, "onExitCodes": {"containerName": container, "operator": operator, "values": values}})
+            object!({"action": action, "onExitCodes": object!({"containerName": container, "operator": operator, "values": &values[..]})})
         }
         FailurePattern::Conditions(patterns) => {
-            let patterns = each(patterns, |(kind, status)| json!({"type": kind.as_str(), "status": status.as_str()}));
-            json!({"action": action, "onPodConditions": patterns})
+            let patterns = each(patterns, |(kind, status)| object!({"type": kind.as_str(), "status": status.as_str()}));
+            object!({"action": action, "onPodConditions": patterns})
         }
     }
 }
 
 pub fn controller_revision(it: &ControllerRevision) -> Value {
     let mut metadata = named(&it.namespace, &it.name);
-    metadata["labels"] = json!({"controller-revision-hash": (it.hash != it.name).then_some(it.hash.as_str())});
+    metadata["labels"] = object!({"controller-revision-hash": (it.hash != it.name).then_some(it.hash.as_str())});
     metadata["ownerReferences"] = owners(&it.namespace, it.owner.as_deref());
-    let data = json!({"spec": {"template": it.template.as_deref().map(pod::template)}});
-    manifest("apps/v1", "ControllerRevision", metadata, json!({"revision": it.number, "data": data}))
+    let data = object!({"spec": object!({"template": it.template.as_deref().map(pod::template)})});
+    manifest("apps/v1", "ControllerRevision", metadata, object!({"revision": it.number, "data": data}))
 }
 
 pub fn service(service: &Service) -> Value {
@@ -149,6 +151,6 @@ pub fn service(service: &Service) -> Value {
         "v1",
         "Service",
         named(&service.namespace, &service.name),
-        json!({"spec": {"selector": labels(&service.selector)}}),
+        object!({"spec": object!({"selector": labels(&service.selector)})}),
     )
 }
