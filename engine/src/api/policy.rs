@@ -37,6 +37,11 @@ impl Cluster {
         if self.runtime.policy.as_ref().is_some_and(Policy::is_for_gpus) && !has_gpus() {
             warnings.raise("no-effect", "policy", || "no node has nvidia.com/gpu, so the policy prefers none".into());
         }
+        for key in self.runtime.policy.iter().flat_map(Policy::labels) {
+            if snapshot.nodes().all(|(_, node)| node.labels.get(key).is_none()) {
+                warnings.raise("no-effect", key, || format!("the policy reads the label {key}, which no node has"));
+            }
+        }
         warnings
     }
 }

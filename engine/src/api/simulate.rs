@@ -96,6 +96,10 @@ impl Cluster {
         events.extend(
             options.load.as_ref().map(|table| Event::load(table, self.namespace(), &mut warnings)).transpose()?,
         );
+        if options.eviction_ranking != EvictionRanking::default() && !events.iter().any(Event::gives_usage) {
+            let option = "--eviction-ranking";
+            warnings.raise("no-effect", option, || format!("{option} changes nothing without a usage event"));
+        }
         let it = options.clone();
         let source =
             CatalogSource { table: it.catalog, prices: it.prices, region: it.region, cloud: it.cloud, spot: it.spot };

@@ -50,6 +50,12 @@ impl Policy {
         matches!(self.kind, Kind::Named(Named::ByGpu(_)))
     }
 
+    /// The keys of the node labels that its expression reads.
+    pub(crate) fn labels(&self) -> impl Iterator<Item = &str> {
+        let terms = if let Kind::Expression(expression) = &self.kind { &expression.labels[..] } else { &[] };
+        terms.iter().map(|term| term.key())
+    }
+
     fn of(kind: Kind) -> Self {
         Self { kind, mix: None, ranks: None }
     }

@@ -37,6 +37,11 @@ pub enum LabelTerm {
 }
 
 impl LabelTerm {
+    pub fn key(&self) -> &str {
+        let (Self::Exists(key) | Self::In(key, _) | Self::Number(key)) = self;
+        key
+    }
+
     pub fn column(&self, nodes: &Nodes) -> Vec<f64> {
         let value = |row| match self {
             Self::Exists(key) => nodes.label(row, key).is_some().into(),

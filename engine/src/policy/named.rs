@@ -74,17 +74,17 @@ impl Named {
         match self {
             Self::FirstFit => out.iter_mut().zip(rows).for_each(|(value, row)| *value = 0.0 - row as f64),
             Self::Random | Self::ByGpu(_) => out.fill(0.0),
-            Self::BestFit if has_gpus => sweep(isa, out, amounts, |free| {
+            Self::BestFit if has_gpus => sweep(isa, out, amounts, move |free| {
                 let [cpu, gpus] = [thousandths(free[0]) - millicores, thousandths(free[1]) - milligpus];
                 ((1.0 - (of_largest(cpu, 0) * 0.5 + of_largest(gpus, 1) * 0.5)) * 100.0).trunc()
             }),
-            Self::DotProduct if has_gpus => sweep(isa, out, amounts, |free| {
+            Self::DotProduct if has_gpus => sweep(isa, out, amounts, move |free| {
                 let cpu = of_largest(thousandths(free[0]), 0) * (millicores / LARGEST[0]);
                 (100.0 * (1.0 - (cpu + of_largest(thousandths(free[1]), 1) * (milligpus / LARGEST[1])) / 2.0)).trunc()
             }),
-            Self::BestFit => sweep(isa, out, shares, |row| 100.0 - left(row)),
+            Self::BestFit => sweep(isa, out, shares, move |row| 100.0 - left(row)),
             Self::WorstFit => sweep(isa, out, shares, left),
-            Self::DotProduct => sweep(isa, out, shares, |[free_cpu, all_cpu, free_memory, all_memory]| {
+            Self::DotProduct => sweep(isa, out, shares, move |[free_cpu, all_cpu, free_memory, all_memory]| {
                 let [by_cpu, by_memory] = [at_least(all_cpu * all_cpu, 1e-6), at_least(all_memory * all_memory, 1.0)];
                 50.0 * (free_cpu * cpu * by_memory + free_memory * memory * by_cpu) / (by_cpu * by_memory)
             }),
@@ -116,7 +116,9 @@ fn at_least(value: f64, least: f64) -> f64 {
 fn sweep<const N: usize>(isa: Isa, out: &mut [f64], columns: [&[f64]; N], formula: impl Fn([f64; N]) -> f64) {
     isa.vectorize(
         #[inline(always)]
-        || {
+        move || {
+            // Read through the closure, each would be loaded again after every store, and nothing widened.
+            let (out, columns, formula) = (out, columns, formula);
             assert!(columns.iter().all(|column| column.len() == out.len()));
             for (row, value) in out.iter_mut().enumerate() {
                 let mut cells = [0.0; N];

@@ -22,6 +22,14 @@ pub struct Event {
 }
 
 impl Event {
+    /// Whether it says what pods use, without which the kubelet evicts none.
+    pub fn gives_usage(&self) -> bool {
+        match &self.action {
+            Action::Sequence(events) => events.iter().any(Self::gives_usage),
+            action => matches!(action, Action::Use(_)),
+        }
+    }
+
     /// `load`, for a table that need not be a file.
     pub fn load(table: &TableSource, namespace: &str, warnings: &mut Warnings) -> Result<Self> {
         let action = Action::Request(Request::Load(Load::read(table, namespace, warnings)?));

@@ -151,6 +151,8 @@ fn an_option_that_changes_nothing_or_lacks_its_unit_gets_a_warning() {
     let audit = format!("audit {SHOP} --usage datasets/examples/shop-usage.json");
     for (line, words) in [
         (format!("grow {SHOP}/nodes.yaml --node-startup 5m"), "--node-startup changes nothing"),
+        (format!("simulate {SHOP} --do 'cordon gpu-a1' --eviction-ranking priority-first"), "without a usage event"),
+        (format!("place {SHOP} --policy '\"poool\" in labels'"), "poool, which no node has"),
         ("generate uniform --nodes 1 --policy fgd".into(), "no pod is placed"),
         (format!("{audit} --min-cpu 50"), "50, is read as cores"),
         (format!("{audit} --min-memory 64"), "64, is read as bytes"),
