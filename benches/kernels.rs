@@ -30,6 +30,7 @@ fn main() {
     let room = Room { free: [&free; 2], scored_free: [&free; 2], percent: [&percent; 2], ceiling: &[] };
     let (needed, shares) = ([250.0, 500.0], [0.5; 2]);
     let ask = Ask {
+        needs_others: false,
         needed,
         amounts: needed,
         scored_amounts: needed,

@@ -78,7 +78,7 @@ fn a_bound_is_never_low_and_seldom_high() {
                     assert!((exact..=exact + 7).contains(&scores[row].into()), "{isa:?}, row {row}");
                     let certain = ask.is_usual().then(|| certain_score(room, &ask, row, None)).flatten();
                     assert!(certain.is_none_or(|score| score == exact), "row {row}");
-                    assert!(!settled.has(row) || exact == scores[row].into(), "{isa:?}, row {row}");
+                    assert!(!settled.has(row) || exact == i64::from(scores[row]), "{isa:?}, row {row}");
                     loose += usize::from(exact != i64::from(scores[row]));
                 }
             }

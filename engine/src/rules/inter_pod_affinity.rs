@@ -254,6 +254,10 @@ impl InterPodAffinity {
 
     /// The same by position in `counts`, which grows by what it lacks.
     fn additions(&mut self, view: View, other: &PodTemplate) -> Additions {
+        let has_terms = |rules: &PodRules| rules.pod_terms().next().is_some();
+        if !has_terms(&self.pod.spec.rules) && !has_terms(&other.spec.rules) {
+            return Additions::new();
+        }
         let mut found = SmallVec::<[_; 4]>::new();
         self.count(view.snapshot, other, |counted, key, amount| found.push((counted, key.clone(), amount)));
         if found.iter().any(|(counted, ..)| *counted != Counted::Weights) {

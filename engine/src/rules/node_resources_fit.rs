@@ -33,17 +33,16 @@ impl Rule for NodeResourcesFit {
     }
 
     fn prepare(_: View, incoming: &Incoming) -> Result<Option<Self>, Text> {
-        let fit = &incoming.profile.fit;
-        let scored = fit.resources.iter().filter_map(|(name, weight)| {
+        let (fit, filters) = (&incoming.profile.fit, incoming.profile.filters_by(Plugin::NodeResourcesFit));
+        let (mut needed, mut scored) = (SmallVec::new(), SmallVec::new());
+        each_needed(incoming, |resource, amount| needed.push((resource, amount)));
+        for (name, weight) in &fit.resources {
             let amount = incoming.pod.spec().scored_request(name);
-            Some((Resource::scored(name, amount)?, amount, *weight))
-        });
-        Ok(Some(Self {
-            filters: incoming.profile.filters_by(Plugin::NodeResourcesFit),
-            needed: needed(incoming).map(|(name, amount)| (Resource::named(&name), amount)).collect(),
-            scored: scored.collect(),
-            strategy: fit.strategy.clone(),
-        }))
+            if let Some(resource) = Resource::scored(name, amount) {
+                scored.push((resource, amount, *weight));
+            }
+        }
+        Ok(Some(Self { filters, needed, scored, strategy: fit.strategy.clone() }))
     }
 
     #[inline]
@@ -88,7 +87,8 @@ impl Rule for NodeResourcesFit {
     }
 
     fn footprint(incoming: &Incoming, footprint: &mut Footprint) {
-        footprint.resources.extend(needed(incoming).chain([(names::PODS, 1)]));
+        each_needed(incoming, |resource, amount| footprint.resources.push((resource.name(), amount)));
+        footprint.resources.push((names::PODS, 1));
     }
 
     fn partition(&self, view: View, partition: &mut Partition) {
@@ -129,14 +129,20 @@ impl Rule for NodeResourcesFit {
 }
 
 /// The pod's requests, less those that the profile ignores and those that devices may stand for.
-fn needed<'a>(incoming: &'a Incoming) -> impl Iterator<Item = (Text, i64)> + 'a {
-    let fit = &incoming.profile.fit;
+#[inline]
+fn each_needed(incoming: &Incoming, mut report: impl FnMut(Resource, i64)) {
+    let (fit, request) = (&incoming.profile.fit, incoming.request());
     let is_ignored = |name: &Text| {
         let in_group = |group: &Text| name.split('/').next() == Some(group);
         (fit.ignored_resources.contains(name) || fit.ignored_groups.iter().any(in_group)) && is_extended(name)
             || incoming.snapshot.class_for_resource(name).is_some()
     };
-    incoming.request().iter().filter(move |(name, amount)| *amount > 0 && !is_ignored(name))
+    for (at, amount) in [request.cpu, request.memory].into_iter().enumerate().filter(|(_, amount)| *amount > 0) {
+        report(Resource::Main(at), amount);
+    }
+    for (name, amount) in request.others.iter().filter(|(name, _)| !is_ignored(name)) {
+        report(Resource::Other(name.clone()), *amount);
+    }
 }
 
 #[cold]

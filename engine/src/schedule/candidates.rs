@@ -53,6 +53,11 @@ pub struct Candidates {
 }
 
 impl Candidates {
+    /// For a run that is given other eligible nodes.
+    pub fn forget_tiers(&mut self) {
+        self.tier_scores.0 = 0;
+    }
+
     /// Starts again, in the memory that it has.
     pub fn rebuild(&mut self, rules: &Rules, restriction: Option<Bits>) {
         let (view, eligible) = (rules.view, &rules.eligible.rows);
@@ -63,7 +68,7 @@ impl Candidates {
         self.by_signature.clear();
         self.classes.clear();
         self.signatures.clear();
-        (self.with_sets, self.indexed, self.filtered_at, self.tier_scores.0) = (0, 0, None, 0);
+        (self.with_sets, self.indexed, self.filtered_at) = (0, 0, None);
         self.starts.resize(rules.topology.prepared.len(), 0);
 
         let mut partition = Partition::new(rows);

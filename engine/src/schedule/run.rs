@@ -66,6 +66,7 @@ impl Run {
             })
         });
         run.key = key;
+        run.candidates.forget_tiers();
         run.restart(view, journal, framework, pod);
         run
     }

@@ -50,8 +50,12 @@ impl UsageScores {
         self.bounds.resize(if is_narrow { view.table.len().next_multiple_of(64) } else { 0 }, 0);
 
         let mut ask = Ask::nothing();
-        let is_swept = |it: &&Prepared| is_narrow && it.state.sweep(view, it.step.weight, rows, &mut ask);
-        let (_, unswept): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) = rules.active().partition(is_swept);
+        let mut unswept = SmallVec::<[&Prepared; 4]>::new();
+        for it in rules.active() {
+            if !(is_narrow && it.state.sweep(view, it.step.weight, rows, &mut ask)) {
+                unswept.push(it);
+            }
+        }
         self.usual_ask = (ask.is_usual() && unswept.iter().all(|it| !it.scores)).then_some(ask);
         self.asks_all = unswept.is_empty() && !ask.needs_others;
         let mut unsure = view.no_rows();

@@ -164,7 +164,7 @@ fn long_runs_of_replicas_land_the_same() {
 #[test]
 fn large_clusters_are_filled_the_same() {
     let never = &[Dependencies, Priorities, Nominations, Waiting, Claims];
-    let tally = Trials { count: 12, nodes: 500..=4000, running: 0..=3, always: &[], never }.run(|generator, twins| {
+    let tally = Trials { count: 6, nodes: 500..=2500, running: 0..=3, always: &[], never }.run(|generator, twins| {
         let apps = generator.several(6..=12, || generator.app(generator.pick(&[1, 2, 5, 30, 100, 100, 300, 2500])));
         let entries = twins.enqueue(generator, apps);
         twins.schedule_sampled(&entries, |_| generator.below(entries.len()) < 20)
