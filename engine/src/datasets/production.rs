@@ -151,7 +151,7 @@ impl App<'_> {
     }
 
     fn service(&self) -> Value {
-        self.object("v1", "Service", json!({"selector": {"app": self.name}, "ports": [{"port": 80}]}))
+        self.object("v1", "Service", json!({"selector": {"app": self.name}}))
     }
 
     fn budget(&self, unavailable: impl Into<Value>) -> Value {
