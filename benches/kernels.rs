@@ -26,11 +26,22 @@ fn column<T>(modulus: usize, convert: impl Fn(usize) -> T) -> Vec<T> {
 fn main() {
     let criterion = &mut Criterion::default().configure_from_args();
     let (all, mut flags) = (Bits::of(ROWS, 0..ROWS), Bits::none(ROWS));
-    let (free, percent) = (column(32_000, |free| free as f32), vec![100.0 / 32_000.0; ROWS]);
-    let room = Room { free: [&free; 2], scored_free: [&free; 2], percent: [&percent; 2], ceiling: &[] };
+    let [free, other] = [32_000, 64_000].map(|most| column(most, |free| free as f32));
+    let percent = [32_000.0, 64_000.0].map(|most| vec![100.0 / most; ROWS]);
+    let (both, percent) = ([&free[..], &other[..]], [&percent[0][..], &percent[1][..]]);
+    let room = Room { free: both, scored_free: both, percent, ceiling: &[] };
+    // No sweep can be faster than reading its columns.
+    criterion.bench_function("read_columns", |bencher| {
+        let read = |column: &[f32]| {
+            Isa::default().vectorize(
+                #[inline(always)]
+                || column.iter().fold(0, |any, it| any | it.to_bits()),
+            )
+        };
+        bencher.iter(|| black_box([both, percent]).map(|pair| pair.map(read)));
+    });
     let (needed, shares) = ([250.0, 500.0], [0.5; 2]);
     let ask = Ask {
-        needs_others: false,
         needed,
         amounts: needed,
         scored_amounts: needed,
@@ -40,6 +51,7 @@ fn main() {
         balance_weight: 1.0,
         packs: false,
         scores_change: false,
+        needs_others: false,
     };
     let (mut scores, mut maxima) = (vec![0; ROWS], vec![0; kernels::maxima_len(ROWS)]);
     twins(criterion, "bound_scores", |isa| {
