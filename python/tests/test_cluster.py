@@ -59,7 +59,8 @@ def test_a_pickle_of_the_second_format_still_has_its_digests() -> None:
 def test_helm_says_which_hooks_run() -> None:
     hook = pod("migrate")
     hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-upgrade"}
-    assert podfit.load([node("a"), hook]).place().pods["name"] == []
+    with pytest.warns(podfit.PodfitWarning, match="assumed-install"):
+        assert podfit.load([node("a"), hook]).place().pods["name"] == []
     assert podfit.load([node("a"), hook], helm="upgrade").place().pods["name"] == ["migrate"]
 
 
