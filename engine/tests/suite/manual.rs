@@ -108,17 +108,28 @@ fn each_flag_and_each_table_has_its_entry() {
     }
 }
 
+/// What a link calls each heading of a page.
+fn anchors(page: &str) -> Vec<String> {
+    let titles = page.lines().filter(|line| line.starts_with('#')).map(|line| line.trim_start_matches(['#', ' ']));
+    let anchor = |title: &str| title.replace(' ', "-").replace(|it: char| !it.is_alphanumeric() && it != '-', "");
+    titles.map(|title| anchor(title).to_lowercase()).collect()
+}
+
 #[test]
-fn each_link_leads_to_a_file() {
+fn each_link_leads_to_a_file_and_a_heading() {
+    let mut broken = Vec::new();
     for page in pages() {
-        for link in read(&page).split("](").skip(1).map(|rest| rest.split([')', '#']).next().unwrap()) {
-            assert!(
-                link.starts_with("https://") || page.with_file_name(link).exists() || link.is_empty(),
-                "{}: {link}",
-                page.display()
-            );
+        let text = read(&page);
+        let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            if !file.exists() || !(anchor.is_empty() || anchors(&read(file)).iter().any(|it| it == anchor)) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
         }
     }
+    assert_eq!(broken, [""; 0]);
 }
 
 #[test]
