@@ -81,7 +81,7 @@ fuzz:
 KUBE := $(HOME)/.cache/kube
 export KUBE_BIN ?= $(KUBE)/bin
 
-BENCH ?= race scheduler_perf growth threads million cliffs dump planning policies
+BENCH ?= race scheduler_perf growth threads versions million cliffs gpus dump planning policies
 
 .PHONY: kubernetes bench bench-fgd bench-release bench-python
 
