@@ -47,8 +47,13 @@ impl<'a> NumberedNames<'a> {
     }
 
     fn block(&self) -> u64 {
-        hash_of((self.namespace, self.stem, self.numbers.start / BLOCK))
+        block_hash(self.namespace, self.stem, self.numbers.start)
     }
+}
+
+#[inline]
+fn block_hash(namespace: &str, stem: &str, number: u32) -> u64 {
+    hash_of((namespace, stem, number / BLOCK))
 }
 
 #[derive(Clone, Default)]
@@ -68,7 +73,7 @@ impl PodNames {
             let (stem, digits) = (!self.blocks.is_unused()).then(|| name.rsplit_once('-'))??;
             let number: u32 = digits.parse().ok()?;
             let id = |first: u32| first.wrapping_add(number % BLOCK);
-            self.blocks.find(hash_of((namespace, stem, number / BLOCK)), |first| is_it(id(first))).map(id)
+            self.blocks.find(block_hash(namespace, stem, number), |first| is_it(id(first))).map(id)
         })
     }
 
