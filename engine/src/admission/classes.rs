@@ -98,7 +98,7 @@ pub(super) fn apply_runtime(
     }
     if !class.node_selector.is_empty() || !class.tolerations.is_empty() {
         rules.node_selector = rules.node_selector.with(class.node_selector.entries().iter().cloned());
-        rules.tolerations = without_redundant(&[&rules.tolerations[..], &class.tolerations].concat());
+        rules.tolerations = without_redundant(&[&rules.tolerations[..], &class.tolerations].concat()).into();
     }
     Ok(())
 }

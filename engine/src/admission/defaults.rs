@@ -1,9 +1,11 @@
 //! What the API server fills in, whatever the cluster's policies.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use smallvec::{SmallVec, smallvec};
 
 use crate::model::{
-    Container, Effect, Labels, Operator, PodRules, PodSpec, PodTemplate, Quantity, Requirement, Selector, Text,
+    Container, Effect, Labels, List, Operator, PodRules, PodSpec, PodTemplate, Quantity, Requirement, Selector, Text,
     Toleration, is_hugepages, is_pod_level, names,
 };
 
@@ -42,15 +44,22 @@ pub(super) fn containers(spec: &PodSpec) -> Arc<[Container]> {
 
 /// The DefaultTolerationSeconds plugin.
 pub(super) fn add_tolerations(rules: &mut PodRules) {
-    for key in [names::NOT_READY, names::UNREACHABLE] {
+    const KEYS: [Text; 2] = [names::NOT_READY, names::UNREACHABLE];
+    let default = |key| Toleration::exists(key, Effect::NoExecute, Some(DEFAULT_TOLERATION_SECONDS));
+    if rules.tolerations.is_empty() {
+        // Pods that share a list are told to be alike without reading it.
+        static BOTH: OnceLock<List<Toleration>> = OnceLock::new();
+        return rules.tolerations.clone_from(BOTH.get_or_init(|| KEYS.map(default).into()));
+    }
+    let lacks = |key: &Text| {
         let covers = |toleration: &Toleration| {
-            (toleration.key.is_empty() || toleration.key == key)
+            (toleration.key.is_empty() || toleration.key == *key)
                 && toleration.effect.is_none_or(|effect| effect == Effect::NoExecute)
         };
-        if !rules.tolerations.iter().any(covers) {
-            rules.tolerations.push(Toleration::exists(key, Effect::NoExecute, Some(DEFAULT_TOLERATION_SECONDS)));
-        }
-    }
+        !rules.tolerations.iter().any(covers)
+    };
+    let lacking = SmallVec::<[_; 2]>::from_iter(KEYS.into_iter().filter(lacks).map(default));
+    rules.tolerations.extend(lacking);
 }
 
 /// Whether [`complete_rules`] may have something to do.
@@ -70,7 +79,7 @@ pub(super) fn complete_rules(rules: &PodRules, written: &PodTemplate) -> PodRule
         fold(&mut term.selector, &term.match_label_keys, Operator::In, &written.labels);
         fold(&mut term.selector, &term.mismatch_label_keys, Operator::NotIn, &written.labels);
     }
-    for constraint in &mut rules.spread {
+    for constraint in rules.spread.iter_mut() {
         fold(&mut constraint.selector, &constraint.match_label_keys, Operator::In, &written.labels);
     }
     rules
@@ -83,7 +92,7 @@ pub(super) fn has_pod_resources(rules: &PodRules) -> bool {
 fn fold(selector: &mut Option<Selector>, keys: &[Text], operator: Operator, labels: &Labels) {
     let Some(selector) = selector else { return };
     let carried = keys.iter().filter_map(|key| Some((key.clone(), labels.get(key)?.clone())));
-    selector.requirements.extend(carried.map(|(key, value)| Requirement { key, operator, values: vec![value] }));
+    selector.requirements.extend(carried.map(|(key, value)| Requirement { key, operator, values: smallvec![value] }));
 }
 
 /// Completes `spec.resources` from the containers as written, since this comes before any LimitRange.

@@ -123,6 +123,25 @@ impl Admission {
         verdict
     }
 
+    /// The rules for a new pod's own template, if the last one differed only in size and got nothing else. Such a pod
+    /// costs no quota.
+    #[inline]
+    pub fn rules_of_resized(&self, snapshot: &Snapshot, source: &Arc<PodTemplate>) -> Option<&Arc<PodRules>> {
+        let Memo { source: last, mode: Mode::New, verdict: Ok(admitted) } = self.last.as_ref()? else { return None };
+        let address = |it: &PodTemplate| it.details.as_ref().map(Arc::as_ptr);
+        let is_alike = Arc::strong_count(source) == 1
+            && Arc::ptr_eq(&last.spec.containers, &admitted.spec.containers)
+            && address(source) == address(admitted)
+            && !defaults::has_pod_resources(&source.spec.rules)
+            && matches!(self.namespaces.get(&source.namespace), Some(None))
+            && source.differs_only_in_size(last);
+        let passes = || {
+            validation::sizes_pass(&source.spec)
+                && limit_range::check_pod(snapshot, &source.namespace, &source.spec).is_ok()
+        };
+        (is_alike && snapshot.count::<Quota>() == 0 && passes()).then_some(&admitted.spec.rules)
+    }
+
     /// The template of a pod that is written as already on a node.
     pub fn running(&mut self, snapshot: &Snapshot, source: &Arc<PodTemplate>) -> Arc<PodTemplate> {
         self.template(snapshot, source, Mode::Running).expect("nothing refuses a running pod")
@@ -139,8 +158,11 @@ impl Admission {
 
     /// The error is for a namespace that takes nothing new.
     fn policy(&mut self, snapshot: &Snapshot, namespace: &Text) -> Result<Option<Arc<NamespacePolicy>>, Rejection> {
-        let open = || NamespacePolicy::of(snapshot, namespace, &mut self.warnings).map(Arc::new);
-        match self.namespaces.entry(namespace.clone()).or_insert_with(open) {
+        let mut open = || NamespacePolicy::of(snapshot, namespace, &mut self.warnings).map(Arc::new);
+        if !self.namespaces.contains_key(namespace) {
+            self.namespaces.insert(namespace.clone(), open());
+        }
+        match &self.namespaces[namespace] {
             Some(policy) if policy.is_terminating => Err(Rejection::terminating(namespace)),
             policy => Ok(policy.clone()),
         }
@@ -154,6 +176,11 @@ impl Admission {
     /// Charges one pod of an admitted template to its namespace's quotas, before the pod enters the cluster.
     pub fn charge(&mut self, snapshot: &Snapshot, template: &Arc<PodTemplate>) -> Result<(), Rejection> {
         self.ledger(snapshot, &template.namespace).map_or(Ok(()), |ledger| ledger.charge_pod(template))
+    }
+
+    /// The same for as many of `count` as the quotas allow, which it returns.
+    pub fn charge_replicas(&mut self, snapshot: &Snapshot, template: &Arc<PodTemplate>, count: usize) -> usize {
+        self.ledger(snapshot, &template.namespace).map_or(count, |ledger| ledger.charge_replicas(template, count))
     }
 
     /// Gives back what a pod that has left the cluster was charged.

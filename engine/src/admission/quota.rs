@@ -130,6 +130,21 @@ impl Ledger {
         pay(&mut self.accounts, bill.as_ref().map_err(Rejection::clone)?)
     }
 
+    /// As many of `count` as fit, which it returns.
+    pub fn charge_replicas(&mut self, template: &Arc<PodTemplate>, count: usize) -> usize {
+        if count == 0 || self.charge_pod(template).is_err() {
+            return 0;
+        }
+        let Some((_, Ok(bill))) = &self.last else { unreachable!("it has just been paid") };
+        let fitting = |it: &Charge| (it.hard - self.accounts[it.account].used[it.line]).milli() / it.amount.milli();
+        let more = bill.iter().map(fitting).fold(count as i128 - 1, i128::min).max(0);
+        for Charge { account, line, amount, .. } in bill {
+            let used = &mut self.accounts[*account].used[*line];
+            *used = *used + Quantity::from_milli(amount.milli() * more, amount.notation());
+        }
+        1 + more as usize
+    }
+
     pub fn charge_claim(&mut self, claim: &Claim) -> Result<(), Rejection> {
         let bill = self.claim_bill(claim);
         pay(&mut self.accounts, &bill)

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::postings::{Postings, SelectorIndex, label_term, label_terms, positive};
+use super::postings::{Ids, Postings, SelectorIndex, label_term, label_terms, positive};
 use super::shared::{NameIndex, Slab, hash_of};
 use super::{NodeId, PodId};
 use crate::model::{PodTemplate, Selector};
+
+type Members = SmallVec<[(PodId, NodeId); 2]>;
 
 /// Pods alike in namespace, labels, owner, priority, pod affinity terms, and whether they are terminating.
 #[derive(Clone)]
@@ -16,7 +18,7 @@ pub struct Cohort {
     pub template: Arc<PodTemplate>,
     pub terminating: bool,
     /// Each pod and the node it occupies, in no order.
-    pub members: SmallVec<[(PodId, NodeId); 2]>,
+    pub members: Members,
     hash: u64,
 }
 
@@ -70,16 +72,23 @@ impl Cohorts {
     }
 
     /// Adds to `found` each cohort that `selector` may match, with repeats. `None` looks in every namespace.
-    pub fn selected_by(&self, namespace: Option<&str>, selector: &Selector, found: &mut Vec<u32>) {
-        let namespace = namespace.map(hash_of);
-        let sizes = positive(selector)
-            .map(|requirement| (label_terms(requirement).map(|term| self.by_trait.count(term)).sum(), requirement));
-        match (sizes.min_by_key(|(size, _): &(usize, _)| *size), namespace) {
-            (Some((_, rarest)), Some(namespace)) => {
-                label_terms(rarest).for_each(|term| self.by_trait.both(term, namespace, found));
+    pub fn selected_by(&self, namespace: Option<&str>, selector: &Selector, found: &mut Ids) {
+        let mut rarest = None;
+        // A ReplicaSet's hash comes last, and is the rarest.
+        for requirement in positive(selector).rev() {
+            let sets = SmallVec::<[_; 2]>::from_iter(label_terms(requirement).filter_map(|it| self.by_trait.ids(it)));
+            let size: usize = sets.iter().map(|set| set.len()).sum();
+            if size <= 2 {
+                return sets.iter().for_each(|set| set.add_to(found));
+            } else if rarest.as_ref().is_none_or(|(least, _)| size < *least) {
+                rarest = Some((size, sets));
             }
-            (Some((_, rarest)), None) => label_terms(rarest).for_each(|term| found.extend(self.by_trait.get(term))),
-            (None, Some(namespace)) => found.extend(self.by_trait.get(namespace)),
+        }
+        match (rarest, namespace.map(|namespace| self.by_trait.ids(hash_of(namespace)))) {
+            (_, Some(None)) => {}
+            (Some((_, sets)), Some(Some(local))) => sets.iter().for_each(|set| set.add_shared_to(local, found)),
+            (Some((_, sets)), None) => sets.iter().for_each(|set| set.add_to(found)),
+            (None, Some(Some(local))) => local.add_to(found),
             (None, None) => found.extend(self.slab.iter().map(|(id, _)| id)),
         }
     }
@@ -89,15 +98,19 @@ impl Cohorts {
         &self.terms
     }
 
-    /// Returns the pod's cohort and its position there.
+    /// Makes room for about so many more cohorts.
+    pub(super) fn reserve(&mut self, more: usize) {
+        self.by_identity.reserve(more);
+        self.by_trait.reserve(2 * more);
+    }
+
+    /// The cohort of such pods and its members, which the caller must add to.
     #[inline(always)]
-    pub(super) fn join(&mut self, pod: PodId, template: &Arc<PodTemplate>, terminating: bool) -> (u32, u32) {
+    pub(super) fn members_like(&mut self, template: &Arc<PodTemplate>, terminating: bool) -> (u32, &mut Members) {
         if !self.slab.get(self.last_joined).is_some_and(|cohort| cohort.takes(template, terminating)) {
             self.last_joined = self.open(template, terminating);
         }
-        let members = &mut self.slab[self.last_joined].members;
-        members.push((pod, NodeId::NONE));
-        (self.last_joined, members.len() as u32 - 1)
+        (self.last_joined, &mut self.slab[self.last_joined].members)
     }
 
     #[inline(always)]
@@ -121,7 +134,9 @@ impl Cohorts {
     fn open(&mut self, template: &Arc<PodTemplate>, terminating: bool) -> u32 {
         let rules = &template.spec.rules;
         let identity = (&template.namespace, &template.labels, template.owner.as_ref().map(|owner| &owner.name));
-        let hash = rules.pod_terms().fold(hash_of(identity), |hash, term| hash_of((hash, term)));
+        // The pods of one controller seldom differ in their terms alone, which are long to hash.
+        let terms = rules.pod_terms().filter(|_| template.owner.is_none());
+        let hash = terms.fold(hash_of(identity), |hash, term| hash_of((hash, term)));
         self.by_identity.find(hash, |id| self.slab[id].takes(template, terminating)).unwrap_or_else(|| {
             let id =
                 self.slab.insert(Cohort { template: template.clone(), terminating, members: SmallVec::new(), hash });

@@ -8,10 +8,11 @@ use super::nodes::new_stamp;
 use super::objects::{Identity, Objects, Receiver, Stored};
 use super::pod_names::{NameHash, NumberedNames};
 use super::pods::Record;
+use super::usage::LastDemand;
 use super::{Demand, NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Error, Result};
 use crate::model::{
-    Container, Key, Kubernetes, Node, Object, Pod, PodRules, PodSpec, PodTemplate, Switches, Text, Workload,
+    Key, Kubernetes, Node, Object, Pod, PodRules, PodTemplate, Text, Workload,
     WorkloadKey, limits,
 };
 
@@ -233,6 +234,11 @@ impl Draft {
         self.snapshot.pods.reserve(more);
     }
 
+    /// Prepares for about so many more workloads' first pods.
+    pub fn expect_workloads(&mut self, more: usize) {
+        self.snapshot.pods.cohorts.reserve(more);
+    }
+
     /// Changes anything about a pod but its name and namespace. It keeps its id.
     pub fn update_pod(&mut self, id: PodId, change: impl FnOnce(&mut Pod)) {
         let Record { mut pod, sequence, .. } = self.take_pod(id);
@@ -244,13 +250,15 @@ impl Draft {
         self.insert_pod(NameHash::new(pod.namespace(), &pod.name), pod, sequence);
     }
 
-    /// Gives a pending pod the template that admission made of its own, and marks it as existing.
+    /// Changes a pending pod as admission does, which gives it these `rules`, and marks it as existing.
     #[inline]
-    pub fn admit_pod(&mut self, id: PodId, template: Arc<PodTemplate>) {
-        let admit = |pod: &mut Pod| (pod.template, pod.status.exists) = (template.clone(), true);
+    pub fn admit_pod(&mut self, id: PodId, rules: &PodRules, change: impl FnOnce(&mut Arc<PodTemplate>)) {
+        let admit = |pod: &mut Pod| {
+            change(&mut pod.template);
+            pod.status.exists = true;
+        };
         // Admission leaves names, labels, owners and volumes alone, so only these can change what is indexed.
-        let is_alike =
-            template.spec.rules.pod_terms().next().is_none() && template.priority() == self.pod(id).priority();
+        let is_alike = rules.pod_terms().next().is_none() && rules.priority.unwrap_or(0) == self.pod(id).priority();
         if self.marks.is_empty() && is_alike {
             self.snapshot.pods.edit(id, admit);
             self.journal.note(|| Change::Pending(id));
@@ -295,7 +303,8 @@ impl Draft {
         if self.pod(id).rules().gpu_share.is_some() {
             let name = self.node(node).name.clone();
             return self.update_pod(id, |pod| {
-                (pod.node, pod.status.nominated_node) = (Some(name), None);
+                pod.node = Some(name);
+ pod.status.nominate(None);
                 pod.hold_gpus(Default::default());
             });
         }
@@ -307,23 +316,24 @@ impl Draft {
         self.remember(|| Undo::Bind { pod: id, nominated });
     }
 
-    /// The same for pending pods that share a template, and have no nomination and no share of a GPU.
-    pub fn bind_replicas(&mut self, bindings: &[(PodId, NodeId)]) {
-        let Some(template) = bindings.first().map(|(id, _)| self.pod(*id).template.clone()) else { return };
-        let Snapshot { pods, nodes, kubernetes, .. } = &mut self.snapshot;
-        let (demand, volumes) =
-            (self.last_demand.of(&template.spec, &kubernetes.switches), template.spec.outside_volumes());
+    /// The same for pending pods of one priority, with the same volumes, no nomination and no share of a GPU.
+    /// `demands` has one for each, or one for all.
+    pub fn bind_batch(&mut self, bindings: &[(PodId, NodeId)], demands: &[Demand]) {
+        let Some(volumes) = bindings.first().map(|(id, _)| self.pod(*id).spec().outside_volumes()) else { return };
+        let Snapshot { pods, nodes, .. } = &mut self.snapshot;
         // Counting a reference waits for every earlier read, so all that will miss the cache is read before any is.
-        for (id, node) in bindings {
+        let slots = bindings.iter().map(|(_, node)| nodes.slot(*node));
+        std::hint::black_box(slots.fold(0, |sum, slot| sum ^ slot.name.len() ^ slot.usage.load.pods as usize));
+        for ((id, node), demand) in bindings.iter().zip(demands.iter().cycle()) {
             nodes.admit(*node, *id, demand, volumes);
-            std::hint::black_box(nodes.slot(*node).name.len());
         }
-        pods.settle_replicas(bindings, |node| nodes.slot(node).name.clone());
-        for &(pod, node) in bindings {
-            let (stamp, template) = (self.node_stamp(node), template.clone());
-            self.journal.note(|| Change::Moved(Move { pod, node, stamp, template, terminating: false, sign: 1 }));
-            self.remember(|| Undo::Bind { pod, nominated: None });
-        }
+        pods.settle_batch(bindings, |id, pod, node| {
+            let (slot, template) = (nodes.slot(node), pod.template.clone());
+            let moved = Move { pod: id, node, stamp: slot.stamp, template, terminating: false, sign: 1 };
+            self.journal.note(|| Change::Moved(moved));
+            pod.node = Some(slot.name.clone());
+        });
+        bindings.iter().for_each(|(pod, _)| self.remember(|| Undo::Bind { pod: *pod, nominated: None }));
     }
 
     /// Takes a pod off its node, so that it is pending.
@@ -451,7 +461,7 @@ impl Draft {
                 }
                 Undo::Bind { pod, nominated } => {
                     self.vacate(pod);
-                    self.snapshot.pods.edit(pod, |pod| (pod.node, pod.status.nominated_node) = (None, nominated));
+                    self.snapshot.pods.edit(pod, |pod| {pod.node = None; pod.status.nominate(nominated); });
                 }
                 Undo::Ready { pod, was } => self.set_ready(pod, was),
                 Undo::SetNode { name, node, stamp } => drop(self.set_node(&name, node, stamp)),
@@ -466,25 +476,5 @@ impl Draft {
         if !self.marks.is_empty() {
             self.undo.push(step());
         }
-    }
-}
-
-/// The demand of the latest spec, which is known by the addresses of its parts.
-#[derive(Default)]
-struct LastDemand {
-    parts: Option<(Arc<[Container]>, Arc<PodRules>)>,
-    demand: Demand,
-}
-
-impl LastDemand {
-    #[inline]
-    fn of(&mut self, spec: &PodSpec, switches: &Switches) -> &Demand {
-        let is_it =
-            |(containers, rules): &(_, _)| Arc::ptr_eq(containers, &spec.containers) && Arc::ptr_eq(rules, &spec.rules);
-        if !self.parts.as_ref().is_some_and(is_it) {
-            *self =
-                Self { parts: Some((spec.containers.clone(), spec.rules.clone())), demand: Demand::of(spec, switches) };
-        }
-        &self.demand
     }
 }

@@ -10,7 +10,10 @@ use super::{NodeId, PodId};
 use crate::model::{Node, Text};
 
 /// A node's name with all that is known of it. Pods may name a node that is absent, and count once it arrives.
+///
+/// A binding touches its first two cache lines.
 #[derive(Clone)]
+#[repr(C, align(64))]
 pub struct Slot {
     pub name: Text,
     pub node: Option<Arc<Node>>,
@@ -120,6 +123,9 @@ impl Nodes {
     #[inline(always)]
     pub fn admit(&mut self, id: NodeId, pod: PodId, demand: &Demand, volumes: usize) {
         let slot = &mut self.slots[id.0];
+        if slot.pods.capacity() == 0 {
+            slot.pods.reserve_exact(16);
+        }
         match slot.highest_pod > pod {
             true => slot.pods.insert(slot.pods.partition_point(|held| *held < pod), pod),
             false => slot.pods.push(pod),

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::postings::{Postings, SelectorIndex};
+use super::postings::{Ids, Postings, SelectorIndex};
 use super::shared::{NameIndex, Slab, hash_of, unshared};
 use crate::model::*;
 
@@ -27,6 +25,10 @@ pub trait Indexed {
     /// The pods that it selects in its namespace.
     fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
         None
+    }
+
+    fn selects(&self, labels: &Labels) -> bool {
+        self.pod_selector().is_some_and(|selector| selector.matches(labels))
     }
 
     /// The name of the object in its namespace that it belongs to or targets.
@@ -108,12 +110,12 @@ impl<T: Stored> Store<T> {
     }
 
     pub fn selecting(&self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &Arc<T>> {
-        let mut ids = SmallVec::<[u32; 4]>::new();
+        let mut ids = Ids::new();
         self.selectors.candidates(namespace, labels, &mut ids);
         ids.sort_unstable();
         ids.dedup();
         ids.into_iter().map(|id| &self.slab[id]).filter(move |object| {
-            object.identity().0 == namespace && object.pod_selector().is_some_and(|selector| selector.matches(labels))
+            object.identity().0 == namespace && object.selects(labels)
         })
     }
 
@@ -288,6 +290,10 @@ stores! {
 impl Indexed for Service {
     fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
         (!self.selector.is_empty()).then(|| Cow::Owned(Selector::from_labels(&self.selector)))
+    }
+
+    fn selects(&self, labels: &Labels) -> bool {
+        !self.selector.is_empty() && self.selector.iter().all(|(key, value)| labels.get(key) == Some(value))
     }
 }
 

@@ -2,11 +2,16 @@
 
 use std::ops::Range;
 
-use super::shared::{NameIndex, hash_of};
+use triomphe::Arc;
+
+use super::shared::{NameIndex, hash_of, unshared};
+use crate::kernels::Bits;
 use crate::model::PodName;
 
 /// So many numbers share an entry.
 const BLOCK: u32 = 64;
+
+const STEM_BITS: usize = 1 << 16;
 
 /// What a pod is indexed under, worked out once for a lookup and the insertion that follows it.
 #[derive(Clone, Copy)]
@@ -37,12 +42,21 @@ impl<'a> NumberedNames<'a> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = PodName> + use<> {
-        let (mut stem, mut digits) = (PodName::new(self.stem), itoa::Buffer::new());
-        stem.push('-');
+        let (mut name, mut digits, first) = (PodName::default(), itoa::Buffer::new(), self.numbers.start);
+        if !self.numbers.is_empty() {
+            name = PodName::new(self.stem);
+            name.push('-');
+        }
+        let stem = name.len();
         self.numbers.clone().map(move |number| {
-            let mut name = stem.clone();
-            name.push_str(digits.format(number));
-            name
+            // Mostly only the last digit changes.
+            if number == first || number % 10 == 0 {
+                name.truncate(stem);
+                name.push_str(if number < 10 { "" } else { digits.format(number / 10) });
+            }
+            let mut whole = name.clone();
+            whole.push(char::from(b'0' + (number % 10) as u8));
+            whole
         })
     }
 
@@ -56,10 +70,23 @@ fn block_hash(namespace: &str, stem: &str, number: u32) -> u64 {
     hash_of((namespace, stem, number / BLOCK))
 }
 
+#[inline]
+fn stem_bit(namespace: &str, stem: &str) -> usize {
+    hash_of((namespace, stem)) as usize % STEM_BITS
+}
+
+/// The two parts of `stem-number`.
+#[inline]
+fn numbered(name: &str) -> Option<(&str, u32)> {
+    let (stem, digits) = name.split_at(name.len() - name.bytes().rev().take_while(u8::is_ascii_digit).count());
+    Some((stem.strip_suffix('-')?, digits.parse().ok()?))
+}
+
 #[derive(Clone, Default)]
 pub struct PodNames {
     singles: NameIndex,
-    single_count: usize,
+    /// A filter of the stems that singles with a number have had. It is empty until there is one.
+    stems: Arc<Bits>,
     /// The id that the first number of a block would have. An entry outlives its pods, so only ids that were never
     /// used get one, and what it gives is only a guess.
     blocks: NameIndex,
@@ -70,8 +97,7 @@ impl PodNames {
     #[inline]
     pub fn find(&self, hash: NameHash, namespace: &str, name: &str, is_it: impl Fn(u32) -> bool) -> Option<u32> {
         self.singles.find(hash.0, &is_it).or_else(|| {
-            let (stem, digits) = (!self.blocks.is_unused()).then(|| name.rsplit_once('-'))??;
-            let number: u32 = digits.parse().ok()?;
+            let (stem, number) = (!self.blocks.is_unused()).then(|| numbered(name))??;
             let id = |first: u32| first.wrapping_add(number % BLOCK);
             self.blocks.find(block_hash(namespace, stem, number), |first| is_it(id(first))).map(id)
         })
@@ -80,7 +106,8 @@ impl PodNames {
     /// False only if no pod has any of the names.
     pub fn may_have(&self, names: &NumberedNames) -> bool {
         let is_single = |name: PodName| self.singles.find(NameHash::new(names.namespace, &name).0, |_| true).is_some();
-        self.blocks.find(names.block(), |_| true).is_some() || self.single_count > 0 && names.iter().any(is_single)
+        let has_stem = !self.stems.words().is_empty() && self.stems.has(stem_bit(names.namespace, names.stem));
+        self.blocks.find(names.block(), |_| true).is_some() || has_stem && names.iter().any(is_single)
     }
 
     pub fn reserve(&mut self, more: usize) {
@@ -88,9 +115,15 @@ impl PodNames {
     }
 
     #[inline]
-    pub fn insert(&mut self, hash: NameHash, id: u32) {
+    pub fn insert(&mut self, hash: NameHash, namespace: &str, name: &str, id: u32) {
         self.singles.insert(hash.0, id);
-        self.single_count += 1;
+        if let Some(bit) = numbered(name).map(|(stem, _)| stem_bit(namespace, stem))
+            && (self.stems.words().is_empty() || !self.stems.has(bit))
+        {
+            let stems = unshared(&mut self.stems);
+            stems.reach(STEM_BITS - 1);
+            stems.set(bit, true);
+        }
     }
 
     /// For pods whose ids follow one another from `first`, and were never used before.
@@ -99,6 +132,6 @@ impl PodNames {
     }
 
     pub fn remove(&mut self, hash: NameHash, id: u32) {
-        self.single_count -= usize::from(self.singles.remove(hash.0, id));
+        self.singles.remove(hash.0, id);
     }
 }

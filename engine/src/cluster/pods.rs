@@ -1,6 +1,5 @@
 //! Pods, and the indexes that find them.
 
-use smallvec::SmallVec;
 use triomphe::Arc;
 
 use super::cohorts::Cohorts;
@@ -98,8 +97,10 @@ impl Pods {
     #[inline]
     pub fn insert(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
         let id = PodId(self.records.next_id());
-        let (cohort, position) = self.cohorts.join(id, &pod.template, pod.status.terminating);
-        self.by_name.insert(hash, id.0);
+        let (cohort, members) = self.cohorts.members_like(&pod.template, pod.status.terminating);
+        let position = members.len() as u32;
+        members.push((id, NodeId::NONE));
+        self.by_name.insert(hash, pod.namespace(), &pod.name, id.0);
         claims_of(&pod).for_each(|claim| self.by_claim.insert(hash_of((pod.namespace().as_str(), claim)), id.0));
         if pod.is_pending() {
             self.set_pending(id, true, pod.status.nominated_node.is_some());
@@ -110,31 +111,37 @@ impl Pods {
 
     /// The same for copies of a pending pod that has no claims and no nomination.
     pub fn insert_replicas(&mut self, like: &Pod, names: &NumberedNames, mut added: impl FnMut(PodId, u64)) {
-        let is_block = self.records.len() == self.records.end() && names.numbers.len() > 1;
+        let is_block = self.records.len() == self.records.end();
         if is_block {
             self.by_name.insert_block(names, self.records.next_id());
         }
+        let (cohort, members) = self.cohorts.members_like(&like.template, false);
+        let pending = unshared(&mut self.pending);
+        members.reserve(names.numbers.len());
+        pending.reach(self.records.end() + names.numbers.len());
         for name in names.iter() {
-            let (id, sequence) = (PodId(self.records.next_id()), self.new_sequence());
+            self.last_sequence += 1;
+            let (id, sequence, position) = (PodId(self.records.next_id()), self.last_sequence, members.len() as u32);
             if !is_block {
-                self.by_name.insert(NameHash::new(names.namespace, &name), id.0);
+                self.by_name.insert(NameHash::new(names.namespace, &name), names.namespace, &name, id.0);
             }
-            let (cohort, position) = self.cohorts.join(id, &like.template, false);
+            members.push((id, NodeId::NONE));
+            pending.set(id.index(), true);
             let pod = Pod { status: like.status.clone(), ..Pod::new(name, like.template.clone()) };
             self.records.insert(Record { pod, sequence, node: NodeId::NONE, cohort, position });
-            self.set_pending(id, true, false);
             added(id, sequence);
         }
     }
 
-    /// Settles and seats pods that share a template, and have no nomination.
-    pub fn settle_replicas(&mut self, bindings: &[(PodId, NodeId)], name_of: impl Fn(NodeId) -> Text) {
-        let names = SmallVec::<[Text; 16]>::from_iter(bindings.iter().map(|(_, node)| name_of(*node)));
+    /// Seats pending pods of one priority that have no nomination. `settle` gives each the name of its node.
+    #[inline]
+    pub fn settle_batch(&mut self, bindings: &[(PodId, NodeId)], mut settle: impl FnMut(PodId, &mut Pod, NodeId)) {
         let pending = unshared(&mut self.pending);
-        for ((id, node), name) in bindings.iter().zip(names) {
+        for &(id, node) in bindings {
             let record = &mut self.records[id.0];
-            (record.pod.node, record.node) = (Some(name), *node);
-            self.cohorts.seat(record.cohort, record.position, *node);
+            record.node = node;
+            settle(id, &mut record.pod, node);
+            self.cohorts.seat(record.cohort, record.position, node);
             pending.set(id.index(), false);
         }
         if let Some((id, _)) = bindings.first() {
@@ -147,7 +154,7 @@ impl Pods {
     pub fn settle(&mut self, id: PodId, node: Text) -> Option<Text> {
         let pod = &mut self.records[id.0].pod;
         pod.node = Some(node);
-        let nominated = pod.status.nominated_node.take();
+        let nominated = pod.status.nominate(None);
         self.set_pending(id, false, nominated.is_some());
         nominated
     }
@@ -196,7 +203,7 @@ impl Pods {
         let result = change(pod);
         let after = state(pod);
         for ((pending, nominated), present) in [(before, false), (after, true)] {
-            if pending {
+            if pending && before != after {
                 self.set_pending(id, present, nominated);
             }
         }

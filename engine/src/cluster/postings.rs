@@ -10,9 +10,12 @@ use triomphe::Arc;
 use super::shared::{Sharded, hash_of, unshared};
 use crate::model::{Labels, Operator, Requirement, Selector};
 
+/// What a lookup finds.
+pub type Ids = SmallVec<[u32; 8]>;
+
 /// Ids in rising order. Most sets have one member, and a few have most.
 #[derive(Clone)]
-enum IdSet {
+pub enum IdSet {
     Few(SmallVec<[u32; 4]>),
     Many(Arc<RoaringBitmap>),
 }
@@ -20,7 +23,8 @@ enum IdSet {
 impl IdSet {
     const FEW: usize = 64;
 
-    fn len(&self) -> usize {
+    #[inline]
+    pub fn len(&self) -> usize {
         match self {
             Self::Few(ids) => ids.len(),
             Self::Many(ids) => ids.len() as usize,
@@ -31,6 +35,27 @@ impl IdSet {
         match self {
             Self::Few(ids) => ids.binary_search(&id).is_ok(),
             Self::Many(ids) => ids.contains(id),
+        }
+    }
+
+    #[inline]
+    pub fn add_to(&self, found: &mut Ids) {
+        match self {
+            Self::Few(ids) => ids.iter().for_each(|id| found.push(*id)),
+            Self::Many(ids) => found.extend(ids.iter()),
+        }
+    }
+
+    /// Those that `other` has too.
+    pub fn add_shared_to(&self, other: &Self, found: &mut Ids) {
+        let (fewer, more) = if self.len() <= other.len() { (self, other) } else { (other, self) };
+        match (fewer, more) {
+            // The objects of a namespace mostly come together, so few others are among them.
+            (Self::Few(ids), Self::Many(all)) if all.range_cardinality(span(ids)) <= ids.len() as u64 => {
+                found.extend(all.range(span(ids)).filter(|id| fewer.has(*id)));
+            }
+            (Self::Few(ids), _) => found.extend(ids.iter().copied().filter(|id| more.has(*id))),
+            (Self::Many(ids), _) => found.extend(ids.iter().filter(|id| more.has(*id))),
         }
     }
 
@@ -61,6 +86,11 @@ impl IdSet {
     }
 }
 
+/// Of ids that are sorted, and at least one.
+fn span(ids: &[u32]) -> std::ops::RangeInclusive<u32> {
+    ids[0]..=ids[ids.len() - 1]
+}
+
 /// A set of ids for each term.
 #[derive(Clone, Default)]
 pub struct Postings(Sharded<(u64, IdSet)>);
@@ -68,7 +98,12 @@ pub struct Postings(Sharded<(u64, IdSet)>);
 impl Postings {
     pub fn insert(&mut self, term: u64, id: u32) {
         let entry = self.0.shard_mut(term).entry(term, |(held, _)| *held == term, |(held, _)| *held);
-        entry.or_insert_with(|| (term, IdSet::Few(SmallVec::new()))).get_mut().1.insert(id);
+        entry.and_modify(|(_, ids)| ids.insert(id)).or_insert_with(|| (term, IdSet::Few(SmallVec::from_buf_and_len([id; 4], 1))));
+    }
+
+    /// Makes room for so many more terms.
+    pub fn reserve(&mut self, more: usize) {
+        self.0.reserve(more, |(term, _)| *term);
     }
 
     pub fn remove(&mut self, term: u64, id: u32) {
@@ -89,36 +124,45 @@ impl Postings {
     }
 
     /// In rising order.
-    pub fn get(&self, term: u64) -> impl Iterator<Item = u32> + use<'_> {
-        let (few, many) = match self.ids(term) {
-            Some(IdSet::Few(ids)) => (ids.as_slice(), None),
-            Some(IdSet::Many(ids)) => (&[][..], Some(Box::new(ids.iter()))),
-            None => (&[][..], None),
-        };
-        few.iter().copied().chain(many.into_iter().flatten())
-    }
-
-    /// Adds to `found` the ids that have both terms.
-    pub fn both(&self, one: u64, other: u64, found: &mut Vec<u32>) {
-        let Some((one, other)) = self.ids(one).and_then(|one| Some((one, self.ids(other)?))) else { return };
-        let (fewer, more) = if one.len() <= other.len() { (one, other) } else { (other, one) };
-        match fewer {
-            IdSet::Few(ids) => found.extend(ids.iter().filter(|id| more.has(**id))),
-            IdSet::Many(ids) => found.extend(ids.iter().filter(|id| more.has(*id))),
+    #[inline]
+    pub fn get(&self, term: u64) -> Members<'_> {
+        match self.ids(term) {
+            Some(IdSet::Few(ids)) => Members::Few(ids.iter()),
+            Some(IdSet::Many(ids)) => Members::Many(Box::new(ids.iter())),
+            None => Members::Few([].iter()),
         }
     }
 
-    fn ids(&self, term: u64) -> Option<&IdSet> {
+    #[inline]
+    pub fn ids(&self, term: u64) -> Option<&IdSet> {
         self.0.find(term, |(held, _)| *held == term).map(|(_, ids)| ids)
     }
 }
 
+pub enum Members<'a> {
+    Few(std::slice::Iter<'a, u32>),
+    Many(Box<roaring::bitmap::Iter<'a>>),
+}
+
+impl Iterator for Members<'_> {
+    type Item = u32;
+
+    #[inline]
+    fn next(&mut self) -> Option<u32> {
+        match self {
+            Self::Few(ids) => ids.next().copied(),
+            Self::Many(ids) => ids.next(),
+        }
+    }
+}
+
+#[inline]
 pub fn label_term(key: &str, value: &str) -> u64 {
     hash_of((key, value))
 }
 
 /// The requirements that an object can meet only by carrying one of a few labels.
-pub fn positive(selector: &Selector) -> impl Iterator<Item = &Requirement> {
+pub fn positive(selector: &Selector) -> impl DoubleEndedIterator<Item = &Requirement> {
     selector.requirements.iter().filter(|requirement| requirement.operator == Operator::In)
 }
 
@@ -144,7 +188,8 @@ impl SelectorIndex {
         let crowd = |requirement: &&Requirement| -> usize {
             label_terms(requirement).map(|term| self.anchors.count(term ^ scope)).sum()
         };
-        match positive(selector).min_by_key(crowd) {
+        let only = positive(selector).next().filter(|_| selector.requirements.len() == 1);
+        match only.or_else(|| positive(selector).min_by_key(crowd)) {
             Some(anchor) => label_terms(anchor).for_each(|term| self.anchors.insert(term ^ scope, id)),
             None => self.anchors.insert(scope, id),
         }
@@ -185,12 +230,12 @@ impl SelectorIndex {
     }
 
     /// Adds to `found` each id that may select such a pod, in no order and with repeats.
-    pub fn candidates(&self, namespace: &str, labels: &Labels, found: &mut impl Extend<u32>) {
+    pub fn candidates(&self, namespace: &str, labels: &Labels, found: &mut Ids) {
         for (size, namespace) in [(self.scoped, Some(namespace)), (self.unscoped, None)] {
             if size > 0 {
                 let scope = hash_of(namespace);
                 for term in labels.iter().map(|(key, value)| label_term(key, value)).chain([0]) {
-                    found.extend(self.anchors.get(term ^ scope));
+                    self.anchors.ids(term ^ scope).into_iter().for_each(|ids| ids.add_to(found));
                 }
             }
         }

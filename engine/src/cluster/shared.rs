@@ -1,6 +1,7 @@
 //! Containers that clone in constant time. A write copies only the part that it touches, and only while that is shared.
 
-use std::hash::Hash;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
 use std::sync::LazyLock;
 
 use hashbrown::HashTable;
@@ -9,8 +10,30 @@ use triomphe::Arc;
 /// The hash behind every index. It differs between processes, so nothing may iterate in its order.
 #[inline]
 pub fn hash_of(value: impl Hash) -> u64 {
-    static STATE: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
+    static STATE: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
     STATE.hash_one(value)
+}
+
+/// For keys that podfit itself numbers densely, such as rows, which one multiplication hashes well enough.
+pub type DenseMap<V> = HashMap<u32, V, BuildHasherDefault<Scatter>>;
+
+#[derive(Default)]
+pub struct Scatter(u64);
+
+impl Hasher for Scatter {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|byte| self.write_u32((*byte).into()));
+    }
+
+    #[inline]
+    fn write_u32(&mut self, number: u32) {
+        self.0 = (self.0 ^ u64::from(number)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0 ^ self.0 >> 32
+    }
 }
 
 const CHUNK: usize = 128;
@@ -18,7 +41,7 @@ const CHUNK: usize = 128;
 /// Values under dense ids. The id freed last is reused first, so undoing changes in reverse restores every id.
 #[derive(Clone)]
 pub struct Slab<T> {
-    chunks: Arc<Vec<Arc<[Option<T>; CHUNK]>>>,
+    chunks: Arc<Vec<Arc<[Option<T>]>>>,
     free: Arc<Vec<u32>>,
     end: u32,
 }
@@ -75,12 +98,21 @@ impl<T: Clone> Slab<T> {
 
     #[inline(never)]
     fn grow(&mut self) {
-        Arc::make_mut(&mut self.chunks).push(Arc::new([const { None }; CHUNK]));
+        Arc::make_mut(&mut self.chunks).push((0..CHUNK).map(|_| None).collect());
     }
 
     #[inline(always)]
     fn place(&mut self, id: u32) -> &mut Option<T> {
-        &mut unshared(&mut unshared(&mut self.chunks)[id as usize / CHUNK])[id as usize % CHUNK]
+        #[cold]
+        #[inline(never)]
+        fn copy<T: Clone>(chunk: &mut Arc<[T]>) {
+            *chunk = chunk.iter().cloned().collect();
+        }
+        let chunk = &mut unshared(&mut self.chunks)[id as usize / CHUNK];
+        if !chunk.is_unique() {
+            copy(chunk);
+        }
+        &mut Arc::get_mut(chunk).expect("it has one holder")[id as usize % CHUNK]
     }
 }
 
@@ -142,6 +174,13 @@ impl<E: Clone> Sharded<E> {
         unshared(shards[Self::shard_of(hash)].get_or_insert_default())
     }
 
+    /// Makes room for so many more entries, if they are enough to be worth touching every shard.
+    pub fn reserve(&mut self, more: usize, hash: impl Fn(&E) -> u64) {
+        for shard in (0..SHARDS as u64).filter(|_| more >= 64 * SHARDS) {
+            self.shard_mut(shard << SHARD_SHIFT).reserve(more / SHARDS * 17 / 16, &hash);
+        }
+    }
+
     fn shard_of(hash: u64) -> usize {
         (hash >> SHARD_SHIFT) as usize % SHARDS
     }
@@ -164,11 +203,8 @@ impl NameIndex {
         self.0.shard_mut(wide).insert_unique(wide, (hash as u32, id), |&(held, _)| Self::widen(held));
     }
 
-    /// Makes room for so many more names, if they are enough to be worth touching every shard.
     pub fn reserve(&mut self, more: usize) {
-        for shard in (0..SHARDS as u64).filter(|_| more >= 64 * SHARDS) {
-            self.0.shard_mut(shard << SHARD_SHIFT).reserve(more / SHARDS * 17 / 16, |&(held, _)| Self::widen(held));
-        }
+        self.0.reserve(more, |&(held, _)| Self::widen(held));
     }
 
     /// Whether it has never had a name.
@@ -177,10 +213,9 @@ impl NameIndex {
         self.0.0.is_none()
     }
 
-    /// Says whether it was there.
-    pub fn remove(&mut self, hash: u64, id: u32) -> bool {
+    pub fn remove(&mut self, hash: u64, id: u32) {
         let (short, wide) = (hash as u32, Self::widen(hash as u32));
-        self.0.shard_mut(wide).find_entry(wide, |entry| *entry == (short, id)).map(|entry| entry.remove()).is_ok()
+        _ = self.0.shard_mut(wide).find_entry(wide, |entry| *entry == (short, id)).map(|entry| entry.remove());
     }
 
     /// Half of each hash is kept, so that the table can grow without reading the names.

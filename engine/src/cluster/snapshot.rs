@@ -8,7 +8,7 @@ use super::nodes::Nodes;
 use super::objects::{Objects, Stored};
 use super::pod_names::{NameHash, NumberedNames};
 use super::pods::Pods;
-use super::{NodeId, PodId, Usage};
+use super::{Ids, NodeId, PodId, Usage};
 use crate::model::*;
 
 /// An immutable cluster. A clone shares everything, and takes constant time.
@@ -181,7 +181,7 @@ impl Snapshot {
     }
 
     pub fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<PodId> {
-        let mut ids = Vec::new();
+        let mut ids = Ids::new();
         self.cohorts().selected_by(Some(namespace), selector, &mut ids);
         ids.sort_unstable();
         ids.dedup();

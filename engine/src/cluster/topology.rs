@@ -23,6 +23,7 @@ pub struct Topology {
     /// Each large domain, then all the small ones together, then the unlabelled rows.
     parts: Vec<Bits>,
     large: usize,
+    blank: Option<Domain>,
 }
 
 impl Topology {
@@ -84,7 +85,7 @@ impl Topology {
             members[next[*domain as usize] as usize] = row as u32;
             next[*domain as usize] += 1;
         }
-        Self { domain_of, by_value, members, starts, labelled, parts, large }
+        Self { blank: by_value.get("").copied(), domain_of, by_value, members, starts, labelled, parts, large }
     }
 
     /// Takes in a row that is new, or confirms one that it has. False if it would have to renumber anything.
@@ -125,6 +126,11 @@ impl Topology {
 
     pub fn domain_named(&self, value: &str) -> Option<Domain> {
         self.by_value.get(value).copied()
+    }
+
+    /// The domain whose name is empty.
+    pub fn blank(&self) -> Option<Domain> {
+        self.blank
     }
 
     pub fn domain_count(&self) -> usize {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::gpus::{Count, SharedGpus};
-use crate::model::{GpuShare, Node, PodSpec, Port, Request, Switches, Text, amount_of, names};
+use crate::kernels;
+use crate::model::{Container, GpuShare, Node, PodRules, PodSpec, Port, Request, Switches, Text, amount_of, names};
 
 /// What one pod takes of its node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,6 +18,33 @@ impl Demand {
     pub fn of(spec: &PodSpec, switches: &Switches) -> Self {
         let ports = spec.host_ports(switches.sidecars_hold_ports).cloned().collect();
         Self { request: Request::on_node(spec, switches), ports, gpu_share: spec.rules.gpu_share.clone() }
+    }
+}
+
+/// Of a pod that takes nothing else.
+impl From<Request> for Demand {
+    fn from(request: Request) -> Self {
+        Self { request, ports: Vec::new(), gpu_share: None }
+    }
+}
+
+/// The demand of the latest spec, which is known by the addresses of its parts.
+#[derive(Default)]
+pub(super) struct LastDemand {
+    parts: Option<(Arc<[Container]>, Arc<PodRules>)>,
+    demand: Demand,
+}
+
+impl LastDemand {
+    #[inline]
+    pub fn of(&mut self, spec: &PodSpec, switches: &Switches) -> &Demand {
+        let is_it =
+            |(containers, rules): &(_, _)| Arc::ptr_eq(containers, &spec.containers) && Arc::ptr_eq(rules, &spec.rules);
+        if !self.parts.as_ref().is_some_and(is_it) {
+            *self =
+                Self { parts: Some((spec.containers.clone(), spec.rules.clone())), demand: Demand::of(spec, switches) };
+        }
+        &self.demand
     }
 }
 
@@ -44,15 +72,36 @@ impl Load {
     pub fn free(&self, index: usize) -> i64 {
         self.allocatable[index].saturating_sub(self.requested[index])
     }
+
+    /// For a request of cpu and memory and nothing else.
+    #[inline]
+    pub fn has_room(&self, request: &Request) -> bool {
+        self.pods < self.max_pods && request.cpu <= self.free(0) && request.memory <= self.free(1)
+    }
+
+    /// The exact score that the kernels bound for their usual ask, if there is room for such a request.
+    #[inline]
+    pub fn usual_score(&self, request: &Request, scores_change: bool) -> Option<i64> {
+        self.has_room(request).then_some(())?;
+        let (whole, amounts) = (self.allocatable, [request.cpu, request.memory]);
+        let left = |at: usize| (whole[at] - self.non_zero[at].saturating_add(amounts[at])).max(0);
+        let balance = |more: [i64; 2]| {
+            kernels::balance([0, 1].map(|at| kernels::fraction(self.requested[at] + more[at], whole[at])))
+        };
+        let fit = (kernels::percent(left(0), whole[0]) + kernels::percent(left(1), whole[1])) / 2;
+        Some(fit + if scores_change { (150 + balance(amounts) - balance([0; 2])) / 2 } else { balance(amounts) })
+    }
 }
 
+/// What a binding writes comes first.
 #[derive(Clone, Debug, Default)]
+#[repr(C)]
 pub struct Usage {
+    /// No fewer than the volumes that its pods attach.
+    pub volumes: usize,
     pub load: Load,
     others: Vec<Other>,
     pub ports: Vec<Port>,
-    /// No fewer than the volumes that its pods attach.
-    pub volumes: usize,
     gpus: Option<Box<SharedGpus>>,
 }
 

@@ -164,7 +164,9 @@ impl Control {
         backlog.claims.iter().for_each(|key| self.admit_claim(key));
 
         let (ApiServer { placer, warnings, .. }, mut items, mut wanted) = (&mut self.server, Vec::new(), 0);
-        for (key, applied) in backlog.in_order() {
+        let applied = backlog.in_order();
+        self.work.reserve(applied.len());
+        for (key, applied) in applied {
             let Some(workload) = placer.workload(key).filter(|it| is_top_level(placer, it)).cloned() else { continue };
             controllers::revise(placer, warnings, applied.earlier.as_deref(), &workload);
             wanted += desired_replicas(placer, &workload) as usize;
@@ -174,10 +176,11 @@ impl Control {
             items.push((applied.sequence, item));
         }
         let lacking = wanted.saturating_sub(placer.pod_count());
-        self.session.queue.reserve(lacking);
+        self.placer.expect_workloads(items.len().min(lacking));
         let queued: AHashSet<_> = self.pending().chain(self.work.helm.held_pods(&self.placer)).collect();
         let pods = self.placer.pending().into_iter().filter(|id| !queued.contains(id));
         let mut pods = Vec::from_iter(pods.map(|id| (id, self.placer.sequence(id)))).into_iter().peekable();
+        self.session.queue.reserve(lacking + pods.len());
         for (index, (sequence, item)) in items.iter().enumerate() {
             while let Some((id, sequence)) = pods.next_if(|(_, own)| own < sequence) {
                 self.queue_input_pod(id, sequence);
@@ -408,7 +411,7 @@ impl Control {
         let records = self.work.items.iter().zip(causes).filter_map(|(item, cause)| {
             let workload = self.placer.workload(&item.key)?;
             let stall = item.unfinished.as_ref().filter(|_| item.state.is_rolling).map(|stall| {
-                match cause.and_then(|it| Some((it, it.message.as_ref()?))) {
+                match cause.and_then(|it| Some((it, it.message()?))) {
                     Some((record, why)) => {
                         arcstr::format!("pod {} is {}: {why}", record.pod(&self.placer).name, record.status.name())
                     }

@@ -70,8 +70,8 @@ fn selecting<'a>(snapshot: &'a Snapshot, set: &Key, labels: &Labels) -> Option<&
 /// The ReplicaSet that a Deployment makes for its template.
 pub(super) fn replica_set(deployment: &Workload, name: Text, hash: Option<Text>) -> Workload {
     let hash = hash.map(|hash| (names::POD_TEMPLATE_HASH, hash));
-    let mut selector = deployment.selector.clone();
-    selector.requirements.extend(hash.clone().map(|(key, hash)| Requirement::equal(key, hash)));
+    let own = hash.clone().map(|(key, hash)| Requirement::equal(key, hash));
+    let selector = Selector { requirements: deployment.selector.requirements.iter().cloned().chain(own).collect() };
     let labels = deployment.template.labels.with(hash);
     Workload {
         key: WorkloadKey { namespace: deployment.key.namespace.clone(), name, kind: WorkloadKind::ReplicaSet },

@@ -57,7 +57,7 @@ impl Control {
         if let Some(record) = unplaced.iter().find(|it| it.status == Status::Unschedulable && it.id() == watched) {
             let pod = record.pod(&self.placer).clone();
             let mut explanation = self.placer.explain(&pod);
-            if let Some(message) = record.message.clone().filter(|_| pod.gang().is_some()) {
+            if let Some(message) = record.message().cloned().filter(|_| pod.gang().is_some()) {
                 explanation = Explanation { nodes: explanation.nodes, message, ..Explanation::default() };
             }
             self.explanation = Some(explanation);

@@ -26,25 +26,28 @@ impl Status {
     }
 }
 
-/// There is one for every replica, so it holds no more than an id while the pod is in the cluster.
+/// There is one for every replica, so it holds no more than an id for one that was placed.
 #[derive(Clone, Debug)]
 pub struct PodRecord {
     pub status: Status,
-    pub message: Option<Text>,
     /// It was pending before, or waits behind a pod that was.
     pub preexisting: bool,
     /// It turns the verdict to no.
     pub fails: bool,
     /// The pod's place in input order.
     pub(super) sequence: u64,
-    subject: Subject,
+    /// It means nothing if the pod is absent.
+    id: PodId,
+    rest: Option<Box<Rest>>,
 }
 
-#[derive(Clone, Debug)]
-enum Subject {
-    Present(PodId),
-    /// It has left the cluster or never entered it. A victim has the `namespace/name` of its preemptor.
-    Absent(Box<(Pod, Option<Text>)>),
+#[derive(Clone, Debug, Default)]
+struct Rest {
+    message: Option<Text>,
+    /// The pod, if it has left the cluster or never entered it.
+    absent: Option<Pod>,
+    /// A victim's preemptor, as `namespace/name`.
+    preempted_by: Option<Text>,
 }
 
 /// Whether a pending pod is news.
@@ -63,35 +66,45 @@ impl PodRecord {
     #[inline]
     pub(super) fn present(id: PodId, sequence: u64, status: Status, message: Option<Text>, origin: Origin) -> Self {
         let (fails, preexisting) = (status != Status::Placed && origin != Origin::Excused, origin != Origin::New);
-        Self { status, message, preexisting, fails, sequence, subject: Subject::Present(id) }
+        let rest = message.is_some().then(|| Box::new(Rest { message, ..Rest::default() }));
+        Self { status, preexisting, fails, sequence, id, rest }
     }
 
     /// Of a pod that is not.
     pub(super) fn absent(pod: Pod, sequence: u64, status: Status, message: Text, origin: Origin) -> Self {
-        let (fails, subject) =
-            (status != Status::Removed && origin != Origin::Excused, Subject::Absent(Box::new((pod, None))));
-        Self { status, message: Some(message), preexisting: origin != Origin::New, fails, sequence, subject }
+        let rest = Some(Box::new(Rest { message: Some(message), absent: Some(pod), preempted_by: None }));
+        let (fails, preexisting) = (status != Status::Removed && origin != Origin::Excused, origin != Origin::New);
+        Self { status, preexisting, fails, sequence, id: PodId::FIRST, rest }
     }
 
     /// `origin` is the preemptor's.
     pub(super) fn preempted(pod: Pod, sequence: u64, by: &Pod, origin: Origin) -> Self {
-        let subject = Subject::Absent(Box::new((pod, Some(arcstr::format!("{}", by.key())))));
+        let preempted_by = Some(arcstr::format!("{}", by.key()));
+        let rest = Some(Box::new(Rest { message: None, absent: Some(pod), preempted_by }));
         let fails = origin != Origin::Excused;
-        Self { status: Status::Preempted, message: None, preexisting: false, fails, sequence, subject }
+        Self { status: Status::Preempted, preexisting: false, fails, sequence, id: PodId::FIRST, rest }
+    }
+
+    #[inline]
+    pub fn message(&self) -> Option<&Text> {
+        self.rest.as_ref()?.message.as_ref()
     }
 
     /// The pod as it is in `snapshot`, or as it was when it left.
     #[inline]
     pub fn pod<'a>(&'a self, snapshot: &'a Snapshot) -> &'a Pod {
-        match &self.subject {
-            Subject::Present(id) => snapshot.pod(*id),
-            Subject::Absent(absent) => &absent.0,
-        }
+        self.left_as().unwrap_or_else(|| snapshot.pod(self.id))
     }
 
     /// `None` if the pod has left the cluster, or never entered it.
+    #[inline]
     pub fn id(&self) -> Option<PodId> {
-        if let Subject::Present(id) = self.subject { Some(id) } else { None }
+        self.left_as().is_none().then_some(self.id)
+    }
+
+    #[inline]
+    fn left_as(&self) -> Option<&Pod> {
+        self.rest.as_ref()?.absent.as_ref()
     }
 
     /// False if it holds the id of a pod that has since left.
@@ -102,12 +115,12 @@ impl PodRecord {
 
     /// Keeps what it says of a pod that is about to leave.
     pub(super) fn outlive(&mut self, pod: &Pod) {
-        self.subject = Subject::Absent(Box::new((pod.clone(), None)));
+        self.rest.get_or_insert_default().absent = Some(pod.clone());
     }
 
     /// `namespace/name`.
     pub fn preempted_by(&self) -> Option<&Text> {
-        if let Subject::Absent(absent) = &self.subject { absent.1.as_ref() } else { None }
+        self.rest.as_ref()?.preempted_by.as_ref()
     }
 }
 

@@ -51,12 +51,12 @@ pub fn of_name(key: &WorkloadKey) -> Text {
 fn spelt(hasher: &Stable) -> Text {
     const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz";
     let (mut rest, base) = (hasher.finish(), ALPHABET.len() as u64);
-    let letters = std::iter::repeat_with(|| {
+    let letters = [(); 10].map(|()| {
         let letter = ALPHABET[(rest % base) as usize];
         rest /= base;
-        char::from(letter)
+        letter
     });
-    letters.take(10).collect::<compact_str::CompactString>().as_str().into()
+    str::from_utf8(&letters).expect("the alphabet is ASCII").into()
 }
 
 /// A pod's own template, to stand in for that of a revision that the input lacks. It equals no other with a digest.
@@ -98,11 +98,20 @@ fn own_labels(template: &PodTemplate) -> impl Iterator<Item = (&Text, &Text)> {
 /// The usual hashers are keyed at random or differ by CPU, and these hashes end up in names.
 struct Stable(u64);
 
+impl Stable {
+    #[inline]
+    fn add(&mut self, word: u64) {
+        self.0 = (self.0.rotate_left(23) ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+}
+
 impl Hasher for Stable {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) {
-        for chunk in bytes.chunks(8) {
-            let word = chunk.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
-            self.0 = (self.0.rotate_left(23) ^ word).wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let (words, rest) = bytes.as_chunks();
+        words.iter().for_each(|word| self.add(u64::from_be_bytes(*word)));
+        if !rest.is_empty() {
+            self.add(rest.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)));
         }
     }
 

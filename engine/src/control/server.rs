@@ -180,9 +180,13 @@ impl ApiServer {
     /// Admits and queues a pod of the input that the API server has not seen.
     #[inline]
     pub(super) fn submit(&mut self, id: PodId, sequence: u64) -> Result<(), PodRecord> {
-        match self.admit_and_charge(&self.placer.pod(id).template.clone()) {
-            Ok(template) => self.placer.admit_pod(id, template),
-            Err(rejection) => return Err(rejected(self.placer.remove_pod(id), sequence, &rejection, Origin::New)),
+        if let Some(rules) = self.admission.rules_of_resized(&self.placer, &self.placer.pod(id).template) {
+            self.placer.admit_pod(id, rules, |own| Arc::make_mut(own).spec.rules = rules.clone());
+        } else {
+            match self.admit_and_charge(&self.placer.pod(id).template.clone()) {
+                Ok(template) => self.placer.admit_pod(id, &template.spec.rules, |own| *own = template.clone()),
+                Err(rejection) => return Err(rejected(self.placer.remove_pod(id), sequence, &rejection, Origin::New)),
+            }
         }
         self.enqueue(id, sequence, Origin::New, None);
         Ok(())
@@ -213,14 +217,15 @@ impl ApiServer {
 
     /// Queues a copy of an admitted pod under as many of the free `names` as the quotas allow, and keeps the others.
     pub(super) fn create_alike(&mut self, like: &Pod, names: &mut NumberedNames) -> Result<()> {
-        let (all, charge) =
-            (names.numbers.clone(), |_: &u32| self.admission.charge(&self.placer, &like.template).is_ok());
-        names.truncate(all.clone().take_while(charge).count());
+        let all = names.numbers.clone();
+        names.truncate(self.admission.charge_replicas(&self.placer, &like.template, all.len()));
         let add = |pod, sequence| {
             self.session.queue.add(Entry { pod, sequence, after: None, note: Origin::New });
             self.informer.touch(pod);
         };
-        self.placer.add_replicas(like, names, add)?;
+        if !names.numbers.is_empty() {
+            self.placer.add_replicas(like, names, add)?;
+        }
         names.numbers = names.numbers.end..all.end;
         Ok(())
     }
@@ -322,12 +327,12 @@ impl ApiServer {
         unreported.extend(round.left.into_iter().filter(|_| policy.timed));
         self.explanation = round.explanation.or(self.explanation.take());
         self.note_victims(round.victims);
-        self.log.reserve(round.placed.len());
-        for Entry { pod, sequence, note, .. } in round.placed {
-            if self.placer.holds(pod, sequence) {
-                self.note_placed(pod, sequence, note);
-            }
-        }
+        // The records take the entries' memory.
+        let placed = round.placed.into_iter().filter_map(|Entry { pod, sequence, note, .. }| {
+            self.placer.holds(pod, sequence).then(|| self.record_placed(pod, sequence, note))
+        });
+        let mut records = placed.collect();
+        if self.log.is_empty() { self.log = records } else { self.log.append(&mut records) }
         Ok(())
     }
 
@@ -345,10 +350,15 @@ impl ApiServer {
     }
 
     #[inline]
-    fn note_placed(&mut self, id: PodId, sequence: u64, origin: Origin) {
+    fn record_placed(&mut self, id: PodId, sequence: u64, origin: Origin) -> PodRecord {
         self.placer.set_ready(id, !self.policy.timed);
-        self.log.push(PodRecord::present(id, sequence, Status::Placed, None, origin));
         self.session.budgets.note(&self.placer, &self.placer.pod(id).template);
+        PodRecord::present(id, sequence, Status::Placed, None, origin)
+    }
+
+    fn note_placed(&mut self, id: PodId, sequence: u64, origin: Origin) {
+        let record = self.record_placed(id, sequence, origin);
+        self.log.push(record);
     }
 
     /// Binds a pending pod where the caller has chosen, unfiltered.

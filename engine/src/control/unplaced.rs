@@ -12,7 +12,7 @@ impl World {
         control.sync()?;
         let mut world = control.world();
         if let Some(refused) = control.refused().next() {
-            let (pod, why) = (refused.pod(&world.snapshot).key(), refused.message.as_deref().unwrap_or_default());
+            let (pod, why) = (refused.pod(&world.snapshot).key(), refused.message().cloned().unwrap_or_default());
             world.warnings.raise("pod-not-created", "", || format!("pod {pod} and any like it are left out: {why}"));
         }
         Ok(world)

@@ -53,6 +53,11 @@ pub(super) struct Item {
 }
 
 impl WorkQueue {
+    pub fn reserve(&mut self, items: usize) {
+        self.items.reserve(items.saturating_sub(self.items.len()));
+        self.index.reserve(items.saturating_sub(self.items.len()));
+    }
+
     pub fn item(&mut self, key: &WorkloadKey) -> usize {
         *self.index.entry(key.clone()).or_insert_with(|| {
             let (state, unfinished, is_reported) = Default::default();

@@ -46,7 +46,7 @@ pub fn pods(table: &Table, namespace: Option<&str>, warnings: &mut Warnings) -> 
         let template = template
             .or_insert_with_key(|(size, share, models)| self::template(&namespace, *size, *share, models.clone()));
         let mut pod = Pod::ready(name, template.clone());
-        pod.status.lifetime = lifetime(row, arrival, departure)?;
+        pod.status.set_lifetime(lifetime(row, arrival, departure)?);
         pods.push(Object::Pod(pod));
         sharing += usize::from(share.is_some());
     }

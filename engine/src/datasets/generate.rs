@@ -204,7 +204,7 @@ fn term(index: u32, topology_key: Text) -> PodTerm {
 fn spread_out(rules: &mut PodRules, index: u32) {
     let selector = Some(Selector::from_labels(&app(index)));
     let constraint = |key, hard| SpreadConstraint { selector: selector.clone(), ..SpreadConstraint::new(key, 1, hard) };
-    rules.spread = vec![constraint(ZONE, true), constraint(HOSTNAME, false)];
+    rules.spread = [constraint(ZONE, true), constraint(HOSTNAME, false)].into();
 }
 
 fn befriend(rules: &mut PodRules, index: u32, friend: u32) {

@@ -50,12 +50,13 @@ impl LiveCluster {
         let mut pod = self.own(compiled)?.clone();
         check_name(name)?;
         if pod.name != name {
-            (pod.name, pod.status.nominated_node) = (name.into(), None);
+            pod.name = name.into();
+ pod.status.nominate(None);
         }
         match self.placer.find_pod(pod.namespace(), name) {
             Some(id) if self.placer.pod(id).node.is_some() => Err(Error::AlreadyBound(pod.key().to_string())),
             Some(id) => {
-                pod.status.nominated_node = self.placer.pod(id).status.nominated_node.clone();
+                pod.status.nominate(self.placer.pod(id).status.nominated_node.clone());
                 Ok(pod)
             }
             None => Ok(pod),
@@ -65,8 +66,8 @@ impl LiveCluster {
     pub(super) fn assume(&mut self, compiled: &CompiledPod, mut pod: Pod, node: cluster::NodeId) -> Result<()> {
         self.placer.pick_gpu(&mut pod, node);
         let reservations = self.placer.reservations(&pod, node);
-        (pod.node, pod.status.assumed, pod.status.nominated_node) =
-            (Some(self.placer.node(node).name.clone()), true, None);
+        (pod.node, pod.status.assumed) = (Some(self.placer.node(node).name.clone()), true);
+ pod.status.nominate(None);
         let uid = if pod.name == compiled.pod.name { compiled.uid } else { 0 };
         let id = self.placer.put_pod(pod)?;
         self.pod_uids.note(id.index(), self.placer.sequence(id), uid);

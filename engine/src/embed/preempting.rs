@@ -22,7 +22,7 @@ impl LiveCluster {
             return Err(Error::AlreadyBound(key.to_owned()));
         }
         let name = node.map(|node| self.placer.node(node).name.clone());
-        self.placer.update_pod(id, |pod| pod.status.nominated_node = name);
+        self.placer.update_pod(id, |pod| _ = pod.status.nominate(name));
         Ok(())
     }
 }

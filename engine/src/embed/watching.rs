@@ -198,8 +198,8 @@ impl LiveCluster {
             pod.template = admitted.map_err(|rejection| Error::Rejected(rejection.message(&pod.name).to_string()))?;
         }
         resource_claims::warn(&self.placer, &pod, &mut self.warnings);
-        let status =
-            PodStatus { exists: true, ready: true, nominated_node: pod.status.nominated_node, ..PodStatus::default() };
+        let mut status = PodStatus { exists: true, ready: true, ..PodStatus::default() };
+ status.nominate(pod.status.nominated_node.clone());
         Ok(CompiledPod { pod: Pod { node: None, status, ..pod }, uid, lineage: self.lineage })
     }
 }

@@ -46,8 +46,8 @@ fn requirement(text: &str) -> Result<Requirement, String> {
     };
     let (key, operator, values) = match (compared.or_else(listed), text.strip_prefix('!')) {
         (Some((key, operator, values)), _) => (key, operator, values.split(',').map(|it| it.trim().into()).collect()),
-        (None, Some(key)) => (key, DoesNotExist, Vec::new()),
-        (None, None) => (text, Exists, Vec::new()),
+        (None, Some(key)) => (key, DoesNotExist, Default::default()),
+        (None, None) => (text, Exists, Default::default()),
     };
     let requirement = Requirement { key: key.trim().into(), operator, values };
     Some(requirement)

@@ -65,8 +65,11 @@ impl Bits {
         self.0.iter().zip(&other.0).map(|(own, other)| (own & other).count_ones() as usize).sum()
     }
 
+    #[inline(always)]
     pub fn and(&self, other: &Self) -> Self {
-        Self(self.0.iter().zip(&other.0).map(|(own, other)| own & other).collect())
+        let mut shared = self.clone();
+        shared &= other;
+        shared
     }
 
     pub fn without(&self, other: &Self) -> Self {
@@ -115,9 +118,12 @@ impl Bits {
         &mut self.0
     }
 
+    #[inline(always)]
     fn combine(&mut self, other: &Self, operation: impl Fn(u64, u64) -> u64) {
         debug_assert_eq!(self.0.len(), other.0.len());
-        self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own = operation(*own, *other));
+        for (own, other) in self.0.iter_mut().zip(&other.0) {
+            *own = operation(*own, *other);
+        }
     }
 }
 
@@ -132,6 +138,7 @@ pub fn ones(mut word: u64) -> impl Iterator<Item = usize> + Clone {
 }
 
 impl BitAndAssign<&Bits> for Bits {
+    #[inline(always)]
     fn bitand_assign(&mut self, other: &Self) {
         self.combine(other, |own, other| own & other);
     }

@@ -6,6 +6,7 @@ mod bits;
 mod columns;
 mod leaders;
 mod resources;
+mod shelves;
 #[cfg(test)]
 mod tests;
 
@@ -14,8 +15,9 @@ pub use columns::{highest, write_totals};
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
 pub use resources::{
-    Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, keep_exact, rows_below,
+    Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, keep_exact, percent, rows_below,
 };
+pub use shelves::{BAY, Bay, KNOTS, Shelf, highest_bound, peaks, search};
 
 /// The instructions that kernels use. No decision depends on it.
 #[derive(Clone, Copy, Debug)]

@@ -16,7 +16,7 @@
 
 use super::{Isa, twins};
 
-const SLACK: f32 = 1.0 / 2048.0;
+pub(super) const SLACK: f32 = 1.0 / 2048.0;
 
 /// Two resources of each row.
 #[derive(Clone, Copy)]
@@ -73,6 +73,12 @@ impl Ask {
     fn slope_and_base(&self) -> (f32, f32) {
         if self.packs { (-1.0, 100.0 + SLACK) } else { (1.0, SLACK) }
     }
+}
+
+/// Rounded down.
+#[inline]
+pub fn percent(part: i64, whole: i64) -> i64 {
+    part.checked_mul(100).map_or_else(|| (i128::from(part) * 100 / i128::from(whole)) as i64, |scaled| scaled / whole)
 }
 
 /// The share of `whole` that is used.

@@ -1,6 +1,6 @@
 //! What draws a pod to nodes and to other pods, or keeps it from them.
 
-use super::{Labels, Node, Operator, Requirement, Selector, Text};
+use super::{Labels, List, Node, Operator, Requirement, Selector, Text};
 
 /// Requirements on a node's labels and name that must all hold. A term with none matches no node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -45,7 +45,7 @@ pub struct Weighted<T> {
 pub struct NodeAffinity {
     /// One of these must match; `None` requires nothing.
     pub required: Option<Vec<NodeTerm>>,
-    pub preferred: Vec<Weighted<NodeTerm>>,
+    pub preferred: List<Weighted<NodeTerm>>,
 }
 
 impl NodeAffinity {
@@ -80,8 +80,8 @@ impl PodTerm {
 /// The terms of `podAffinity`, or of `podAntiAffinity`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodTerms {
-    pub required: Vec<PodTerm>,
-    pub preferred: Vec<Weighted<PodTerm>>,
+    pub required: List<PodTerm>,
+    pub preferred: List<Weighted<PodTerm>>,
 }
 
 impl PodTerms {

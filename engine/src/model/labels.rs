@@ -3,7 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::Text;
+use smallvec::{SmallVec, smallvec};
+
+use super::list::shared;
+use super::{List, Text};
 
 /// Labels sorted by key. A clone shares them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,8 +42,7 @@ impl Labels {
 /// Of entries with one key, the last wins.
 impl FromIterator<(Text, Text)> for Labels {
     fn from_iter<I: IntoIterator<Item = (Text, Text)>>(entries: I) -> Self {
-        let entries = sorted_by_key(entries);
-        Self((!entries.is_empty()).then(|| entries.into()))
+        Self(shared(sorted_by_key(entries).drain(..)))
     }
 }
 
@@ -54,8 +56,8 @@ impl fmt::Display for Labels {
     }
 }
 
-pub(super) fn sorted_by_key<V>(entries: impl IntoIterator<Item = (Text, V)>) -> Vec<(Text, V)> {
-    let mut entries: Vec<_> = entries.into_iter().collect();
+pub(super) fn sorted_by_key<V>(entries: impl IntoIterator<Item = (Text, V)>) -> SmallVec<[(Text, V); 8]> {
+    let mut entries = SmallVec::<[(Text, V); 8]>::from_iter(entries);
     if !entries.is_sorted_by(|a, b| a.0 < b.0) {
         entries.reverse();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
@@ -79,12 +81,12 @@ pub enum Operator {
 pub struct Requirement {
     pub key: Text,
     pub operator: Operator,
-    pub values: Vec<Text>,
+    pub values: SmallVec<[Text; 2]>,
 }
 
 impl Requirement {
     pub fn equal(key: Text, value: Text) -> Self {
-        Self { key, operator: Operator::In, values: vec![value] }
+        Self { key, operator: Operator::In, values: smallvec![value] }
     }
 
     /// Whether an object passes whose label under this key is `value`.
@@ -139,7 +141,7 @@ impl fmt::Display for Requirement {
 /// The null selector, which matches nothing, is `None` wherever one may stand.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Selector {
-    pub requirements: Vec<Requirement>,
+    pub requirements: List<Requirement>,
 }
 
 impl Selector {

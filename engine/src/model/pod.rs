@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    AutoscalerAnnotations, Digest, GANG_SCHEDULERS, GpuIndexes, GpuShare, Key, Labels, Lifetime, Membership, Node,
-    NodeAffinity, NodeTerm, PodDetails, PodName, PodResourceClaim, PodTerm, PodTerms, ResourceList, SpreadConstraint,
-    Text, Timestamp, Toleration, Volume, VolumeSource, is_scalar, names,
+    AutoscalerAnnotations, Digest, GANG_SCHEDULERS, GpuIndexes, GpuShare, Key, Labels, List, Membership, Node,
+    NodeAffinity, NodeTerm, PodDetails, PodName, PodResourceClaim, PodStatus, PodTerm, PodTerms, ResourceList, SpreadConstraint,
+    Text, Toleration, Volume, VolumeSource, is_scalar, names,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,53 +98,6 @@ impl Pod {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct PodStatus {
-    /// The API server has it: it came with a `uid`, or has passed admission here.
-    pub exists: bool,
-    pub phase: Phase,
-    /// False if the Ready condition says so.
-    pub ready: bool,
-    /// It has a `deletionTimestamp`.
-    pub terminating: bool,
-    /// It is terminating because the scheduler preempted it.
-    pub preempted: bool,
-    /// It is still terminating after its grace period, and no longer counts against a quota.
-    pub overdue: bool,
-    /// It was taken off its node to be placed afresh, so its being pending is news.
-    pub repacked: bool,
-    /// An embedding scheduler has bound it, and the API server has not yet said so.
-    pub assumed: bool,
-    /// It stands for a static pod.
-    pub mirror: bool,
-    /// `controller.kubernetes.io/pod-deletion-cost`.
-    pub deletion_cost: i32,
-    /// The most of any of its containers.
-    pub restarts: u16,
-    /// When it last turned Ready, if that was before the input was taken.
-    pub ready_since: Option<std::num::NonZero<Timestamp>>,
-    pub created: Option<std::num::NonZero<Timestamp>>,
-    pub started: Option<std::num::NonZero<Timestamp>>,
-    pub nominated_node: Option<Text>,
-    pub lifetime: Option<Box<Lifetime>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Phase {
-    #[default]
-    Pending,
-    Running,
-    Succeeded,
-    Failed,
-    Unknown,
-}
-
-impl Phase {
-    pub fn is_finished(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed)
-    }
-}
-
 /// All that replicas have in common.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodTemplate {
@@ -167,6 +120,18 @@ impl PodTemplate {
         let mut template = Self { labels: membership.label(&self.labels), ..self.clone() };
         template.spec.rules_mut().gang = Some(Arc::new(membership));
         template
+    }
+
+    /// Whether all that placement reads of them is the same, but for their containers' amounts of cpu and memory.
+    /// It compares addresses where it can, so it may overlook a likeness.
+    #[inline]
+    pub fn differs_only_in_size(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.spec, &other.spec);
+        Arc::ptr_eq(&own.rules, &theirs.rules)
+            && (&self.namespace, &self.labels, &self.owner) == (&other.namespace, &other.labels, &other.owner)
+            && own.volumes == theirs.volumes
+            && own.containers.len() == theirs.containers.len()
+            && own.containers.iter().zip(&*theirs.containers).all(|(own, theirs)| own.differs_only_in_size(theirs))
     }
 
     pub fn digest(&self) -> Option<Digest> {
@@ -237,10 +202,10 @@ impl PodSpec {
 pub struct PodRules {
     pub node_selector: Labels,
     pub node_affinity: NodeAffinity,
-    pub tolerations: Vec<Toleration>,
+    pub tolerations: List<Toleration>,
     pub pod_affinity: PodTerms,
     pub pod_anti_affinity: PodTerms,
-    pub spread: Vec<SpreadConstraint>,
+    pub spread: List<SpreadConstraint>,
     /// `spec.resources`.
     pub pod_requests: ResourceList,
     pub pod_limits: ResourceList,
@@ -271,10 +236,10 @@ impl Default for PodRules {
         Self {
             node_selector: Labels::default(),
             node_affinity: NodeAffinity::default(),
-            tolerations: Vec::new(),
+            tolerations: List::default(),
             pod_affinity: PodTerms::default(),
             pod_anti_affinity: PodTerms::default(),
-            spread: Vec::new(),
+            spread: List::default(),
             pod_requests: ResourceList::default(),
             pod_limits: ResourceList::default(),
             pod_resizing: None,
@@ -373,6 +338,16 @@ impl Container {
             requests: asked.collect(),
             ..Self::default()
         }
+    }
+
+    #[inline]
+    fn differs_only_in_size(&self, other: &Self) -> bool {
+        let Self { name, image, role, requests, limits, ports, restarts_all, resizing } = self;
+        (name, image, role, ports, restarts_all) == (&other.name, &other.image, &other.role, &other.ports, &other.restarts_all)
+            && resizing.is_none()
+            && other.resizing.is_none()
+            && requests.differs_only_in_size(&other.requests)
+            && limits.differs_only_in_size(&other.limits)
     }
 
     /// Whether it holds less than it asks for, which only a resize that the node has turned down can cause.

@@ -30,7 +30,7 @@ impl Request {
     }
 
     /// Most pods have only regular containers, which ask for cpu and memory and nothing else.
-    fn of_plain(spec: &PodSpec) -> Option<Self> {
+    pub fn of_plain(spec: &PodSpec) -> Option<Self> {
         (spec.rules.pod_requests.is_empty() && spec.rules.overhead.is_empty()).then_some(())?;
         let mut each = spec.containers.iter().map(|container| {
             let mut requests = container.held_requests().iter();

@@ -12,6 +12,15 @@ impl ResourceList {
         self.iter().any(|(name, amount)| other.get(name) < Some(amount))
     }
 
+    /// Whether they name the same resources, in the same amounts but for cpu and memory.
+    #[inline]
+    pub(super) fn differs_only_in_size(&self, other: &Self) -> bool {
+        let is_alike = |((name, own), (other, theirs)): (&(Text, Quantity), &(Text, Quantity))| {
+            name == other && (matches!(name.as_str(), "cpu" | "memory") || own == theirs)
+        };
+        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(is_alike)
+    }
+
     pub fn get(&self, name: &str) -> Option<Quantity> {
         self.0.iter().find(|(held, _)| held == name).map(|(_, quantity)| *quantity)
     }
@@ -62,7 +71,7 @@ impl ResourceList {
 /// Of entries with one name, the last wins.
 impl FromIterator<(Text, Quantity)> for ResourceList {
     fn from_iter<I: IntoIterator<Item = (Text, Quantity)>>(entries: I) -> Self {
-        Self(super::labels::sorted_by_key(entries).into())
+        Self(super::labels::sorted_by_key(entries).drain(..).collect())
     }
 }
 

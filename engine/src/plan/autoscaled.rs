@@ -59,7 +59,7 @@ pub fn autoscale(world: &World, mut scaling: Scaling, removes: bool, runtime: &R
         added: added.map(|(_, node)| (node.clone(), price(&scaling.catalog, node))).collect(),
         removed: removed.collect(),
         kept: timeline.outcome.holds.iter().filter(|(name, _)| before.find_node(name).is_some()).cloned().collect(),
-        unplaced: unplaced.map(|it| (it.pod(after).clone(), it.message.clone().unwrap_or_default())).collect(),
+        unplaced: unplaced.map(|it| (it.pod(after).clone(), it.message().cloned().unwrap_or_default())).collect(),
         costs: [before, after].map(cost),
         is_priced: scaling.catalog.has_prices(),
         duration: timeline.end,

@@ -202,7 +202,7 @@ impl Search {
                     })?
                     .0
                     .clone(),
-                record.message.clone()?,
+                record.message().cloned()?,
             ))
         });
         Ok(stop.unwrap_or_else(|| (self.parts[0].0.clone(), limits::PODS.error().message().into())))

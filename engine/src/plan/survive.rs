@@ -139,7 +139,7 @@ fn lose(
     let settings = Settings { until: Time::MAX, startup: Time::ZERO, ranking: Default::default(), skips_to_end: true };
     let mut simulation = Simulation::new(control, zones.clone(), settings);
     if let Some((scaling, domain)) = scaling {
-        let requirements = vec![Requirement::equal(test.by.clone(), domain.clone())];
+        let requirements = [Requirement::equal(test.by.clone(), domain.clone())].into();
         simulation.scale_with(scaling, Some(Selector { requirements }));
     }
     nodes.iter().for_each(|node| if test.removes { simulation.remove(*node) } else { simulation.fail(*node) });
@@ -263,7 +263,7 @@ struct Cause {
 
 impl Cause {
     fn of(control: &mut Control, test: &Test, record: &PodRecord) -> Option<Self> {
-        let (pod, mut message) = (record.pod(&control.placer).clone(), record.message.clone()?);
+        let (pod, mut message) = (record.pod(&control.placer).clone(), record.message().cloned()?);
         if record.status == Status::Unschedulable && !test.removes && is_trapped(&mut control.placer, pod) {
             message = arcstr::format!(
                 "{message} The lost nodes still count as an empty domain of its topology spread: set nodeTaintsPolicy: Honor."

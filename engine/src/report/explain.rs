@@ -31,7 +31,7 @@ impl Explained {
     }
 
     fn message(&self) -> Option<&str> {
-        self.record.as_ref()?.message.as_deref()
+        self.record.as_ref()?.message().map(|it| it.as_str())
     }
 
     fn has_policy(&self) -> bool {

@@ -17,7 +17,7 @@ pub(super) fn table(placement: &Placement) -> Table {
         gangs.extend((position == gangs.len()).then_some((gang, None)));
         let message = &mut gangs[position].1;
         if message.is_none() && matches!(record.status, Status::Unschedulable | Status::Rejected | Status::Skipped) {
-            message.clone_from(&record.message);
+            *message = record.message().cloned();
         }
     }
     let mut placer = Placer::new(snapshot.clone(), &Runtime::default());

@@ -194,7 +194,7 @@ fn final_pods(simulated: &Arc<Simulated>) -> Table {
         table
             .text_in("status", all(), |all, row| Some(all.status(row.index())))
             .text_in("node", all(), |all, row| all.pod(row.index()).node.as_deref())
-            .text_in("message", all(), |all, row| all.record(row.index())?.message.as_deref())
+            .text_in("message", all(), |all, row| all.record(row.index())?.message().map(|it| it.as_str()))
             .flag("ready", move |row| is_ready(own.pod(row.index())))
     })
 }

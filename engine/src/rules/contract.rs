@@ -40,6 +40,9 @@ pub trait Rule: Sized + Send + Sync {
     /// It refuses only for want of the resources in its [footprint](Self::footprint), so what it says to a pod it
     /// says to any larger one.
     const ASKS_ONLY_FOR_ROOM: bool = false;
+    /// Its [key](Self::key) has how much cpu or memory the pod asks for. While all such rules are put to the
+    /// [sweep](Self::sweep), the others are not prepared again for a pod that differs only in that.
+    const READS_SIZE: bool = false;
     /// Once prepared, it learns of pods only from [`NodeInfo::usage`] or, for [`Scope::Topology`], from the change that
     /// it follows. So a replica can be given its node before the earlier ones are written to the cluster.
     const ALLOWS_BATCHES: bool = false;

@@ -1,47 +1,26 @@
 //! A number for each domain of one topology key, kept sparsely: most hosts have none of any one workload's pods.
 
-use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasherDefault, Hasher};
+use std::collections::BTreeMap;
 
 use smallvec::{SmallVec, smallvec};
 
 use super::partition::Partition;
-use crate::cluster::{Domain, Topology, TopologyId, View};
+use crate::cluster::{DenseMap, Domain, Topology, TopologyId, View};
 
 pub struct DomainCounts {
     topology: TopologyId,
     large: SmallVec<[i64; 4]>,
-    small: HashMap<Domain, i64, BuildHasherDefault<Scatter>>,
+    small: DenseMap<i64>,
     total: i64,
-}
-
-/// Domains are numbered densely by podfit itself, so one multiplication hashes them well enough.
-#[derive(Default)]
-struct Scatter(u64);
-
-impl Hasher for Scatter {
-    fn write(&mut self, bytes: &[u8]) {
-        bytes.iter().for_each(|byte| self.write_u32((*byte).into()));
-    }
-
-    #[inline]
-    fn write_u32(&mut self, number: u32) {
-        self.0 = (self.0 ^ u64::from(number)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    }
-
-    #[inline]
-    fn finish(&self) -> u64 {
-        self.0 ^ self.0 >> 32
-    }
 }
 
 impl DomainCounts {
     pub fn new(view: View, topology: TopologyId) -> Self {
         let large = smallvec![0; view.table.topology_at(topology).large_count()];
-        Self { topology, large, small: HashMap::default(), total: 0 }
+        Self { topology, large, small: DenseMap::default(), total: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn topology<'a>(&self, view: View<'a>) -> &'a Topology {
         view.table.topology_at(self.topology)
     }
@@ -58,6 +37,9 @@ impl DomainCounts {
         if let Some(count) = self.large.get_mut(domain as usize) {
             *count += amount;
             return *count;
+        }
+        if self.small.capacity() == 0 {
+            self.small.reserve(14);
         }
         let count = self.small.entry(domain).or_default();
         *count += amount;

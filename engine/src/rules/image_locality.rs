@@ -71,7 +71,7 @@ impl Rule for ImageLocality {
     }
 
     fn each_score(&self, view: View, rows: &Bits, mut report: impl FnMut(usize, i64)) {
-        let mut partition = Partition::new(rows.clone());
+        let mut partition = Partition::new(view.isa, rows.clone());
         self.held.iter().for_each(|(_, rows)| partition.split_by(rows));
         for part in partition.into_parts() {
             let score = Some(self.score(&NodeInfo::new(view, part.example))).filter(|score| *score > 0);

@@ -13,7 +13,7 @@ use super::domain_counts::DomainCounts;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
 use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Signature, Verdict};
-use crate::cluster::{Change, Snapshot, View};
+use crate::cluster::{Change, Ids, Snapshot, View};
 use crate::model::{Labels, Namespace, Plugin, PodRules, PodTemplate, PodTerm, Selector, Text, names};
 
 /// What is counted under one topology key.
@@ -79,7 +79,7 @@ impl Rule for InterPodAffinity {
         // Opening the counts that its own replicas will need saves preparing again after the first of them.
         rule.latest.1 = rule.additions(view, pod);
 
-        let (cohorts, mut candidates) = (snapshot.cohorts(), Vec::new());
+        let (cohorts, mut candidates) = (snapshot.cohorts(), Ids::new());
         for (namespace, selector) in rules.pod_terms().filter_map(|term| selection(pod, term)) {
             cohorts.selected_by(namespace.map(Text::as_str), selector, &mut candidates);
         }

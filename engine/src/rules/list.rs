@@ -106,6 +106,10 @@ impl RuleId {
         with_type!(self, R => R::ASKS_ONLY_FOR_ROOM)
     }
 
+    pub fn reads_size(self) -> bool {
+        with_type!(self, R => R::READS_SIZE)
+    }
+
     pub fn allows_batches(self) -> bool {
         with_type!(self, R => R::ALLOWS_BATCHES)
     }

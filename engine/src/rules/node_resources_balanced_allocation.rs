@@ -19,6 +19,7 @@ pub struct NodeResourcesBalancedAllocation {
 impl Rule for NodeResourcesBalancedAllocation {
     const ENABLED: Enabled = Enabled::By(Plugin::NodeResourcesBalancedAllocation);
     const SCOPE: Scope = Scope::Usage;
+    const READS_SIZE: bool = true;
     const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {

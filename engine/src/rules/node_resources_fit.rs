@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 
 use super::contract::{Enabled, Rule, Scope};
 use super::partition::Partition;
-use super::resource::{Resource, percent, requests, shape};
+use super::resource::{Resource, requests, shape};
 use super::values::{Footprint, Incoming, NodeInfo, Refusal, Verdict};
 use crate::cluster::{Load, View};
-use crate::kernels::{self, Ask, Bits};
+use crate::kernels::{self, Ask, Bits, percent};
 use crate::model::{Plugin, Strategy, Text, is_extended, names};
 
 pub struct NodeResourcesFit {
@@ -26,6 +26,7 @@ impl Rule for NodeResourcesFit {
     const ENABLED: Enabled = Enabled::By(Plugin::NodeResourcesFit);
     const SCOPE: Scope = Scope::Usage;
     const ASKS_ONLY_FOR_ROOM: bool = true;
+    const READS_SIZE: bool = true;
     const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {

@@ -1,8 +1,9 @@
 //! Rows sorted into parts that a rule cannot tell apart, so that it need judge only one row of each.
 
-use crate::kernels::Bits;
+use crate::kernels::{Bits, Isa};
 
 pub struct Partition {
+    isa: Isa,
     sets: Vec<Bits>,
     /// The rows that must be judged one by one.
     apart: Vec<usize>,
@@ -18,8 +19,8 @@ impl Partition {
     /// More sets than this cost more to keep than listing their rows would.
     const MOST: usize = 256;
 
-    pub fn new(rows: Bits) -> Self {
-        Self { sets: vec![rows], apart: Vec::new() }
+    pub fn new(isa: Isa, rows: Bits) -> Self {
+        Self { isa, sets: vec![rows], apart: Vec::new() }
     }
 
     /// Parts `rows` from the others.
@@ -37,9 +38,14 @@ impl Partition {
     pub fn split<'a>(&mut self, parts: impl Iterator<Item = &'a Bits> + Clone) {
         if parts.clone().nth(1).is_some() {
             let sets = std::mem::take(&mut self.sets);
-            for part in parts {
-                sets.iter().filter(|set| set.meets(part)).for_each(|set| self.add(set.and(part)));
-            }
+            self.sets.reserve(4 * sets.len());
+            self.isa.vectorize(#[inline(always)] || {
+                for part in parts {
+                    for set in sets.iter().filter(|set| set.meets(part)) {
+                        self.add(set.and(part));
+                    }
+                }
+            });
         }
     }
 

@@ -60,11 +60,6 @@ pub fn requests(spec: &PodSpec) -> impl Hash + PartialEq {
     (&spec.containers, &spec.rules.pod_requests, &spec.rules.overhead)
 }
 
-#[inline]
-pub fn percent(part: i64, whole: i64) -> i64 {
-    part.checked_mul(100).map_or_else(|| (i128::from(part) * 100 / i128::from(whole)) as i64, |scaled| scaled / whole)
-}
-
 /// The broken line through `points`, whose scores from 0 to 10 are scaled to 100.
 pub fn shape(points: &[(i64, i64)], utilization: i64) -> i64 {
     let after = points.partition_point(|(at, _)| *at < utilization);

@@ -114,6 +114,8 @@ pub trait Classes {
     /// One number of the signature that the asking rule gave.
     fn signature(&self, class: usize, position: usize) -> i64;
     fn rows(&self, classes: &[usize]) -> Bits;
+    /// While this stays the same, so do the rows of the feasible classes taken together.
+    fn version(&self) -> u64;
 }
 
 /// The changes that a pod which fits nowhere waits for.

@@ -1,91 +1,141 @@
-//! Replicas that are given their nodes first, and then written to the cluster together.
+//! Pods that are given their nodes first, and then written to the cluster together.
 //!
 //! Binding a pod touches its node's records, which are seldom in a cache. One at a time each of those reads waits for
 //! the last; in a batch they overlap, and the choices in between touch only the table's columns.
 
 use std::sync::Arc;
 
+use super::eligible::EligibleNodes;
+use super::shelves::Shelves;
 use super::usage_scores::Unwritten;
-use crate::cluster::{Change, Demand, Move, NodeId, PodId, View};
-use crate::model::Pod;
+use crate::cluster::{Change, Demand, Draft, Move, NodeId, PodId, Snapshot, View};
+use crate::model::{Pod, Request};
 use crate::rules;
 
 /// Far fewer than a journal keeps, and than a count of 8 bits holds.
 const MOST: usize = 128;
 
-/// What batches use again.
+/// What the pods of a batch have in common.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Likeness {
+    Template,
+    /// All but how much cpu and memory they ask for.
+    AllButSize,
+}
+
+impl Likeness {
+    #[inline]
+    pub fn of(pod: &Pod, other: &Pod) -> Option<Self> {
+        [Self::Template, Self::AllButSize].into_iter().find(|it| is_loose(pod) && it.holds(pod, other))
+    }
+
+    /// Whether `other` may follow `pod` in a batch.
+    #[inline(always)]
+    fn holds(self, pod: &Pod, other: &Pod) -> bool {
+        let is_alike = match self {
+            Self::Template => Arc::ptr_eq(&pod.template, &other.template),
+            Self::AllButSize => pod.template.differs_only_in_size(&other.template),
+        };
+        is_alike && is_loose(other)
+    }
+}
+
+/// Whether it is pending, and is meant for no node.
+#[inline(always)]
+fn is_loose(pod: &Pod) -> bool {
+    pod.is_pending() && pod.pinned_to.is_none() && pod.status.nominated_node.is_none()
+}
+
+/// Its memory is used again by the next.
 #[derive(Default)]
-pub struct Scratch {
-    pub bindings: Vec<(PodId, NodeId)>,
+pub struct Batch {
+    pods: Vec<PodId>,
+    /// One for each pod, or one for all.
+    demands: Vec<Demand>,
+    bindings: Vec<(PodId, NodeId)>,
     rows: Vec<usize>,
     /// How often each row is in `rows`.
     counts: Vec<u8>,
 }
 
-pub struct Batch<'a, I> {
-    scratch: &'a mut Scratch,
-    like: &'a Pod,
-    demand: Demand,
-    /// The pod whose turn it is, and those that may come after it.
-    pod: PodId,
-    rest: I,
-    /// The latest choice, as the journal will tell it.
-    moved: Change,
-}
-
-/// Whether a pod is pending, and one batch may hold it with `like`.
-#[inline]
-pub fn is_replica(pod: &Pod, like: &Pod) -> bool {
-    Arc::ptr_eq(&pod.template, &like.template)
-        && pod.is_pending()
-        && pod.pinned_to.is_none()
-        && pod.status.nominated_node.is_none()
-}
-
-impl Scratch {
-    pub fn clear(&mut self) {
+impl Batch {
+    /// Starts again with the first of `pods`, and with those that follow while they are like it.
+    #[inline]
+    pub fn fill(&mut self, view: View, likeness: Likeness, pods: impl Iterator<Item = PodId>) {
         self.rows.drain(..).for_each(|row| self.counts[row] = 0);
-        self.bindings.clear();
-    }
-}
-
-impl<'a, I: Iterator<Item = PodId>> Batch<'a, I> {
-    /// `scratch` must be clear.
-    pub fn new(view: View<'a>, scratch: &'a mut Scratch, pod: PodId, rest: I) -> Self {
-        scratch.counts.resize(view.table.len(), 0);
-        let like = view.snapshot.pod(pod);
-        let (node, template) = (NodeId::from_index(0), like.template.clone());
-        let moved = Change::Moved(Move { pod, node, stamp: 0, template, terminating: false, sign: 1 });
-        Self { scratch, like, demand: Demand::of(like.spec(), view.snapshot.switches()), pod, rest, moved }
+        self.counts.resize(view.table.len(), 0);
+        self.pods.clear();
+        self.demands.clear();
+        let (snapshot, mut first) = (view.snapshot, None);
+        for id in pods.take(MOST) {
+            let Some(pod) = snapshot.get_pod(id).filter(|pod| likeness.holds(*first.get_or_insert(*pod), pod)) else {
+                break;
+            };
+            if likeness == Likeness::AllButSize {
+                let Some(request) = Request::of_plain(pod.spec()).filter(|it| it.cpu.min(it.memory) > 0) else { break };
+                self.demands.push(request.into());
+            } else if self.pods.is_empty() {
+                self.demands.push(Demand::of(pod.spec(), snapshot.switches()));
+            }
+            self.pods.push(id);
+        }
     }
 
     /// Gives a row to the pod whose turn it is, unless binding it there would write more than the pod.
     #[inline]
     pub fn take(&mut self, view: View, row: usize) -> bool {
-        let (pod, node) = (self.pod, view.table.id(row));
+        let (pod, node) = (self.pods[self.bindings.len()], view.table.id(row));
         if !rules::reserve(view.snapshot, view.snapshot.pod(pod), node).is_empty() {
             return false;
         }
-        self.scratch.bindings.push((pod, node));
-        self.scratch.rows.push(row);
-        self.scratch.counts[row] += 1;
-        if let Change::Moved(moved) = &mut self.moved {
-            (moved.pod, moved.node, moved.stamp) = (pod, node, view.table.stamp(node));
-        }
+        self.bindings.push((pod, node));
+        self.rows.push(row);
+        self.counts[row] += 1;
         true
     }
 
-    /// Turns to the next replica, if there is one, and returns the latest choice.
     #[inline]
-    pub fn go_on(&mut self, view: View) -> Option<&Change> {
-        (self.scratch.rows.len() < MOST).then_some(())?;
-        self.pod =
-            self.rest.next().filter(|id| view.snapshot.get_pod(*id).is_some_and(|it| is_replica(it, self.like)))?;
-        Some(&self.moved)
+    pub fn is_done(&self) -> bool {
+        self.bindings.len() == self.pods.len()
     }
 
+    /// A move of one of its replicas, for [`Self::tell`] to fill in.
+    pub fn any_move(&self, snapshot: &Snapshot) -> Change {
+        let (pod, node) = (self.pods[0], NodeId::from_index(0));
+        let template = snapshot.pod(pod).template.clone();
+        Change::Moved(Move { pod, node, stamp: 0, template, terminating: false, sign: 1 })
+    }
+
+    /// Makes `change` the latest choice, as the journal will tell it.
+    #[inline]
+    pub fn tell(&self, view: View, change: &mut Change) {
+        if let (Change::Moved(moved), Some((pod, node))) = (change, self.bindings.last()) {
+            (moved.pod, moved.node, moved.stamp) = (*pod, *node, view.table.stamp(*node));
+        }
+    }
+
+    /// For a batch of replicas.
     #[inline]
     pub fn unwritten(&self, row: usize) -> Option<Unwritten<'_>> {
-        Some(Unwritten { demand: &self.demand, count: self.scratch.counts[row] }).filter(|it| it.count > 0)
+        Some(Unwritten { demand: &self.demands[0], count: self.counts[row] }).filter(|it| it.count > 0)
+    }
+
+    /// Chooses for pods that differ in size, for as long as each has a row.
+    pub fn choose_from(&mut self, view: View, eligible: &EligibleNodes, shelves: &mut Shelves) {
+        for at in 0..self.pods.len() {
+            match shelves.choose(view, eligible, &self.demands[at].request) {
+                Some(row) if self.take(view, row) => shelves.take(view, row, &self.demands[at].request),
+                _ => return,
+            }
+        }
+    }
+
+    /// Binds the pods that were given a row, and says how many they are.
+    #[inline]
+    pub fn bind(&mut self, draft: &mut Draft) -> usize {
+        let count = self.bindings.len();
+        draft.bind_batch(&self.bindings, &self.demands);
+        self.bindings.clear();
+        count
     }
 }

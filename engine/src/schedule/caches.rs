@@ -5,13 +5,15 @@ use std::sync::Arc;
 use ahash::HashSet;
 use triomphe::Arc as Shared;
 
+use super::batch::{Batch, Likeness};
 use super::cycle::Cycle;
 use super::eligible::{EligibleCache, EligibleNodes};
 use super::framework::{Framework, Keys};
 use super::harm::Rankings;
 use super::run::Run;
+use super::shelves::Shelves;
 use super::tenants::Tenants;
-use crate::cluster::{Change, Draft, NodeTable, Snapshot, View, unshared};
+use crate::cluster::{Change, Draft, NodeTable, PodId, Snapshot, View, hash_of, unshared};
 use crate::kernels::Isa;
 use crate::model::{Budget, Pod};
 use crate::rules::Scope;
@@ -31,6 +33,9 @@ pub struct Caches {
     /// The keys of runs that were dropped. Each that is wanted again makes room for one more run.
     dropped: HashSet<(usize, u64)>,
     more_runs: usize,
+    shelves: Option<Box<Shelves>>,
+    /// How many pods shelves could have placed since some were last made.
+    unshelved: usize,
     tenants: Tenants,
     rankings: Rankings,
     /// How many rows have been scored one by one because they are out of name order.
@@ -40,6 +45,9 @@ pub struct Caches {
 impl Caches {
     /// What the runs may take, at about 4 bytes a row each.
     const RUN_BYTES: usize = 64 << 20;
+
+    /// Shelves cost about as much to make as so many sweeps. The tests' runs are short, and must reach them too.
+    const WORTH_SHELVING: usize = if cfg!(test) { 2 } else { 128 };
 
     /// Brings the table up to date, which every other method takes it to be.
     #[inline]
@@ -106,11 +114,7 @@ impl Caches {
 
     /// That of the profile which the pod names, or else of the first.
     pub fn framework(&mut self, snapshot: &Snapshot, pod: &Pod) -> Arc<Framework> {
-        let profile = snapshot.profile_of(pod);
-        self.frameworks.iter().find(|it| Arc::ptr_eq(&it.profile, profile)).cloned().unwrap_or_else(|| {
-            self.frameworks.push(Arc::new(Framework::new(profile.clone(), snapshot.switches())));
-            self.frameworks[self.frameworks.len() - 1].clone()
-        })
+        framework_for(&mut self.frameworks, snapshot, pod).clone()
     }
 
     pub fn eligible<'a>(&'a mut self, snapshot: &'a Snapshot, pod: &Pod) -> (View<'a>, &'a EligibleNodes) {
@@ -120,27 +124,67 @@ impl Caches {
     }
 
     fn eligible_position(&mut self, snapshot: &Snapshot, pod: &Pod) -> usize {
-        let framework = self.framework(snapshot, pod);
+        let framework = framework_for(&mut self.frameworks, snapshot, pod);
         let view = view_of(snapshot, &self.table, self.isa);
         if self.eligible.is_full(view) {
-            (self.eligible, self.runs, self.dropped) = Default::default();
+            (self.eligible, self.runs, self.dropped, self.shelves) = Default::default();
         }
-        self.eligible.position_for(view, &framework, pod)
+        self.eligible.position_for(view, framework, pod)
     }
 
     /// Runs the filter pass for pods that are soon to be placed.
-    pub fn prefetch(&mut self, snapshot: &Snapshot, runtime: &Runtime, pods: &[&Pod]) {
-        let frameworks: Vec<_> = pods.iter().map(|pod| self.framework(snapshot, pod)).collect();
-        let view = view_of(snapshot, &self.table, self.isa);
-        self.eligible.prefetch(view, runtime, frameworks.iter().zip(pods.iter().copied()));
+    pub fn prefetch<'a>(&mut self, snapshot: &'a Snapshot, runtime: &Runtime, pods: impl Iterator<Item = &'a Pod>) {
+        let pods = pods.map(|pod| (framework_for(&mut self.frameworks, snapshot, pod).clone(), pod));
+        self.eligible.prefetch(view_of(snapshot, &self.table, self.isa), runtime, pods);
+    }
+
+    /// Chooses for the first of `pods`, which is `pod`, and for as many of the others as it can.
+    #[inline]
+    pub fn choose_batch(
+        &mut self,
+        draft: &Draft,
+        pod: &Pod,
+        seed: Option<u64>,
+        likeness: Likeness,
+        pods: impl Iterator<Item = PodId>,
+        batch: &mut Batch,
+    ) {
+        let mut cycle = self.cycle_in(draft, pod, seed, likeness == Likeness::Template);
+        if !cycle.starts_batch() {
+            return;
+        }
+        let Cycle { view, eligible, run, .. } = cycle;
+        if likeness == Likeness::Template {
+            batch.fill(view, likeness, pods);
+            return run.choose_batch(view, eligible, batch);
+        }
+        let position = run.key.0;
+ if !run.goes_by_size(&eligible.framework) { return; }
+        let (view, eligible) = (view_of(draft, &self.table, self.isa), self.eligible.peek(position));
+        self.shelves.take_if(|it| it.eligible == position && !it.follow(view, draft.journal()));
+        if self.shelves.as_ref().is_none_or(|it| it.eligible != position) {
+            self.unshelved = (self.unshelved + 1) % Self::WORTH_SHELVING;
+            if self.unshelved > 0 {
+                return;
+            }
+            self.shelves = Shelves::new(view, draft.journal(), position, eligible).map(Box::new);
+        }
+        if let Some(shelves) = &mut self.shelves {
+            batch.fill(view, likeness, pods);
+            batch.choose_from(view, eligible, shelves);
+        }
     }
 
     #[inline]
     pub fn cycle<'a>(&'a mut self, draft: &'a Draft, pod: &'a Pod, seed: Option<u64>) -> Cycle<'a> {
+        self.cycle_in(draft, pod, seed, false)
+    }
+
+    fn cycle_in<'a>(&'a mut self, draft: &'a Draft, pod: &'a Pod, seed: Option<u64>, is_batch: bool) -> Cycle<'a> {
         if !self.runs.last().is_some_and(|run| run.is_at(self.view(draft), pod))
             || self.eligible.is_full(self.view(draft))
         {
-            self.switch(draft, pod);
+            self.switch(draft, pod, is_batch);
         }
         let view = view_of(draft, &self.table, self.isa);
         let run = self.runs.last_mut().expect("a run was just put there");
@@ -150,7 +194,7 @@ impl Caches {
     }
 
     /// Makes a run that serves the pod the latest.
-    fn switch(&mut self, draft: &Draft, pod: &Pod) {
+    fn switch(&mut self, draft: &Draft, pod: &Pod, is_batch: bool) {
         if let Some(table) = self.table.as_mut().map(unshared) {
             pod.spec().requested_names().for_each(|resource| table.track(draft, resource));
         }
@@ -165,7 +209,12 @@ impl Caches {
         }
         let position = self.eligible_position(draft, pod);
         let (view, framework) = (view_of(draft, &self.table, self.isa), &*self.eligible.peek(position).framework);
-        let key = (position, Keys(framework.steps(Scope::Topology), &framework.incoming(draft, pod)).digest());
+        // Keys are long to hash, and a batch of replicas seldom has those of another template.
+        let digest = match is_batch {
+            true => hash_of(Arc::as_ptr(&pod.template)),
+            false => Keys(framework.steps(Scope::Topology), &framework.incoming(draft, pod)).digest(),
+        };
+        let key = (position, digest);
         if let Some(at) = self.runs.iter().rposition(|run| run.key == key && run.serves(view, framework, pod)) {
             return self.runs[at..].rotate_left(1);
         }
@@ -178,6 +227,15 @@ impl Caches {
         self.dropped.extend(old.as_ref().map(|run| run.key));
         self.runs.push(Run::new(view, draft.journal(), framework, key, pod, old));
     }
+}
+
+fn framework_for<'a>(known: &'a mut Vec<Arc<Framework>>, snapshot: &Snapshot, pod: &Pod) -> &'a Arc<Framework> {
+    let profile = snapshot.profile_of(pod);
+    let at = known.iter().position(|it| Arc::ptr_eq(&it.profile, profile)).unwrap_or_else(|| {
+        known.push(Arc::new(Framework::new(profile.clone(), snapshot.switches())));
+        known.len() - 1
+    });
+    &known[at]
 }
 
 #[inline]

@@ -41,6 +41,10 @@ pub struct Candidates {
     shared: Vec<i64>,
     /// The filters' generation when the contenders were found, unless a class has since emptied or filled.
     filtered_at: Option<u64>,
+    /// Whether some rule of topology filters.
+    is_filtered: bool,
+    /// It rises whenever the rows of the contenders may have changed.
+    version: u64,
     /// The part of `shared` that comes from tiers and from rules with a generation, and that generation.
     steady: Vec<i64>,
     scored_at: Option<u64>,
@@ -69,9 +73,10 @@ impl Candidates {
         self.classes.clear();
         self.signatures.clear();
         (self.with_sets, self.indexed, self.filtered_at) = (0, 0, None);
+        (self.version, self.is_filtered) = (self.version + 1, rules.topology.filters().next().is_some());
         self.starts.resize(rules.topology.prepared.len(), 0);
 
-        let mut partition = Partition::new(rows);
+        let mut partition = Partition::new(view.isa, rows);
         if self.scores.bounds.is_empty() {
             partition.set_all_apart();
         }
@@ -110,6 +115,10 @@ impl Candidates {
         !self.scores.bounds.is_empty()
     }
 
+    pub fn is_all_usual(&self) -> bool {
+        self.scores.is_all_usual()
+    }
+
     /// Judges a row again.
     #[inline]
     pub fn update(&mut self, rules: &Rules, row: usize, unwritten: Option<Unwritten>) {
@@ -122,6 +131,7 @@ impl Candidates {
                 .unwrap_or_else(|| self.class_of(rules.view))
         });
         if held != class {
+            self.version += u64::from(held.and(class).is_none() || self.is_filtered);
             held.into_iter().for_each(|held| self.classes[held].remove(&mut self.listing, row));
             if held.into_iter().chain(class).any(|id| self.classes[id].size == 0) {
                 self.filtered_at = None;
@@ -192,6 +202,7 @@ impl Candidates {
             it.state.keep_classes(rules.view, &self.seen_from(rules.view, self.starts[at]), &mut contenders);
         }
         (self.contenders, self.scored_at) = (contenders, None);
+        self.version += u64::from(self.is_filtered);
     }
 
     /// The rows that the last `filter` left.
@@ -207,7 +218,7 @@ impl Candidates {
     #[inline(always)]
     fn seen_from<'a>(&'a self, view: View<'a>, start: usize) -> RuleView<'a> {
         let (signatures, width) = (self.signatures.get(start..).unwrap_or_default(), self.signature.len());
-        RuleView { view, classes: &self.classes, listing: &self.listing, signatures, width }
+        RuleView { view, classes: &self.classes, listing: &self.listing, signatures, width, version: self.version }
     }
 
     /// Works out the normalised scores, which all the rows of a class share.
@@ -361,6 +372,7 @@ struct RuleView<'a> {
     listing: &'a Listing,
     signatures: &'a [i64],
     width: usize,
+    version: u64,
 }
 
 impl Classes for RuleView<'_> {
@@ -377,6 +389,10 @@ impl Classes for RuleView<'_> {
     #[inline(always)]
     fn signature(&self, class: usize, position: usize) -> i64 {
         self.signatures[class * self.width + position]
+    }
+
+    fn version(&self) -> u64 {
+        self.version
     }
 
     fn rows(&self, classes: &[usize]) -> Bits {

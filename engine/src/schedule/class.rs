@@ -3,15 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use ahash::HashMap;
-
 use super::framework::States;
 use super::usage_scores::UsageScores;
-use crate::cluster::View;
+use crate::cluster::{DenseMap, View};
 use crate::kernels::{self, BLOCK, Bits};
 
 /// The class and usage score of each row that is in a heap.
-pub type Listing = HashMap<u32, (u32, i64)>;
+pub type Listing = DenseMap<(u32, i64)>;
 
 /// What a class needs to find and score its rows.
 pub struct Scorer<'a> {

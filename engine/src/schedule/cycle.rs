@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::batch::{Batch, Scratch};
 use super::candidates::{Candidates, Rules};
 use super::class::Scored;
 use super::draw::Draw;
@@ -183,14 +182,10 @@ impl Cycle<'_> {
             && self.states().iter().all(|it| it.rejections.is_empty())
     }
 
-    /// Chooses for the pod, which has this id, and for its replicas at the start of `rest`, if they can be a batch.
-    pub fn choose_batch(&mut self, id: PodId, rest: impl Iterator<Item = PodId>, scratch: &mut Scratch) {
-        if self.is_plain() && self.draw.is_none() && self.eligible.score_error.is_none() {
-            self.candidates(None);
-            if self.run.allows_batches() {
-                self.run.choose_batch(self.view, self.eligible, &mut Batch::new(self.view, scratch, id, rest));
-            }
-        }
+    /// Readies its run to choose for a batch that starts with the pod, and says whether that can.
+    pub fn starts_batch(&mut self) -> bool {
+        let is_plain = self.is_plain() && self.draw.is_none() && self.eligible.score_error.is_none();
+        is_plain && self.candidates(None).2 > 0 && self.run.allows_batches()
     }
 
     /// Applies what is not kept from one cycle to the next.

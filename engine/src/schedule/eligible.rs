@@ -32,7 +32,7 @@ pub struct EligibleNodes {
 
 impl EligibleNodes {
     fn new(view: View, framework: &Arc<Framework>, pod: &Pod, cursor: usize) -> Self {
-        let (mut states, mut partition) = (States::default(), Partition::new(view.table.present().clone()));
+        let (mut states, mut partition) = (States::default(), Partition::new(view.isa, view.table.present().clone()));
         states.prepare_all(view, framework.steps(Scope::Node), &framework.incoming(view.snapshot, pod));
         states.partition(view, &mut partition);
         let score_error = states.scorers().find_map(|it| it.state.score_error());
@@ -161,6 +161,10 @@ impl EligibleCache {
     }
 
     pub fn position_for(&mut self, view: View, framework: &Arc<Framework>, pod: &Pod) -> usize {
+        // Most pods are like one of the first, and a key is quicker to compare than to hash.
+        if let Some(position) = self.all.iter().take(4).position(|it| it.serves(view, pod)) {
+            return position;
+        }
         let key = key_of(view, framework, pod);
         match self.by_key.get(&key).filter(|position| self.all[**position].serves(view, pod)) {
             Some(position) => *position,
@@ -173,12 +177,18 @@ impl EligibleCache {
         &mut self,
         view: View,
         runtime: &Runtime,
-        pods: impl Iterator<Item = (&'a Arc<Framework>, &'a Pod)>,
+        pods: impl Iterator<Item = (Arc<Framework>, &'a Pod)>,
     ) {
-        let (mut seen, cursor) = (HashSet::default(), self.changed.len());
-        let keyed = pods.map(|(framework, pod)| (key_of(view, framework, pod), framework, pod));
-        let lacking = keyed.filter(|(key, ..)| !self.by_key.contains_key(key) && seen.insert(*key));
-        let wanted: Vec<_> = lacking.take(Self::capacity(view).saturating_sub(self.all.len())).collect();
+        let (mut seen, mut wanted, cursor) = (HashSet::default(), Vec::new(), self.changed.len());
+        let room = Self::capacity(view).saturating_sub(self.all.len());
+        for (index, (framework, pod)) in pods.enumerate() {
+            // Where few of the first are new, it is not worth reading them all.
+            if wanted.len() == room || index > 64 * (4 + wanted.len()) {
+                break;
+            }
+            let key = key_of(view, &framework, pod);
+            wanted.extend((!self.by_key.contains_key(&key) && seen.insert(key)).then_some((key, framework, pod)));
+        }
         if wanted.len() * view.table.len() >= Self::ROWS_WORTH_SHARING {
             let made =
                 runtime.map(&wanted, |(key, framework, pod)| (*key, EligibleNodes::new(view, framework, pod, cursor)));

@@ -124,7 +124,7 @@ impl Prepared {
     }
 
     pub fn partition(&self, view: View, rows: &Bits) -> Partition {
-        let mut partition = Partition::new(rows.clone());
+        let mut partition = Partition::new(view.isa, rows.clone());
         self.state.partition(view, &mut partition);
         partition
     }

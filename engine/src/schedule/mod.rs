@@ -19,6 +19,7 @@ mod preemption;
 mod queue;
 mod run;
 mod sample;
+mod shelves;
 mod steered;
 mod steering;
 mod tenants;

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::batch::{Scratch, is_replica};
+use super::batch::{Batch, Likeness};
 use super::caches::Caches;
 use super::cycle::Cycle;
 use super::eligible::EligibleNodes;
@@ -25,7 +25,7 @@ use crate::runtime::Runtime;
 pub struct Placer {
     draft: Draft,
     caches: Caches,
-    batch: Scratch,
+    batch: Batch,
     pub(super) rooms: Rooms,
     pub(super) runtime: Runtime,
     /// `None` unless there is a policy or a sample.
@@ -63,7 +63,7 @@ impl Placer {
         Self {
             draft: Draft::with_journal(snapshot),
             caches: Caches::default(),
-            batch: Scratch::default(),
+            batch: Batch::default(),
             rooms: Rooms::default(),
             runtime: runtime.clone(),
             steering: Steering::of(runtime),
@@ -99,20 +99,16 @@ impl Placer {
         Some(node)
     }
 
-    /// The same for the first of `pods` while they are replicas of one that was just placed. Returns how many it bound.
+    /// The same for a pending pod that is in no gang and for the first of `rest`, while they are alike enough to be a
+    /// batch. Returns how many it bound, which is 0 if the pod must have a cycle of its own.
     #[inline]
-    pub(super) fn place_replicas(&mut self, placed: PodId, mut pods: impl Iterator<Item = PodId>) -> usize {
-        let is_plain = |pod: &Pod| self.steering.is_none() && pod.rules().gang.is_none() && !self.copies_topology();
-        let is_next = |id: &PodId| {
-            self.get_pod(*id).zip(self.get_pod(placed)).is_some_and(|(it, like)| is_replica(it, like) && is_plain(it))
-        };
-        let Some(first) = pods.next().filter(is_next) else { return 0 };
+    pub(super) fn place_batch(&mut self, id: PodId, rest: impl Iterator<Item = PodId> + Clone) -> usize {
+        let next = rest.clone().next().filter(|_| self.steering.is_none() && !self.copies_topology());
+        let Some(likeness) = next.and_then(|next| Likeness::of(self.pod(id), self.get_pod(next)?)) else { return 0 };
         self.follow();
-        self.batch.clear();
-        let mut cycle = self.caches.cycle(&self.draft, self.draft.pod(first), self.runtime.seed);
-        cycle.choose_batch(first, pods, &mut self.batch);
-        self.draft.bind_replicas(&self.batch.bindings);
-        self.batch.bindings.len()
+        let (pod, pods) = (self.draft.pod(id), std::iter::once(id).chain(rest));
+        self.caches.choose_batch(&self.draft, pod, self.runtime.seed, likeness, pods, &mut self.batch);
+        self.batch.bind(&mut self.draft)
     }
 
     /// Binds a pod, unfiltered, and reserves there what its rules do.
@@ -199,8 +195,7 @@ impl Placer {
     /// Runs the filter pass for pods that are about to be placed.
     pub(super) fn prefetch(&mut self, pods: impl Iterator<Item = PodId>) {
         self.follow();
-        let pods = Vec::from_iter(pods.map(|id| self.draft.pod(id)));
-        self.caches.prefetch(&self.draft, &self.runtime, &pods);
+        self.caches.prefetch(&self.draft, &self.runtime, pods.map(|id| self.draft.pod(id)));
     }
 }
 

@@ -8,7 +8,7 @@ use super::batch::Batch;
 use super::candidates::{Candidates, Rules};
 use super::eligible::EligibleNodes;
 use super::framework::{Framework, Keys, Prepared, States, Step};
-use crate::cluster::{Journal, PodId, View};
+use crate::cluster::{Journal, View};
 use crate::kernels::Bits;
 use crate::model::Pod;
 use crate::rules::Scope;
@@ -185,24 +185,30 @@ impl Run {
         self.candidates.keeps_scores() && rules.all(|it| it.step.rule.allows_batches())
     }
 
+    /// Whether the usual scores of its size are all that decides which of the eligible nodes a pod gets. The candidates
+    /// must be current.
+    pub fn goes_by_size(&self, framework: &Framework) -> bool {
+        let is_swept = |step: &Step| self.usage.active().any(|it| it.step.rule == step.rule);
+        let is_all = framework.all_steps().all(|step| !step.rule.reads_size() || is_swept(step));
+        is_all && self.candidates.is_all_usual() && self.topology.active().next().is_none()
+    }
+
     /// Chooses a row for one replica after another, for as long as each has one that `batch` takes.
     ///
     /// The candidates must be current, and the batch must be the next thing that is written to the cluster.
-    pub fn choose_batch(
-        &mut self,
-        view: View,
-        eligible: &EligibleNodes,
-        batch: &mut Batch<impl Iterator<Item = PodId>>,
-    ) {
+    pub fn choose_batch(&mut self, view: View, eligible: &EligibleNodes, batch: &mut Batch) {
         let Self { candidates, usage, topology, changed, .. } = self;
-        let mut rules = Rules { view, eligible, usage, topology };
+        let (mut rules, mut moved) = (Rules { view, eligible, usage, topology }, batch.any_move(view.snapshot));
         while let Some(row) = candidates.best(&mut rules).map(|it| it.row).filter(|row| batch.take(view, *row)) {
             // The last move is read from the journal, if anyone ever wants it.
-            let Some(moved) = batch.go_on(view) else { return };
+            if batch.is_done() {
+                return;
+            }
+            batch.tell(view, &mut moved);
             changed.clear();
             changed.push(row);
             let mut states = rules.topology.prepared.iter_mut();
-            if !states.all(|it| it.state.follow(view, std::slice::from_ref(moved), changed)) {
+            if !states.all(|it| it.state.follow(view, std::slice::from_ref(&moved), changed)) {
                 return self.cursor = FORGOTTEN;
             }
             self.cursor += 1;

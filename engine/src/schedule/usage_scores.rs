@@ -82,6 +82,11 @@ impl UsageScores {
         }
     }
 
+    /// Whether the sweep was asked the usual, and that is all that the rules do.
+    pub fn is_all_usual(&self) -> bool {
+        self.usual_ask.is_some() && self.asks_all
+    }
+
     /// The exact score of a row, unless a rule refuses it.
     #[inline]
     pub fn judge(&mut self, view: View, rules: &States, row: usize, unwritten: Option<Unwritten>) -> Option<i64> {

@@ -231,7 +231,7 @@ impl<'a> Simulation<'a> {
                     _ => EventType::Unschedulable,
                 };
                 let pod = record.pod(&self.cluster.placer).clone();
-                self.cluster.note_pod(kind, "", &pod, record.message.unwrap_or_default());
+                self.cluster.note_pod(kind, "", &pod, record.message().cloned().unwrap_or_default());
             }
         }
         Ok(())

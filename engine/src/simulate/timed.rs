@@ -187,7 +187,7 @@ impl TimedCluster<'_> {
             let (kind, reason) = cause.map_or((EventType::Removed, "Controller"), |it| (it.kind, it.reason));
             match record.preempted_by() {
                 Some(by) => self.note_pod(EventType::Preempted, "Preemption", &pod, format!("to make room for {by}")),
-                None => self.note_pod(kind, reason, &pod, record.message.clone().unwrap_or_default()),
+                None => self.note_pod(kind, reason, &pod, record.message().cloned().unwrap_or_default()),
             }
             let placer = &self.control.placer;
             if is_ready(&pod) {

@@ -9,7 +9,7 @@ mod rules;
 use std::fmt::{self, Display};
 
 use super::Rejection;
-use crate::model::{Container, ContainerRole, PodRules, PodSpec, Port, Protocol};
+use crate::model::{Container, ContainerRole, PodRules, PodSpec, Port, Protocol, Quantity, Text};
 use faults::{Faults, Path};
 
 /// Validates an admitted spec. `rules_are_valid` skips what [`rules_pass`] has already shown.
@@ -36,6 +36,15 @@ pub(super) fn check(spec: &PodSpec, rules_are_valid: bool) -> Result<(), Rejecti
         rules::check(&spec.rules, &mut faults);
     }
     if faults.0.is_empty() { Ok(()) } else { Err(Rejection::invalid(faults.0)) }
+}
+
+/// Whether a spec passes that differs from a valid one only in its containers' amounts of cpu and memory.
+#[inline]
+pub(super) fn sizes_pass(spec: &PodSpec) -> bool {
+    spec.containers.iter().all(|Container { requests, limits, .. }| {
+        let is_within = |(name, request): (&Text, _)| limits.get(name).is_none_or(|limit| request <= limit);
+        requests.iter().chain(limits.iter()).all(|(_, amount)| amount >= Quantity::ZERO) && requests.iter().all(is_within)
+    })
 }
 
 pub(super) fn rules_pass(rules: &PodRules) -> bool {

@@ -224,7 +224,7 @@ impl Sets {
         if self.new.is_none() {
             let key = &deployment.key;
             let hashes = (0..).map(|salt| revision::salted(&deployment.template, salt));
-            let mut named = hashes.map(|hash| (arcstr::format!("{}-{hash}", key.name), hash));
+            let mut named = hashes.map(|hash| (Text::from([&key.name, "-", &hash].concat()), hash));
             let (name, hash) = named
                 .find(|(name, _)| draft.find_workload(&key.namespace, WorkloadKind::ReplicaSet, name).is_none())?;
             let (workload, (details, pods)) = (partial::replica_set(deployment, name, Some(hash)), Default::default());

@@ -152,7 +152,8 @@ impl Reconciler<'_> {
 
     fn with_status(&self, workload: &Workload, mut pod: Pod) -> Pod {
         (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
-        (pod.node, pod.status.lifetime) = (workload.node_name.clone(), workload.lifetime.clone());
+        pod.node = workload.node_name.clone();
+ pod.status.set_lifetime(workload.lifetime.clone());
         pod
     }
 

@@ -94,9 +94,9 @@ impl<'a, T> Change<'a, T> {
     }
 }
 
-impl<T: Clone + PartialEq> Change<'_, Vec<T>> {
+impl<T: Clone + Eq> Change<'_, List<T>> {
     /// A list that has all the new items already keeps those that the operator or admission has added.
-    fn list(&self, live: &mut Vec<T>) {
+    fn list(&self, live: &mut List<T>) {
         let has_all = |list: &[T], items: &[T]| items.iter().all(|item| list.contains(item));
         if !has_all(self.to, self.from) || !has_all(live, self.to) {
             self.value(live);

@@ -26,7 +26,7 @@ impl Decoder<'_> {
         self.defects.push(arcstr::format!("{in_pod}: {what}"));
     }
 
-    pub(super) fn tolerations(&mut self, list: Value) -> Vec<Toleration> {
+    pub(super) fn tolerations(&mut self, list: Value) -> List<Toleration> {
         let toleration = |item: Value| Toleration {
             key: self.text(item.get("key")),
             operator: self.toleration_operator(item.get("operator")),
@@ -78,7 +78,7 @@ impl Decoder<'_> {
         }
     }
 
-    pub(super) fn spread(&mut self, list: Value) -> Vec<SpreadConstraint> {
+    pub(super) fn spread(&mut self, list: Value) -> List<SpreadConstraint> {
         let constraint = |item: Value| {
             let action = item.get("whenUnsatisfiable");
             if action.str().is_empty() {

@@ -57,10 +57,11 @@ impl Decoder<'_> {
             phase: stated.unwrap_or(if has_node { Phase::Running } else { Phase::Pending }),
             ready: ready.map_or(matches!(stated, None | Some(Phase::Running)), is_true),
             terminating: header.metadata.get("deletionTimestamp").is_present(),
-            preempted: condition(status, "DisruptionTarget").is_some_and(is_preempted),
             overdue: header.annotation(names::OVERDUE).flag(),
             repacked: header.annotation(names::REPACKED).flag(),
             assumed: false,
+            details: StatusDetails {
+            preempted: condition(status, "DisruptionTarget").is_some_and(is_preempted),
             mirror: header.annotation("kubernetes.io/config.mirror").is_present(),
             deletion_cost: header.annotation("controller.kubernetes.io/pod-deletion-cost").str().parse().unwrap_or(0),
             restarts: restarts.map_or(0, |most| most.try_into().unwrap_or(u16::MAX)),
@@ -71,6 +72,7 @@ impl Decoder<'_> {
             started: timestamp(status.get("startTime")).and_then(NonZero::new),
             nominated_node: self.optional_text(status.get("nominatedNodeName")),
             lifetime: lifetime(header),
+            }.into(),
         }
     }
 

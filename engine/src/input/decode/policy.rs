@@ -56,7 +56,7 @@ impl Decoder<'_> {
             annotation.fail("expected a list of tolerations in JSON");
             return None;
         };
-        Some(tolerations)
+        Some(tolerations.to_vec())
     }
 
     pub(super) fn priority_class(&mut self, header: &Header) -> PriorityClass {
@@ -82,7 +82,7 @@ impl Decoder<'_> {
             name: self.interner.text(header.name),
             overhead: self.amounts(header.object.get("overhead").get("podFixed")),
             node_selector: self.labels(scheduling.get("nodeSelector")),
-            tolerations,
+            tolerations: tolerations.to_vec(),
         }
     }
 
@@ -115,7 +115,7 @@ impl Decoder<'_> {
         let ((namespace, name), spec) = (self.key(header), header.object.get("spec"));
         let mut scopes = Vec::new();
         for scope in spec.get("scopes").items() {
-            scopes.push(Requirement { key: self.scope(scope), operator: Operator::Exists, values: Vec::new() });
+            scopes.push(Requirement { key: self.scope(scope), operator: Operator::Exists, values: Default::default() });
         }
         for item in spec.get("scopeSelector").get("matchExpressions").items() {
             let key = self.scope(item.get("scopeName").required());
@@ -125,7 +125,7 @@ impl Decoder<'_> {
             if values.is_empty() == matches!(operator, Operator::In | Operator::NotIn) {
                 item.get("values").fail("expected values for In and NotIn, and none for Exists and DoesNotExist");
             }
-            scopes.push(Requirement { key, operator, values });
+            scopes.push(Requirement { key, operator, values: values.into() });
         }
         let has = |name: &str| scopes.iter().any(|scope| scope.key == name);
         if has("BestEffort") && has("NotBestEffort") || has("Terminating") && has("NotTerminating") {

@@ -31,10 +31,14 @@ impl Decoder<'_> {
         (self.interner.text(header.namespace), self.interner.text(header.name))
     }
 
-    /// A null value is the empty string, as `node-role.kubernetes.io/worker:` is meant to be.
     pub(super) fn labels(&mut self, map: Value) -> Labels {
-        let labels = map.fields().map(|(key, value)| (self.interner.text(key), self.text(value))).collect();
+        let labels = self.own_labels(map);
         self.interner.labels(labels)
+    }
+
+    /// A null value is the empty string, as `node-role.kubernetes.io/worker:` is meant to be.
+    pub(super) fn own_labels(&mut self, map: Value) -> Labels {
+        map.fields().map(|(key, value)| (self.interner.text(key), self.text(value))).collect()
     }
 
     /// Negative amounts pass, since a pod that has one is refused and is not bad input.
@@ -60,7 +64,7 @@ impl Decoder<'_> {
     /// A label selector, whose requirements the caller or admission must still find well formed.
     pub(super) fn loose_selector(&mut self, value: Value) -> Option<Selector> {
         let value = value.present()?;
-        let mut selector = Selector::from_labels(&self.labels(value.get("matchLabels")));
+        let mut selector = Selector::from_labels(&self.own_labels(value.get("matchLabels")));
         selector.requirements.extend(self.requirements(value.get("matchExpressions"), &OPERATORS[..4]));
         Some(selector)
     }
@@ -90,7 +94,7 @@ impl Decoder<'_> {
         let requirement = |item: Value| Requirement {
             key: self.text(item.get("key")),
             operator: item.get("operator").required().word(operators).unwrap_or(Operator::Exists),
-            values: self.texts(item.get("values")),
+            values: item.get("values").items().map(|value| self.text(value)).collect(),
         };
         list.items().map(requirement).collect()
     }

@@ -12,7 +12,8 @@ pub use value::{Document, Value};
 
 /// Calls `visit` with each document of `text`, which holds JSON values, then perhaps YAML documents.
 pub fn each_document(text: Excerpt, mut visit: impl FnMut(&Document) -> Result<()>) -> Result<()> {
-    let mut tape = Tape::default();
+    // Growing a tape would copy it, and what is reserved and never written costs nothing.
+    let mut tape = Tape { tokens: Vec::with_capacity(text.text.len().min(1 << 20) / 5), ..Tape::default() };
     let mut offset = 0;
     while let Some(start) = json_start(text.text.as_bytes(), offset) {
         match json::parse(text, start, &mut tape) {

@@ -50,7 +50,7 @@ pub fn lifetime(row: Row, arrival: Option<Column>, departure: Option<Column>) ->
 
 /// Narrows the required node affinity to nodes with one of these models of GPU.
 pub fn require_models(rules: &mut PodRules, models: Vec<Text>) {
-    let requirement = Requirement { key: GpuShare::MODEL, operator: Operator::In, values: models };
+    let requirement = Requirement { key: GpuShare::MODEL, operator: Operator::In, values: models.into() };
     let terms =
         rules.node_affinity.required.get_or_insert_with(|| vec![NodeTerm { expressions: vec![], fields: vec![] }]);
     terms.iter_mut().for_each(|term| term.expressions.push(requirement.clone()));
@@ -96,7 +96,8 @@ pub fn pods_of(
             }
             None => {
                 let mut pod = Pod::ready(name, template);
-                (pod.node, pod.status.lifetime) = (node, lifetime);
+                pod.node = node;
+ pod.status.set_lifetime(lifetime);
                 Object::Pod(pod)
             }
         });
@@ -108,7 +109,7 @@ pub fn pods_of(
 
 fn deployment(name: &str, line: u64, replicas: u32, template: &PodTemplate) -> Workload {
     let own = if is_label_value(name) { name.into() } else { line.to_string().into() };
-    let selector = Selector { requirements: vec![Requirement::equal(ROW_LABEL, Text::clone(&own))] };
+    let selector = Selector { requirements: [Requirement::equal(ROW_LABEL, Text::clone(&own))].into() };
     let template = PodTemplate { labels: template.labels.with([(ROW_LABEL, own)]), ..template.clone() };
     Workload::deployment(name.into(), replicas, selector, template)
 }
@@ -231,7 +232,7 @@ impl PodColumns {
         let objects = self.tolerations.filter(|column| row.text(*column).contains('{'));
         rules.tolerations = match manifest_field(row, objects, "tolerations", warnings)? {
             Some(read) => read.tolerations,
-            None => row.get(self.tolerations)?.unwrap_or_default(),
+            None => row.get::<Vec<_>>(self.tolerations)?.unwrap_or_default().into(),
         };
         Ok(rules)
     }

@@ -6,6 +6,7 @@ use ahash::{AHashMap, AHashSet};
 
 use super::{AuditRule, Auditor, Subject};
 use crate::control::{Mobility, desired_replicas, mobility};
+use crate::cluster::Ids;
 use crate::model::*;
 
 /// By a pod's node rules and a label: how many nodes such a pod may use, how many have the label, and its values there.
@@ -93,7 +94,7 @@ impl Auditor<'_> {
             spread.chain(terms.map(|(what, it)| (what, &it.selector, it.names_namespaces())))
         {
             let matches = |selector: &Selector| {
-                let mut cohorts = Vec::new();
+                let mut cohorts = Ids::new();
                 snapshot.cohorts().selected_by((!is_wide).then_some(pod.namespace()), selector, &mut cohorts);
                 let mut templates = cohorts.into_iter().map(|id| &snapshot.cohorts().get(id).template);
                 templates.any(|it| (is_wide || it.namespace == *pod.namespace()) && selector.matches(&it.labels))
@@ -174,7 +175,7 @@ impl Auditor<'_> {
                         pod,
                         weightless(
                             pod,
-                            PodRules { tolerations, pod_affinity, pod_anti_affinity, ..PodRules::default() },
+                            PodRules { tolerations: tolerations.into(), pod_affinity, pod_anti_affinity, ..PodRules::default() },
                         ),
                     )
                 });

@@ -122,7 +122,7 @@ fn tally(placement: &Placement) -> BTreeMap<(Family, &'static str), (usize, bool
         let preemptor = || Some(arcstr::format!("to make room for {}", record.preempted_by()?));
         let (count, fails, _) = tally
             .entry((Family::of(snapshot, record.pod(snapshot)), record.status.name()))
-            .or_insert_with(|| (0, false, record.message.clone().or_else(preemptor).unwrap_or_default()));
+            .or_insert_with(|| (0, false, record.message().cloned().or_else(preemptor).unwrap_or_default()));
         (*count, *fails) = (*count + 1, *fails || record.fails);
     }
     for record in &placement.workloads {

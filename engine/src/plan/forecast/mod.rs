@@ -133,7 +133,7 @@ impl Forecast {
             first.as_ref().is_some_and(|(family, _)| growth.nodes_added() == 0 || !stuck.contains(family));
         let has_nodes = snapshot.node_count() > 0;
         let objection = if is_explained || !has_nodes { None } else { goal.objection(&placement.world, runtime)? };
-        let of_pod = first.map(|(family, record)| match &record.message {
+        let of_pod = first.map(|(family, record)| match record.message() {
             Some(message) => arcstr::format!("{family}: {message}"),
             None => arcstr::format!("{family}: a pod is {}", record.status.name()),
         });

@@ -31,7 +31,7 @@ pub fn unfixable(problem: &Problem, best: &Trial) -> Result<Vec<(Pod, Text)>> {
     let probe = || problem.probe(snapshot, &vec![true; problem.bins.len()]);
     let mut inquiry = Inquiry { problem, best, offered: probe()?, probe: probe()? };
     for (record, pod) in best.unplaced() {
-        let message = record.message.clone().unwrap_or_default();
+        let message = record.message().cloned().unwrap_or_default();
         let why = match (record.status, &pod.pinned_to, pods.last()) {
             (Status::Unschedulable, Some(node), _) => arcstr::format!("can run only on {node}: {message}"),
             (Status::Unschedulable, None, Some((last, why)))

@@ -59,7 +59,7 @@ pub fn drain(control: &mut Control, node: NodeId, marks: &Marks, largest_first: 
         if placed < before - pods.len() {
             let (unplaced, placer) = (control.unplaced()?, &control.placer);
             let why = unplaced.first().map(|it| {
-                let message = it.message.as_deref().unwrap_or_default();
+                let message = it.message().map(|it| it.as_str()).unwrap_or_default();
                 arcstr::format!("pod {} would be {}: {message}", it.pod(placer).key(), it.status.name())
             });
             return Ok(Err(why.unwrap_or(literal!("a pod of it would not be replaced"))));

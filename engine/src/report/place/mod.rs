@@ -73,7 +73,7 @@ fn pods(placement: &Arc<Placement>) -> Table {
         table
             .text_in("status", all(), |all, row| Some(all.pods[row.index()].status.name()))
             .text_in("node", all(), |all, row| all.pod(row.index()).node.as_deref())
-            .text_in("message", all(), |all, row| all.pods[row.index()].message.as_deref())
+            .text_in("message", all(), |all, row| all.pods[row.index()].message().map(|it| it.as_str()))
             .text_in("preempted_by", all(), |all, row| Some(all.pods[row.index()].preempted_by()?))
             .flag("preexisting", move |row| records.pods[row.index()].preexisting)
     })
@@ -90,7 +90,7 @@ fn workloads(placement: &Placement) -> Table {
     let snapshot = &placement.world.snapshot;
     let row = |group: Group| {
         let workload = group.key.as_ref().and_then(|key| snapshot.workload(key));
-        let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message.clone();
+        let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message().cloned();
         WorkloadOutcome {
             counts: Counts::of(group.records(placement)),
             ready: workload.map(|workload| ready_replicas(snapshot, workload)),

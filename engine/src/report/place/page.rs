@@ -72,7 +72,7 @@ fn setbacks<'a>(placement: &'a Placement, group: &'a Group) -> Vec<Setback<'a>> 
         group.records(placement).filter(|record| is_unplaced(record.status) || record.status == Status::Preempted)
     {
         // Replicas fail alike, though a message may name its own pod. Bare pods are alike only if their messages are.
-        let cause = record.message.as_ref().filter(|_| group.is_bare() && record.status != Status::Preempted);
+        let cause = record.message().filter(|_| group.is_bare() && record.status != Status::Preempted);
         let position = *positions.entry((record.status.name(), record.preexisting, cause)).or_insert_with(|| {
             setbacks.push(Setback { group, first: record, count: 0 });
             setbacks.len() - 1
@@ -93,7 +93,7 @@ fn show_setbacks(heading: &str, setbacks: &[Setback<'_>], snapshot: &Snapshot, p
         let subject =
             if group.is_bare() { format!("Pod {}", pod.key()) } else { format!("{}, pod {}", title(group), pod.name) };
         page.indented(1, format_args!("{subject}{more}: {}", first.status.name()));
-        match (first.preempted_by(), &first.message) {
+        match (first.preempted_by(), first.message()) {
             (Some(preemptor), _) => {
                 page.indented(
                     2,

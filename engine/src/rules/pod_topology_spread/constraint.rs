@@ -35,7 +35,7 @@ impl Constraint {
         let domains = eligible.as_ref().filter(|_| spec.hard).map_or(0, |rows| topology.domains_among(rows));
         Self {
             counts: DomainCounts::new(view, id),
-            fallback: eligible.as_ref().and_then(|_| topology.domain_named("")),
+            fallback: eligible.as_ref().and_then(|_| topology.blank()),
             selects_self: spec.selector.as_ref().is_some_and(|selector| selector.matches(&pod.labels)),
             histogram: Vec::from_iter((domains > 0).then_some((0, domains))),
             domains,

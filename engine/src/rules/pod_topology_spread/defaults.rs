@@ -1,33 +1,46 @@
 //! Which constraints apply to a pod.
 
+use std::slice::from_ref;
+
+use smallvec::SmallVec;
+
 use crate::cluster::Snapshot;
 use crate::model::WorkloadKind::*;
-use crate::model::{PodTemplate, Profile, Requirement, Selector, SpreadConstraint, Text, names};
+use crate::model::{Operator, PodTemplate, Profile, Requirement, Selector, SpreadConstraint, Text, names};
+
+pub type Constraints = SmallVec<[SpreadConstraint; 2]>;
 
 /// The constraints in force for a pod, its own or else the profile's defaults, each with its whole selector.
-pub fn constraints_of(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate) -> Vec<SpreadConstraint> {
-    let mut constraints = pod.spec.rules.spread.clone();
-    for SpreadConstraint { selector, match_label_keys, .. } in &mut constraints {
+pub fn constraints_of(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate) -> Constraints {
+    if !pod.spec.rules.spread.is_empty() {
         let own = |key: &Text| Some(Requirement::equal(key.clone(), pod.labels.get(key)?.clone()));
-        selector.iter_mut().for_each(|it| it.requirements.extend(match_label_keys.iter().filter_map(own)));
+        let whole = |written: &SpreadConstraint| {
+            let mut it = written.clone();
+            it.selector.iter_mut().for_each(|it| it.requirements.extend(written.match_label_keys.iter().filter_map(own)));
+            it
+        };
+        return pod.spec.rules.spread.iter().map(whole).collect();
     }
-    if constraints.is_empty()
-        && let Some(selector) = default_selector(snapshot, pod)
-    {
-        let system =
-            || [(names::HOSTNAME, 3), (names::ZONE, 5)].map(|(key, most)| SpreadConstraint::new(key, most, false));
-        constraints = profile.default_spread.clone().unwrap_or_else(|| system().into());
-        constraints.iter_mut().for_each(|constraint| constraint.selector = Some(selector.clone()));
+    let selector @ Some(_) = default_selector(snapshot, pod) else { return Constraints::new() };
+    match &profile.default_spread {
+        Some(stated) => stated.iter().map(|it| SpreadConstraint { selector: selector.clone(), ..it.clone() }).collect(),
+        None => Constraints::from_buf([
+            SpreadConstraint { selector: selector.clone(), ..SpreadConstraint::new(names::HOSTNAME, 3, false) },
+            SpreadConstraint { selector, ..SpreadConstraint::new(names::ZONE, 5, false) },
+        ]),
     }
-    constraints
 }
 
-/// What the pod's Services and its controller select, all at once.
+/// What the pod's controller and its Services select, all at once.
 fn default_selector(snapshot: &Snapshot, pod: &PodTemplate) -> Option<Selector> {
-    let services = snapshot.services_selecting(&pod.namespace, &pod.labels);
-    let mut requirements: Vec<_> = services.flat_map(|it| Selector::from_labels(&it.selector).requirements).collect();
-    requirements.extend(controller_selector(snapshot, pod).into_iter().flat_map(|it| it.requirements.iter().cloned()));
-    (!requirements.is_empty()).then_some(Selector { requirements })
+    let mut selector = controller_selector(snapshot, pod).cloned().unwrap_or_default();
+    for (key, value) in snapshot.services_selecting(&pod.namespace, &pod.labels).flat_map(|it| it.selector.iter()) {
+        let is_it = |it: &Requirement| it.operator == Operator::In && it.key == *key && it.values[..] == *from_ref(value);
+        if !selector.requirements.iter().any(is_it) {
+            selector.requirements.push(Requirement::equal(key.clone(), value.clone()));
+        }
+    }
+    (!selector.is_empty()).then_some(selector)
 }
 
 pub fn controller_selector<'a>(snapshot: &'a Snapshot, pod: &PodTemplate) -> Option<&'a Selector> {

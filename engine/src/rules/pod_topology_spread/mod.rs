@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arcstr::literal;
 pub use constraint::Balance;
 use constraint::Constraint;
-use defaults::{constraints_of, controller_selector};
+use defaults::{Constraints, constraints_of, controller_selector};
 use smallvec::SmallVec;
 
 use super::contract::{Enabled, Rule, Scope};
@@ -18,7 +18,7 @@ use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
 use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Verdict};
 use super::{node_affinity, taint_toleration};
-use crate::cluster::{Change, Move, NodeChange, Snapshot, View};
+use crate::cluster::{Change, Ids, Move, NodeChange, Snapshot, View};
 use crate::kernels::Bits;
 use crate::model::{Node, Plugin, PodTemplate, Profile, Service, SpreadConstraint, Text, Workload};
 
@@ -35,6 +35,8 @@ pub struct PodTopologySpread {
     requires_all_keys: bool,
     /// For each soft constraint, the domains that the feasible nodes are in and the weight that follows from that.
     weights: SmallVec<[(usize, f64); 2]>,
+    /// The version of the classes that those were worked out for, if they were.
+    weighed_at: Option<u64>,
     /// The last template that moved, whether it was terminating, and the constraints that count it.
     latest: (Arc<PodTemplate>, bool, SmallVec<[usize; 4]>),
     /// Of the pods that its selectors have matched.
@@ -66,17 +68,18 @@ impl Rule for PodTopologySpread {
         let pod = pin(incoming).map_or_else(|| pod.template.clone(), |_| pod.whole_template());
         let specs = in_force(snapshot, profile, &pod);
         let requires_all_keys = !pod.spec.rules.spread.is_empty() || profile.default_spread.is_some();
-        let eligible = |spec| eligible_rows(view, &pod, spec, keys_required(spec, specs.iter(), requires_all_keys));
-        let eligible =
-            SmallVec::<[_; 2]>::from_iter(specs.iter().map(|it| (!Constraint::is_by_host(it)).then(|| eligible(it))));
-        let hard = specs.partition_point(|spec| spec.hard);
-        let mut constraints =
-            Vec::from_iter(specs.into_iter().zip(eligible).map(|(spec, rows)| Constraint::new(view, spec, &pod, rows)));
+        let (hard, mut constraints) = (specs.partition_point(|spec| spec.hard), Vec::with_capacity(specs.len()));
+        for spec in &specs {
+            let keys = keys_required(spec, specs.iter(), requires_all_keys);
+            let eligible = (!Constraint::is_by_host(spec)).then(|| eligible_rows(view, &pod, spec, keys));
+            constraints.push(Constraint::new(view, spec.clone(), &pod, eligible));
+        }
         let alike = constraints.chunk_by_mut(|one, next| one.spec.selector == next.spec.selector);
         let lowest = alike.map(|constraints| count_placed(view, &pod.namespace, constraints));
         Ok(Some(Self {
             lowest_priority: lowest.fold(pod.priority(), i32::min),
             weights: SmallVec::from_elem((usize::MAX, 0.0), constraints.len() - hard),
+            weighed_at: None,
             latest: (pod.clone(), false, selecting(&constraints, &pod, false)),
             profile: profile.clone(),
             pod,
@@ -115,6 +118,7 @@ impl Rule for PodTopologySpread {
     }
 
     fn pre_score(&mut self, view: View, feasible: &dyn Fn() -> Bits) {
+        self.weighed_at = None;
         (0..self.weights.len()).for_each(|at| self.weigh(at, self.domains_of_rows(view, &self.soft()[at], feasible())));
     }
 
@@ -125,8 +129,9 @@ impl Rule for PodTopologySpread {
 
     #[inline]
     fn normalize(&self, scores: &mut [i64]) {
-        let counted = scores.iter().filter(|raw| **raw != IGNORED);
-        let (low, high) = counted.fold((i64::MAX, 0), |(low, high), raw| (low.min(*raw), high.max(*raw)));
+        // Without a sign, the score of a node that is ignored is the highest.
+        let (low, high) = scores.iter().fold((u64::MAX, 0), |(low, high), raw| (low.min(*raw as u64), high.max(*raw)));
+        let low = low as i64;
         for raw in scores {
             *raw = match *raw {
                 IGNORED => 0,
@@ -183,19 +188,30 @@ impl Rule for PodTopologySpread {
 
     #[inline]
     fn score_classes(&mut self, view: View, classes: &impl Classes, feasible: &[usize], scores: &mut [i64]) {
-        let mut sums = SmallVec::<[f64; 32]>::from_elem(0.0, feasible.len());
-        for at in 0..self.weights.len() {
-            let domains = self.domains_of_classes(view, at, classes, feasible);
-            self.weigh(
-                at,
-                domains.unwrap_or_else(|| self.domains_of_rows(view, &self.soft()[at], classes.rows(feasible))),
-            );
-            let (points, count_of) = (self.points(at), self.soft()[at].counts.by_signature());
-            for (sum, class) in sums.iter_mut().zip(feasible) {
-                *sum += points(count_of(classes.signature(*class, self.hard + at)));
+        if self.weighed_at.replace(classes.version()) != Some(classes.version()) {
+            for at in 0..self.weights.len() {
+                let domains = self.domains_of_classes(view, at, classes, feasible);
+                let of_rows = || self.domains_of_rows(view, &self.soft()[at], classes.rows(feasible));
+                self.weigh(at, domains.unwrap_or_else(of_rows));
             }
         }
-        scores.iter_mut().zip(&sums).for_each(|(score, sum)| *score = rounded(*sum));
+        let points = |at: usize| {
+            let (points, count_of) = (self.points(at), self.soft()[at].counts.by_signature());
+            let position = self.hard + at;
+            move |class: usize| points(count_of(classes.signature(class, position)))
+        };
+        let each = scores.iter_mut().zip(feasible);
+        match self.weights.len() {
+            1 => {
+                let only = points(0);
+                each.for_each(|(score, class)| *score = rounded(only(*class)));
+            }
+            2 => {
+                let (first, second) = (points(0), points(1));
+                each.for_each(|(score, class)| *score = rounded(first(*class) + second(*class)));
+            }
+            _ => each.for_each(|(score, class)| *score = self.score(&NodeInfo::new(view, classes.example(*class)))),
+        }
     }
 
     #[inline]
@@ -227,7 +243,7 @@ impl PodTopologySpread {
     #[inline(always)]
     fn points(&self, at: usize) -> impl Fn(Option<i64>) -> f64 {
         let (weight, base) = (self.weights[at].1, f64::from(self.soft()[at].spec.max_skew - 1));
-        let unlabelled = if self.requires_all_keys { f64::NAN } else { 0.0 };
+        let unlabelled = if self.requires_all_keys { f64::NEG_INFINITY } else { 0.0 };
         move |count| count.map_or(unlabelled, |count| count as f64 * weight + base)
     }
 
@@ -323,11 +339,11 @@ impl PodTopologySpread {
     }
 }
 
-/// A sum that is not a number has a constraint whose label the node lacks.
+/// A sum below 0 has a constraint whose label the node lacks. Any other is 0 or above one half, so adding that is exact
+/// enough. `round` is a call on processors without SSE4.1, which the build must serve.
 #[inline(always)]
 fn rounded(sum: f64) -> i64 {
-    // `round` is a call on processors without SSE4.1, which the build must serve.
-    if sum.is_nan() { IGNORED } else { sum as i64 + i64::from(sum - sum as i64 as f64 >= 0.5) }
+    ((sum + 0.5) as i64).max(IGNORED)
 }
 
 /// A DaemonSet pod's node, if having only one eligible node can change anything.
@@ -337,10 +353,13 @@ fn pin<'a>(incoming: &Incoming<'a>) -> Option<&'a Text> {
 }
 
 /// The constraints that the profile acts on, the hard ones first.
-fn in_force(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate) -> Vec<SpreadConstraint> {
+fn in_force(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate) -> Constraints {
     let (plugin, mut specs) = (Plugin::PodTopologySpread, constraints_of(snapshot, profile, pod));
-    specs.retain(|spec| if spec.hard { profile.filters_by(plugin) } else { profile.weight(plugin) > 0 });
-    specs.sort_by_key(|spec| !spec.hard);
+    let (filters, scores) = (profile.filters_by(plugin), profile.weight(plugin) > 0);
+    if !(filters && scores && specs.is_sorted_by_key(|spec| !spec.hard)) {
+        specs.retain(|spec| if spec.hard { filters } else { scores });
+        specs.sort_by_key(|spec| !spec.hard);
+    }
     specs
 }
 
@@ -387,7 +406,7 @@ fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool)
 /// Counts the pods that are on nodes for constraints with one selector, from the few cohorts that it can match.
 /// Returns the lowest priority among those that it selects.
 fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]) -> i32 {
-    let (cohorts, mut candidates, mut lowest) = (view.snapshot.cohorts(), Vec::new(), i32::MAX);
+    let (cohorts, mut candidates, mut lowest) = (view.snapshot.cohorts(), Ids::new(), i32::MAX);
     constraints[0].spec.selector.iter().for_each(|it| cohorts.selected_by(Some(namespace), it, &mut candidates));
     candidates.sort_unstable();
     candidates.dedup();

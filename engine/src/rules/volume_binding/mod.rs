@@ -13,9 +13,10 @@ use super::claims::{self, Claims, Standing, Use, promised_to};
 use super::contract::{Enabled, Rule, Scope};
 use super::node_affinity::meeting;
 use super::partition::Partition;
-use super::resource::{percent, shape};
+use super::resource::shape;
 use super::values::{Events, Incoming, NodeInfo, Refusal, Reservation, Verdict};
 use crate::cluster::{NodeId, Snapshot, View};
+use crate::kernels::percent;
 use crate::model::{
     AccessMode, Claim, CsiDriver, CsiNode, Labels, Node, NodeTerm, PersistentVolume, Plugin, Pod, Requirement,
     Selector, StorageCapacity, StorageClass, Text, names,

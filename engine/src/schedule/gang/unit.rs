@@ -20,7 +20,7 @@ pub struct Unit {
 
 /// Those that count: all but the ones that have failed or are terminating.
 pub fn members_of(snapshot: &Snapshot, gang: &Key) -> Vec<PodId> {
-    let selector = Selector { requirements: vec![Requirement::equal(GANG_LABEL, gang.name.clone())] };
+    let selector = Selector { requirements: [Requirement::equal(GANG_LABEL, gang.name.clone())].into() };
     let mut members = snapshot.pods_matching(&gang.namespace, &selector);
     let counts = |pod: &Pod| pod.rules().gang.is_some() && (pod.is_active() || pod.status.phase == Phase::Succeeded);
     members.retain(|id| counts(snapshot.pod(*id)));

@@ -8,6 +8,7 @@ mod unschedulable;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use ahash::HashMap;
 use gangs::Gangs;
@@ -173,7 +174,7 @@ impl<T: Copy> Queue<T> {
         }
         self.catch_up(placer);
         let (first, mut arrivals) = (self.tickets, std::mem::take(&mut self.arrivals));
-        let order = self.line_up(placer, &mut arrivals);
+        let mut order = self.line_up(placer, &mut arrivals);
         self.tickets += arrivals.len() as u64;
 
         let mut round =
@@ -183,24 +184,21 @@ impl<T: Copy> Queue<T> {
             steps += 1;
             if steps >= 1024 {
                 steps = 0;
-                placer.runtime.progress("placing", done, order.len())?;
+                placer.runtime.progress("placing", done, arrivals.len())?;
             }
-            let arrival = order.get(done).map(|(priority, index)| (*priority, first + u64::from(*index)));
+            let arrival = order.last().map(|(priority, span)| (*priority, first + span.start as u64));
             if let Some((Waiting { entry, position, .. }, is_placed)) =
                 self.retry(placer, queueing, &mut round, at, arrival)
             {
                 retried.extend(is_placed.then_some((position.1, entry)));
                 at = (position.0, position.1 + 1);
-            } else if let Some(position) = arrival {
-                let entry = arrivals[order[done].1 as usize];
-                let is_placed = self.take_turn(placer, queueing, &mut round, entry, position);
+            } else if let Some((position, (_, span))) = arrival.zip(order.last_mut()) {
                 // No pod that waits can have its turn between arrivals of one priority.
-                let next = order[done + 1..].iter().map(|(_, index)| &arrivals[*index as usize]);
-                let next =
-                    next.map_while(|it| (it.after.is_none() && queueing.watch != Some(it.pod)).then_some(it.pod));
-                let more = if is_placed { placer.place_replicas(entry.pod, next) } else { 0 };
-                (round.attempts, steps, done) = (round.attempts + more, steps + more, done + 1 + more);
-                at = (position.0, first + u64::from(order[done - 1].1) + 1);
+                let (entry, rest) = (arrivals[span.start], &arrivals[span.start + 1..span.end]);
+                let count = self.take_turn(placer, queueing, &mut round, entry, rest, position).max(1);
+                (span.start, steps, done) = (span.start + count, steps + count - 1, done + count);
+                at = (position.0, first + span.start as u64);
+                order.pop_if(|(_, span)| span.start == span.end);
             } else if self.active.is_empty() && !self.unschedulable.has_work() {
                 break;
             } else {
@@ -221,22 +219,25 @@ impl<T: Copy> Queue<T> {
         Ok(Round { placed: arrivals, ..round })
     }
 
-    /// Drops the arrivals that are no longer pending, and returns the priority and index of the others in turn.
-    fn line_up(&mut self, placer: &mut Placer, arrivals: &mut Vec<Entry<T>>) -> Vec<(Reverse<i32>, u32)> {
-        let (mut order, mut unlike, mut last) = (Vec::with_capacity(arrivals.len()), Vec::new(), None);
+    /// Drops the arrivals that are no longer pending, and returns the others in spans of one priority, the first last.
+    fn line_up(&mut self, placer: &mut Placer, arrivals: &mut Vec<Entry<T>>) -> Vec<(Reverse<i32>, Range<usize>)> {
+        let (mut order, mut unlike, mut last) = (Vec::<(_, Range<usize>)>::new(), Vec::new(), None);
         arrivals.retain_mut(|entry| {
             if !is_pending(placer, entry.pod, entry.sequence) {
                 return false;
             }
             let pod = placer.pod(entry.pod);
             self.join_gang(pod, entry);
-            order.push((Reverse(pod.priority()), order.len() as u32));
             if last.replace(std::ptr::from_ref(pod.rules())) != last {
-                unlike.push((Reverse(pod.priority()), entry.pod));
+                let (priority, end) = (Reverse(pod.priority()), order.last().map_or(0, |(_, span)| span.end));
+                order.extend(order.last().is_none_or(|(held, _)| *held != priority).then_some((priority, end..end)));
+                unlike.push((priority, entry.pod));
             }
+            order.last_mut().into_iter().for_each(|(_, span)| span.end += 1);
             true
         });
         order.sort_by_key(|(priority, _)| *priority);
+        order.reverse();
         if unlike.len() > 1 {
             unlike.sort_by_key(|(priority, _)| *priority);
             placer.prefetch(unlike.into_iter().map(|(_, pod)| pod));
@@ -270,11 +271,11 @@ impl<T: Copy> Queue<T> {
             return Some((waiting, is_placed));
         }
         let waiting = self.take(active?.1)?;
-        let is_placed = self.take_turn(placer, queueing, round, waiting.entry, waiting.position);
+        let is_placed = self.take_turn(placer, queueing, round, waiting.entry, &[], waiting.position) > 0;
         Some((waiting, is_placed))
     }
 
-    /// Says whether the pod was placed. If not, it waits.
+    /// Says how many were placed: the pod, and any batch that it leads from `rest`. If it was not, it waits.
     #[inline]
     fn take_turn(
         &mut self,
@@ -282,15 +283,17 @@ impl<T: Copy> Queue<T> {
         queueing: &Queueing,
         round: &mut Round<T>,
         entry: Entry<T>,
+        rest: &[Entry<T>],
         position: Position,
-    ) -> bool {
+    ) -> usize {
         let (id, is_watched) = (entry.pod, queueing.watch == Some(entry.pod));
         if !is_pending(placer, id, entry.sequence) {
             // It was placed with its gang.
-            return true;
+            return 1;
         }
         let is_ahead =
             |pod: &PodId| placer.get_pod(*pod).is_some_and(Pod::is_pending) && placer.sequence(*pod) < entry.sequence;
+        let may_follow = |it: &Entry<T>| (it.after.is_none() && !is_watched && queueing.watch != Some(it.pod)).then_some(it.pod);
         let wait = if let Some(earlier) = entry.after.filter(is_ahead) {
             self.followers.entry(earlier).or_default().push(id);
             Wait::Skipped(Skip::Predecessor)
@@ -300,13 +303,16 @@ impl<T: Copy> Queue<T> {
         } else if let Some(gang) = placer.pod(id).gang() {
             self.attempt_gang(placer, queueing, round, &gang);
             if !placer.pod(id).is_pending() {
-                return true;
+                return 1;
             }
             Wait::InGang
         } else if let Some(group) = (!is_watched).then(|| self.unschedulable.join(placer, id, position.1)).flatten() {
             Wait::InGroup(group)
+        } else if let count @ 1.. = placer.place_batch(id, rest.iter().map_while(may_follow)) {
+            round.attempts += count;
+            return count;
         } else if attempt(placer, queueing, round, entry) {
-            return true;
+            return 1;
         } else {
             self.follow(placer, position);
             // A nominated pod may lose its nomination at any turn, and a watched one is explained at each. An error
@@ -320,7 +326,7 @@ impl<T: Copy> Queue<T> {
         self.highest_priority =
             position.0.0.max(if self.waiting.is_empty() { i32::MIN } else { self.highest_priority });
         self.waiting.insert(id, Waiting { entry, position, wait });
-        false
+        0
     }
 
     /// Only a gang scheduler's own members wait for a StatefulSet's order.
@@ -411,9 +417,10 @@ impl<T: Copy> Queue<T> {
             return self.activate_all(placer);
         };
         let (mut due, mut freed) = (if reads_more { self.unschedulable.mixed() } else { Vec::new() }, Vec::new());
+        let mut latest = None;
         for change in changes {
             due.append(&mut self.restless);
-            self.unschedulable.follow(change, at, &mut freed);
+            self.unschedulable.follow(change, &mut latest, at, &mut freed);
             if let Change::Pending(pod) | Change::Moved(Move { pod, .. }) = change {
                 due.extend(self.waiting.contains_key(pod).then_some(*pod));
                 due.extend(self.followers.remove(pod).into_iter().flatten());
@@ -459,7 +466,7 @@ fn seek_victims(placer: &mut Placer, id: PodId) -> Option<Preemption> {
     let mut cycle = placer.cycle(&pod);
     let found = cycle.ineligibility().is_none().then(|| cycle.preemption(None))?;
     if found.is_none() && is_nominated {
-        placer.update_pod(id, |pod| pod.status.nominated_node = None);
+        placer.update_pod(id, |pod| _ = pod.status.nominate(None));
     }
     found
 }
@@ -471,7 +478,7 @@ fn preempt<T: Copy>(placer: &mut Placer, round: &mut Round<T>, by: Entry<T>, Pre
     let is_outranked =
         |id: &PodId| placer.pod(*id).status.nominated_node == name && placer.pod(*id).priority() < priority;
     for rival in Vec::from_iter(placer.nominated().iter().copied().filter(is_outranked)) {
-        placer.update_pod(rival, |pod| pod.status.nominated_node = None);
+        placer.update_pod(rival, |pod| _ = pod.status.nominate(None));
     }
-    placer.update_pod(by.pod, |pod| pod.status.nominated_node = name);
+    placer.update_pod(by.pod, |pod| _ = pod.status.nominate(name));
 }

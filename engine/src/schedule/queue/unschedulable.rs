@@ -12,7 +12,7 @@ use ahash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::group::{Group, Members, Openings, Size, holds};
-use crate::cluster::{Change, Demand, NodeId, PodId, SelectorIndex, Slab, Snapshot, Usage, hash_of};
+use crate::cluster::{Change, Demand, Ids, NodeId, PodId, SelectorIndex, Slab, Snapshot, Usage, hash_of};
 use crate::model::{Pod, PodTemplate, PreemptionPolicy, Text};
 use crate::rules::Events;
 use crate::schedule::framework::{Framework, Keys, Step};
@@ -165,26 +165,31 @@ impl Unschedulable {
 
 /// Waking. `at` is how far the pass has come.
 impl Unschedulable {
-    /// Wakes the groups whose rules name a change, and adds to `freed` any node that it may have opened.
+    /// Wakes the groups whose rules name a change, and adds to `freed` any node that it may have opened. `latest` is the
+    /// template that moved last at this point of the pass, whose next replica wakes no other group.
     #[inline]
-    pub fn follow(&mut self, change: &Change, at: Position, freed: &mut Vec<NodeId>) {
+    pub fn follow<'a>(&mut self, change: &'a Change, latest: &mut Option<&'a Arc<PodTemplate>>, at: Position, freed: &mut Vec<NodeId>) {
         if self.groups.len() == 0 {
             return self.forget_nodes();
         }
-        let mut woken = SmallVec::<[u32; 8]>::new();
+        let mut woken = Ids::new();
         let mut wake_where = |is_due: &dyn Fn(&Group) -> bool| {
             woken.extend(self.groups.iter().filter(|(_, group)| group.is_listening && is_due(group)).map(|(id, _)| id));
         };
         match change {
             Change::Moved(moved) => {
-                self.emptied.remove(&moved.node);
+                if !self.emptied.is_empty() {
+                    self.emptied.remove(&moved.node);
+                }
                 if moved.sign < 0 {
                     freed.push(moved.node);
                     wake_where(&|group| {
                         group.events.departures.iter().any(|helps| helps(&group.example, &moved.template))
                     });
                 }
-                self.by_selector.candidates(&moved.template.namespace, &moved.template.labels, &mut woken);
+                if latest.replace(&moved.template).is_none_or(|last| !Arc::ptr_eq(last, &moved.template)) {
+                    self.by_selector.candidates(&moved.template.namespace, &moved.template.labels, &mut woken);
+                }
             }
             Change::Node(node) => {
                 self.emptied.remove(&node.id);

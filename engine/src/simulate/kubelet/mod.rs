@@ -248,7 +248,7 @@ impl Kubelets {
             let (kind, grace) = (EventType::OOMKilled, Some(Time::ZERO));
             return cluster.evict(id, Deletion { kind, reason, grace, is_disruption: false }, why);
         }
-        cluster.control.placer.update_pod(id, |pod| pod.status.restarts = pod.status.restarts.saturating_add(1));
+        cluster.control.placer.update_pod(id, |pod| pod.status.edit(|it| it.restarts = it.restarts.saturating_add(1)));
         let pod = cluster.placer.pod(id).clone();
         cluster.note_pod(EventType::OOMKilled, reason, &pod, why);
         cluster.notices.push(Notice::Restarted(pod));

@@ -77,7 +77,7 @@ fn refusal(snapshot: &Snapshot, record: &PodRecord) -> Option<Stay> {
         Status::Skipped => Fate::Skipped,
         _ => return None,
     };
-    Some(Stay { fate, message: record.message.clone(), ..Stay::of(record.pod(snapshot).clone()) })
+    Some(Stay { fate, message: record.message().cloned(), ..Stay::of(record.pod(snapshot).clone()) })
 }
 
 fn lifetime(snapshot: &Snapshot, pod: &Pod) -> Option<Lifetime> {

@@ -120,7 +120,7 @@ impl Decoder<'_> {
             }
         }
         if args.get("defaultingType").word(&[("System", false), ("List", true)]) == Some(true) {
-            profile.default_spread = Some(constraints);
+            profile.default_spread = Some(constraints.to_vec());
         } else if !constraints.is_empty() {
             args.get("defaultingType").fail("must be List when there are defaultConstraints");
         }

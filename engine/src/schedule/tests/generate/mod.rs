@@ -113,5 +113,5 @@ fn requirement(key: &str, operator: Operator, values: impl IntoIterator<Item = T
 }
 
 fn selector(key: &str, value: Text) -> Selector {
-    Selector { requirements: vec![Requirement::equal(key.into(), value)] }
+    Selector { requirements: [Requirement::equal(key.into(), value)].into() }
 }

@@ -45,7 +45,7 @@ impl Generator {
             }
             pod.pinned_to = is_daemon.then(|| self.any_node());
             pod.status.exists = true;
-            pod.status.nominated_node = self.uses(Nominations, 10).then(|| self.any_node());
+            pod.status.nominate(self.uses(Nominations, 10).then(|| self.any_node()));
             pod
         };
         let pods = (0..replicas).map(replica).collect();
@@ -59,8 +59,8 @@ impl Generator {
             exists: true,
             phase: if self.uses(Terminating, 10) { Phase::Succeeded } else { Phase::Running },
             terminating,
-            preempted: terminating && self.chance(50),
-            started: NonZero::new(self.below(4) as i64),
+details: StatusDetails { preempted: terminating && self.chance(50),
+            started: NonZero::new(self.below(4) as i64), ..StatusDetails::NONE }.into(),
             ..PodStatus::default()
         };
         Pod { node: Some(self.any_node()), pinned_to: None, status, ..pod }
@@ -75,10 +75,10 @@ impl Generator {
         let mut rules = PodRules {
             node_selector: self.uses(NodeSelectors, 20).then(|| label("pool", self.text(&POOLS))).into_iter().collect(),
             node_affinity: self.node_affinity(),
-            tolerations: self.several(0..=2, || self.toleration()),
+            tolerations: self.several(0..=2, || self.toleration()).into(),
             pod_affinity: self.pod_terms(app, Affinity),
             pod_anti_affinity: self.pod_terms(app, AntiAffinity),
-            spread: self.spread(app),
+            spread: self.spread(app).into(),
             priority: Some(if self.has(Priorities) { self.pick(&[-5, 0, 0, 10, 1000, 2_000_000_000]) } else { 0 }),
             preemption_policy: self.uses(Priorities, 10).then_some(PreemptionPolicy::Never),
             scheduling_gates: self.uses(Waiting, 8).then(|| "gate".into()).into_iter().collect(),

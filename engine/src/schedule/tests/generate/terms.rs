@@ -48,7 +48,7 @@ impl Generator {
             0 => Selector::default(),
             1 => selector(&names::NAMESPACE_NAME, self.text(&NAMESPACES)),
             2 => selector("team", "red".into()),
-            _ => Selector { requirements: vec![requirement("team", Operator::NotIn, ["red".into()])] },
+            _ => Selector { requirements: [requirement("team", Operator::NotIn, ["red".into()])].into() },
         };
         PodTerm {
             selector: self.pod_selector(app, hard),
@@ -72,6 +72,6 @@ impl Generator {
             _ => requirement("app", Operator::NotIn, [app.clone()]),
         };
         let count = self.pick(&[0, 1, 1, 1, 1, 1, 1, 1, 2, 2]);
-        self.chance(95).then(|| Selector { requirements: self.several(count..=count, requirement) })
+        self.chance(95).then(|| Selector { requirements: self.several(count..=count, requirement).into() })
     }
 }

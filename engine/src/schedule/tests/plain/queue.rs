@@ -63,7 +63,7 @@ impl Cluster {
                 return failure;
             }
             let Ok(candidate) = cycle.preemption(drawn) else {
-                self.edit(key, |pod| pod.status.nominated_node = None);
+                self.edit(key, |pod| _ = pod.status.nominate(None));
                 return failure;
             };
             for victim in candidate.victims.iter().map(key_of) {
@@ -79,8 +79,8 @@ impl Cluster {
         let (priority, node) = (self.pods[key].pod.priority(), Some(node));
         let rivals = self.pods.values().map(|tenant| &tenant.pod).filter(|pod| pod.status.nominated_node == node);
         for rival in rivals.filter(|pod| pod.priority() < priority).map(key_of).collect::<Vec<_>>() {
-            self.edit(&rival, |pod| pod.status.nominated_node = None);
+            self.edit(&rival, |pod| _ = pod.status.nominate(None));
         }
-        self.edit(key, |pod| pod.status.nominated_node = node);
+        self.edit(key, |pod| _ = pod.status.nominate(node));
     }
 }

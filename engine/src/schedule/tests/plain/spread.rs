@@ -72,7 +72,7 @@ impl Cycle<'_> {
 
     /// The hard or the soft constraints in force, each with its whole selector.
     fn constraints(&self, hard: bool) -> Vec<SpreadConstraint> {
-        let mut constraints = self.pod.rules().spread.clone();
+        let mut constraints = self.pod.rules().spread.to_vec();
         for SpreadConstraint { selector, match_label_keys, .. } in &mut constraints {
             let own = |key: &Text| Some(Requirement::equal(key.clone(), self.pod.labels().get(key)?.clone()));
             if let Some(selector) = selector {
@@ -101,7 +101,7 @@ impl Cycle<'_> {
             let key = WorkloadKey { namespace: self.pod.namespace().clone(), name: owner.name.clone(), kind };
             Some(self.cluster.workloads.get(&key)?.selector.clone())
         });
-        Selector { requirements: services.chain(controller).flat_map(|selector| selector.requirements).collect() }
+        Selector { requirements: services.chain(controller).flat_map(|it| it.requirements.to_vec()).collect() }
     }
 
     fn count_by_domain(&self, constraint: &SpreadConstraint, needed: &[SpreadConstraint]) -> BTreeMap<Text, i64> {

@@ -93,12 +93,12 @@ fn relaxed(mut rules: PodRules, has_soft_taints: bool) -> Option<PodRules> {
 fn hardened(mut rules: PodRules) -> PodRules {
     let NodeAffinity { required, preferred } = &mut rules.node_affinity;
     required.iter_mut().for_each(|terms| terms.truncate(1));
-    if let Some(Weighted { term, .. }) = std::mem::take(preferred).into_iter().next() {
+    if let Some(Weighted { term, .. }) = std::mem::take(preferred).first() {
         let terms = required.get_or_insert_with(|| vec![NodeTerm::default()]);
         terms.iter_mut().for_each(|own| own.expressions.extend(term.expressions.iter().cloned()));
     }
     for PodTerms { required, preferred } in [&mut rules.pod_affinity, &mut rules.pod_anti_affinity] {
-        required.extend(preferred.drain(..).map(|it| it.term));
+        required.extend(std::mem::take(preferred).iter().map(|it| it.term.clone()));
     }
     rules.spread.iter_mut().for_each(|it| it.hard = true);
     rules

@@ -1,0 +1,193 @@
+//! The eligible rows sorted by size, for pods that each ask for another amount of cpu and memory and are otherwise alike.
+//!
+//! No ranking of the nodes holds for two such pods, and a sweep for each would cost as much as the cluster is large.
+//! `kernels/shelves.rs` says how most rows are passed over.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::class::Scored;
+use super::eligible::EligibleNodes;
+use crate::cluster::{Change, Journal, Load, View};
+use crate::kernels::{self, BAY, Bay, KNOTS, ones};
+use crate::model::Request;
+
+/// More than this cost as much to search as a sweep does. It is also as many tiers as a mask has bits.
+const MOST_SHELVES: usize = 64;
+/// The usual score of a row that has room.
+const SCORES: Range<i64> = 50..201;
+
+/// Rows of one tier and nearly one size, in name order. It has its own copy of each, at a *slot*, so a pod can be
+/// counted there before it is bound.
+struct Shelf {
+    tier: usize,
+    rows: Vec<u32>,
+    loads: Vec<Load>,
+    bays: Vec<Bay>,
+    peaks: Vec<f32>,
+    /// The lowest of its rows'.
+    percent: [f32; 2],
+    scores_change: bool,
+    /// Some row has had pods that the two scores count differently.
+    is_apart: bool,
+    /// A slot that had room when the shelf was last asked.
+    witness: usize,
+}
+
+impl Shelf {
+    fn new(view: View, tier: usize, rows: Vec<u32>, scores_change: bool) -> Self {
+        let loads = Vec::from_iter(rows.iter().map(|row| view.usage(*row as usize).load));
+        let percent = [0, 1].map(|at| 100.0 / loads.iter().fold(1, |most, it| it.allocatable[at].max(most)) as f32);
+        let bays = vec![Bay::EMPTY; rows.len().div_ceil(BAY).next_multiple_of(16)];
+        let peaks = vec![0.0; KNOTS.len() * bays.len()];
+        let mut shelf = Self { tier, rows, loads, bays, peaks, percent, scores_change, is_apart: false, witness: 0 };
+        (0..shelf.rows.len()).for_each(|slot| shelf.write(slot));
+        (0..shelf.bays.len()).for_each(|bay| shelf.measure(view, bay));
+        shelf
+    }
+
+    #[inline]
+    fn change(&mut self, view: View, slot: usize, change: impl FnOnce(&mut Load)) {
+        change(&mut self.loads[slot]);
+        self.write(slot);
+        self.measure(view, slot / BAY);
+    }
+
+    #[inline]
+    fn write(&mut self, slot: usize) {
+        let (load, bay) = (&self.loads[slot], &mut self.bays[slot / BAY]);
+        let Load { allocatable: whole, requested, non_zero, .. } = *load;
+        if load.pods >= load.max_pods {
+            return bay.close(slot % BAY);
+        }
+        let ceiling = || kernels::ceiling([0, 1].map(|at| kernels::fraction(requested[at], whole[at])));
+        let left = |used: [i64; 2]| [0, 1].map(|at| whole[at].saturating_sub(used[at]));
+        bay.set(slot % BAY, whole, left(requested), left(non_zero), if self.scores_change { ceiling() } else { 100.0 });
+        self.is_apart |= non_zero != requested;
+    }
+
+    #[inline]
+    fn measure(&mut self, view: View, bay: usize) {
+        let peaks = kernels::peaks(view.isa, &self.bays[bay], self.scores_change);
+        peaks.into_iter().enumerate().for_each(|(knot, peak)| self.peaks[knot * self.bays.len() + bay] = peak);
+    }
+
+    #[inline]
+    fn seen_by(&self, request: &Request) -> kernels::Shelf<'_> {
+        let amounts = [request.cpu as f32, request.memory as f32];
+        kernels::Shelf::new(&self.bays, &self.peaks, self.percent, amounts, self.scores_change)
+    }
+
+    #[inline]
+    fn has_room(&mut self, view: View, request: &Request) -> bool {
+        let mut witness = Some(self.witness).filter(|slot| self.loads[*slot].has_room(request));
+        if witness.is_none() {
+            kernels::search(view.isa, &self.seen_by(request), self.is_apart, 0, &mut |slot| {
+                witness = self.loads[slot].has_room(request).then_some(slot);
+                witness.map_or(0, |_| i32::MAX)
+            });
+        }
+        witness.inspect(|slot| self.witness = *slot).is_some()
+    }
+}
+
+pub struct Shelves {
+    /// The position of the eligible nodes that it holds.
+    pub eligible: usize,
+    cursor: u64,
+    shelves: Vec<Shelf>,
+    /// The shelf and the slot of each row that has one.
+    places: Vec<Option<(u8, u32)>>,
+    /// What each tier adds, while just the tiers in this mask have room.
+    tier_scores: (u64, Vec<i64>),
+}
+
+impl Shelves {
+    /// `None` if the rows are of too many sizes.
+    pub fn new(view: View, journal: &Journal, position: usize, eligible: &EligibleNodes) -> Option<Self> {
+        let (columns, mut by_size) = (view.table.columns(), BTreeMap::<_, Vec<u32>>::new());
+        // The pods ask for both resources, so they fit no row that is irregular.
+        for row in view.table.in_name_order(&eligible.rows.without(&columns.irregular)) {
+            // Six bits of a mantissa tell sizes apart that differ by a sixty-fourth.
+            let size = columns.room().percent.map(|column| column[row].to_bits() >> 17);
+            by_size.entry((eligible.tier_of(row), size)).or_default().push(row as u32);
+        }
+        (by_size.len().max(eligible.tiers.len()) <= MOST_SHELVES).then_some(())?;
+        let (mut places, scores_change) = (vec![None; view.table.len()], view.snapshot.switches().balance_scores_change);
+        for (rows, shelf) in by_size.values().zip(0..) {
+            rows.iter().zip(0..).for_each(|(row, slot)| places[*row as usize] = Some((shelf, slot)));
+        }
+        let shelves = by_size.into_iter().map(|((tier, _), rows)| Shelf::new(view, tier, rows, scores_change)).collect();
+        Some(Self { eligible: position, cursor: journal.end(), shelves, places, tier_scores: (0, Vec::new()) })
+    }
+
+    /// False if it must be made again, as it must after any change to a node.
+    pub fn follow(&mut self, view: View, journal: &Journal) -> bool {
+        let Some(changes) = journal.read(&mut self.cursor) else { return false };
+        if changes.iter().any(|change| matches!(change, Change::Node(_))) {
+            return false;
+        }
+        for row in changes.iter().filter_map(|change| view.table.row_changed(change)) {
+            self.change(view, row, |load| *load = view.usage(row).load);
+        }
+        true
+    }
+
+    /// Counts a pod on a row. Its binding must be the next change to the cluster, after those counted before.
+    #[inline]
+    pub fn take(&mut self, view: View, row: usize, request: &Request) {
+        self.change(view, row, |load| load.shift(request, 1));
+        self.cursor += 1;
+    }
+
+    #[inline]
+    fn change(&mut self, view: View, row: usize, change: impl FnOnce(&mut Load)) {
+        if let Some((shelf, slot)) = self.places[row] {
+            self.shelves[usize::from(shelf)].change(view, slot as usize, change);
+        }
+    }
+
+    /// The row that a cycle would choose for a request.
+    pub fn choose(&mut self, view: View, eligible: &EligibleNodes, request: &Request) -> Option<usize> {
+        let mut contending = 0_u64;
+        for shelf in &mut self.shelves {
+            contending |= u64::from(contending >> shelf.tier & 1 == 0 && shelf.has_room(view, request)) << shelf.tier;
+        }
+        if std::mem::replace(&mut self.tier_scores.0, contending) != contending {
+            eligible.score_tiers(ones(contending), &mut self.tier_scores.1);
+        }
+        let shared = &self.tier_scores.1;
+        let lowest = ones(contending).map(|tier| shared[tier]).max()? + SCORES.start;
+
+        let (mut rivals, mut highest) = (SmallVec::<[_; 8]>::new(), lowest);
+        for shelf in &self.shelves {
+            if contending >> shelf.tier & 1 == 1 && shared[shelf.tier] + SCORES.end > lowest {
+                let bays = shelf.seen_by(request);
+                let bound = shared[shelf.tier] + i64::from(kernels::highest_bound(view.isa, &bays));
+                highest = highest.max(bound);
+                rivals.push((shelf, bays, bound));
+            }
+        }
+        // Floors cost the best row a point or none, and a search for that much looks at few bays.
+        [highest - 1, highest - 3, lowest].into_iter().find_map(|least| {
+            let mut best = None::<Scored>;
+            for (shelf, bays, bound) in &rivals {
+                let (least, shared) = (best.map_or(least, |best| best.score), shared[shelf.tier]);
+                let mut judge = |slot: usize| {
+                    let row = shelf.rows[slot] as usize;
+                    let total = shelf.loads[slot].usual_score(request, shelf.scores_change).map(|it| it + shared);
+                    best = best.max(total.filter(|it| *it >= least).map(|it| Scored::new(view, row, it)));
+                    // A later row wins a tie only while the rows are still ahead of the best by name.
+                    let needed = |best: Scored| best.score + i64::from(best >= Scored::new(view, row, best.score));
+                    (best.map_or(least, needed) - shared).max(0) as i32
+                };
+                if *bound >= least {
+                    kernels::search(view.isa, bays, shelf.is_apart, (least - shared).max(0) as i32, &mut judge);
+                }
+            }
+            best.map(|best| best.row)
+        })
+    }
+}
