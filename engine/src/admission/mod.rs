@@ -168,6 +168,10 @@ impl Admission {
         }
     }
 
+    pub fn open_ledgers(&mut self, snapshot: &Snapshot) {
+        snapshot.all::<Quota>().for_each(|quota| _ = self.ledger(snapshot, &quota.namespace));
+    }
+
     /// Has the namespace's usage counted afresh, after a change that no bill stands for.
     pub fn recount(&mut self, namespace: &str) {
         self.ledgers.remove(namespace);
@@ -263,14 +267,7 @@ impl Admission {
                 return Err(Rejection::forbidden([classes::STRAY_OVERHEAD]));
             }
         }
-        let PodTemplate { namespace, labels, owner, details, .. } = source;
-        let admitted = PodTemplate {
-            namespace: namespace.clone(),
-            labels: labels.clone(),
-            owner: owner.clone(),
-            spec,
-            details: details.clone(),
-        };
+        let admitted = source.with_spec(spec);
         policy.map_or(Ok(()), |policy| policy.check_security(&admitted, &mut self.warnings)).map(|()| admitted)
     }
 

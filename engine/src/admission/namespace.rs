@@ -90,7 +90,8 @@ impl NamespacePolicy {
         }
         rules.node_selector = rules.node_selector.with(self.node_selector.entries().iter().cloned());
         if let Some([_, whitelist]) = &self.tolerations {
-            rules.tolerations = without_redundant(&[&rules.tolerations[..], &self.added_tolerations(spec)].concat()).into();
+            rules.tolerations =
+                without_redundant(&[&rules.tolerations[..], &self.added_tolerations(spec)].concat()).into();
             let is_allowed = |own: &Toleration| whitelist.iter().any(|allowed| covers(allowed, own));
             if !whitelist.is_empty() && !rules.tolerations.iter().all(is_allowed) {
                 return Err(Rejection::bare(NOT_WHITELISTED));

@@ -83,7 +83,9 @@ impl Ledger {
         let mut ledger =
             Self { accounts: quotas.into_iter().map(account).collect(), last: None, own_claims: Default::default() };
         let (mut billed, mut bill) = (None, Bill::new());
-        for pod in snapshot.pods_in(namespace).into_iter().map(|id| snapshot.pod(id)).filter(|pod| is_charged(pod)) {
+        for pod in
+            snapshot.pods_in(namespace).into_iter().map(|id| snapshot.glance(id).like).filter(|pod| is_charged(pod))
+        {
             let key = (Arc::as_ptr(&pod.template), pod.status.phase.is_finished());
             if billed.replace(key) != Some(key) {
                 bill = ledger.pod_bill(pod.spec(), key.1);

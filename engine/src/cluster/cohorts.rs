@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::postings::{Ids, Postings, SelectorIndex, label_term, label_terms, positive};
 use super::shared::{NameIndex, Slab, hash_of};
 use super::{NodeId, PodId};
-use crate::model::{PodTemplate, Selector};
+use crate::model::{Owner, PodTemplate, Selector, WorkloadKey};
 
 type Members = SmallVec<[(PodId, NodeId); 2]>;
 
@@ -71,6 +71,15 @@ impl Cohorts {
         })
     }
 
+    /// Those of a built-in controller, and not of a custom one that borrows its kind.
+    pub fn of_workload<'a>(&'a self, key: &'a WorkloadKey) -> impl Iterator<Item = &'a Cohort> {
+        let term = hash_of((key.namespace.as_str(), key.kind.name().as_str(), key.name.as_str()));
+        self.by_trait.get(term).map(|id| self.get(id)).filter(|Cohort { template, .. }| {
+            let is_it = |owner: &Owner| owner.name == key.name && owner.workload_kind() == Some(key.kind);
+            template.namespace == key.namespace && template.owner.as_deref().is_some_and(is_it)
+        })
+    }
+
     /// Adds to `found` each cohort that `selector` may match, with repeats. `None` looks in every namespace.
     pub fn selected_by(&self, namespace: Option<&str>, selector: &Selector, found: &mut Ids) {
         let mut rarest = None;
@@ -101,7 +110,7 @@ impl Cohorts {
     /// Makes room for about so many more cohorts.
     pub(super) fn reserve(&mut self, more: usize) {
         self.by_identity.reserve(more);
-        self.by_trait.reserve(2 * more);
+        self.by_trait.reserve(3 * more);
     }
 
     /// The cohort of such pods and its members, which the caller must add to.

@@ -14,6 +14,8 @@ pub struct ResourceColumns {
     ceiling: Vec<f32>,
     /// While no row's `scored_free` has differed from its `free`, a sweep reads two columns fewer.
     scored_apart: bool,
+    /// For cpu and memory: some row has had an amount free that f32 does not hold.
+    pub rounds: [bool; 2],
     /// Volumes, as if all were of the driver with the lowest attach limit, and none were shared.
     pub attachments: ResourceColumn,
     /// How many more pods each row may take, up to 255, and the rows that may take none.
@@ -52,6 +54,7 @@ impl ResourceColumns {
             percent: [vec![0.0; len], vec![0.0; len]],
             ceiling: vec![0.0; if has_ceiling { len } else { 0 }],
             scored_apart: false,
+            rounds: [false; 2],
             attachments: ResourceColumn::new(Text::new(), len),
             pod_room: vec![0; len],
             full: Bits::none(rows),
@@ -77,6 +80,7 @@ impl ResourceColumns {
         let load = &usage.load;
         for at in 0..2 {
             self.resources[at].free[row] = load.free(at) as f32;
+            self.rounds[at] |= !kernels::is_held_exactly(load.free(at));
             self.scored_free[at][row] = load.allocatable[at].saturating_sub(load.non_zero[at]) as f32;
         }
         if let Some(ceiling) = self.ceiling.get_mut(row) {

@@ -7,14 +7,11 @@ use super::journal::{Change, Journal, Move, NodeChange};
 use super::nodes::new_stamp;
 use super::objects::{Identity, Objects, Receiver, Stored};
 use super::pod_names::{NameHash, NumberedNames};
-use super::pods::Record;
+use super::records::Record;
 use super::usage::LastDemand;
 use super::{Demand, NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Error, Result};
-use crate::model::{
-    Key, Kubernetes, Node, Object, Pod, PodRules, PodTemplate, Text, Workload,
-    WorkloadKey, limits,
-};
+use crate::model::{Key, Kubernetes, Node, Object, Pod, PodRules, PodTemplate, Text, Workload, WorkloadKey, limits};
 
 /// A cluster being changed. It stores objects as they are given, and never expands, admits or places.
 ///
@@ -31,7 +28,7 @@ pub struct Draft {
 
 enum Undo {
     AddPod(PodId),
-    RemovePod(Box<Record>),
+    RemovePod(PodId, Box<Record>),
     Bind { pod: PodId, nominated: Option<Text> },
     Ready { pod: PodId, was: bool },
     SetNode { name: Text, node: Option<Arc<Node>>, stamp: u64 },
@@ -268,8 +265,9 @@ impl Draft {
     }
 
     /// Says whether a pod is Ready, which no index depends on.
+    #[inline]
     pub fn set_ready(&mut self, id: PodId, ready: bool) {
-        if self.pod(id).status.ready != ready {
+        if self.glance(id).status().ready != ready {
             self.snapshot.pods.edit(id, |pod| pod.status.ready = ready);
             self.journal.note(|| Change::Ready(id));
             self.remember(|| Undo::Ready { pod: id, was: !ready });
@@ -304,7 +302,7 @@ impl Draft {
             let name = self.node(node).name.clone();
             return self.update_pod(id, |pod| {
                 pod.node = Some(name);
- pod.status.nominate(None);
+                pod.status.nominate(None);
                 pod.hold_gpus(Default::default());
             });
         }
@@ -319,20 +317,21 @@ impl Draft {
     /// The same for pending pods of one priority, with the same volumes, no nomination and no share of a GPU.
     /// `demands` has one for each, or one for all.
     pub fn bind_batch(&mut self, bindings: &[(PodId, NodeId)], demands: &[Demand]) {
-        let Some(volumes) = bindings.first().map(|(id, _)| self.pod(*id).spec().outside_volumes()) else { return };
+        let Some(volumes) = bindings.first().map(|(id, _)| self.glance(*id).like.spec().outside_volumes()) else {
+            return;
+        };
         let Snapshot { pods, nodes, .. } = &mut self.snapshot;
         // Counting a reference waits for every earlier read, so all that will miss the cache is read before any is.
         let slots = bindings.iter().map(|(_, node)| nodes.slot(*node));
-        std::hint::black_box(slots.fold(0, |sum, slot| sum ^ slot.name.len() ^ slot.usage.load.pods as usize));
+        std::hint::black_box(slots.fold(0, |sum, slot| sum ^ slot.stamp ^ slot.usage.load.pods as u64));
         for ((id, node), demand) in bindings.iter().zip(demands.iter().cycle()) {
             nodes.admit(*node, *id, demand, volumes);
         }
-        pods.settle_batch(bindings, |id, pod, node| {
-            let (slot, template) = (nodes.slot(node), pod.template.clone());
-            let moved = Move { pod: id, node, stamp: slot.stamp, template, terminating: false, sign: 1 };
+        let note = |pod, node, template| {
+            let moved = Move { pod, node, stamp: nodes.slot(node).stamp, template, terminating: false, sign: 1 };
             self.journal.note(|| Change::Moved(moved));
-            pod.node = Some(slot.name.clone());
-        });
+        };
+        pods.bind_batch(bindings, |node| &nodes.slot(node).name, note);
         bindings.iter().for_each(|(pod, _)| self.remember(|| Undo::Bind { pod: *pod, nominated: None }));
     }
 
@@ -389,7 +388,7 @@ impl Draft {
         if let Some(promised) = nominated.and_then(|name| self.find_node(name)) {
             self.journal.note(|| Change::Unnominated(promised));
         }
-        self.remember(|| Undo::RemovePod(Box::new(record.clone())));
+        self.remember(|| Undo::RemovePod(id, Box::new(record.clone())));
         record
     }
 
@@ -440,6 +439,20 @@ impl Draft {
         self.marks.push(self.undo.len());
     }
 
+    /// The pods that the open transactions have added, changed or removed, in order of id.
+    pub fn touched_pods(&self) -> Vec<PodId> {
+        let pod_of = |step: &Undo| match step {
+            Undo::AddPod(pod) | Undo::RemovePod(pod, _) | Undo::Bind { pod, .. } | Undo::Ready { pod, .. } => {
+                Some(*pod)
+            }
+            Undo::SetNode { .. } | Undo::SetObject(_) => None,
+        };
+        let mut pods = Vec::from_iter(self.undo.iter().filter_map(pod_of));
+        pods.sort_unstable();
+        pods.dedup();
+        pods
+    }
+
     pub fn commit(&mut self) {
         self.marks.pop();
         if self.marks.is_empty() {
@@ -455,13 +468,16 @@ impl Draft {
         while let Some(step) = (self.undo.len() > mark).then(|| self.undo.pop()).flatten() {
             match step {
                 Undo::AddPod(id) => drop(self.take_pod(id)),
-                Undo::RemovePod(record) => {
+                Undo::RemovePod(_, record) => {
                     let hash = NameHash::new(record.pod.namespace(), &record.pod.name);
                     self.insert_pod(hash, record.pod, record.sequence);
                 }
                 Undo::Bind { pod, nominated } => {
                     self.vacate(pod);
-                    self.snapshot.pods.edit(pod, |pod| {pod.node = None; pod.status.nominate(nominated); });
+                    self.snapshot.pods.edit(pod, |pod| {
+                        pod.node = None;
+                        pod.status.nominate(nominated);
+                    });
                 }
                 Undo::Ready { pod, was } => self.set_ready(pod, was),
                 Undo::SetNode { name, node, stamp } => drop(self.set_node(&name, node, stamp)),

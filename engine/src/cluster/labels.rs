@@ -30,7 +30,13 @@ impl Clone for LabelIndex {
         // Another holder may be indexing a key, and adds its topology only under this lock.
         let by_key = self.by_key.lock().unwrap_or_else(PoisonError::into_inner);
         let (by_host, known) = (self.by_host.clone(), self.known.clone());
-        Self { first: self.first.clone(), later: self.later.clone(), by_key: Mutex::new(by_key.clone()), by_host, known }
+        Self {
+            first: self.first.clone(),
+            later: self.later.clone(),
+            by_key: Mutex::new(by_key.clone()),
+            by_host,
+            known,
+        }
     }
 }
 

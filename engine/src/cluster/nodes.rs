@@ -73,12 +73,12 @@ impl Nodes {
         self.order.get_or_init(|| {
             let mut seen = vec![false; self.slots.end()];
             let ids = self.earlier_order.iter().copied().chain((0..self.slots.end() as u32).map(NodeId));
-            let mut named: Vec<(&str, NodeId)> = ids
+            let mut named: Vec<(u128, &str, NodeId)> = ids
                 .filter(|id| !std::mem::replace(&mut seen[id.index()], true))
-                .filter_map(|id| Some((self.node(id)?.name.as_str(), id)))
+                .filter_map(|id| self.node(id).map(|node| (opening(&node.name), node.name.as_str(), id)))
                 .collect();
-            named.sort_by_key(|(name, _)| *name);
-            named.into_iter().map(|(_, id)| id).collect()
+            named.sort_by_key(|(opening, name, _)| (*opening, *name));
+            named.into_iter().map(|(.., id)| id).collect()
         })
     }
 
@@ -157,6 +157,13 @@ impl Nodes {
             self.by_name.remove(hash_of(name.as_str()), id.0);
         }
     }
+}
+
+/// A number that sorts as the first bytes of a name do, and mostly spares reading it again.
+fn opening(name: &str) -> u128 {
+    let (mut bytes, len) = ([0; 16], name.len().min(16));
+    bytes[..len].copy_from_slice(&name.as_bytes()[..len]);
+    u128::from_be_bytes(bytes)
 }
 
 /// Stamps are drawn for the whole process, so that a cluster and its clone never give one to two nodes.

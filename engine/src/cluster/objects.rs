@@ -114,9 +114,9 @@ impl<T: Stored> Store<T> {
         self.selectors.candidates(namespace, labels, &mut ids);
         ids.sort_unstable();
         ids.dedup();
-        ids.into_iter().map(|id| &self.slab[id]).filter(move |object| {
-            object.identity().0 == namespace && object.selects(labels)
-        })
+        ids.into_iter()
+            .map(|id| &self.slab[id])
+            .filter(move |object| object.identity().0 == namespace && object.selects(labels))
     }
 
     pub fn selectors(&self) -> &SelectorIndex {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use triomphe::Arc;
 
+use super::records;
 use super::shared::{NameIndex, hash_of, unshared};
 use crate::kernels::Bits;
 use crate::model::PodName;
@@ -27,7 +28,7 @@ impl NameHash {
 /// The names `stem-number`, for numbers that are all in one block.
 pub struct NumberedNames<'a> {
     pub namespace: &'a str,
-    stem: &'a str,
+    pub stem: &'a str,
     pub numbers: Range<u32>,
 }
 
@@ -42,22 +43,8 @@ impl<'a> NumberedNames<'a> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = PodName> + use<> {
-        let (mut name, mut digits, first) = (PodName::default(), itoa::Buffer::new(), self.numbers.start);
-        if !self.numbers.is_empty() {
-            name = PodName::new(self.stem);
-            name.push('-');
-        }
-        let stem = name.len();
-        self.numbers.clone().map(move |number| {
-            // Mostly only the last digit changes.
-            if number == first || number % 10 == 0 {
-                name.truncate(stem);
-                name.push_str(if number < 10 { "" } else { digits.format(number / 10) });
-            }
-            let mut whole = name.clone();
-            whole.push(char::from(b'0' + (number % 10) as u8));
-            whole
-        })
+        let stem = PodName::new(if self.numbers.is_empty() { "" } else { self.stem });
+        self.numbers.clone().map(move |number| records::numbered(&stem, number))
     }
 
     fn block(&self) -> u64 {

@@ -5,24 +5,15 @@ use triomphe::Arc;
 use super::cohorts::Cohorts;
 use super::pod_names::{NameHash, NumberedNames, PodNames};
 use super::postings::Postings;
-use super::shared::{Slab, hash_of, unshared};
+use super::records::{Glance, Record, Records};
+use super::shared::{hash_of, unshared};
 use super::{NodeId, PodId};
 use crate::kernels::Bits;
-use crate::model::{Pod, Text, VolumeSource};
-
-#[derive(Clone)]
-pub struct Record {
-    pub pod: Pod,
-    pub sequence: u64,
-    /// The slot that it occupies, or `NodeId::NONE`.
-    pub node: NodeId,
-    cohort: u32,
-    position: u32,
-}
+use crate::model::{Pod, PodTemplate, Text, VolumeSource};
 
 #[derive(Clone, Default)]
 pub struct Pods {
-    records: Slab<Record>,
+    records: Records,
     by_name: PodNames,
     by_claim: Postings,
     pub cohorts: Cohorts,
@@ -32,6 +23,8 @@ pub struct Pods {
     /// How many pods of each priority occupy nodes, lowest first.
     priorities: Arc<Vec<(i32, isize)>>,
     pub last_sequence: u64,
+    /// How often a pod has been removed, or taken out to be changed.
+    pub removals: u64,
 }
 
 impl Pods {
@@ -41,20 +34,31 @@ impl Pods {
 
     #[inline]
     pub fn record(&self, id: PodId) -> &Record {
-        &self.records[id.0]
+        self.records.get(id).expect("the id is in use")
     }
 
+    #[inline]
     pub fn get(&self, id: PodId) -> Option<&Record> {
-        self.records.get(id.0)
+        self.records.get(id)
+    }
+
+    #[inline(always)]
+    pub fn glance(&self, id: PodId) -> Option<Glance<'_>> {
+        self.records.glance(id)
+    }
+
+    /// With some that are not in use.
+    pub fn ids(&self) -> impl Iterator<Item = PodId> + Clone + use<> {
+        (0..self.records.end()).map(PodId)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (PodId, &Record)> + Clone {
-        self.records.iter().map(|(id, record)| (PodId(id), record))
+        self.ids().filter_map(|id| Some((id, self.get(id)?)))
     }
 
     #[inline]
     pub fn find(&self, hash: NameHash, namespace: &str, name: &str) -> Option<PodId> {
-        let is_it = |id| self.records.get(id).is_some_and(|it| it.pod.name == name && it.pod.namespace() == namespace);
+        let is_it = |id| self.glance(PodId(id)).is_some_and(|it| it.name() == name && it.like.namespace() == namespace);
         self.by_name.find(hash, namespace, name, is_it).map(PodId)
     }
 
@@ -96,7 +100,7 @@ impl Pods {
     /// Stores a pod, which occupies no node until it is seated.
     #[inline]
     pub fn insert(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
-        let id = PodId(self.records.next_id());
+        let id = self.records.next_id();
         let (cohort, members) = self.cohorts.members_like(&pod.template, pod.status.terminating);
         let position = members.len() as u32;
         members.push((id, NodeId::NONE));
@@ -111,48 +115,49 @@ impl Pods {
 
     /// The same for copies of a pending pod that has no claims and no nomination.
     pub fn insert_replicas(&mut self, like: &Pod, names: &NumberedNames, mut added: impl FnMut(PodId, u64)) {
-        let is_block = self.records.len() == self.records.end();
-        if is_block {
-            self.by_name.insert_block(names, self.records.next_id());
-        }
-        let (cohort, members) = self.cohorts.members_like(&like.template, false);
-        let pending = unshared(&mut self.pending);
-        members.reserve(names.numbers.len());
-        pending.reach(self.records.end() + names.numbers.len());
-        for name in names.iter() {
-            self.last_sequence += 1;
-            let (id, sequence, position) = (PodId(self.records.next_id()), self.last_sequence, members.len() as u32);
-            if !is_block {
-                self.by_name.insert(NameHash::new(names.namespace, &name), names.namespace, &name, id.0);
+        let (first, count) = (self.records.next_id(), names.numbers.len() as u32);
+        if first.0 < self.records.end() {
+            for name in names.iter() {
+                let (hash, sequence) = (NameHash::new(names.namespace, &name), self.new_sequence());
+                added(self.insert(hash, Pod { name, ..like.clone() }, sequence), sequence);
             }
-            members.push((id, NodeId::NONE));
-            pending.set(id.index(), true);
-            let pod = Pod { status: like.status.clone(), ..Pod::new(name, like.template.clone()) };
-            self.records.insert(Record { pod, sequence, node: NodeId::NONE, cohort, position });
-            added(id, sequence);
+            return;
         }
+        self.by_name.insert_block(names, first.0);
+        let (cohort, members) = self.cohorts.members_like(&like.template, false);
+        let (ids, position, sequence) = (first.0..first.0 + count, members.len() as u32, self.last_sequence + 1);
+        members.extend(ids.clone().map(|id| (PodId(id), NodeId::NONE)));
+        unshared(&mut self.pending).add_range(first.index()..ids.end as usize);
+        ids.zip(sequence..).for_each(|(id, sequence)| added(PodId(id), sequence));
+        let pod = Pod { name: names.stem.into(), ..like.clone() };
+        self.records.extend(Record { pod, sequence, node: NodeId::NONE, cohort, position }, names.numbers.clone());
+        self.last_sequence += u64::from(count);
     }
 
-    /// Seats pending pods of one priority that have no nomination. `settle` gives each the name of its node.
+    /// Binds pending pods of one priority that have no nomination. `bound` hears of each, with its template.
     #[inline]
-    pub fn settle_batch(&mut self, bindings: &[(PodId, NodeId)], mut settle: impl FnMut(PodId, &mut Pod, NodeId)) {
+    pub fn bind_batch<'a>(
+        &mut self,
+        bindings: &[(PodId, NodeId)],
+        name_of: impl Fn(NodeId) -> &'a Text,
+        mut bound: impl FnMut(PodId, NodeId, std::sync::Arc<PodTemplate>),
+    ) {
         let pending = unshared(&mut self.pending);
         for &(id, node) in bindings {
-            let record = &mut self.records[id.0];
-            record.node = node;
-            settle(id, &mut record.pod, node);
-            self.cohorts.seat(record.cohort, record.position, node);
+            let (template, cohort, position) = self.records.bind(id, node, name_of(node));
+            self.cohorts.seat(cohort, position, node);
             pending.set(id.index(), false);
+            bound(id, node, template);
         }
-        if let Some((id, _)) = bindings.first() {
-            self.count_priority(self.record(*id).pod.priority(), bindings.len() as isize);
+        if let Some(first) = bindings.first().and_then(|(id, _)| self.glance(*id)) {
+            self.count_priority(first.like.priority(), bindings.len() as isize);
         }
     }
 
     /// Gives a pending pod the name of its node, and returns its nomination.
     #[inline(always)]
     pub fn settle(&mut self, id: PodId, node: Text) -> Option<Text> {
-        let pod = &mut self.records[id.0].pod;
+        let pod = &mut self.records.get_mut(id).pod;
         pod.node = Some(node);
         let nominated = pod.status.nominate(None);
         self.set_pending(id, false, nominated.is_some());
@@ -161,10 +166,11 @@ impl Pods {
 
     /// Removes a pod that occupies no node.
     pub fn remove(&mut self, id: PodId) -> Record {
-        let record = self.records.remove(id.0);
+        let record = self.records.remove(id);
+        self.removals += 1;
         let (pod, namespace) = (&record.pod, record.pod.namespace().as_str());
         if let Some(moved) = self.cohorts.leave(record.cohort, record.position) {
-            self.records[moved.0].position = record.position;
+            self.records.get_mut(moved).position = record.position;
         }
         self.by_name.remove(NameHash::new(namespace, &pod.name), id.0);
         claims_of(pod).for_each(|claim| self.by_claim.remove(hash_of((namespace, claim)), id.0));
@@ -177,7 +183,7 @@ impl Pods {
     /// Records that a pod now occupies `node`, or with `NodeId::NONE` no longer occupies one.
     #[inline(always)]
     pub fn seat(&mut self, id: PodId, node: NodeId) {
-        let record = &mut self.records[id.0];
+        let record = self.records.get_mut(id);
         record.node = node;
         self.cohorts.seat(record.cohort, record.position, node);
         let priority = record.pod.priority();
@@ -197,7 +203,7 @@ impl Pods {
     /// Changes a pod in what only says whether it waits, and where it is nominated or bound.
     #[inline]
     pub fn edit<R>(&mut self, id: PodId, change: impl FnOnce(&mut Pod) -> R) -> R {
-        let pod = &mut self.records[id.0].pod;
+        let pod = &mut self.records.get_mut(id).pod;
         let state = |pod: &Pod| (pod.is_pending(), pod.status.nominated_node.is_some());
         let before = state(pod);
         let result = change(pod);

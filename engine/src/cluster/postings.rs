@@ -98,7 +98,9 @@ pub struct Postings(Sharded<(u64, IdSet)>);
 impl Postings {
     pub fn insert(&mut self, term: u64, id: u32) {
         let entry = self.0.shard_mut(term).entry(term, |(held, _)| *held == term, |(held, _)| *held);
-        entry.and_modify(|(_, ids)| ids.insert(id)).or_insert_with(|| (term, IdSet::Few(SmallVec::from_buf_and_len([id; 4], 1))));
+        entry
+            .and_modify(|(_, ids)| ids.insert(id))
+            .or_insert_with(|| (term, IdSet::Few(SmallVec::from_buf_and_len([id; 4], 1))));
     }
 
     /// Makes room for so many more terms.

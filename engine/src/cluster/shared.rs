@@ -103,16 +103,7 @@ impl<T: Clone> Slab<T> {
 
     #[inline(always)]
     fn place(&mut self, id: u32) -> &mut Option<T> {
-        #[cold]
-        #[inline(never)]
-        fn copy<T: Clone>(chunk: &mut Arc<[T]>) {
-            *chunk = chunk.iter().cloned().collect();
-        }
-        let chunk = &mut unshared(&mut self.chunks)[id as usize / CHUNK];
-        if !chunk.is_unique() {
-            copy(chunk);
-        }
-        &mut Arc::get_mut(chunk).expect("it has one holder")[id as usize % CHUNK]
+        &mut unshared_slice(&mut unshared(&mut self.chunks)[id as usize / CHUNK])[id as usize % CHUNK]
     }
 }
 
@@ -139,6 +130,20 @@ pub fn unshared<T: Clone>(shared: &mut Arc<T>) -> &mut T {
     #[inline(never)]
     fn copy<T: Clone>(shared: &mut Arc<T>) {
         *shared = Arc::new(T::clone(shared));
+    }
+    if !shared.is_unique() {
+        copy(shared);
+    }
+    Arc::get_mut(shared).expect("it has one holder")
+}
+
+/// The same for a slice.
+#[inline(always)]
+pub fn unshared_slice<T: Clone>(shared: &mut Arc<[T]>) -> &mut [T] {
+    #[cold]
+    #[inline(never)]
+    fn copy<T: Clone>(shared: &mut Arc<[T]>) {
+        *shared = shared.iter().cloned().collect();
     }
     if !shared.is_unique() {
         copy(shared);

@@ -8,7 +8,7 @@ use super::nodes::Nodes;
 use super::objects::{Objects, Stored};
 use super::pod_names::{NameHash, NumberedNames};
 use super::pods::Pods;
-use super::{Ids, NodeId, PodId, Usage};
+use super::{Glance, Ids, NodeId, PodId, Usage};
 use crate::model::*;
 
 /// An immutable cluster. A clone shares everything, and takes constant time.
@@ -111,6 +111,23 @@ impl Snapshot {
         &self.pods.record(id).pod
     }
 
+    /// The cheaper way to read many pods, since it spells out no replica.
+    #[inline(always)]
+    pub fn glance(&self, id: PodId) -> Glance<'_> {
+        self.pods.glance(id).expect("the id is in use")
+    }
+
+    #[inline(always)]
+    pub fn get_glance(&self, id: PodId) -> Option<Glance<'_>> {
+        self.pods.glance(id)
+    }
+
+    /// While this stays the same, no pod has been removed.
+    pub fn removals(&self) -> u64 {
+        self.pods.removals
+    }
+
+    #[inline]
     pub fn get_pod(&self, id: PodId) -> Option<&Pod> {
         self.pods.get(id).map(|record| &record.pod)
     }
@@ -133,18 +150,18 @@ impl Snapshot {
 
     /// The node that a pod occupies: none if it is pending or finished, or its node is absent.
     pub fn node_of(&self, id: PodId) -> Option<NodeId> {
-        Some(self.pods.record(id).node).filter(|node| self.nodes.node(*node).is_some())
+        Some(self.glance(id).node).filter(|node| self.nodes.node(*node).is_some())
     }
 
     /// A number that rises in input order, stays through updates, and is never given to another pod.
     pub fn sequence(&self, id: PodId) -> u64 {
-        self.pods.record(id).sequence
+        self.glance(id).sequence
     }
 
     /// Whether the pod that had this id and sequence number is still there.
     #[inline]
     pub fn holds(&self, id: PodId, sequence: u64) -> bool {
-        self.pods.get(id).is_some_and(|record| record.sequence == sequence)
+        self.pods.glance(id).is_some_and(|it| it.sequence == sequence)
     }
 
     /// The number that the next new pod will get.
@@ -170,10 +187,8 @@ impl Snapshot {
         self.members(self.cohorts().in_namespace(namespace))
     }
 
-    /// Those of a built-in controller, and not of a custom one that borrows its kind.
     pub fn pods_of_workload(&self, key: &WorkloadKey) -> Vec<PodId> {
-        let is_built_in = |pods: &&Cohort| pods.template.owner.as_ref().is_some_and(|it| it.workload_kind().is_some());
-        self.members(self.cohorts().owned_by(&key.namespace, &key.kind.name(), &key.name).filter(is_built_in))
+        self.members(self.cohorts().of_workload(key))
     }
 
     pub fn pods_owned_by(&self, namespace: &str, kind: &str, name: &str) -> Vec<PodId> {
@@ -342,10 +357,10 @@ impl Snapshot {
         let mut nodes: Vec<_> = self.nodes().collect();
         nodes.sort_by_key(|(id, _)| self.node_stamp(*id));
         let nodes = nodes.into_iter().map(|(_, node)| Object::Node(node.clone()));
-        let pods = self.in_input_order(self.pods().map(|(id, _)| id));
+        let pods = self.in_input_order(self.pods.ids().filter(|id| self.get_glance(*id).is_some()));
         let Kubernetes { stated, basis, .. } = self.kubernetes;
         let nodes = nodes.chain((basis != Basis::Default).then_some(Object::Version(stated, basis)));
-        nodes.chain(self.objects.iter()).chain(pods.into_iter().map(|id| Object::Pod(self.pod(id).clone())))
+        nodes.chain(self.objects.iter()).chain(pods.into_iter().map(|id| Object::Pod(self.glance(id).to_pod())))
     }
 }
 

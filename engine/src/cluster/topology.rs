@@ -36,6 +36,10 @@ impl Topology {
         let mut by_value = HashMap::<Text, Domain>::default();
         let mut intern = |value: &Text| {
             by_value.get(value).copied().unwrap_or_else(|| {
+                // So many values are most likely one for each node, and growing would read them all again.
+                if by_value.len() == 256 {
+                    by_value.reserve(capacity - 256);
+                }
                 by_value.insert(value.clone(), by_value.len() as Domain);
                 by_value.len() as Domain - 1
             })

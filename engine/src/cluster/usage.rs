@@ -59,7 +59,7 @@ pub struct Load {
 }
 
 impl Load {
-    /// Adds a pod if `sign` is 1 and takes it away if -1. Sums wrap, so that the second always undoes the first.
+    /// Adds so many pods, or takes them away. Sums wrap, so that the second always undoes the first.
     #[inline]
     pub fn shift(&mut self, request: &Request, sign: i64) {
         for (index, amount) in [request.cpu, request.memory].into_iter().enumerate() {
@@ -73,18 +73,17 @@ impl Load {
         self.allocatable[index].saturating_sub(self.requested[index])
     }
 
-    /// For a request of cpu and memory and nothing else.
+    /// For a pod that asks for so much cpu and memory, and nothing else.
     #[inline]
-    pub fn has_room(&self, request: &Request) -> bool {
-        self.pods < self.max_pods && request.cpu <= self.free(0) && request.memory <= self.free(1)
+    pub fn has_room(&self, amounts: [i64; 2]) -> bool {
+        self.pods < self.max_pods && amounts[0] <= self.free(0) && amounts[1] <= self.free(1)
     }
 
-    /// The exact score that the kernels bound for their usual ask, if there is room for such a request.
+    /// The exact score that the kernels bound for their usual ask, if there is room. The `amounts` must be above 0.
     #[inline]
-    pub fn usual_score(&self, request: &Request, scores_change: bool) -> Option<i64> {
-        self.has_room(request).then_some(())?;
-        let (whole, amounts) = (self.allocatable, [request.cpu, request.memory]);
-        let left = |at: usize| (whole[at] - self.non_zero[at].saturating_add(amounts[at])).max(0);
+    pub fn usual_score(&self, [amounts, scored]: [[i64; 2]; 2], scores_change: bool) -> Option<i64> {
+        let whole = self.has_room(amounts).then_some(self.allocatable)?;
+        let left = |at: usize| (whole[at] - self.non_zero[at].saturating_add(scored[at])).max(0);
         let balance = |more: [i64; 2]| {
             kernels::balance([0, 1].map(|at| kernels::fraction(self.requested[at] + more[at], whole[at])))
         };

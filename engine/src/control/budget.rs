@@ -7,8 +7,8 @@ use std::sync::Arc;
 use ahash::{AHashMap, AHashSet};
 
 use super::informer::{Index, Informer, Observed, Seen, Subject, tally};
-use super::owners::{self, is_ready, replicas_of};
-use crate::cluster::{Draft, PodId, Snapshot};
+use super::owners::{self, is_ready, is_ready_at, replicas_of};
+use crate::cluster::{Draft, Glance, PodId, Snapshot};
 use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Selector, Text};
 
 /// A budget's status.
@@ -34,18 +34,21 @@ struct Selected {
 
 impl Index for Selected {
     fn shift(&mut self, seen: Seen, is_there: bool) {
-        self.count(seen.pod, is_there);
+        self.count(Glance::of(seen.pod), is_there);
     }
 }
 
 impl Selected {
-    fn count(&mut self, pod: &Pod, is_there: bool) {
+    fn count(&mut self, pod: Glance, is_there: bool) {
         tally(&mut self.pods, true, is_there);
-        tally(&mut self.ready, is_ready(pod), is_there);
-        let Some(owner) = &pod.template.owner else { return };
-        let [all, active] = self.owners.entry(owner.clone()).or_default();
+        tally(&mut self.ready, is_ready_at(pod), is_there);
+        let Some(owner) = &pod.template().owner else { return };
+        let [all, active] = match self.owners.get_mut(owner) {
+            Some(counts) => counts,
+            None => self.owners.entry(owner.clone()).or_default(),
+        };
         tally(all, true, is_there);
-        tally(active, pod.is_active(), is_there);
+        tally(active, pod.like.is_active(), is_there);
         if *all == 0 {
             self.owners.remove(owner);
         }
@@ -96,10 +99,18 @@ fn pods_under(snapshot: &Snapshot, budget: &Budget) -> Vec<PodId> {
     budget.selector.as_ref().map_or_else(Vec::new, |selector| snapshot.pods_matching(&budget.namespace, selector))
 }
 
+/// Whether the pod counts among the budget's healthy ones.
+pub fn is_healthy(budget: &Budget, pod: &Pod) -> bool {
+    *pod.namespace() == budget.namespace
+        && is_ready(pod)
+        && budget.selector.as_ref().is_some_and(|selector| selector.matches(pod.labels()))
+        && !budget.disrupted_pods.iter().any(|name| *name == pod.name.as_str())
+}
+
 /// It reads each of the budget's pods.
 pub fn budget_health(snapshot: &Snapshot, budget: &Budget) -> Health {
     let mut selected = Selected::default();
-    pods_under(snapshot, budget).into_iter().for_each(|id| selected.count(snapshot.pod(id), true));
+    pods_under(snapshot, budget).into_iter().for_each(|id| selected.count(snapshot.glance(id), true));
     selected.health(snapshot, budget)
 }
 
@@ -192,7 +203,11 @@ impl StaleBudgets {
     pub fn refresh(&mut self, draft: &mut Draft, informer: &mut Informer, newly_ready: &AHashSet<PodId>) {
         for key in std::mem::take(self).keys {
             let Some(budget) = draft.get::<Budget>(&key) else { continue };
-            let disruptions_allowed = Some(followed_health(informer, Observed(draft, newly_ready), budget).allowed);
+            let health = match budget.disruptions_allowed {
+                None => budget_health(draft, budget),
+                Some(_) => followed_health(informer, Observed(draft, newly_ready), budget),
+            };
+            let disruptions_allowed = Some(health.allowed);
             if budget.disruptions_allowed != disruptions_allowed {
                 draft.store(Arc::new(Budget { disruptions_allowed, ..Budget::clone(budget) }));
             }

@@ -35,7 +35,7 @@ mod work_queue;
 mod world;
 
 pub(crate) use allocatable::with_allocatable;
-pub(crate) use budget::{budget_health, may_evict};
+pub(crate) use budget::{budget_health, is_healthy, may_evict};
 pub(crate) use controllers::{daemon_runs_on, desired_replicas};
 pub(crate) use gangs::as_gang;
 pub(crate) use lookup::{lookup, names_kind};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::cluster::{PodId, Snapshot};
+use crate::cluster::{Glance, PodId, Snapshot};
 use crate::model::{Autoscaler, Node, Owner, Pod, PodTemplate, Text, Workload, WorkloadKey, WorkloadKind, names};
 
 /// What becomes of a pod that has to leave its node.
@@ -32,7 +32,12 @@ pub fn is_stateful(pod: &Pod) -> bool {
 }
 
 pub fn is_ready(pod: &Pod) -> bool {
-    pod.status.ready && pod.node.is_some() && pod.is_active()
+    is_ready_at(Glance::of(pod))
+}
+
+#[inline]
+pub(super) fn is_ready_at(pod: Glance) -> bool {
+    pod.status().ready && pod.is_bound() && pod.like.is_active()
 }
 
 /// Whether its taints say that its kubelet is silent.
@@ -153,7 +158,16 @@ pub fn pods_of(snapshot: &Snapshot, workload: &Workload) -> Vec<PodId> {
 }
 
 pub fn ready_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
-    pods_of(snapshot, workload).into_iter().filter(|id| is_ready(snapshot.pod(*id))).count() as u32
+    let ready = |controller: &Workload| {
+        let members = snapshot.cohorts().of_workload(&controller.key).flat_map(|cohort| &cohort.members);
+        members.filter(|(id, _)| is_ready_at(snapshot.glance(*id))).count() as u32
+    };
+    match workload.key.kind {
+        WorkloadKind::Deployment | WorkloadKind::CronJob => {
+            children(snapshot, &workload.key).into_iter().map(|it| ready(it)).sum()
+        }
+        _ => ready(workload),
+    }
 }
 
 /// What it states, or else 1, within its autoscaler's bounds. An autoscaler leaves a workload of no replicas alone.

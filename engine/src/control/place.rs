@@ -63,6 +63,7 @@ impl Control {
             self.explanation = Some(explanation);
         }
         let workloads = self.workload_records(&unplaced);
+        pods.reserve_exact(unplaced.len());
         pods.extend(unplaced);
         if !pods.is_sorted_by_key(|record| record.sequence) {
             pods.sort_by_key(|record| record.sequence);

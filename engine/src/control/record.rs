@@ -1,6 +1,6 @@
 //! What became of each pod and workload that was acted on.
 
-use crate::cluster::{PodId, Snapshot};
+use crate::cluster::{Glance, PodId, Snapshot};
 use crate::model::{Pod, Text, WorkloadKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -94,6 +94,12 @@ impl PodRecord {
     #[inline]
     pub fn pod<'a>(&'a self, snapshot: &'a Snapshot) -> &'a Pod {
         self.left_as().unwrap_or_else(|| snapshot.pod(self.id))
+    }
+
+    /// The same without spelling out a replica.
+    #[inline]
+    pub fn glance<'a>(&'a self, snapshot: &'a Snapshot) -> Glance<'a> {
+        self.left_as().map_or_else(|| snapshot.glance(self.id), Glance::of)
     }
 
     /// `None` if the pod has left the cluster, or never entered it.

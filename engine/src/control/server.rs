@@ -68,6 +68,8 @@ pub struct ApiServer {
     saved: Vec<(Session, Admission, usize)>,
     /// The pods that were placed, removed or preempted, in order.
     log: Vec<PodRecord>,
+    /// The cluster's when the log was last taken.
+    removals: u64,
     /// The pod whose last attempt is to be explained.
     pub(super) watch: Option<Key>,
     pub(super) explanation: Option<Explanation>,
@@ -97,6 +99,7 @@ impl ApiServer {
         resource_claims::warn_of_gates(&snapshot, &mut warnings);
         Self {
             first_sequence: snapshot.next_sequence(),
+            removals: snapshot.removals(),
             placer: Placer::new(snapshot, runtime),
             policy: Policy::default(),
             warnings,
@@ -115,7 +118,9 @@ impl ApiServer {
     /// What happened since this was last called, in order.
     pub fn take_log(&mut self) -> Vec<PodRecord> {
         let mut log = std::mem::take(&mut self.log);
-        log.retain(|record| record.is_current(&self.placer));
+        if std::mem::replace(&mut self.removals, self.placer.removals()) != self.removals {
+            log.retain(|record| record.is_current(&self.placer));
+        }
         log
     }
 
@@ -135,6 +140,11 @@ impl ApiServer {
             false if is_changed || self.policy.strict => Origin::Preexisting,
             false => Origin::Excused,
         }
+    }
+
+    /// Counts the usage of every quota now. A count that is first made inside a transaction goes with it.
+    pub fn count_quotas(&mut self) {
+        self.admission.open_ledgers(&self.placer);
     }
 
     /// Leaves pending pods alone from now on, so that a transaction is cheap.
@@ -332,7 +342,11 @@ impl ApiServer {
             self.placer.holds(pod, sequence).then(|| self.record_placed(pod, sequence, note))
         });
         let mut records = placed.collect();
-        if self.log.is_empty() { self.log = records } else { self.log.append(&mut records) }
+        if self.log.is_empty() {
+            self.log = records
+        } else {
+            self.log.append(&mut records)
+        }
         Ok(())
     }
 
@@ -352,7 +366,7 @@ impl ApiServer {
     #[inline]
     fn record_placed(&mut self, id: PodId, sequence: u64, origin: Origin) -> PodRecord {
         self.placer.set_ready(id, !self.policy.timed);
-        self.session.budgets.note(&self.placer, &self.placer.pod(id).template);
+        self.session.budgets.note(&self.placer, self.placer.glance(id).template());
         PodRecord::present(id, sequence, Status::Placed, None, origin)
     }
 

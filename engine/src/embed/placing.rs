@@ -51,7 +51,7 @@ impl LiveCluster {
         check_name(name)?;
         if pod.name != name {
             pod.name = name.into();
- pod.status.nominate(None);
+            pod.status.nominate(None);
         }
         match self.placer.find_pod(pod.namespace(), name) {
             Some(id) if self.placer.pod(id).node.is_some() => Err(Error::AlreadyBound(pod.key().to_string())),
@@ -67,7 +67,7 @@ impl LiveCluster {
         self.placer.pick_gpu(&mut pod, node);
         let reservations = self.placer.reservations(&pod, node);
         (pod.node, pod.status.assumed) = (Some(self.placer.node(node).name.clone()), true);
- pod.status.nominate(None);
+        pod.status.nominate(None);
         let uid = if pod.name == compiled.pod.name { compiled.uid } else { 0 };
         let id = self.placer.put_pod(pod)?;
         self.pod_uids.note(id.index(), self.placer.sequence(id), uid);

@@ -199,7 +199,7 @@ impl LiveCluster {
         }
         resource_claims::warn(&self.placer, &pod, &mut self.warnings);
         let mut status = PodStatus { exists: true, ready: true, ..PodStatus::default() };
- status.nominate(pod.status.nominated_node.clone());
+        status.nominate(pod.status.nominated_node.clone());
         Ok(CompiledPod { pod: Pod { node: None, status, ..pod }, uid, lineage: self.lineage })
     }
 }

@@ -3,6 +3,7 @@
 use memchr::{memchr, memchr_iter, memmem};
 
 use super::syntax;
+use crate::kernels::{self, Isa, ones};
 
 /// Every part repeats a List's opening, so a longer one is not worth cutting behind.
 const LONGEST_OPENING: usize = 16 << 10;
@@ -34,7 +35,8 @@ pub fn last_cut(text: &[u8]) -> Option<Cut> {
 fn json_cut(text: &[u8], start: usize) -> Option<Cut> {
     let item_depth = if text[start] == b'[' { 1 } else { 2 };
     let (mut depth, mut opening, mut cut) = (0_usize, None, None);
-    for at in Brackets::new(text, start) {
+    let blocks = kernels::brackets(Isa::default(), &text[start..]);
+    for at in (start..).step_by(64).zip(blocks).flat_map(|(first, found)| ones(found).map(move |bit| first + bit)) {
         if matches!(text[at], b'{' | b'[') {
             depth += 1;
             if depth == item_depth {
@@ -61,67 +63,6 @@ fn json_cut(text: &[u8], start: usize) -> Option<Cut> {
 
 fn ends_with_items_key(text: &[u8]) -> bool {
     text.trim_ascii_end().strip_suffix(b":").is_some_and(|key| key.trim_ascii_end().ends_with(b"\"items\""))
-}
-
-/// The offsets of the brackets and braces outside strings, found 64 bytes at a time.
-struct Brackets<'a> {
-    text: &'a [u8],
-    next_block: usize,
-    /// One bit for each bracket of the last block that is still to be given.
-    found: u64,
-    in_string: bool,
-    /// The last block ended with a backslash that escapes the next byte.
-    in_escape: bool,
-}
-
-impl<'a> Brackets<'a> {
-    fn new(text: &'a [u8], start: usize) -> Self {
-        Self { text, next_block: start, found: 0, in_string: false, in_escape: false }
-    }
-
-    fn scan(&mut self, block: &[u8; 64]) -> u64 {
-        let mut escaped = u64::from(std::mem::take(&mut self.in_escape));
-        let mut backslashes = mask(block, |byte| byte == b'\\') & !escaped;
-        while backslashes != 0 {
-            let first = backslashes & backslashes.wrapping_neg();
-            escaped |= first << 1;
-            self.in_escape = first == 1 << 63;
-            backslashes &= !(first | first << 1);
-        }
-        // A running exclusive or of the quotes marks the bytes inside strings.
-        let quotes = mask(block, |byte| byte == b'"') & !escaped;
-        let toggled = [1, 2, 4, 8, 16, 32].into_iter().fold(quotes, |bits, shift| bits ^ bits << shift);
-        let quoted = if self.in_string { !toggled } else { toggled };
-        self.in_string = quoted >> 63 == 1;
-        mask(block, |byte| matches!(byte | 0x20, b'{' | b'}')) & !quoted
-    }
-}
-
-impl Iterator for Brackets<'_> {
-    type Item = usize;
-
-    fn next(&mut self) -> Option<usize> {
-        while self.found == 0 {
-            let block = self.text.get(self.next_block..)?.first_chunk()?;
-            self.found = self.scan(block);
-            self.next_block += 64;
-        }
-        let at = self.next_block - 64 + self.found.trailing_zeros() as usize;
-        self.found &= self.found - 1;
-        Some(at)
-    }
-}
-
-/// One bit for each byte that passes. The compiler turns the test into vector compares.
-#[inline(always)]
-fn mask(block: &[u8; 64], test: impl Fn(u8) -> bool) -> u64 {
-    let mut flags = [0_u8; 64];
-    for (flag, byte) in flags.iter_mut().zip(block) {
-        *flag = test(*byte).into();
-    }
-    // The product gathers the low bits of eight bytes in its top byte.
-    let gather = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |bits, flags| bits << 8 | gather(flags))
 }
 
 fn yaml_document_cut(text: &[u8]) -> Option<Cut> {

@@ -35,6 +35,17 @@ impl Bits {
         }
     }
 
+    /// Lengthens the set if need be.
+    pub fn add_range(&mut self, members: std::ops::Range<usize>) {
+        self.reach(members.end);
+        let mut start = members.start;
+        while start < members.end {
+            let count = (64 - start % 64).min(members.end - start);
+            self.0[start / 64] |= u64::MAX >> (64 - count) << (start % 64);
+            start += count;
+        }
+    }
+
     #[inline]
     pub fn has(&self, index: usize) -> bool {
         self.0[index / 64] >> (index % 64) & 1 == 1
@@ -44,6 +55,13 @@ impl Bits {
     pub fn set(&mut self, index: usize, present: bool) {
         let word = &mut self.0[index / 64];
         *word = *word & !(1 << (index % 64)) | u64::from(present) << (index % 64);
+    }
+
+    #[inline]
+    pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        for (index, word) in self.0.iter_mut().enumerate() {
+            ones(*word).for_each(|bit| *word &= !(u64::from(!keep(index * 64 + bit)) << bit));
+        }
     }
 
     pub fn clear(&mut self) {
@@ -74,6 +92,11 @@ impl Bits {
 
     pub fn without(&self, other: &Self) -> Self {
         Self(self.0.iter().zip(&other.0).map(|(own, other)| own & !other).collect())
+    }
+
+    /// The members of just one of the two.
+    pub fn unlike(&self, other: &Self) -> Self {
+        Self(self.0.iter().zip(&other.0).map(|(own, other)| own ^ other).collect())
     }
 
     pub fn first(&self) -> Option<usize> {

@@ -1,4 +1,4 @@
-//! Sweeps over columns of doubles, written as plain loops that the compiler widens for each processor.
+//! Sweeps over columns, written as plain loops that the compiler widens for each processor.
 
 use super::Isa;
 use super::bits::ones;
@@ -47,6 +47,24 @@ pub fn highest(isa: Isa, values: &[f64], rows: &[u64]) -> Result<Option<usize>, 
                 }
             }
             Ok(leader)
+        },
+    )
+}
+
+/// The first word of `values` from `start` on where some are at least `least`: where it starts, and which they are.
+pub fn next_at_least(isa: Isa, values: &[i32], start: usize, least: i32) -> Option<(usize, u64)> {
+    isa.vectorize(
+        #[inline(always)]
+        || {
+            let (words, rest) = values.get(start..)?.as_chunks::<64>();
+            for (index, word) in words.iter().enumerate() {
+                let found = (0..64).fold(0, |found, bit| found | u64::from(word[bit] >= least) << bit);
+                if found != 0 {
+                    return Some((start + 64 * index, found));
+                }
+            }
+            let found = rest.iter().rev().fold(0, |found, value| found << 1 | u64::from(*value >= least));
+            (found != 0).then_some((values.len() - rest.len(), found))
         },
     )
 }

@@ -9,15 +9,18 @@ mod resources;
 mod shelves;
 #[cfg(test)]
 mod tests;
+mod text;
 
 pub use bits::{Bits, ones};
-pub use columns::{highest, write_totals};
+pub use columns::{highest, next_at_least, write_totals};
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
 pub use resources::{
-    Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, keep_exact, percent, rows_below,
+    Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, is_held_exactly, keep_exact, percent,
+    rows_below,
 };
 pub use shelves::{BAY, Bay, KNOTS, Shelf, highest_bound, peaks, search};
+pub use text::brackets;
 
 /// The instructions that kernels use. No decision depends on it.
 #[derive(Clone, Copy, Debug)]

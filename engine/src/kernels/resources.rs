@@ -51,6 +51,8 @@ pub struct Ask {
     pub balance_weight: f32,
     /// Rows were dropped for want of some other resource.
     pub needs_others: bool,
+    /// `needed` and `scored_amounts` before they were rounded.
+    pub exact: [[i64; 2]; 2],
 }
 
 /// What a row has lost since its columns were written, of `free` and of `scored_free`.
@@ -73,6 +75,13 @@ impl Ask {
     fn slope_and_base(&self) -> (f32, f32) {
         if self.packs { (-1.0, 100.0 + SLACK) } else { (1.0, SLACK) }
     }
+}
+
+/// Whether f32 holds an amount without rounding it.
+#[inline]
+pub fn is_held_exactly(amount: i64) -> bool {
+    let bits = amount.unsigned_abs();
+    bits >> f32::MANTISSA_DIGITS < bits & bits.wrapping_neg() || bits == 0
 }
 
 /// Rounded down.
@@ -109,7 +118,14 @@ pub fn bound_scores(isa: Isa, room: Room, ask: &Ask, rows: &mut [u64], unsure: &
 /// `taken` adds three roundings, which still leaves the error at a tenth of [`SLACK`].
 #[inline(always)]
 pub fn certain_score(room: Room, ask: &Ask, row: usize, taken: Option<Taken>) -> Option<i64> {
-    let floor = |value: f32| Some((value + SLACK) as i32).filter(|floor| value - SLACK >= (*floor).max(0) as f32);
+    // Adding this leaves the nearest integer in the low bits, where a cast would have to check its range.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    // A value is within the slack of a whole number if it rounds to one in these steps.
+    const STEPS: u32 = (0.5 / SLACK) as u32;
+    let floor = |value: f32| {
+        let steps = (value * STEPS as f32 + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits());
+        (!steps.is_multiple_of(STEPS)).then_some((steps / STEPS) as i32)
+    };
     let balance = |[first, second]: [f32; 2]| floor(100.0 - (first - second).abs() * 0.5);
     let percent = [room.percent[0][row], room.percent[1][row]];
     let left = |free: [&[f32]; 2], taken: [f32; 2], asked: [f32; 2]| {
@@ -117,13 +133,14 @@ pub fn certain_score(room: Room, ask: &Ask, row: usize, taken: Option<Taken>) ->
     };
     let [lost, scored_lost] = taken.unwrap_or_default();
     let (spare, scored) = (left(room.free, lost, ask.amounts), left(room.scored_free, scored_lost, ask.scored_amounts));
+    (spare[0] >= SLACK && spare[1] >= SLACK && scored[0] >= SLACK && scored[1] >= SLACK).then_some(())?;
     let (fit, after) = ((floor(scored[0])? + floor(scored[1])?) / 2, balance(spare)?);
     let balance = match (ask.scores_change, taken) {
         (false, _) => after,
         (true, None) => (after - 100 + (2.0 * room.ceiling[row]) as i32) / 2,
         (true, Some(_)) => (150 + after - balance(left(room.free, lost, [0.0; 2]))?) / 2,
     };
-    (spare[0] >= SLACK && spare[1] >= SLACK).then_some((fit + balance).into())
+    Some((fit + balance).into())
 }
 
 /// Keeps of `rows` those whose upper bound for the usual ask is a lower bound too: the same floors, less the slack.

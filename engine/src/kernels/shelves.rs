@@ -233,8 +233,11 @@ mod vector {
         let second = percent[1].mul_add(-amounts[1], load(simd, &bay.free[1]));
         let mut parts = i32x16::splat(simd, 0);
         for (at, left) in [(0, first), (1, second)] {
-            let scored =
-                if IS_APART { percent[at].mul_add(-amounts[at], load(simd, &bay.scored_free[at])).max(0.0) } else { left };
+            let scored = if IS_APART {
+                percent[at].mul_add(-amounts[at], load(simd, &bay.scored_free[at])).max(0.0)
+            } else {
+                left
+            };
             parts += scored.to_int::<i32x16<S>>();
         }
         let top = if SCORES_CHANGE { load(simd, &bay.top) } else { f32x16::splat(simd, 100.0 + SLACK) };

@@ -44,6 +44,7 @@ fn a_bound_is_never_low_and_seldom_high() {
         let rounded = amounts.map(|amount| amount as f32);
         let ask = Ask {
             needs_others: false,
+            exact: [amounts; 2],
             needed: rounded,
             amounts: rounded,
             scored_amounts: rounded,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::{
     AutoscalerAnnotations, Digest, GANG_SCHEDULERS, GpuIndexes, GpuShare, Key, Labels, List, Membership, Node,
-    NodeAffinity, NodeTerm, PodDetails, PodName, PodResourceClaim, PodStatus, PodTerm, PodTerms, ResourceList, SpreadConstraint,
-    Text, Toleration, Volume, VolumeSource, is_scalar, names,
+    NodeAffinity, NodeTerm, PodDetails, PodName, PodResourceClaim, PodStatus, PodTerm, PodTerms, ResourceList,
+    SpreadConstraint, Text, Toleration, Volume, VolumeSource, is_scalar, names,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,6 +114,17 @@ impl PodTemplate {
     #[inline]
     pub fn priority(&self) -> i32 {
         self.spec.rules.priority.unwrap_or(0)
+    }
+
+    pub fn with_spec(&self, spec: PodSpec) -> Self {
+        let Self { namespace, labels, owner, details, .. } = self;
+        Self {
+            namespace: namespace.clone(),
+            labels: labels.clone(),
+            owner: owner.clone(),
+            spec,
+            details: details.clone(),
+        }
     }
 
     pub fn in_gang(&self, membership: Membership) -> Self {
@@ -343,7 +354,8 @@ impl Container {
     #[inline]
     fn differs_only_in_size(&self, other: &Self) -> bool {
         let Self { name, image, role, requests, limits, ports, restarts_all, resizing } = self;
-        (name, image, role, ports, restarts_all) == (&other.name, &other.image, &other.role, &other.ports, &other.restarts_all)
+        (name, image, role, ports, restarts_all)
+            == (&other.name, &other.image, &other.role, &other.ports, &other.restarts_all)
             && resizing.is_none()
             && other.resizing.is_none()
             && requests.differs_only_in_size(&other.requests)

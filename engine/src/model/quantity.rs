@@ -96,6 +96,15 @@ impl FromStr for Quantity {
             return Err(QuantityError::Form);
         }
         let (notation, tens, twos) = parse_suffix(suffix)?;
+        if let ("", 1..=9, -3 | 0, ..=30, b'0'..=b'9') = (fraction, whole.len(), tens, twos, text.as_bytes()[0]) {
+            // Nearly all are this plain, and need no arithmetic in 128 bits.
+            let number = whole.bytes().fold(0, |sum, digit| 10 * sum + i64::from(digit - b'0')) << twos;
+            return Ok(if tens == 0 {
+                Self::from_units(number, notation)
+            } else {
+                Self::from_milli(number.into(), notation)
+            });
+        }
         let milli = match scaled(whole, fraction, tens + 3, twos).filter(|milli| *milli <= MOST_MILLI) {
             Some(milli) => milli,
             None => return Err(QuantityError::TooLarge),

@@ -14,7 +14,7 @@ impl ResourceList {
 
     /// Whether they name the same resources, in the same amounts but for cpu and memory.
     #[inline]
-    pub(super) fn differs_only_in_size(&self, other: &Self) -> bool {
+    pub fn differs_only_in_size(&self, other: &Self) -> bool {
         let is_alike = |((name, own), (other, theirs)): (&(Text, Quantity), &(Text, Quantity))| {
             name == other && (matches!(name.as_str(), "cpu" | "memory") || own == theirs)
         };

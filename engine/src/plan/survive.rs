@@ -98,7 +98,7 @@ pub fn survive_with(placed: &World, test: &Test, scaling: Option<&Scaling>, runt
             control.begin();
         }
         let loss = lose(control, &zones, test, nodes, scaling.map(|it| (it, domain)))
-            .and_then(|victims| assess(control, earlier, test, (domain, nodes), victims));
+            .and_then(|victims| assess(control, earlier, test, (domain, nodes), victims, is_undone));
         if is_undone {
             control.rollback()
         } else {
@@ -125,6 +125,7 @@ fn running(placed: &World, runtime: &Runtime) -> Control {
     let mut control = Control::new(placed, &runtime.nested());
     control.start_afresh();
     control.start_clock();
+    control.count_quotas();
     control
 }
 
@@ -150,33 +151,60 @@ fn lose(
 /// The cluster before any loss. A large workload or budget is part of most losses, and is counted only once.
 struct Earlier<'a> {
     snapshot: &'a Snapshot,
-    running: BTreeMap<Family, usize>,
+    /// How many of each one's pods run, and how many are Ready.
+    counts: BTreeMap<Family, [usize; 2]>,
     /// How many healthy pods each budget wants, and has.
     needs: BTreeMap<Key, (i32, i32)>,
 }
 
 impl<'a> Earlier<'a> {
     fn of(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, running: BTreeMap::new(), needs: BTreeMap::new() }
+        Self { snapshot, counts: BTreeMap::new(), needs: BTreeMap::new() }
     }
 
-    fn running(&mut self, family: &Family) -> usize {
-        let count = || family.pods(self.snapshot).into_iter().filter(|id| runs(self.snapshot.pod(*id))).count();
-        *self.running.entry(family.clone()).or_insert_with(count)
+    fn counts(&mut self, family: &Family) -> [usize; 2] {
+        let count = || counts(family.pods(self.snapshot).into_iter().map(|id| self.snapshot.pod(id)));
+        *self.counts.entry(family.clone()).or_insert_with(count)
     }
 
     /// A budget over such pods that the loss leaves short.
-    fn broken_budget(&mut self, after: &Snapshot, pod: &Pod) -> Option<Text> {
+    fn broken_budget(&mut self, after: &Snapshot, touched: Option<&Touched>, pod: &Pod) -> Option<Text> {
         after.budgets_selecting(pod.namespace(), pod.labels()).find_map(|budget| {
             let (desired, had) = *self.needs.entry(Key::new(&budget.namespace, &budget.name)).or_insert_with(|| {
                 let health = budget_health(self.snapshot, budget);
                 (health.desired, health.healthy)
             });
-            let has = budget_health(after, budget).healthy;
+            let healthy = |pods: &[&Pod]| pods.iter().filter(|pod| is_healthy(budget, pod)).count() as i32;
+            let has = match touched {
+                Some(touched) => touched.values().fold(had, |sum, [was, is]| sum + healthy(is) - healthy(was)),
+                None => budget_health(after, budget).healthy,
+            };
             (has < desired.min(had))
                 .then(|| arcstr::format!("the budget {} needs {desired} healthy pods and has {has}", budget.name))
         })
     }
+}
+
+/// The pods that a small loss has changed or left on its nodes, as they were and as they are. Reading only those keeps
+/// its cost apart from the size of their workloads.
+type Touched<'a> = BTreeMap<Family, [Vec<&'a Pod>; 2]>;
+
+/// Of a loss in a transaction.
+fn touched<'a>(before: &'a Snapshot, after: &'a Placer, nodes: &[NodeId]) -> Touched<'a> {
+    let residents = nodes.iter().flat_map(|node| before.pods_on(*node)).copied();
+    let (ids, mut touched) = (BTreeSet::from_iter(after.touched_pods().into_iter().chain(residents)), Touched::new());
+    for (side, snapshot) in [before, after].into_iter().enumerate() {
+        let mut ids = Vec::from_iter(ids.iter().copied().filter(|id| snapshot.get_pod(*id).is_some()));
+        ids.sort_by_key(|id| snapshot.sequence(*id));
+        for pod in ids.into_iter().map(|id| snapshot.pod(id)) {
+            touched.entry(Family::of(snapshot, pod)).or_default()[side].push(pod);
+        }
+    }
+    touched
+}
+
+fn counts<'a>(pods: impl Iterator<Item = &'a Pod>) -> [usize; 2] {
+    pods.fold([0; 2], |[running, ready], pod| [running + usize::from(runs(pod)), ready + usize::from(is_ready(pod))])
 }
 
 fn runs(pod: &Pod) -> bool {
@@ -189,6 +217,7 @@ fn assess(
     test: &Test,
     (domain, nodes): (&Text, &[NodeId]),
     victims: Vec<Pod>,
+    is_in_transaction: bool,
 ) -> Result<Loss> {
     let (before, unplaced) = (earlier.snapshot, control.unplaced()?);
     let causes: BTreeMap<_, _> = unplaced
@@ -214,18 +243,26 @@ fn assess(
         families.entry(Family::of(before, pod)).or_insert((0, pod)).0 += 1;
     }
 
+    let touched = is_in_transaction.then(|| touched(before, &control.placer, nodes));
     let casualty = |(family, (displaced, example)): (Family, (usize, &Pod))| {
-        let (had, later) =
-            (earlier.running(&family), Vec::from_iter(family.pods(after).into_iter().map(|id| after.pod(id))));
-        let has = later.iter().filter(|pod| runs(pod) && (pod.status.ready || !is_lost(pod))).count();
+        let [had, were_ready] = earlier.counts(&family);
+        // Whether a gang's member serves hangs on the others.
+        let (later, [still_running, still_ready]) = match touched.as_ref().and_then(|it| it.get(&family)) {
+            Some([was, is]) if was.iter().all(|pod| pod.gang().is_none()) => {
+                let [running, ready] = counts(was.iter().copied());
+                (is.clone(), [had.saturating_sub(running), were_ready.saturating_sub(ready)])
+            }
+            _ => (family.pods(after).into_iter().map(|id| after.pod(id)).collect(), [0; 2]),
+        };
+        let has = still_running + later.iter().filter(|pod| runs(pod) && (pod.status.ready || !is_lost(pod))).count();
         let stranded = displaced.min(had.saturating_sub(has));
         let mut gangs = BTreeMap::new();
         let is_whole = |gang: &Key| GangStatus::of(after, gang).ready >= GangStatus::of(before, gang).minimum;
         let serves = |pod: &&&Pod| {
             is_ready(pod) && pod.gang().is_none_or(|gang| *gangs.entry(gang).or_insert_with_key(is_whole))
         };
-        let final_ready = later.iter().filter(serves).count() as u32;
-        let broken = test.is_lenient.then(|| earlier.broken_budget(after, example)).flatten();
+        let final_ready = (still_ready + later.iter().filter(serves).count()) as u32;
+        let broken = test.is_lenient.then(|| earlier.broken_budget(after, touched.as_ref(), example)).flatten();
         let ok = if test.is_lenient { broken.is_none() && (stranded == 0 || final_ready > 0) } else { stranded == 0 };
         let why = || why_stranded(after, &family, later.iter().find(|pod| is_lost(pod)).copied(), causes.get(&family));
         let reason = Vec::from_iter(broken.into_iter().chain((stranded > 0).then(why))).join("; ");

@@ -12,7 +12,7 @@ pub(super) fn table(placement: &Placement) -> Table {
     let (snapshot, mut gangs, mut positions) =
         (&placement.world.snapshot, Vec::<(Key, Option<Text>)>::new(), AHashMap::new());
     for record in &placement.pods {
-        let Some(gang) = record.pod(snapshot).gang() else { continue };
+        let Some(gang) = record.glance(snapshot).like.gang() else { continue };
         let position = *positions.entry(gang.clone()).or_insert(gangs.len());
         gangs.extend((position == gangs.len()).then_some((gang, None)));
         let message = &mut gangs[position].1;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::table::{Shared, TableBuilder};
 use super::{Table, cores};
 use crate::admission::{self, Qos};
-use crate::cluster::Snapshot;
+use crate::cluster::{Glance, Snapshot};
 use crate::control::owner_of;
 use crate::model::{Pod, Request, Text};
 
@@ -17,6 +17,10 @@ pub(super) trait PodList: Shared {
     fn snapshot(&self) -> &Snapshot;
     fn len(&self) -> usize;
     fn pod(&self, index: usize) -> &Pod;
+
+    fn glance(&self, index: usize) -> Glance<'_> {
+        Glance::of(self.pod(index))
+    }
 }
 
 /// A pod's position, and that of its run of replicas.
@@ -88,8 +92,8 @@ pub(super) fn columns<L: PodList>(
     let runs = Arc::new(runs);
     let [priorities, cpus, memories, others] = [(); 4].map(|()| runs.clone());
     let named = Table::of(rows)
-        .text_in("namespace", list.clone(), |list, row| Some(list.pod(row.index()).namespace()))
-        .text_in("name", list.clone(), |list, row| Some(&list.pod(row.index()).name))
+        .text_in("namespace", list.clone(), |list, row| Some(list.glance(row.index()).like.namespace()))
+        .made_in("name", list.clone(), |list, row| list.glance(row.index()).name())
         .text_in("workload", runs.clone(), |runs, row| Some(&row.of(runs).workload()?.1));
     outcome(named)
         .text_in("workload_kind", runs.clone(), |runs, row| Some(&row.of(runs).workload()?.0))
@@ -107,7 +111,7 @@ pub(super) fn columns<L: PodList>(
 fn rows(list: &impl PodList) -> (Vec<ListedPod>, Vec<Run>) {
     let (mut runs, mut template) = (Vec::new(), None);
     let row = |index| {
-        let pod = list.pod(index);
+        let pod = list.glance(index).like;
         if template.replace(Arc::as_ptr(&pod.template)) != template {
             runs.push(Run::new(list.snapshot(), pod, runs.last()));
         }

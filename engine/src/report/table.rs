@@ -191,6 +191,16 @@ impl<R: 'static> TableBuilder<R> {
         self.column(name, ValueType::Text, context, move |context, row| read(context, row).into())
     }
 
+    /// The same where it may have to be made.
+    pub fn made_in<C: Shared>(
+        self,
+        name: &'static str,
+        context: C,
+        read: impl for<'a> Fn(&'a C, &'a R) -> Cow<'a, str> + Shared,
+    ) -> Self {
+        self.column(name, ValueType::Text, context, move |context, row| Value::Text(read(context, row)))
+    }
+
     /// Text that has to be made for each row, as a `String` or an `Option` of one.
     pub fn formatted<T: Into<Option<String>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
         self.column(name, ValueType::Text, (), move |(), row| read(row).into().into())

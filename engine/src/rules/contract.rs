@@ -1,12 +1,13 @@
 //! All that the rest of the engine knows of a rule.
 
 use std::hash::Hash;
+use std::sync::Arc;
 
 use super::partition::Partition;
 use super::values::{Classes, Events, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
 use crate::cluster::{Change, NodeId, Snapshot, View};
 use crate::kernels::{Ask, Bits};
-use crate::model::{Plugin, Pod, Text};
+use crate::model::{Plugin, Pod, PodTemplate, Text};
 
 /// What a rule's verdict and raw score read, which decides how long they are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,6 +116,19 @@ pub trait Rule: Sized + Send + Sync {
     /// changes. False if the rule must be prepared again.
     fn follow(&mut self, _view: View, _change: &Change, _changed: &mut Vec<usize>) -> bool {
         true
+    }
+
+    /// Comes after the changes that were read together, when the view agrees with them.
+    fn caught_up(&mut self, _view: View, _changed: &mut Vec<usize>) {}
+
+    /// False only if it need not follow the pods of this template.
+    fn counts(&self, _template: &Arc<PodTemplate>) -> bool {
+        true
+    }
+
+    /// About how many pods preparing it again would read.
+    fn pods_read(&self) -> usize {
+        0
     }
 
     /// The changes that can turn a refusal into a pass, besides a change to that node or a pod leaving it.

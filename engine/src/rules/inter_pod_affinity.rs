@@ -40,6 +40,7 @@ pub struct InterPodAffinity {
     /// What the last template that moved adds to each of `counts`. The next is nearly always the same.
     latest: (Arc<PodTemplate>, Additions),
     generation: u64,
+    pods_read: usize,
     /// Of the pods that it has counted for a verdict.
     lowest_priority: i32,
 }
@@ -71,6 +72,7 @@ impl Rule for InterPodAffinity {
             counts: Vec::new(),
             latest: (pod.clone(), Additions::new()),
             generation: 0,
+            pods_read: 0,
             lowest_priority: i32::MAX,
         };
         for term in rules.pod_affinity.required.iter().filter(|_| profile.filters_by(Plugin::InterPodAffinity)) {
@@ -87,6 +89,7 @@ impl Rule for InterPodAffinity {
         candidates.sort_unstable();
         candidates.dedup();
         for cohort in candidates.into_iter().map(|id| cohorts.get(id)) {
+            rule.pods_read += cohort.members.len();
             let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
             for (at, amount) in rows.clone().next().map(|_| rule.additions(view, &cohort.template)).unwrap_or_default()
             {
@@ -173,6 +176,8 @@ impl Rule for InterPodAffinity {
         if !Arc::ptr_eq(&self.latest.0, &moved.template) {
             self.latest = (moved.template.clone(), self.additions(view, &moved.template));
         }
+        self.pods_read =
+            self.pods_read.saturating_add_signed(if self.latest.1.is_empty() { 0 } else { moved.sign.into() });
         for (at, amount) in &self.latest.1 {
             let ((counted, _, counts), row) = (&mut self.counts[*at], view.table.row_stamped(moved.node, moved.stamp));
             let (topology, had_none) = (counts.topology(view), counts.total() == 0);
@@ -186,6 +191,15 @@ impl Rule for InterPodAffinity {
             }
         }
         self.counts.len() == opened
+    }
+
+    fn counts(&self, template: &Arc<PodTemplate>) -> bool {
+        let has_terms = |it: &PodTemplate| it.spec.rules.pod_terms().next().is_some();
+        has_terms(&self.pod) || has_terms(template)
+    }
+
+    fn pods_read(&self) -> usize {
+        self.pods_read
     }
 
     fn wakes_on(&Incoming { pod, .. }: &Incoming, events: &mut Events) {
@@ -230,7 +244,7 @@ impl InterPodAffinity {
     fn count(&self, snapshot: &Snapshot, other: &PodTemplate, mut add: impl FnMut(Counted, &Text, i64)) {
         let (pod, own, theirs) = (&self.pod, &self.pod.spec.rules, &other.spec.rules);
         let we_seek = |term: &PodTerm| seeks(snapshot, pod, term, other);
-        let they_seek = |term: &PodTerm| term.selects(&pod.labels) && reaches(snapshot, other, term, &pod.namespace);
+        let they_seek = |term: &PodTerm| reaches(snapshot, other, term, &pod.namespace) && term.selects(&pod.labels);
         if self.filters {
             if own.pod_affinity.required.iter().all(we_seek) {
                 own.pod_affinity.required.iter().for_each(|term| add(Counted::Affinity, &term.topology_key, 1));
@@ -253,9 +267,8 @@ impl InterPodAffinity {
     }
 
     /// The same by position in `counts`, which grows by what it lacks.
-    fn additions(&mut self, view: View, other: &PodTemplate) -> Additions {
-        let has_terms = |rules: &PodRules| rules.pod_terms().next().is_some();
-        if !has_terms(&self.pod.spec.rules) && !has_terms(&other.spec.rules) {
+    fn additions(&mut self, view: View, other: &Arc<PodTemplate>) -> Additions {
+        if !self.counts(other) {
             return Additions::new();
         }
         let mut found = SmallVec::<[_; 4]>::new();
@@ -310,7 +323,7 @@ fn seeks(snapshot: &Snapshot, pod: &PodTemplate, term: &PodTerm, other: &PodTemp
         snapshot.switches().negative_namespace_selector_takes_all
             && term.namespace_selector.as_ref().is_some_and(|selector| selector.matches(&Labels::default()))
     };
-    term.selects(&other.labels) && (takes_all() || reaches(snapshot, pod, term, &other.namespace))
+    (takes_all() || reaches(snapshot, pod, term, &other.namespace)) && term.selects(&other.labels)
 }
 
 /// Whether a term of `holder` looks into `namespace`.

@@ -1,13 +1,14 @@
 //! The list of rules. Filtering, scoring, explaining, preemption, caching and waking all go through it.
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use super::contract::{Enabled, Rule, Scope};
 use super::partition::Partition;
 use super::values::{Classes, Events, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
 use crate::cluster::{Change, NodeId, Snapshot, View};
 use crate::kernels::{Ask, Bits};
-use crate::model::{Pod, Text};
+use crate::model::{Pod, PodTemplate, Text};
 
 /// Declares [`RuleId`] and [`State`], and hands each part of [`Rule`] on to the rule that one of them stands for.
 macro_rules! rules {
@@ -165,6 +166,8 @@ forward! {
     fn signature(&Self, view: View, row: usize, signature: &mut Signature);
     fn keep_classes(&Self, view: View, classes: &impl Classes, kept: &mut Vec<usize>);
     fn score_classes(&mut Self, view: View, classes: &impl Classes, feasible: &[usize], scores: &mut [i64]);
+    fn counts(&Self, template: &Arc<PodTemplate>) -> bool;
+    fn pods_read(&Self) -> usize;
     fn generation(&Self) -> Option<u64>;
     fn each_score(&Self, view: View, rows: &Bits, report: impl FnMut(usize, i64));
     fn sweep(&Self, view: View, weight: i64, rows: &mut Bits, ask: &mut Ask) -> bool;
@@ -172,8 +175,11 @@ forward! {
 
 impl State {
     /// False if the rule must be prepared again.
-    #[inline]
+    #[inline(always)]
     pub fn follow(&mut self, view: View, changes: &[Change], changed: &mut Vec<usize>) -> bool {
-        with_state!(self, rule => changes.iter().all(|change| rule.follow(view, change, changed)))
+        with_state!(self, rule => {
+            let has_followed = changes.iter().all(|change| rule.follow(view, change, changed));
+            has_followed.then(|| rule.caught_up(view, changed)).is_some()
+        })
     }
 }

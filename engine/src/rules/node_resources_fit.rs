@@ -109,7 +109,7 @@ impl Rule for NodeResourcesFit {
         let weights: i64 = self.scored.iter().map(|(_, _, weight)| weight).sum();
         for (resource, amount, share) in self.scored.iter().filter(|_| weights > 0) {
             let Some(at) = resource.main() else { continue };
-            ask.scored_amounts[at] = *amount as f32;
+            (ask.scored_amounts[at], ask.exact[1][at]) = (*amount as f32, *amount);
             ask.shares[at] += *share as f32 / weights as f32;
         }
         (ask.fit_weight, ask.packs) = (weight as f32, self.strategy == Strategy::MostAllocated);
@@ -117,7 +117,7 @@ impl Rule for NodeResourcesFit {
             *rows -= &view.table.columns().full;
             for (resource, amount) in &self.needed {
                 match resource.main() {
-                    Some(at) => ask.needed[at] = *amount as f32,
+                    Some(at) => (ask.needed[at], ask.exact[0][at]) = (*amount as f32, *amount),
                     None => {
                         *rows -= &below(view, resource, *amount, rows, false);
                         ask.needs_others = true;

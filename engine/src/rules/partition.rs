@@ -39,13 +39,16 @@ impl Partition {
         if parts.clone().nth(1).is_some() {
             let sets = std::mem::take(&mut self.sets);
             self.sets.reserve(4 * sets.len());
-            self.isa.vectorize(#[inline(always)] || {
-                for part in parts {
-                    for set in sets.iter().filter(|set| set.meets(part)) {
-                        self.add(set.and(part));
+            self.isa.vectorize(
+                #[inline(always)]
+                || {
+                    for part in parts {
+                        for set in sets.iter().filter(|set| set.meets(part)) {
+                            self.add(set.and(part));
+                        }
                     }
-                }
-            });
+                },
+            );
         }
     }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::eligible::EligibleNodes;
 use super::shelves::Shelves;
 use super::usage_scores::Unwritten;
-use crate::cluster::{Change, Demand, Draft, Move, NodeId, PodId, Snapshot, View};
-use crate::model::{Pod, Request};
+use crate::cluster::{Change, Demand, Draft, Glance, Move, NodeId, PodId, Snapshot, View};
+use crate::model::Request;
 use crate::rules;
 
 /// Far fewer than a journal keeps, and than a count of 8 bits holds.
@@ -24,17 +24,23 @@ pub enum Likeness {
 }
 
 impl Likeness {
+    /// Of a pod and the one that comes next, if any does. A numbered replica is a batch even alone, which keeps it a number.
     #[inline]
-    pub fn of(pod: &Pod, other: &Pod) -> Option<Self> {
-        [Self::Template, Self::AllButSize].into_iter().find(|it| is_loose(pod) && it.holds(pod, other))
+    pub fn of(pod: Glance, next: Option<Glance>) -> Option<Self> {
+        let is_shared = |it: Self| next.is_some_and(|next| it.holds(pod, next));
+        let likeness = match pod.is_numbered() || is_shared(Self::Template) {
+            true => Self::Template,
+            false => Some(Self::AllButSize).filter(|it| is_shared(*it))?,
+        };
+        is_loose(pod).then_some(likeness)
     }
 
     /// Whether `other` may follow `pod` in a batch.
     #[inline(always)]
-    fn holds(self, pod: &Pod, other: &Pod) -> bool {
+    fn holds(self, pod: Glance, other: Glance) -> bool {
         let is_alike = match self {
-            Self::Template => Arc::ptr_eq(&pod.template, &other.template),
-            Self::AllButSize => pod.template.differs_only_in_size(&other.template),
+            Self::Template => Arc::ptr_eq(pod.template(), other.template()),
+            Self::AllButSize => pod.template().differs_only_in_size(other.template()),
         };
         is_alike && is_loose(other)
     }
@@ -42,8 +48,8 @@ impl Likeness {
 
 /// Whether it is pending, and is meant for no node.
 #[inline(always)]
-fn is_loose(pod: &Pod) -> bool {
-    pod.is_pending() && pod.pinned_to.is_none() && pod.status.nominated_node.is_none()
+fn is_loose(pod: Glance) -> bool {
+    pod.is_pending() && pod.like.pinned_to.is_none() && pod.status().nominated_node.is_none()
 }
 
 /// Its memory is used again by the next.
@@ -68,14 +74,17 @@ impl Batch {
         self.demands.clear();
         let (snapshot, mut first) = (view.snapshot, None);
         for id in pods.take(MOST) {
-            let Some(pod) = snapshot.get_pod(id).filter(|pod| likeness.holds(*first.get_or_insert(*pod), pod)) else {
+            let Some(pod) = snapshot.get_glance(id).filter(|pod| likeness.holds(*first.get_or_insert(*pod), *pod))
+            else {
                 break;
             };
             if likeness == Likeness::AllButSize {
-                let Some(request) = Request::of_plain(pod.spec()).filter(|it| it.cpu.min(it.memory) > 0) else { break };
+                let Some(request) = Request::of_plain(pod.like.spec()).filter(|it| it.cpu.min(it.memory) > 0) else {
+                    break;
+                };
                 self.demands.push(request.into());
             } else if self.pods.is_empty() {
-                self.demands.push(Demand::of(pod.spec(), snapshot.switches()));
+                self.demands.push(Demand::of(pod.like.spec(), snapshot.switches()));
             }
             self.pods.push(id);
         }
@@ -85,13 +94,17 @@ impl Batch {
     #[inline]
     pub fn take(&mut self, view: View, row: usize) -> bool {
         let (pod, node) = (self.pods[self.bindings.len()], view.table.id(row));
-        if !rules::reserve(view.snapshot, view.snapshot.pod(pod), node).is_empty() {
+        if !rules::reserve(view.snapshot, view.snapshot.glance(pod).like, node).is_empty() {
             return false;
         }
         self.bindings.push((pod, node));
         self.rows.push(row);
         self.counts[row] += 1;
         true
+    }
+
+    pub fn first(&self) -> PodId {
+        self.pods[0]
     }
 
     #[inline]
@@ -102,7 +115,7 @@ impl Batch {
     /// A move of one of its replicas, for [`Self::tell`] to fill in.
     pub fn any_move(&self, snapshot: &Snapshot) -> Change {
         let (pod, node) = (self.pods[0], NodeId::from_index(0));
-        let template = snapshot.pod(pod).template.clone();
+        let template = snapshot.glance(pod).template().clone();
         Change::Moved(Move { pod, node, stamp: 0, template, terminating: false, sign: 1 })
     }
 

@@ -159,7 +159,9 @@ impl Caches {
             return run.choose_batch(view, eligible, batch);
         }
         let position = run.key.0;
- if !run.goes_by_size(&eligible.framework) { return; }
+        if !run.goes_by_size(&eligible.framework) {
+            return;
+        }
         let (view, eligible) = (view_of(draft, &self.table, self.isa), self.eligible.peek(position));
         self.shelves.take_if(|it| it.eligible == position && !it.follow(view, draft.journal()));
         if self.shelves.as_ref().is_none_or(|it| it.eligible != position) {

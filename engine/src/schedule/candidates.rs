@@ -1,18 +1,18 @@
 //! The eligible rows where a pod has room, in classes, kept up to date from one replica to the next.
 //!
-//! A placement moves a row or two between classes. The next decision then filters and scores a dozen classes in place
-//! of thousands of nodes, and compares the best row of each.
+//! A placement moves a row or two between classes. The next decision then filters and scores a few classes in place
+//! of thousands of nodes, and compares the best row of each of their buckets.
 
-use ahash::HashMap;
 use smallvec::SmallVec;
 
-use super::class::{Class, Listing, Scored, Scorer};
+use super::bucket::{Bucket, Kept, Scored, Scorer};
+use super::classes::{Classes, RuleView};
 use super::eligible::EligibleNodes;
 use super::framework::States;
-use super::usage_scores::{Unwritten, UsageScores};
+use super::usage_scores::Unwritten;
 use crate::cluster::{NodeId, View};
-use crate::kernels::{Bits, ones};
-use crate::rules::{Classes, Partition, Signature};
+use crate::kernels::{self, Bits, ones};
+use crate::rules::{Classes as _, Partition, Signature};
 
 /// The rules whose answers are kept, by scope.
 pub struct Rules<'a> {
@@ -25,18 +25,12 @@ pub struct Rules<'a> {
 #[derive(Default)]
 pub struct Candidates {
     /// The only rows that may take the pod, if its claims, nominated pods or the caller rule out others.
-    pub restriction: Option<Bits>,
-    scores: UsageScores,
-    listing: Listing,
-    /// Those that have a set come first.
-    classes: Vec<Class>,
-    with_sets: usize,
-    /// That of each class in turn: its tier among the eligible nodes, and then what each rule of topology gives.
-    signatures: Vec<i64>,
-    /// Filled once there are too many classes to search one by one.
-    by_signature: HashMap<Signature, usize>,
-    indexed: usize,
-    /// The classes that passed the last `filter`, and what each adds to its rows' scores.
+    restriction: Option<Bits>,
+    kept: Kept,
+    classes: Classes,
+    /// The bucket of the last row that was the best.
+    winner: usize,
+    /// The classes that passed the last `filter`, and what the rules of topology add to each one's scores.
     contenders: Vec<usize>,
     shared: Vec<i64>,
     /// The filters' generation when the contenders were found, unless a class has since emptied or filled.
@@ -45,21 +39,28 @@ pub struct Candidates {
     is_filtered: bool,
     /// It rises whenever the rows of the contenders may have changed.
     version: u64,
-    /// The part of `shared` that comes from tiers and from rules with a generation, and that generation.
+    /// The part of `shared` that comes from rules with a generation, and that generation.
     steady: Vec<i64>,
     scored_at: Option<u64>,
     raw: Vec<i64>,
-    /// What each tier adds, while just the tiers in this mask contend.
-    tier_scores: (u64, Vec<i64>),
+    tiers: TierScores,
     /// The last signature, and where the part of each rule of topology starts in any.
     signature: Signature,
     starts: SmallVec<[usize; 2]>,
 }
 
+/// What each tier adds, while just the tiers in a mask contend.
+#[derive(Default)]
+struct TierScores {
+    contending: u64,
+    scores: Vec<i64>,
+    highest: i64,
+}
+
 impl Candidates {
     /// For a run that is given other eligible nodes.
     pub fn forget_tiers(&mut self) {
-        self.tier_scores.0 = 0;
+        self.tiers.contending = 0;
     }
 
     /// Starts again, in the memory that it has.
@@ -67,119 +68,105 @@ impl Candidates {
         let (view, eligible) = (rules.view, &rules.eligible.rows);
         let mut rows = restriction.as_ref().map_or_else(|| eligible.clone(), |it| it.and(eligible));
         self.restriction = restriction;
-        self.scores.sweep(view, rules.usage, &mut rows);
-        self.listing.clear();
-        self.by_signature.clear();
+        self.kept.scores.sweep(view, rules.usage, &mut rows);
+        self.kept.listing.clear();
         self.classes.clear();
-        self.signatures.clear();
-        (self.with_sets, self.indexed, self.filtered_at) = (0, 0, None);
-        (self.version, self.is_filtered) = (self.version + 1, rules.topology.filters().next().is_some());
+        (self.filtered_at, self.is_filtered) = (None, rules.topology.filters().next().is_some());
+        self.version += 1;
         self.starts.resize(rules.topology.prepared.len(), 0);
 
         let mut partition = Partition::new(view.isa, rows);
-        if self.scores.bounds.is_empty() {
+        if !self.keeps_scores() {
             partition.set_all_apart();
         }
         view.table.late_rows().for_each(|row| partition.set_apart(row));
         partition.split(rules.eligible.tiers.iter().map(|(_, rows)| rows));
         rules.topology.partition(view, &mut partition);
         for part in partition.into_parts() {
-            let row = part.example;
-            self.sign(rules, row);
+            let (row, tier) = (part.example, self.sign(rules, part.example));
             if let Some(set) = part.rows {
-                self.add_class(view, row, set);
-                self.with_sets += 1;
+                self.classes.add_set(view, &self.signature, tier, row, set);
             } else {
-                let (score, class) = (self.scores.settle(view, rules.usage, row), self.class_of(view));
-                let mut scorer =
-                    Scorer { view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
-                self.classes[class].put(&mut scorer, row, score, true);
+                let (mut scorer, id) =
+                    (self.kept.scorer(view, rules.usage), self.classes.bucket_for(view, &self.signature, tier));
+                let score = scorer.settle(row);
+                self.classes.buckets[id].put(&mut scorer, row, score, true);
+                self.classes.note_arrival(id);
             }
         }
     }
 
+    /// Takes another restriction, unless it is so unlike the last that it gives it back for a rebuild.
+    #[inline]
+    pub fn restrict(&mut self, rules: &Rules, restriction: Option<Bits>) -> Result<(), Option<Bits>> {
+        if self.restriction != restriction {
+            let all = &rules.eligible.rows;
+            let differing = self.restriction.as_ref().unwrap_or(all).unlike(restriction.as_ref().unwrap_or(all));
+            if kernels::count(rules.view.isa, differing.words()) > Self::most_updates(rules.view) {
+                return Err(restriction);
+            }
+            self.restriction = restriction;
+            differing.iter().for_each(|row| self.update(rules, row, None));
+        }
+        Ok(())
+    }
+
+    /// A rebuild costs less than more of them would: a sweep scores 64 rows in the time that it takes to judge one.
+    pub fn most_updates(view: View) -> usize {
+        view.table.len() / 64 + 16
+    }
+
+    /// Works out a row's signature, and returns its tier.
     #[inline(always)]
-    fn sign(&mut self, rules: &Rules, row: usize) {
+    fn sign(&mut self, rules: &Rules, row: usize) -> usize {
         self.signature.clear();
-        self.signature.push(rules.eligible.tier_of(row) as i64);
         for (it, start) in rules.topology.prepared.iter().zip(&mut self.starts) {
             if it.filters || it.scores {
                 *start = self.signature.len();
                 it.state.signature(rules.view, row, &mut self.signature);
             }
         }
+        rules.eligible.tier_of(row)
     }
 
     /// Whether a row's usage score is kept, so that nothing reads its usage until it is judged again.
     pub fn keeps_scores(&self) -> bool {
-        !self.scores.bounds.is_empty()
+        !self.kept.scores.bounds.is_empty()
     }
 
     pub fn is_all_usual(&self) -> bool {
-        self.scores.is_all_usual()
+        self.kept.scores.is_all_usual()
+    }
+
+    #[inline]
+    pub fn is_cluttered(&self) -> bool {
+        self.classes.is_cluttered()
     }
 
     /// Judges a row again.
     #[inline]
     pub fn update(&mut self, rules: &Rules, row: usize, unwritten: Option<Unwritten>) {
-        let held = self.class_holding(row);
+        let held = self.classes.bucket_holding(&self.kept.listing, row, self.winner);
         let is_open = rules.eligible.rows.has(row) && self.restriction.as_ref().is_none_or(|rows| rows.has(row));
-        let score = is_open.then(|| self.scores.judge(rules.view, rules.usage, row, unwritten)).flatten();
-        let class = score.map(|_| {
-            self.sign(rules, row);
-            held.filter(|held| are_equal(self.signature_of(*held), &self.signature))
-                .unwrap_or_else(|| self.class_of(rules.view))
+        let score = is_open.then(|| self.kept.scores.judge(rules.view, rules.usage, row, unwritten)).flatten();
+        let bucket = score.map(|_| {
+            let tier = self.sign(rules, row);
+            held.filter(|held| self.classes.is_for(*held, &self.signature, tier))
+                .unwrap_or_else(|| self.classes.bucket_for(rules.view, &self.signature, tier))
         });
-        if held != class {
-            self.version += u64::from(held.and(class).is_none() || self.is_filtered);
-            held.into_iter().for_each(|held| self.classes[held].remove(&mut self.listing, row));
-            if held.into_iter().chain(class).any(|id| self.classes[id].size == 0) {
-                self.filtered_at = None;
-            }
+        let (moves, mut is_news) = (held != bucket, false);
+        if let Some(held) = held.filter(|_| moves) {
+            self.classes.buckets[held].remove(&mut self.kept.listing, row);
+            is_news = self.classes.note_departure(held);
         }
-        if let Some((id, score)) = class.zip(score) {
-            let mut scorer =
-                Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
-            self.classes[id].put(&mut scorer, row, score, held != class);
+        if let Some((id, score)) = bucket.zip(score) {
+            self.classes.buckets[id].put(&mut self.kept.scorer(rules.view, rules.usage), row, score, moves);
+            is_news |= moves && self.classes.note_arrival(id);
         }
-    }
-
-    #[inline]
-    fn class_holding(&self, row: usize) -> Option<usize> {
-        let in_set = self.classes[..self.with_sets].iter().position(|class| class.has_in_set(row));
-        in_set.or_else(|| self.listing.get(&(row as u32)).map(|(class, _)| *class as usize))
-    }
-
-    #[inline(always)]
-    fn signature_of(&self, class: usize) -> &[i64] {
-        &self.signatures[class * self.signature.len()..][..self.signature.len()]
-    }
-
-    /// That of the last signature.
-    fn class_of(&mut self, view: View) -> usize {
-        const FEW: usize = 24;
-        let (signature, mut known) = (&self.signature, self.signatures.chunks_exact(self.signature.len()));
-        let found = if self.classes.len() <= FEW {
-            known.position(|held| are_equal(held, signature))
-        } else {
-            self.by_signature.extend(known.enumerate().skip(self.indexed).map(|(id, held)| (held.to_vec(), id)));
-            self.indexed = self.classes.len();
-            self.by_signature.get(signature).copied()
-        };
-        found.unwrap_or_else(|| self.add_class(view, 0, Bits::default()))
-    }
-
-    fn add_class(&mut self, view: View, example: usize, set: Bits) -> usize {
-        self.signatures.extend_from_slice(&self.signature);
-        self.classes.push(Class::new(view, self.classes.len(), example, set));
-        self.classes.len() - 1
-    }
-
-    /// Whether so many classes have emptied that starting again would be faster than stepping over them.
-    #[inline]
-    pub fn is_cluttered(&self) -> bool {
-        let live = || self.classes.iter().filter(|class| class.size > 0).count();
-        self.classes.len() > self.with_sets + 128 && self.classes.len() > self.with_sets + 128 + 2 * live()
+        self.version += u64::from(moves && (held.and(bucket).is_none() || self.is_filtered));
+        if is_news {
+            self.filtered_at = None;
+        }
     }
 }
 
@@ -194,10 +181,7 @@ impl Candidates {
         }
         let mut contenders = std::mem::take(&mut self.contenders);
         contenders.clear();
-        contenders.extend(0..self.classes.len());
-        if self.classes.iter().any(|class| class.size == 0) {
-            contenders.retain(|id| self.classes[*id].size > 0);
-        }
+        contenders.extend(self.classes.all.iter().enumerate().filter(|(_, it)| it.size > 0).map(|(id, _)| id));
         for (at, it) in rules.topology.prepared.iter().enumerate().filter(|(_, it)| it.filters) {
             it.state.keep_classes(rules.view, &self.seen_from(rules.view, self.starts[at]), &mut contenders);
         }
@@ -212,13 +196,12 @@ impl Candidates {
 
     #[inline]
     pub fn feasible_count(&self) -> usize {
-        self.contenders.iter().map(|id| self.classes[*id].size).sum()
+        self.contenders.iter().map(|id| self.classes.all[*id].size).sum()
     }
 
     #[inline(always)]
     fn seen_from<'a>(&'a self, view: View<'a>, start: usize) -> RuleView<'a> {
-        let (signatures, width) = (self.signatures.get(start..).unwrap_or_default(), self.signature.len());
-        RuleView { view, classes: &self.classes, listing: &self.listing, signatures, width, version: self.version }
+        self.classes.seen_from(view, &self.kept.listing, start, self.version)
     }
 
     /// Works out the normalised scores, which all the rows of a class share.
@@ -228,32 +211,21 @@ impl Candidates {
             it.state.generation().map_or((sum, false), |generation| (sum + generation, is_steady))
         });
         if self.scored_at.replace(generation) != Some(generation) {
-            self.score_tiers(rules.eligible);
+            self.clear_shared();
             self.add_topology(rules, true);
-            if is_steady {
-                return;
-            }
             self.steady.clone_from(&self.shared);
-        } else if is_steady {
-            return;
-        } else {
+        } else if !is_steady {
             self.shared.copy_from_slice(&self.steady);
         }
-        self.add_topology(rules, false);
+        if !is_steady {
+            self.add_topology(rules, false);
+        }
     }
 
-    /// Starts `shared` with the scores of the rules that read only the node.
     #[inline]
-    fn score_tiers(&mut self, eligible: &EligibleNodes) {
-        let (signatures, width) = (&self.signatures[..], self.signature.len());
+    fn clear_shared(&mut self) {
         self.shared.clear();
-        self.shared.extend(self.contenders.iter().map(|id| signatures[id * width]));
-        let (known, scores) = &mut self.tier_scores;
-        let contending = self.shared.iter().fold(0, |mask, tier| mask | 1 << tier.min(&63));
-        if std::mem::replace(known, contending) != contending || contending >> 63 == 1 {
-            eligible.score_tiers(self.shared.iter().map(|tier| *tier as usize), scores);
-        }
-        self.shared.iter_mut().for_each(|tier| *tier = scores[*tier as usize]);
+        self.shared.resize(self.contenders.len(), 0);
     }
 
     /// Adds to `shared` the scores of the rules that have a generation, or of those that have none.
@@ -261,17 +233,37 @@ impl Candidates {
     fn add_topology(&mut self, rules: &mut Rules, is_steady: bool) {
         for (at, it) in rules.topology.prepared.iter_mut().enumerate() {
             if it.scores && it.state.generation().is_some() == is_steady {
-                let mut raw = std::mem::take(&mut self.raw);
+                let (mut raw, classes) = (std::mem::take(&mut self.raw), self.seen_from(rules.view, self.starts[at]));
                 raw.resize(self.contenders.len(), 0);
-                it.state.score_classes(
-                    rules.view,
-                    &self.seen_from(rules.view, self.starts[at]),
-                    &self.contenders,
-                    &mut raw,
-                );
+                it.state.score_classes(rules.view, &classes, &self.contenders, &mut raw);
                 it.state.normalize(&mut raw);
                 self.shared.iter_mut().zip(&raw).for_each(|(sum, score)| *sum += it.step.weight * score);
                 self.raw = raw;
+            }
+        }
+    }
+
+    /// Works out the scores of the rules that read only the node.
+    #[inline]
+    fn score_tiers(&mut self, eligible: &EligibleNodes) {
+        let contending = self.contenders.iter().fold(0, |tiers, id| tiers | self.classes.all[*id].tiers);
+        if std::mem::replace(&mut self.tiers.contending, contending) != contending || contending >> 63 == 1 {
+            let tiers = || self.contenders.iter().flat_map(|id| self.classes.buckets_of(*id)).map(|it| it.tier);
+            eligible.score_tiers(tiers(), &mut self.tiers.scores);
+            self.tiers.highest = tiers().map(|tier| self.tiers.scores[tier]).max().unwrap_or(0);
+        }
+    }
+
+    /// Visits the contenders' buckets that have rows, each with what it adds to their usage scores.
+    #[inline(always)]
+    fn each_bucket(&mut self, rules: &Rules, mut visit: impl FnMut(&mut Bucket, &mut Scorer, i64)) {
+        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, self.kept.scorer(rules.view, rules.usage));
+        for (class, shared) in self.contenders.iter().zip(&self.shared) {
+            for id in &all[*class].buckets {
+                let bucket = &mut buckets[*id as usize];
+                if bucket.size > 0 {
+                    visit(bucket, &mut scorer, shared + self.tiers.scores[bucket.tier]);
+                }
             }
         }
     }
@@ -281,26 +273,30 @@ impl Candidates {
     pub fn best(&mut self, rules: &mut Rules) -> Option<Scored> {
         if self.contenders.len() == 1 {
             // What all rows share cannot change the choice.
-            self.shared.clear();
-            self.shared.push(0);
+            self.clear_shared();
             self.scored_at = None;
         } else {
             self.score_classes(rules);
         }
-        let highest = self.scores.highest;
-        let mut scorer =
-            Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
-        // A class that shares the most goes first, so that the others can mostly be passed over.
-        let (mut first, mut most) = (*self.contenders.first()?, self.shared[0]);
-        for (id, shared) in self.contenders.iter().zip(&self.shared) {
-            if *shared > most {
-                (first, most) = (*id, *shared);
-            }
-        }
-        let mut best = self.classes[first].best(&mut scorer).plus(most);
-        for (id, shared) in self.contenders.iter().zip(&self.shared) {
-            if shared + highest >= best.score {
-                best = best.max(self.classes[*id].best(&mut scorer).plus(*shared));
+        self.score_tiers(rules.eligible);
+        let (highest, tiers) = (self.kept.scores.highest, &self.tiers);
+        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, self.kept.scorer(rules.view, rules.usage));
+        // The buckets that add the most go first, so that the others can mostly be passed over.
+        let most = self.shared.iter().max()? + tiers.highest;
+        let mut best = Scored::NONE;
+        for is_first in [true, false] {
+            for (class, shared) in self.contenders.iter().zip(&self.shared) {
+                let top = shared + tiers.highest;
+                if if is_first { top < most } else { top + highest < best.score } {
+                    continue;
+                }
+                for id in all[*class].buckets.iter().map(|id| *id as usize) {
+                    let added = if buckets[id].size > 0 { shared + tiers.scores[buckets[id].tier] } else { continue };
+                    if (added == most) == is_first && added + highest >= best.score {
+                        let own = buckets[id].best(&mut scorer).plus(added);
+                        (best, self.winner) = if own > best { (own, id) } else { (best, self.winner) };
+                    }
+                }
             }
         }
         Some(best)
@@ -310,36 +306,44 @@ impl Candidates {
     pub fn best_with(&mut self, rules: &mut Rules, extra: &[i32]) -> Option<Scored> {
         let (view, plain) = (rules.view, self.best(rules)?);
         let mut best = plain.plus(extra[view.table.id(plain.row).index()].into());
-        for (chunk, first) in extra.chunks(16).zip((0..).step_by(16)) {
-            let least = (best.score - plain.score) as i32;
-            let promising = chunk.iter().rev().fold(0, |bits, more| bits << 1 | u64::from(*more >= least));
-            for at in ones(promising) {
-                let Some(row) = view.table.row_of(NodeId::from_index(first + at)) else { continue };
-                let Some(shared) = self.shared_by(row).map(|shared| shared + i64::from(chunk[at])) else { continue };
-                if self.scores.bounds.get(row).is_none_or(|bound| shared + i64::from(*bound) >= best.score) {
-                    best = best.max(Scored::new(view, row, shared + self.scores.settle(view, rules.usage, row)));
+        let mut next = 0;
+        while let Some((first, promising)) =
+            kernels::next_at_least(view.isa, extra, next, (best.score - plain.score) as i32)
+        {
+            for id in ones(promising).map(|bit| first + bit) {
+                let Some(row) = view.table.row_of(NodeId::from_index(id)) else { continue };
+                let (more, bound) = (i64::from(extra[id]), self.kept.scores.bounds.get(row).map(|it| i64::from(*it)));
+                let may_win = |added: i64| bound.is_none_or(|it| Scored::new(view, row, added + it + more) > best);
+                if Scored::new(view, row, plain.score + more) > best
+                    && let Some(added) = self.added_to(row).filter(|added| may_win(*added))
+                {
+                    best = best.max(Scored::new(
+                        view,
+                        row,
+                        added + more + self.kept.scorer(view, rules.usage).settle(row),
+                    ));
                 }
             }
+            next = first + 64;
         }
         Some(best)
     }
 
-    /// What the class of a feasible row adds to its score.
+    /// What the bucket of a feasible row adds to its score.
     #[inline]
-    fn shared_by(&self, row: usize) -> Option<i64> {
-        Some(self.shared[self.contenders.binary_search(&self.class_holding(row)?).ok()?])
+    fn added_to(&self, row: usize) -> Option<i64> {
+        let bucket = &self.classes.buckets[self.classes.bucket_holding(&self.kept.listing, row, self.winner)?];
+        Some(self.shared[self.contenders.binary_search(&bucket.class).ok()?] + self.tiers.scores[bucket.tier])
     }
 
     /// Every row that has the `total` that `best` has just found.
     pub fn ties(&mut self, rules: &Rules, total: i64) -> Bits {
-        let (highest, mut tied) = (self.scores.highest, rules.view.no_rows());
-        let mut scorer =
-            Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
-        for (id, shared) in self.contenders.iter().zip(&self.shared) {
-            if shared + highest >= total && shared + self.classes[*id].best(&mut scorer).score == total {
-                self.classes[*id].mark_ties(&mut scorer, &mut tied);
+        let (highest, mut tied) = (self.kept.scores.highest, rules.view.no_rows());
+        self.each_bucket(rules, |bucket, scorer, added| {
+            if added + highest >= total && added + bucket.best(scorer).score == total {
+                bucket.mark_ties(scorer, &mut tied);
             }
-        }
+        });
         tied
     }
 
@@ -347,63 +351,14 @@ impl Candidates {
     #[inline]
     pub fn each_total(&mut self, rules: &mut Rules, mut report: impl FnMut(usize, i64)) {
         self.score_classes(rules);
-        let mut scorer =
-            Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
-        for (id, shared) in self.contenders.iter().zip(&self.shared) {
-            self.classes[*id].each_score(&mut scorer, |row, score| report(row, shared + score));
-        }
+        self.score_tiers(rules.eligible);
+        self.each_bucket(rules, |it, scorer, added| it.each_score(scorer, |row, score| report(row, added + score)));
     }
 
     /// The same into a column, whose other rows it leaves.
     pub fn write_totals(&mut self, rules: &mut Rules, totals: &mut [f64]) {
         self.score_classes(rules);
-        let mut scorer =
-            Scorer { view: rules.view, rules: rules.usage, scores: &mut self.scores, listing: &mut self.listing };
-        for (id, shared) in self.contenders.iter().zip(&self.shared) {
-            self.classes[*id].write_totals(&mut scorer, *shared, totals);
-        }
+        self.score_tiers(rules.eligible);
+        self.each_bucket(rules, |bucket, scorer, added| bucket.write_totals(scorer, added, totals));
     }
-}
-
-/// The classes, with the signatures from where one rule's part of them starts.
-struct RuleView<'a> {
-    view: View<'a>,
-    classes: &'a [Class],
-    listing: &'a Listing,
-    signatures: &'a [i64],
-    width: usize,
-    version: u64,
-}
-
-impl Classes for RuleView<'_> {
-    #[inline(always)]
-    fn example(&self, class: usize) -> usize {
-        self.classes[class].example
-    }
-
-    #[inline(always)]
-    fn size(&self, class: usize) -> usize {
-        self.classes[class].size
-    }
-
-    #[inline(always)]
-    fn signature(&self, class: usize, position: usize) -> i64 {
-        self.signatures[class * self.width + position]
-    }
-
-    fn version(&self) -> u64 {
-        self.version
-    }
-
-    fn rows(&self, classes: &[usize]) -> Bits {
-        let mut rows = self.view.no_rows();
-        classes.iter().for_each(|id| self.classes[*id].mark(self.listing, &mut rows));
-        rows
-    }
-}
-
-/// They are too short for `memcmp` to pay, and differ most often at the end.
-#[inline]
-fn are_equal(one: &[i64], other: &[i64]) -> bool {
-    one.len() == other.len() && one.iter().zip(other).rev().all(|(one, other)| one == other)
 }

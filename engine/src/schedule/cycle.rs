@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use super::bucket::Scored;
 use super::candidates::{Candidates, Rules};
-use super::class::Scored;
 use super::draw::Draw;
 use super::eligible::EligibleNodes;
 use super::framework::{Prepared, States};

@@ -3,9 +3,10 @@
 //! `docs/architecture.md` says how the parts fit together.
 
 mod batch;
+mod bucket;
 mod caches;
 mod candidates;
-mod class;
+mod classes;
 mod cycle;
 mod draw;
 mod eligible;

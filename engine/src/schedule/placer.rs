@@ -103,10 +103,10 @@ impl Placer {
     /// batch. Returns how many it bound, which is 0 if the pod must have a cycle of its own.
     #[inline]
     pub(super) fn place_batch(&mut self, id: PodId, rest: impl Iterator<Item = PodId> + Clone) -> usize {
-        let next = rest.clone().next().filter(|_| self.steering.is_none() && !self.copies_topology());
-        let Some(likeness) = next.and_then(|next| Likeness::of(self.pod(id), self.get_pod(next)?)) else { return 0 };
+        let likeness = Likeness::of(self.glance(id), rest.clone().next().and_then(|next| self.get_glance(next)));
+        let Some(likeness) = likeness.filter(|_| self.steering.is_none() && !self.copies_topology()) else { return 0 };
         self.follow();
-        let (pod, pods) = (self.draft.pod(id), std::iter::once(id).chain(rest));
+        let (pod, pods) = (self.draft.glance(id).like, std::iter::once(id).chain(rest));
         self.caches.choose_batch(&self.draft, pod, self.runtime.seed, likeness, pods, &mut self.batch);
         self.batch.bind(&mut self.draft)
     }
@@ -195,7 +195,7 @@ impl Placer {
     /// Runs the filter pass for pods that are about to be placed.
     pub(super) fn prefetch(&mut self, pods: impl Iterator<Item = PodId>) {
         self.follow();
-        self.caches.prefetch(&self.draft, &self.runtime, pods.map(|id| self.draft.pod(id)));
+        self.caches.prefetch(&self.draft, &self.runtime, pods.map(|id| self.draft.glance(id).like));
     }
 }
 

@@ -128,21 +128,26 @@ impl Run {
         (self.latest, self.label_keys_read) = (pod.clone(), view.snapshot.label_keys_read());
     }
 
+    /// More changes than this take longer to read than the rules do to count their pods afresh.
+    fn worth_following(&self, view: View) -> usize {
+        let read: usize = self.topology.prepared.iter().map(|it| it.state.pods_read()).sum();
+        Candidates::most_updates(view) + read / 2
+    }
+
     /// Tells the rules of each change, and lists the rows to judge again. False if there was none.
     #[inline]
     fn follow(&mut self, view: View, journal: &Journal, framework: &Framework, pod: &Pod) -> bool {
         let changes = match journal.read(&mut self.cursor) {
             Some([]) => return false,
-            Some(changes) => changes,
-            None => {
+            Some(changes) if changes.len() <= 32 || changes.len() <= self.worth_following(view) => changes,
+            _ => {
                 self.restart(view, journal, framework, pod);
                 return false;
             }
         };
         self.changed.clear();
         changes.iter().filter_map(|change| view.table.row_changed(change)).for_each(|row| self.changed.push(row));
-        // A sweep scores 64 rows in the time that it takes to judge one.
-        self.is_stale |= self.changed.len() > view.table.len() / 64 + 16;
+        self.is_stale |= self.changed.len() > Candidates::most_updates(view);
         for (states, pod) in [(&mut self.usage, &self.latest), (&mut self.topology, &self.first)] {
             // One that is prepared again goes to the end, among those that have been told.
             for at in (0..states.prepared.len()).rev() {
@@ -171,12 +176,10 @@ impl Run {
     ) -> (&'a mut Candidates, Rules<'a>, bool) {
         let (candidates, rules) =
             (&mut self.candidates, Rules { view, eligible, usage: &self.usage, topology: &mut self.topology });
-        let is_stale =
-            std::mem::take(&mut self.is_stale) || candidates.restriction != restriction || candidates.is_cluttered();
-        if is_stale {
-            candidates.rebuild(&rules, restriction);
-        }
-        (candidates, rules, is_stale)
+        let is_stale = std::mem::take(&mut self.is_stale) || candidates.is_cluttered();
+        let unapplied = if is_stale { Err(restriction) } else { candidates.restrict(&rules, restriction) };
+        let was_rebuilt = unapplied.map_err(|restriction| candidates.rebuild(&rules, restriction)).is_err();
+        (candidates, rules, was_rebuilt)
     }
 
     /// Whether its rules can do without the cluster while it chooses for several replicas.
@@ -199,6 +202,9 @@ impl Run {
     pub fn choose_batch(&mut self, view: View, eligible: &EligibleNodes, batch: &mut Batch) {
         let Self { candidates, usage, topology, changed, .. } = self;
         let (mut rules, mut moved) = (Rules { view, eligible, usage, topology }, batch.any_move(view.snapshot));
+        let template = view.snapshot.glance(batch.first()).template();
+        let counting =
+            SmallVec::<[bool; 4]>::from_iter(rules.topology.prepared.iter().map(|it| it.state.counts(template)));
         while let Some(row) = candidates.best(&mut rules).map(|it| it.row).filter(|row| batch.take(view, *row)) {
             // The last move is read from the journal, if anyone ever wants it.
             if batch.is_done() {
@@ -207,8 +213,8 @@ impl Run {
             batch.tell(view, &mut moved);
             changed.clear();
             changed.push(row);
-            let mut states = rules.topology.prepared.iter_mut();
-            if !states.all(|it| it.state.follow(view, std::slice::from_ref(&moved), changed)) {
+            let mut states = rules.topology.prepared.iter_mut().zip(&counting);
+            if !states.all(|(it, counts)| !counts || it.state.follow(view, std::slice::from_ref(&moved), changed)) {
                 return self.cursor = FORGOTTEN;
             }
             self.cursor += 1;

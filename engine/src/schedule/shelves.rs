@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::class::Scored;
+use super::bucket::Scored;
 use super::eligible::EligibleNodes;
 use crate::cluster::{Change, Journal, Load, View};
 use crate::kernels::{self, BAY, Bay, KNOTS, ones};
@@ -75,17 +75,16 @@ impl Shelf {
     }
 
     #[inline]
-    fn seen_by(&self, request: &Request) -> kernels::Shelf<'_> {
-        let amounts = [request.cpu as f32, request.memory as f32];
-        kernels::Shelf::new(&self.bays, &self.peaks, self.percent, amounts, self.scores_change)
+    fn seen_by(&self, amounts: [i64; 2]) -> kernels::Shelf<'_> {
+        kernels::Shelf::new(&self.bays, &self.peaks, self.percent, amounts.map(|it| it as f32), self.scores_change)
     }
 
     #[inline]
-    fn has_room(&mut self, view: View, request: &Request) -> bool {
-        let mut witness = Some(self.witness).filter(|slot| self.loads[*slot].has_room(request));
+    fn has_room(&mut self, view: View, amounts: [i64; 2]) -> bool {
+        let mut witness = Some(self.witness).filter(|slot| self.loads[*slot].has_room(amounts));
         if witness.is_none() {
-            kernels::search(view.isa, &self.seen_by(request), self.is_apart, 0, &mut |slot| {
-                witness = self.loads[slot].has_room(request).then_some(slot);
+            kernels::search(view.isa, &self.seen_by(amounts), self.is_apart, 0, &mut |slot| {
+                witness = self.loads[slot].has_room(amounts).then_some(slot);
                 witness.map_or(0, |_| i32::MAX)
             });
         }
@@ -115,11 +114,13 @@ impl Shelves {
             by_size.entry((eligible.tier_of(row), size)).or_default().push(row as u32);
         }
         (by_size.len().max(eligible.tiers.len()) <= MOST_SHELVES).then_some(())?;
-        let (mut places, scores_change) = (vec![None; view.table.len()], view.snapshot.switches().balance_scores_change);
+        let (mut places, scores_change) =
+            (vec![None; view.table.len()], view.snapshot.switches().balance_scores_change);
         for (rows, shelf) in by_size.values().zip(0..) {
             rows.iter().zip(0..).for_each(|(row, slot)| places[*row as usize] = Some((shelf, slot)));
         }
-        let shelves = by_size.into_iter().map(|((tier, _), rows)| Shelf::new(view, tier, rows, scores_change)).collect();
+        let shelves =
+            by_size.into_iter().map(|((tier, _), rows)| Shelf::new(view, tier, rows, scores_change)).collect();
         Some(Self { eligible: position, cursor: journal.end(), shelves, places, tier_scores: (0, Vec::new()) })
     }
 
@@ -151,9 +152,9 @@ impl Shelves {
 
     /// The row that a cycle would choose for a request.
     pub fn choose(&mut self, view: View, eligible: &EligibleNodes, request: &Request) -> Option<usize> {
-        let mut contending = 0_u64;
+        let (amounts, mut contending) = ([request.cpu, request.memory], 0_u64);
         for shelf in &mut self.shelves {
-            contending |= u64::from(contending >> shelf.tier & 1 == 0 && shelf.has_room(view, request)) << shelf.tier;
+            contending |= u64::from(contending >> shelf.tier & 1 == 0 && shelf.has_room(view, amounts)) << shelf.tier;
         }
         if std::mem::replace(&mut self.tier_scores.0, contending) != contending {
             eligible.score_tiers(ones(contending), &mut self.tier_scores.1);
@@ -164,7 +165,7 @@ impl Shelves {
         let (mut rivals, mut highest) = (SmallVec::<[_; 8]>::new(), lowest);
         for shelf in &self.shelves {
             if contending >> shelf.tier & 1 == 1 && shared[shelf.tier] + SCORES.end > lowest {
-                let bays = shelf.seen_by(request);
+                let bays = shelf.seen_by(amounts);
                 let bound = shared[shelf.tier] + i64::from(kernels::highest_bound(view.isa, &bays));
                 highest = highest.max(bound);
                 rivals.push((shelf, bays, bound));
@@ -177,7 +178,7 @@ impl Shelves {
                 let (least, shared) = (best.map_or(least, |best| best.score), shared[shelf.tier]);
                 let mut judge = |slot: usize| {
                     let row = shelf.rows[slot] as usize;
-                    let total = shelf.loads[slot].usual_score(request, shelf.scores_change).map(|it| it + shared);
+                    let total = shelf.loads[slot].usual_score([amounts; 2], shelf.scores_change).map(|it| it + shared);
                     best = best.max(total.filter(|it| *it >= least).map(|it| Scored::new(view, row, it)));
                     // A later row wins a tie only while the rows are still ahead of the best by name.
                     let needed = |best: Scored| best.score + i64::from(best >= Scored::new(view, row, best.score));

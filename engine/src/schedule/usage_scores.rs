@@ -69,6 +69,7 @@ impl UsageScores {
                 unsure.words_mut(),
                 &mut self.bounds,
             );
+            Self::drop_certain(view, &ask, &mut unsure);
             unsure |= &columns.irregular;
         }
         unswept.iter().filter(|it| it.filters).for_each(|it| it.keep_passing(view, rows));
@@ -82,6 +83,21 @@ impl UsageScores {
         }
     }
 
+    /// Where neither was rounded, an amount that is free and equals the one that is needed is just enough.
+    #[inline]
+    fn drop_certain(view: View, ask: &Ask, unsure: &mut Bits) {
+        let columns = view.table.columns();
+        match [0, 1].map(|at| columns.rounds[at] || !kernels::is_held_exactly(ask.exact[0][at])) {
+            [false, false] => unsure.clear(),
+            [true, true] => {}
+            [_, rounds_memory] => {
+                let (free, needed) =
+                    (columns.room().free[usize::from(rounds_memory)], ask.needed[usize::from(rounds_memory)]);
+                unsure.retain(|row| free[row] == needed);
+            }
+        }
+    }
+
     /// Whether the sweep was asked the usual, and that is all that the rules do.
     pub fn is_all_usual(&self) -> bool {
         self.usual_ask.is_some() && self.asks_all
@@ -92,12 +108,17 @@ impl UsageScores {
     pub fn judge(&mut self, view: View, rules: &States, row: usize, unwritten: Option<Unwritten>) -> Option<i64> {
         let may_pass = self.asks_all && view.table.columns().pod_room[row] > unwritten.map_or(0, |it| it.count);
         let certain = may_pass.then(|| self.certain(view, row, unwritten.map(Unwritten::taken))).flatten();
-        let score = certain.or_else(|| self.judge_by_rules(view, rules, row, unwritten))?;
+        let score = certain.or_else(|| self.judge_exactly(view, rules, row, unwritten))?;
         Some(self.keep(row, score))
     }
 
     #[inline(never)]
-    fn judge_by_rules(&self, view: View, rules: &States, row: usize, unwritten: Option<Unwritten>) -> Option<i64> {
+    fn judge_exactly(&self, view: View, rules: &States, row: usize, unwritten: Option<Unwritten>) -> Option<i64> {
+        if let Some(ask) = self.usual_ask.as_ref().filter(|_| self.asks_all) {
+            let mut load = view.usage(row).load;
+            unwritten.into_iter().for_each(|it| load.shift(&it.demand.request, it.count.into()));
+            return load.usual_score(ask.exact, ask.scores_change);
+        }
         let mut usage = Cow::Borrowed(view.usage(row));
         if let Some(Unwritten { demand, count }) = unwritten {
             (0..count).for_each(|_| usage.to_mut().shift(demand, 1));
@@ -131,8 +152,14 @@ impl UsageScores {
     }
 
     fn score(&mut self, view: View, rules: &States, row: usize) -> i64 {
-        let score = self.certain(view, row, None).unwrap_or_else(|| score_by_rules(view, rules, row));
+        let score = self.certain(view, row, None).unwrap_or_else(|| self.score_exactly(view, rules, row));
         self.keep(row, score)
+    }
+
+    #[inline(never)]
+    fn score_exactly(&self, view: View, rules: &States, row: usize) -> i64 {
+        let usual = self.usual_ask.and_then(|ask| view.usage(row).load.usual_score(ask.exact, ask.scores_change));
+        usual.unwrap_or_else(|| score_by_rules(view, rules, row))
     }
 
     /// The rules are asked only where the sweep's own arithmetic leaves a doubt.

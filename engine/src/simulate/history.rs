@@ -78,6 +78,8 @@ pub struct History {
     pub readiness: BTreeMap<Family, Readiness>,
     /// Those that have lost their last Ready pod, until someone takes them.
     pub emptied: Vec<Family>,
+    /// The same for those that have had one again.
+    pub refilled: Vec<Family>,
     /// Those that an event has deleted.
     pub deleted: BTreeSet<Family>,
     /// The cluster at the start.
@@ -118,6 +120,7 @@ impl History {
         readiness.shift(zone_in(snapshot, pod).or_else(|| zone_in(start, pod)), change);
         readiness.lowest = readiness.lowest.min(readiness.ready);
         readiness.sample(time);
+        self.refilled.extend((readiness.ready == 1 && change > 0).then(|| Family::of(snapshot, pod)));
         self.emptied.extend((readiness.ready == 0 && !is_per_node(pod)).then(|| Family::of(snapshot, pod)));
     }
 }

@@ -1,6 +1,6 @@
 //! The cluster's size and cost over time, and how long each workload had nothing Ready.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::clock::Time;
 use super::history::History;
@@ -8,7 +8,7 @@ use crate::cluster::{Change, Draft, Snapshot};
 use crate::control::catalog::Catalog;
 use crate::control::{Family, desired_replicas};
 use crate::error::Warnings;
-use crate::model::Node;
+use crate::model::{Autoscaler, Node, Workload};
 
 /// Costs are summed in whole billionths, so that a node which comes and goes leaves no trace.
 const BILLION: f64 = 1e9;
@@ -30,7 +30,10 @@ pub struct Totals {
     pub samples: Vec<Sample>,
     /// For each workload that has fallen to no Ready pod, how long that lasted, and since when it does.
     downtime: BTreeMap<Family, (Time, Option<Time>)>,
-    down: Vec<Family>,
+    down: BTreeSet<Family>,
+    /// Something has changed how many pods some workload wants, and how many had been deleted when that was last asked.
+    is_rescaled: bool,
+    deleted: usize,
     finished: usize,
     cost: i128,
     cursor: u64,
@@ -55,13 +58,15 @@ impl Totals {
                 return;
             }
             Some(changes) => {
+                let scales = |it: &Change| it.object::<Workload>().is_some() || it.object::<Autoscaler>().is_some();
+                self.is_rescaled |= changes.iter().any(scales);
                 for change in changes.iter().filter_map(|it| if let Change::Node(it) = it { Some(it) } else { None }) {
                     let [before, after] =
                         [&change.before, &change.after].map(|it| it.as_ref().map(|it| price(it, catalog)));
                     self.cost += after.unwrap_or(0) - before.unwrap_or(0);
                 }
             }
-            None => self.cost = sum(draft, catalog),
+            None => (self.cost, self.is_rescaled) = (sum(draft, catalog), true),
         }
         let cost = catalog.has_prices().then(|| self.cost as f64 / BILLION);
         let sample =
@@ -82,7 +87,7 @@ impl Totals {
 
     /// A workload that wants no pod is not down, and neither is a Job, which serves nobody.
     pub fn follow_readiness(&mut self, now: Time, history: &mut History, snapshot: &Snapshot) {
-        let emptied = std::mem::take(&mut history.emptied);
+        let (emptied, mut due) = (std::mem::take(&mut history.emptied), std::mem::take(&mut history.refilled));
         let wants_pods = |family: &Family| {
             !matches!(family.kind.as_str(), "Job" | "CronJob")
                 && !history.deleted.contains(family)
@@ -92,12 +97,19 @@ impl Totals {
             let (_, since) = self.downtime.entry(family.clone()).or_default();
             if since.is_none() {
                 *since = Some(now);
-                self.down.push(family);
+                self.down.insert(family);
             }
         }
         let is_ready =
             |family: &Family| history.readiness[family].samples.last().is_some_and(|(_, ready, _)| *ready > 0);
-        for family in self.down.extract_if(.., |family| is_ready(family) || !wants_pods(family)) {
+        if std::mem::take(&mut self.is_rescaled)
+            | (std::mem::replace(&mut self.deleted, history.deleted.len()) != self.deleted)
+        {
+            due = self.down.iter().cloned().collect();
+        }
+        due.retain(|family| self.down.contains(family) && (is_ready(family) || !wants_pods(family)));
+        for family in due {
+            self.down.remove(&family);
             self.downtime.entry(family).and_modify(|(total, since)| *total += now - since.take().unwrap_or(now));
         }
     }

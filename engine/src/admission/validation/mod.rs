@@ -43,7 +43,8 @@ pub(super) fn check(spec: &PodSpec, rules_are_valid: bool) -> Result<(), Rejecti
 pub(super) fn sizes_pass(spec: &PodSpec) -> bool {
     spec.containers.iter().all(|Container { requests, limits, .. }| {
         let is_within = |(name, request): (&Text, _)| limits.get(name).is_none_or(|limit| request <= limit);
-        requests.iter().chain(limits.iter()).all(|(_, amount)| amount >= Quantity::ZERO) && requests.iter().all(is_within)
+        requests.iter().chain(limits.iter()).all(|(_, amount)| amount >= Quantity::ZERO)
+            && requests.iter().all(is_within)
     })
 }
 

@@ -149,7 +149,7 @@ impl Writes {
 /// A new object's text once it is stored. No record is read from it, whatever annotations it was written with.
 fn record_free(written: Manifest) -> Manifest {
     let open = written.json.trim_end().strip_suffix('}').expect("an object is a map");
-    Manifest::new(Stage::Stored, format!(r#"{open},"{}":null}}"#, record::STORED))
+    Manifest::new(Stage::Stored, [open, ",\"", record::STORED, "\":null}"].concat())
 }
 
 fn is_terminating(snapshot: &Snapshot, namespace: &str) -> bool {

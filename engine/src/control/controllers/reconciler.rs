@@ -153,7 +153,7 @@ impl Reconciler<'_> {
     fn with_status(&self, workload: &Workload, mut pod: Pod) -> Pod {
         (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
         pod.node = workload.node_name.clone();
- pod.status.set_lifetime(workload.lifetime.clone());
+        pod.status.set_lifetime(workload.lifetime.clone());
         pod
     }
 

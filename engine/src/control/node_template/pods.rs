@@ -52,7 +52,7 @@ impl NodePod {
         let mut pod = Pod::ready(compact_str::format_compact!("{}-{node}", self.stem), self.template.clone());
         (pod.node, pod.status.phase) = (Some(node.clone()), Phase::Running);
         pod.status.exists = true;
- pod.status.edit(|it| it.mirror = self.is_static);
+        pod.status.edit(|it| it.mirror = self.is_static);
         if let Some(owner) = pod.owner().filter(|owner| owner.kind == "Node") {
             let owner = Owner { name: node.clone(), ..owner.clone() };
             Arc::make_mut(&mut pod.template).owner = Some(Arc::new(owner));

@@ -1,9 +1,13 @@
 //! What every kind's decoder works with.
 
+use std::sync::Arc;
+
+use ahash::AHashMap;
+
 use crate::error::Warnings;
 use crate::input::intern::Interner;
 use crate::input::syntax::Value;
-use crate::model::{Hook, Object, Pod, Text};
+use crate::model::{Hook, Object, Pod, PodTemplate, Text};
 
 /// The objects of one chunk.
 #[derive(Default)]
@@ -17,6 +21,17 @@ pub struct Decoded {
     pub warnings: Warnings,
 }
 
+/// The last pod that was decoded whole, for those after it that differ in little.
+#[derive(Default)]
+pub(super) struct LastPod {
+    /// `None` if no other can be made from it.
+    pub pod: Option<Pod>,
+    /// Its text around the values that may differ.
+    pub text: Vec<String>,
+    /// Its template in other sizes, by a hash of their text.
+    pub sizes: AHashMap<u64, Arc<PodTemplate>>,
+}
+
 pub struct Decoder<'a> {
     pub(super) interner: &'a mut Interner,
     pub(super) file: &'a str,
@@ -28,8 +43,7 @@ pub struct Decoder<'a> {
     pub(super) defects: Vec<Text>,
     /// The version of the format, if podfit saved the document being read.
     pub(super) saved_format: Option<u32>,
-    /// The saved pod that was decoded last, and its text without its name, uid and node.
-    pub(super) last_replica: (Option<Pod>, [String; 4]),
+    pub(super) last_pod: LastPod,
     /// The objects come from a watch, so none is merged into another.
     pub(super) is_watched: bool,
     /// The object is the outcome of a merge.
@@ -40,7 +54,7 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
-        let (decoded, defects, last_replica) = Default::default();
+        let (decoded, defects, last_pod) = Default::default();
         Self {
             interner,
             file,
@@ -48,7 +62,7 @@ impl<'a> Decoder<'a> {
             implied: ("", ""),
             decoded,
             defects,
-            last_replica,
+            last_pod,
             saved_format: None,
             is_watched: false,
             is_merged: false,

@@ -61,18 +61,23 @@ impl Decoder<'_> {
             repacked: header.annotation(names::REPACKED).flag(),
             assumed: false,
             details: StatusDetails {
-            preempted: condition(status, "DisruptionTarget").is_some_and(is_preempted),
-            mirror: header.annotation("kubernetes.io/config.mirror").is_present(),
-            deletion_cost: header.annotation("controller.kubernetes.io/pod-deletion-cost").str().parse().unwrap_or(0),
-            restarts: restarts.map_or(0, |most| most.try_into().unwrap_or(u16::MAX)),
-            ready_since: ready
-                .filter(|it| is_true(*it))
-                .and_then(|it| NonZero::new(timestamp(it.get("lastTransitionTime"))?)),
-            created: timestamp(header.metadata.get("creationTimestamp")).and_then(NonZero::new),
-            started: timestamp(status.get("startTime")).and_then(NonZero::new),
-            nominated_node: self.optional_text(status.get("nominatedNodeName")),
-            lifetime: lifetime(header),
-            }.into(),
+                preempted: condition(status, "DisruptionTarget").is_some_and(is_preempted),
+                mirror: header.annotation("kubernetes.io/config.mirror").is_present(),
+                deletion_cost: header
+                    .annotation("controller.kubernetes.io/pod-deletion-cost")
+                    .str()
+                    .parse()
+                    .unwrap_or(0),
+                restarts: restarts.map_or(0, |most| most.try_into().unwrap_or(u16::MAX)),
+                ready_since: ready
+                    .filter(|it| is_true(*it))
+                    .and_then(|it| NonZero::new(timestamp(it.get("lastTransitionTime"))?)),
+                created: timestamp(header.metadata.get("creationTimestamp")).and_then(NonZero::new),
+                started: timestamp(status.get("startTime")).and_then(NonZero::new),
+                nominated_node: self.optional_text(status.get("nominatedNodeName")),
+                lifetime: lifetime(header),
+            }
+            .into(),
         }
     }
 

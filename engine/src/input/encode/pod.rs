@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use memchr::memmem;
 use serde_json::{Value, json};
 
 use super::values::*;
@@ -10,28 +11,33 @@ use crate::input::time;
 use crate::input::words::*;
 use crate::model::*;
 
+/// Stands for the node that a pod is pinned to, and can be no node's name.
+const PIN: Text = arcstr::literal!("\0");
+const WRITTEN_PIN: &[u8] = br#""\u0000""#;
+
 /// Keeps the text of the last pod, which but for a name and a node is the same for a run of replicas.
 #[derive(Default)]
 pub struct Writer {
-    last: Option<(Arc<PodTemplate>, PodStatus, bool)>,
+    /// With whether it is bound, and whether it is pinned.
+    last: Option<(Arc<PodTemplate>, PodStatus, [bool; 2])>,
     metadata: Vec<u8>,
-    spec: Vec<u8>,
+    /// Before the node that it is pinned to, and after that.
+    spec: [Vec<u8>; 2],
     status: Vec<u8>,
 }
 
 impl Writer {
     pub fn write(&mut self, pod: &Pod, out: &mut Vec<u8>) {
-        let (template, is_bound) = (pod.whole_template(), pod.node.is_some());
-        let is_same = |(last, status, was_bound): &(_, _, _)| {
-            Arc::ptr_eq(last, &template) && (status, *was_bound) == (&pod.status, is_bound)
-        };
+        let (template, nodes) = (&pod.template, [pod.node.is_some(), pod.pinned_to.is_some()]);
+        let is_same =
+            |(last, status, had): &(_, _, _)| Arc::ptr_eq(last, template) && (status, *had) == (&pod.status, nodes);
         if !self.last.as_ref().is_some_and(is_same) {
-            let differs = |last: &PodTemplate| (&last.spec, &last.details) != (&template.spec, &template.details);
-            if self.last.as_ref().is_none_or(|(last, ..)| differs(last)) {
-                self.spec = bytes(&lean(spec(&template)));
+            let is_alike = |last: &PodTemplate| (&last.spec, &last.details) == (&template.spec, &template.details);
+            if !self.last.as_ref().is_some_and(|(last, _, had)| had[1] == nodes[1] && is_alike(last)) {
+                self.spec = spec_around_pin(pod);
             }
             (self.metadata, self.status) = (bytes(&lean(metadata(pod))), bytes(&lean(status(pod))));
-            self.last = Some((template, pod.status.clone(), is_bound));
+            self.last = Some((template.clone(), pod.status.clone(), nodes));
         }
         out.extend_from_slice(br#"{"apiVersion":"v1","kind":"Pod","metadata":{"#);
         push_field(out, "name", Some(&pod.name));
@@ -39,13 +45,26 @@ impl Writer {
         out.extend_from_slice(&self.metadata[1..]);
         out.extend_from_slice(br#","spec":{"#);
         push_field(out, "nodeName", pod.node.as_deref());
-        out.extend_from_slice(&self.spec[1..]);
+        out.extend_from_slice(&self.spec[0][1..]);
+        pod.pinned_to.iter().for_each(|node| push(out, &node.as_str()));
+        out.extend_from_slice(&self.spec[1]);
         if self.status != b"{}" {
             out.extend_from_slice(br#","status":"#);
             out.extend_from_slice(&self.status);
         }
         out.push(b'}');
     }
+}
+
+fn spec_around_pin(pod: &Pod) -> [Vec<u8>; 2] {
+    if pod.pinned_to.is_none() {
+        return [bytes(&lean(spec(&pod.template))), Vec::new()];
+    }
+    const TERM: &[u8] = br#""requiredDuringSchedulingIgnoredDuringExecution":"#;
+    let text = bytes(&lean(spec(&Pod { pinned_to: Some(PIN), ..pod.clone() }.whole_template())));
+    let find = |from: usize, needle| from + memmem::find(&text[from..], needle).expect("the pin has been written");
+    let at = find(find(0, TERM), WRITTEN_PIN);
+    [text[..at].to_vec(), text[at + WRITTEN_PIN.len()..].to_vec()]
 }
 
 fn push_field(out: &mut Vec<u8>, key: &str, text: Option<&str>) {

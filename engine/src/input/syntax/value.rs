@@ -122,13 +122,13 @@ impl<'a> Value<'a> {
     fn search(self, key: &'static str) -> Self {
         let mut found = Self { missing: Some(key), ..self };
         let (tape, source) = (self.document.tape, self.document.source.text);
-        let mut rest = self.inside(TokenKind::Map);
-        while rest.start < rest.end {
-            let name = tape.tokens[rest.start];
-            if name.len as usize == key.len() && tape.is(source, name, key) {
-                found = Self::at(self.document, rest.start + 1);
+        let inside = self.inside(TokenKind::Map);
+        let mut rest = &tape.tokens[inside.clone()];
+        while let [name, value, ..] = rest {
+            if name.len as usize == key.len() && tape.is(source, *name, key) {
+                found = Self::at(self.document, inside.end - rest.len() + 1);
             }
-            rest.start += 1 + tape.tokens[rest.start + 1].extent();
+            rest = &rest[1 + value.extent()..];
         }
         found
     }
@@ -252,16 +252,15 @@ impl<'a> Value<'a> {
         (self.document.tape.is_json && (self.is_map() || self.is_list())).then(|| &text[at as usize..mark as usize])
     }
 
-    /// The same before, between and after three of its scalars, if they come in this order.
-    pub fn json_around(self, scalars: [Self; 3]) -> Option<[&'a str; 4]> {
-        let (text, whole) = (self.document.source.text, self.json_source().map(|_| self.token())?);
-        let (mut around, mut from) = ([""; 4], whole.at as usize);
-        for (before, scalar) in around.iter_mut().zip(scalars) {
-            let Token { mark, len, .. } = (scalar.kind() == TokenKind::Verbatim).then(|| scalar.token())?;
-            *before = text.get(std::mem::replace(&mut from, (mark + len) as usize)..mark as usize)?;
-        }
-        around[3] = text.get(from..whole.mark as usize)?;
-        Some(around)
+    /// Where it stands in the [source](Self::json_source) of a collection that holds it. A string's quotes are left out.
+    pub fn span_in(self, outer: Self) -> Option<std::ops::Range<usize>> {
+        let Token { at, mark, len, .. } = self.token();
+        let [start, end] = match self.kind() {
+            TokenKind::Verbatim => [mark, mark + len],
+            TokenKind::Map | TokenKind::List => [at, mark],
+            TokenKind::Null | TokenKind::Rewritten => return None,
+        };
+        Some((start - outer.token().at) as usize..(end - outer.token().at) as usize)
     }
 
     /// The value as JSON, with every scalar as a string.

@@ -97,7 +97,7 @@ pub fn pods_of(
             None => {
                 let mut pod = Pod::ready(name, template);
                 pod.node = node;
- pod.status.set_lifetime(lifetime);
+                pod.status.set_lifetime(lifetime);
                 Object::Pod(pod)
             }
         });

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use ahash::{AHashMap, AHashSet};
 
 use super::{AuditRule, Auditor, Subject};
-use crate::control::{Mobility, desired_replicas, mobility};
 use crate::cluster::Ids;
+use crate::control::{Mobility, desired_replicas, mobility};
 use crate::model::*;
 
 /// By a pod's node rules and a label: how many nodes such a pod may use, how many have the label, and its values there.
@@ -175,7 +175,12 @@ impl Auditor<'_> {
                         pod,
                         weightless(
                             pod,
-                            PodRules { tolerations: tolerations.into(), pod_affinity, pod_anti_affinity, ..PodRules::default() },
+                            PodRules {
+                                tolerations: tolerations.into(),
+                                pod_affinity,
+                                pod_anti_affinity,
+                                ..PodRules::default()
+                            },
                         ),
                     )
                 });

@@ -1,8 +1,10 @@
 //! A placement's pods by workload.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ahash::AHashMap;
+use smallvec::SmallVec;
 
 use crate::control::{Placement, PodRecord, Rollout, Status, WorkloadRecord, owner_of};
 use crate::model::{Text, WorkloadKey};
@@ -21,7 +23,7 @@ pub(super) struct Group {
     pub desired: Option<u32>,
     pub rollout: Option<Rollout>,
     /// Positions in `Placement::pods`.
-    pods: Vec<u32>,
+    pods: SmallVec<[Range<u32>; 1]>,
 }
 
 impl Group {
@@ -33,7 +35,7 @@ impl Group {
             key: Some(record.key.clone()),
             desired: Some(record.desired),
             rollout: record.rollout.clone(),
-            pods: Vec::new(),
+            pods: SmallVec::new(),
         }
     }
 
@@ -46,7 +48,7 @@ impl Group {
     }
 
     pub fn records<'a>(&self, placement: &'a Placement) -> impl Iterator<Item = &'a PodRecord> {
-        self.pods.iter().map(|index| &placement.pods[*index as usize])
+        self.pods.iter().flat_map(|span| &placement.pods[span.start as usize..span.end as usize])
     }
 
     pub fn rollout_name(&self) -> Option<&'static str> {
@@ -63,10 +65,10 @@ impl Group {
 pub(super) fn groups(placement: &Placement) -> Vec<Group> {
     let mut groups: Vec<_> = placement.workloads.iter().map(Group::of).collect();
     let mut positions: AHashMap<_, _> = groups.iter().map(Group::identity).zip(0..).collect();
-    let mut position = 0;
+    let (mut position, mut template) = (0, None);
     for index in 0..placement.len() {
-        let pod = placement.pod(index);
-        if index == 0 || !Arc::ptr_eq(&placement.pod(index - 1).template, &pod.template) {
+        let pod = placement.glance(index).like;
+        if template.replace(Arc::as_ptr(&pod.template)) != template {
             let owner = owner_of(placement.snapshot(), pod);
             let namespace = pod.namespace().clone();
             let (kind, name) = owner.map(|owner| (owner.kind.clone(), owner.name.clone())).unwrap_or_default();
@@ -78,7 +80,10 @@ pub(super) fn groups(placement: &Placement) -> Vec<Group> {
                 groups.len() - 1
             });
         }
-        groups[position].pods.push(index as u32);
+        match groups[position].pods.last_mut() {
+            Some(span) if span.end as usize == index => span.end += 1,
+            _ => groups[position].pods.push(index as u32..index as u32 + 1),
+        }
     }
     groups
 }

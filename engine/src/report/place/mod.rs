@@ -11,7 +11,7 @@ use groups::{Counts, Group, groups, is_unplaced};
 use super::gpus::are_shared;
 use super::pods::{self, PodList};
 use super::{Report, Table, cluster};
-use crate::cluster::Snapshot;
+use crate::cluster::{Glance, Snapshot};
 use crate::control::{Placement, Rollout, ready_replicas};
 use crate::model::{Pod, Text};
 use crate::policy::gpus::Mix;
@@ -65,6 +65,11 @@ impl PodList for Placement {
     fn pod(&self, index: usize) -> &Pod {
         self.pods[index].pod(&self.world.snapshot)
     }
+
+    #[inline]
+    fn glance(&self, index: usize) -> Glance<'_> {
+        self.pods[index].glance(&self.world.snapshot)
+    }
 }
 
 fn pods(placement: &Arc<Placement>) -> Table {
@@ -72,7 +77,7 @@ fn pods(placement: &Arc<Placement>) -> Table {
     pods::table(placement, |table| {
         table
             .text_in("status", all(), |all, row| Some(all.pods[row.index()].status.name()))
-            .text_in("node", all(), |all, row| all.pod(row.index()).node.as_deref())
+            .text_in("node", all(), |all, row| Some(all.glance(row.index()).node_name()?))
             .text_in("message", all(), |all, row| all.pods[row.index()].message().map(|it| it.as_str()))
             .text_in("preempted_by", all(), |all, row| Some(all.pods[row.index()].preempted_by()?))
             .flag("preexisting", move |row| records.pods[row.index()].preexisting)

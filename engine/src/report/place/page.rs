@@ -165,7 +165,7 @@ fn spread(placement: &Placement, group: &Group) -> (usize, String) {
     let snapshot = &placement.world.snapshot;
     let (mut nodes, mut zones) = (AHashSet::new(), BTreeMap::<_, usize>::new());
     let placed = group.records(placement).filter(|record| record.status == Status::Placed);
-    for node in placed.filter_map(|record| snapshot.find_node(record.pod(snapshot).node.as_ref()?)) {
+    for node in placed.filter_map(|record| snapshot.find_node(record.glance(snapshot).node_name()?)) {
         nodes.insert(node);
         if let Some(zone) = snapshot.node(node).zone() {
             *zones.entry(zone).or_default() += 1;

@@ -16,7 +16,9 @@ pub fn constraints_of(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate)
         let own = |key: &Text| Some(Requirement::equal(key.clone(), pod.labels.get(key)?.clone()));
         let whole = |written: &SpreadConstraint| {
             let mut it = written.clone();
-            it.selector.iter_mut().for_each(|it| it.requirements.extend(written.match_label_keys.iter().filter_map(own)));
+            it.selector
+                .iter_mut()
+                .for_each(|it| it.requirements.extend(written.match_label_keys.iter().filter_map(own)));
             it
         };
         return pod.spec.rules.spread.iter().map(whole).collect();
@@ -35,7 +37,8 @@ pub fn constraints_of(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate)
 fn default_selector(snapshot: &Snapshot, pod: &PodTemplate) -> Option<Selector> {
     let mut selector = controller_selector(snapshot, pod).cloned().unwrap_or_default();
     for (key, value) in snapshot.services_selecting(&pod.namespace, &pod.labels).flat_map(|it| it.selector.iter()) {
-        let is_it = |it: &Requirement| it.operator == Operator::In && it.key == *key && it.values[..] == *from_ref(value);
+        let is_it =
+            |it: &Requirement| it.operator == Operator::In && it.key == *key && it.values[..] == *from_ref(value);
         if !selector.requirements.iter().any(is_it) {
             selector.requirements.push(Requirement::equal(key.clone(), value.clone()));
         }

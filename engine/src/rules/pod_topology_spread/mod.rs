@@ -2,6 +2,7 @@
 
 mod constraint;
 mod defaults;
+mod eligibility;
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -10,17 +11,18 @@ use arcstr::literal;
 pub use constraint::Balance;
 use constraint::Constraint;
 use defaults::{Constraints, constraints_of, controller_selector};
+use eligibility::{eligible_rows, is_eligible, keys_required};
 use smallvec::SmallVec;
 
 use super::contract::{Enabled, Rule, Scope};
 use super::domain_counts::DomainCounts;
+use super::node_affinity;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
 use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Verdict};
-use super::{node_affinity, taint_toleration};
 use crate::cluster::{Change, Ids, Move, NodeChange, Snapshot, View};
 use crate::kernels::Bits;
-use crate::model::{Node, Plugin, PodTemplate, Profile, Service, SpreadConstraint, Text, Workload};
+use crate::model::{Node, Plugin, PodTemplate, Profile, Service, Text, Workload};
 
 /// The raw score of a node that takes no part, and scores 0.
 const IGNORED: i64 = -1;
@@ -39,6 +41,8 @@ pub struct PodTopologySpread {
     weighed_at: Option<u64>,
     /// The last template that moved, whether it was terminating, and the constraints that count it.
     latest: (Arc<PodTemplate>, bool, SmallVec<[usize; 4]>),
+    /// Rows that have pods, and whose eligibility is behind their node's until the rule has caught up.
+    unsettled: Vec<usize>,
     /// Of the pods that its selectors have matched.
     lowest_priority: i32,
 }
@@ -80,6 +84,7 @@ impl Rule for PodTopologySpread {
             lowest_priority: lowest.fold(pod.priority(), i32::min),
             weights: SmallVec::from_elem((usize::MAX, 0.0), constraints.len() - hard),
             weighed_at: None,
+            unsettled: Vec::new(),
             latest: (pod.clone(), false, selecting(&constraints, &pod, false)),
             profile: profile.clone(),
             pod,
@@ -145,11 +150,26 @@ impl Rule for PodTopologySpread {
     fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
         match change {
             Change::Moved(moved) => self.follow_pod(view, moved, changed),
-            Change::Node(node) => return self.follow_node(view, node),
+            Change::Node(node) => self.follow_node(view, node),
             Change::Object(_) => return self.keeps_defaults(view.snapshot, change),
             Change::Pending(_) | Change::Ready(_) | Change::Unnominated(_) => {}
         }
         true
+    }
+
+    #[inline]
+    fn caught_up(&mut self, view: View, changed: &mut Vec<usize>) {
+        while let Some(row) = self.unsettled.pop() {
+            self.settle(view, row, changed);
+        }
+    }
+
+    fn counts(&self, _: &Arc<PodTemplate>) -> bool {
+        !self.constraints.is_empty()
+    }
+
+    fn pods_read(&self) -> usize {
+        self.constraints.iter().map(|it| it.counts.total() as usize).sum()
     }
 
     fn wakes_on(&Incoming { snapshot, profile, pod, .. }: &Incoming, events: &mut Events) {
@@ -313,22 +333,51 @@ impl PodTopologySpread {
         }
     }
 
-    /// A node that comes or goes has no pods at that moment. One that changes would need its pods counted again.
-    fn follow_node(&mut self, view: View, change: &NodeChange) -> bool {
+    /// A node that comes or goes has no pods at that moment. Those of one that changes can be counted only at the end.
+    fn follow_node(&mut self, view: View, change: &NodeChange) {
         let row = view.table.row_stamped(change.id, change.stamp);
+        if change.before.is_some() && change.after.is_some() {
+            return self.unsettled.push(row);
+        }
         for at in 0..self.constraints.len() {
-            let (constraint, specs) = (&self.constraints[at], self.constraints.iter().map(|it| &it.spec));
-            let keys = keys_required(&constraint.spec, specs, self.requires_all_keys);
-            let is_eligible =
-                change.after.as_ref().is_some_and(|node| is_eligible(node, &self.pod, &constraint.spec, keys));
-            if constraint.eligible.is_some() && constraint.is_eligible(row) != is_eligible {
-                if change.before.is_some() && change.after.is_some() {
-                    return false;
-                }
+            if let Some(is_eligible) = self.new_eligibility(at, row, change.after.as_deref()) {
                 self.constraints[at].set_eligible(view, row, is_eligible);
             }
         }
-        true
+    }
+
+    /// Whether a row is now eligible under a constraint, if that is a change.
+    fn new_eligibility(&self, at: usize, row: usize, node: Option<&Node>) -> Option<bool> {
+        let (constraint, specs) = (&self.constraints[at], self.constraints.iter().map(|it| &it.spec));
+        let keys = keys_required(&constraint.spec, specs, self.requires_all_keys);
+        let is_eligible = node.is_some_and(|node| is_eligible(node, &self.pod, &constraint.spec, keys));
+        (constraint.eligible.is_some() && constraint.is_eligible(row) != is_eligible).then_some(is_eligible)
+    }
+
+    /// Counts a row's pods in or out, as its node now is.
+    #[cold]
+    fn settle(&mut self, view: View, row: usize, changed: &mut Vec<usize>) {
+        for at in (0..self.constraints.len()).filter(|_| view.table.present().has(row)) {
+            let Some(is_eligible) = self.new_eligibility(at, row, Some(view.table.node(row))) else { continue };
+            let constraint = &mut self.constraints[at];
+            let local = NodeInfo::new(view, row).pods().filter(|it| *it.namespace() == self.pod.namespace);
+            let count = local.filter(|it| constraint.selects(&it.template, it.status.terminating, true)).count() as i64;
+            let topology = constraint.counts.topology(view);
+            if is_eligible {
+                constraint.set_eligible(view, row, true);
+            }
+            let domain = (count > 0).then(|| constraint.add(topology, row, if is_eligible { count } else { -count }));
+            if !is_eligible {
+                constraint.set_eligible(view, row, false);
+            }
+            changed.extend(
+                domain
+                    .flatten()
+                    .filter(|it| !constraint.counts.is_large(*it))
+                    .into_iter()
+                    .flat_map(|it| topology.rows_of(it)),
+            );
+        }
     }
 
     fn keeps_defaults(&self, snapshot: &Snapshot, change: &Change) -> bool {
@@ -361,42 +410,6 @@ fn in_force(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate) -> Constr
         specs.sort_by_key(|spec| !spec.hard);
     }
     specs
-}
-
-/// The labels that a node must have for a constraint to count its pods: those of all that are as hard or as soft.
-fn keys_required<'a>(
-    spec: &SpreadConstraint,
-    all: impl Iterator<Item = &'a SpreadConstraint>,
-    requires_all_keys: bool,
-) -> impl Iterator<Item = &'a Text> {
-    all.filter(move |other| other.hard == spec.hard && requires_all_keys).map(|other| &other.topology_key)
-}
-
-fn is_eligible<'a>(
-    node: &Node,
-    pod: &PodTemplate,
-    spec: &SpreadConstraint,
-    mut keys: impl Iterator<Item = &'a Text>,
-) -> bool {
-    (!spec.honor_affinity || pod.spec.rules.selects_node(node))
-        && !(spec.honor_taints && taint_toleration::repels(node, &pod.spec.rules))
-        && keys.all(|key| node.labels.get(key).is_some())
-}
-
-fn eligible_rows<'a>(
-    view: View,
-    pod: &PodTemplate,
-    spec: &SpreadConstraint,
-    keys: impl Iterator<Item = &'a Text>,
-) -> Bits {
-    let rules = &pod.spec.rules;
-    let mut rows =
-        if spec.honor_affinity { node_affinity::selected(view, rules) } else { view.table.present().clone() };
-    if spec.honor_taints {
-        rows -= &taint_toleration::repelling(view, rules);
-    }
-    keys.for_each(|key| rows &= view.table.topology(key).labelled());
-    rows
 }
 
 fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool) -> SmallVec<[usize; 4]> {

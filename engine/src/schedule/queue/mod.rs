@@ -2,6 +2,7 @@
 //!
 //! It lives as long as its placer and reads the journal, so nobody has to tell it what has changed.
 
+mod attempt;
 mod gangs;
 mod group;
 mod unschedulable;
@@ -11,56 +12,17 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use ahash::HashMap;
+use attempt::attempt;
+pub use attempt::{Entry, Queueing, Round, Victim};
 use gangs::Gangs;
 use unschedulable::{Position, START, Unschedulable};
 
 use super::explain::Explanation;
 use super::gang::Eviction;
 use super::placer::{Placer, Skip};
-use super::preemption::Preemption;
 use crate::cluster::{Change, Move, PodId};
 use crate::error::Result;
 use crate::model::{Key, Pod};
-
-/// A pending pod, and whatever its owner wants back with it.
-#[derive(Clone, Copy, Debug)]
-pub struct Entry<T> {
-    pub pod: PodId,
-    /// It tells the pod from a later one that gets its id.
-    pub sequence: u64,
-    /// An older pod that must be placed before this one is tried.
-    pub after: Option<PodId>,
-    pub note: T,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Queueing {
-    pub preempt: bool,
-    /// A pod whose last attempt is to be explained.
-    pub watch: Option<PodId>,
-}
-
-/// A pod that preemption removed.
-#[derive(Clone, Debug)]
-pub struct Victim<T> {
-    pub pod: Pod,
-    /// The id that it had, and its place in input order.
-    pub id: PodId,
-    pub sequence: u64,
-    pub by: Entry<T>,
-}
-
-/// What one run of the queue did.
-pub struct Round<T> {
-    /// In order of arrival. Some may have been preempted since.
-    pub placed: Vec<Entry<T>>,
-    /// Those that have had their first turn, and are waiting.
-    pub left: Vec<Entry<T>>,
-    pub victims: Vec<Victim<T>>,
-    pub explanation: Option<Explanation>,
-    /// How many cycles it ran.
-    pub attempts: usize,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Wait {
@@ -140,7 +102,7 @@ impl<T: Copy> Queue<T> {
     /// Whether any of its pods outranks one that is placed.
     pub fn may_preempt(&self, placer: &Placer) -> bool {
         let arrivals = self.arrivals.iter().filter(|it| is_pending(placer, it.pod, it.sequence));
-        let mut priorities = arrivals.map(|it| placer.pod(it.pod).priority()).chain([self.highest_priority]);
+        let mut priorities = arrivals.map(|it| placer.glance(it.pod).like.priority()).chain([self.highest_priority]);
         placer.lowest_priority().is_some_and(|lowest| priorities.any(|priority| priority > lowest))
     }
 
@@ -223,10 +185,7 @@ impl<T: Copy> Queue<T> {
     fn line_up(&mut self, placer: &mut Placer, arrivals: &mut Vec<Entry<T>>) -> Vec<(Reverse<i32>, Range<usize>)> {
         let (mut order, mut unlike, mut last) = (Vec::<(_, Range<usize>)>::new(), Vec::new(), None);
         arrivals.retain_mut(|entry| {
-            if !is_pending(placer, entry.pod, entry.sequence) {
-                return false;
-            }
-            let pod = placer.pod(entry.pod);
+            let Some(pod) = pending(placer, entry.pod, entry.sequence) else { return false };
             self.join_gang(pod, entry);
             if last.replace(std::ptr::from_ref(pod.rules())) != last {
                 let (priority, end) = (Reverse(pod.priority()), order.last().map_or(0, |(_, span)| span.end));
@@ -287,20 +246,19 @@ impl<T: Copy> Queue<T> {
         position: Position,
     ) -> usize {
         let (id, is_watched) = (entry.pod, queueing.watch == Some(entry.pod));
-        if !is_pending(placer, id, entry.sequence) {
-            // It was placed with its gang.
-            return 1;
-        }
+        // It may have been placed with its gang.
+        let Some(pod) = pending(placer, id, entry.sequence) else { return 1 };
         let is_ahead =
             |pod: &PodId| placer.get_pod(*pod).is_some_and(Pod::is_pending) && placer.sequence(*pod) < entry.sequence;
-        let may_follow = |it: &Entry<T>| (it.after.is_none() && !is_watched && queueing.watch != Some(it.pod)).then_some(it.pod);
+        let may_follow =
+            |it: &Entry<T>| (it.after.is_none() && !is_watched && queueing.watch != Some(it.pod)).then_some(it.pod);
         let wait = if let Some(earlier) = entry.after.filter(is_ahead) {
             self.followers.entry(earlier).or_default().push(id);
             Wait::Skipped(Skip::Predecessor)
-        } else if let Some(skip) = placer.skip(placer.pod(id)) {
+        } else if let Some(skip) = placer.skip(pod) {
             self.restless.extend((skip == Skip::PreEnqueue).then_some(id));
             Wait::Skipped(skip)
-        } else if let Some(gang) = placer.pod(id).gang() {
+        } else if let Some(gang) = pod.gang() {
             self.attempt_gang(placer, queueing, round, &gang);
             if !placer.pod(id).is_pending() {
                 return 1;
@@ -438,47 +396,11 @@ impl<T: Copy> Queue<T> {
 
 #[inline]
 fn is_pending(placer: &Placer, pod: PodId, sequence: u64) -> bool {
-    placer.holds(pod, sequence) && placer.pod(pod).is_pending()
+    pending(placer, pod, sequence).is_some()
 }
 
-/// Says whether the pod was placed. Victims leave at once, and their preemptor has the next cycle.
-#[inline]
-fn attempt<T: Copy>(placer: &mut Placer, queueing: &Queueing, round: &mut Round<T>, entry: Entry<T>) -> bool {
-    round.attempts += 1;
-    if queueing.watch == Some(entry.pod) {
-        round.explanation = Some(placer.explain(&placer.pod(entry.pod).clone()));
-    }
-    while placer.place(entry.pod).is_none() {
-        let remedy = placer.ask(entry.pod, |cycle| cycle.post_filter());
-        let preemption = queueing.preempt.then(|| seek_victims(placer, entry.pod)).flatten();
-        remedy.iter().for_each(|it| it.apply(placer));
-        let Some(preemption) = preemption else { return remedy.is_some() && attempt(placer, queueing, round, entry) };
-        preempt(placer, round, entry, preemption);
-    }
-    true
-}
-
-/// A pod that may preempt and finds no victims loses its nomination.
-fn seek_victims(placer: &mut Placer, id: PodId) -> Option<Preemption> {
-    let pod = placer.pod(id).clone();
-    let is_nominated = pod.status.nominated_node.is_some();
-    (is_nominated || placer.lowest_priority()? < pod.priority()).then_some(())?;
-    let mut cycle = placer.cycle(&pod);
-    let found = cycle.ineligibility().is_none().then(|| cycle.preemption(None))?;
-    if found.is_none() && is_nominated {
-        placer.update_pod(id, |pod| _ = pod.status.nominate(None));
-    }
-    found
-}
-
-fn preempt<T: Copy>(placer: &mut Placer, round: &mut Round<T>, by: Entry<T>, Preemption { node, victims }: Preemption) {
-    let victim = |id| Victim { sequence: placer.sequence(id), pod: placer.remove_pod(id), id, by };
-    round.victims.extend(victims.into_iter().map(victim));
-    let (name, priority) = (Some(placer.node(node).name.clone()), placer.pod(by.pod).priority());
-    let is_outranked =
-        |id: &PodId| placer.pod(*id).status.nominated_node == name && placer.pod(*id).priority() < priority;
-    for rival in Vec::from_iter(placer.nominated().iter().copied().filter(is_outranked)) {
-        placer.update_pod(rival, |pod| _ = pod.status.nominate(None));
-    }
-    placer.update_pod(by.pod, |pod| _ = pod.status.nominate(name));
+/// One like it, if it is pending.
+#[inline(always)]
+fn pending(placer: &Placer, pod: PodId, sequence: u64) -> Option<&Pod> {
+    placer.get_glance(pod).filter(|it| it.sequence == sequence && it.is_pending()).map(|it| it.like)
 }

@@ -80,7 +80,7 @@ impl Unschedulable {
     /// Takes a pod untried, if one just like it has failed and nothing since could help.
     #[inline]
     pub fn join(&mut self, placer: &mut Placer, id: PodId, ticket: u64) -> Option<u32> {
-        let address = (!self.by_template.is_empty()).then(|| Arc::as_ptr(&placer.pod(id).template).addr())?;
+        let address = (!self.by_template.is_empty()).then(|| Arc::as_ptr(placer.glance(id).template()).addr())?;
         let (group, size) = self.by_template.get(&address).map(|(_, group, size)| (*group, *size))?;
         self.groups.get(group)?.members.first(0, |least| holds(size, least))?;
         let pod = placer.pod(id).clone();
@@ -168,7 +168,13 @@ impl Unschedulable {
     /// Wakes the groups whose rules name a change, and adds to `freed` any node that it may have opened. `latest` is the
     /// template that moved last at this point of the pass, whose next replica wakes no other group.
     #[inline]
-    pub fn follow<'a>(&mut self, change: &'a Change, latest: &mut Option<&'a Arc<PodTemplate>>, at: Position, freed: &mut Vec<NodeId>) {
+    pub fn follow<'a>(
+        &mut self,
+        change: &'a Change,
+        latest: &mut Option<&'a Arc<PodTemplate>>,
+        at: Position,
+        freed: &mut Vec<NodeId>,
+    ) {
         if self.groups.len() == 0 {
             return self.forget_nodes();
         }

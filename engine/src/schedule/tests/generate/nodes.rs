@@ -94,7 +94,11 @@ impl Generator {
         let preference = || Weighted { weight: self.pick(&[1, 7, 50, 100]), term: self.node_term() };
         NodeAffinity {
             required: self.uses(NodeSelectors, 30).then(|| self.several(1..=2, || self.node_term())),
-            preferred: if self.uses(NodePreferences, 50) { self.several(1..=3, preference).into() } else { List::default() },
+            preferred: if self.uses(NodePreferences, 50) {
+                self.several(1..=3, preference).into()
+            } else {
+                List::default()
+            },
         }
     }
 

@@ -59,8 +59,12 @@ impl Generator {
             exists: true,
             phase: if self.uses(Terminating, 10) { Phase::Succeeded } else { Phase::Running },
             terminating,
-details: StatusDetails { preempted: terminating && self.chance(50),
-            started: NonZero::new(self.below(4) as i64), ..StatusDetails::NONE }.into(),
+            details: StatusDetails {
+                preempted: terminating && self.chance(50),
+                started: NonZero::new(self.below(4) as i64),
+                ..StatusDetails::NONE
+            }
+            .into(),
             ..PodStatus::default()
         };
         Pod { node: Some(self.any_node()), pinned_to: None, status, ..pod }

@@ -92,7 +92,10 @@ impl Cluster {
         if self.profile_of(pod).is_some_and(|profile| profile.filters_by(Plugin::VolumeBinding)) {
             self.storage.reserve(pod, &self.nodes[node], &self.settled_claims(pod));
         }
-        self.edit(key, |pod| {pod.node = Some(node.clone()); pod.status.nominate(None);});
+        self.edit(key, |pod| {
+            pod.node = Some(node.clone());
+            pod.status.nominate(None);
+        });
     }
 
     fn settled_claims(&self, pod: &Pod) -> Vec<(Text, Labels)> {

@@ -3,26 +3,41 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use smallvec::SmallVec;
+
 use super::framework::States;
 use super::usage_scores::UsageScores;
 use crate::cluster::{DenseMap, View};
 use crate::kernels::{self, BLOCK, Bits};
 
-/// The class and usage score of each row that is in a heap.
+/// The bucket and usage score of each row that is in a heap.
 pub type Listing = DenseMap<(u32, i64)>;
 
-/// What a class needs to find and score its rows.
+/// What all buckets share.
+#[derive(Default)]
+pub struct Kept {
+    pub scores: UsageScores,
+    pub listing: Listing,
+}
+
+impl Kept {
+    #[inline(always)]
+    pub fn scorer<'a>(&'a mut self, view: View<'a>, rules: &'a States) -> Scorer<'a> {
+        Scorer { view, rules, kept: self }
+    }
+}
+
+/// What a bucket needs to find and score its rows.
 pub struct Scorer<'a> {
-    pub view: View<'a>,
-    pub rules: &'a States,
-    pub scores: &'a mut UsageScores,
-    pub listing: &'a mut Listing,
+    view: View<'a>,
+    rules: &'a States,
+    kept: &'a mut Kept,
 }
 
 impl Scorer<'_> {
     #[inline]
     pub fn settle(&mut self, row: usize) -> i64 {
-        self.scores.settle(self.view, self.rules, row)
+        self.kept.scores.settle(self.view, self.rules, row)
     }
 }
 
@@ -35,6 +50,9 @@ pub struct Scored {
 }
 
 impl Scored {
+    /// Below that of any row.
+    pub const NONE: Self = Self { score: i64::MIN, rank: Reverse(u64::MAX), row: 0 };
+
     #[inline]
     pub fn new(view: View, row: usize, score: i64) -> Self {
         Self { score, rank: Reverse(view.table.rank(row)), row }
@@ -46,14 +64,16 @@ impl Scored {
     }
 }
 
-pub struct Class {
+pub struct Bucket {
+    pub class: usize,
+    pub tier: usize,
     pub size: usize,
     /// One of its rows, if it has any. Rules are asked about this one.
     pub example: usize,
     id: u32,
     /// Most of its rows, if it is much of the cluster, with the maxima of their blocks from when it first contends.
     set: Bits,
-    maxima: Vec<u16>,
+    maxima: SmallVec<[u16; 32]>,
     /// The rows that came one by one or are out of name order. An entry is stale unless the listing agrees with it.
     heap: BinaryHeap<Scored>,
     in_set: usize,
@@ -71,11 +91,23 @@ enum Leader {
     Lost(usize, i64),
 }
 
-impl Class {
-    /// `set` has only rows that are in name order, and is of no length for a class that is all heap.
-    pub fn new(view: View, id: usize, example: usize, set: Bits) -> Self {
-        let (size, maxima, heap) = (kernels::count(view.isa, set.words()), Vec::new(), BinaryHeap::new());
-        Self { size, example, id: id as u32, set, maxima, heap, in_set: size, leader: Leader::Unknown, best: None }
+impl Bucket {
+    /// `set` has only rows that are in name order, and is of no length for a bucket that is all heap.
+    pub fn new(view: View, id: usize, (class, tier): (usize, usize), example: usize, set: Bits) -> Self {
+        let (size, maxima, heap) = (kernels::count(view.isa, set.words()), SmallVec::new(), BinaryHeap::new());
+        Self {
+            class,
+            tier,
+            size,
+            example,
+            id: id as u32,
+            set,
+            maxima,
+            heap,
+            in_set: size,
+            leader: Leader::Unknown,
+            best: None,
+        }
     }
 
     #[inline]
@@ -93,9 +125,9 @@ impl Class {
         self.best = self.best.filter(|best| best.row != row).map(|best| best.max(Scored::new(scorer.view, row, score)));
         let joins_set = is_new && !self.set.words().is_empty() && !scorer.view.table.late_rows().contains(&row);
         if !(joins_set || self.has_in_set(row)) {
-            scorer.listing.insert(row as u32, (self.id, score));
+            scorer.kept.listing.insert(row as u32, (self.id, score));
             if self.heap.len() > 2 * (self.size - self.in_set) + 16 {
-                self.tidy(scorer.listing);
+                self.tidy(&scorer.kept.listing);
             }
             return self.heap.push(Scored::new(scorer.view, row, score));
         }
@@ -125,11 +157,11 @@ impl Class {
         if self.example == row && self.size > 0 {
             // The last row is the least likely to be chosen next.
             let last = (self.in_set > 0).then(|| self.set.last()).flatten();
-            self.example = last.or_else(|| self.best_listed(listing).map(|it| it.row)).expect("the class has a row");
+            self.example = last.or_else(|| self.best_listed(listing).map(|it| it.row)).expect("the bucket has a row");
         }
     }
 
-    /// The class must not be empty.
+    /// The bucket must not be empty.
     #[inline(always)]
     pub fn best(&mut self, scorer: &mut Scorer) -> Scored {
         self.best.unwrap_or_else(|| self.find_best(scorer))
@@ -138,8 +170,8 @@ impl Class {
     fn find_best(&mut self, scorer: &mut Scorer) -> Scored {
         let in_set =
             (self.in_set > 0).then(|| self.best_in_set(scorer)).map(|(row, it)| Scored::new(scorer.view, row, it));
-        self.best = if self.size == self.in_set { in_set } else { in_set.max(self.best_listed(scorer.listing)) };
-        self.best.expect("the class has a row")
+        self.best = if self.size == self.in_set { in_set } else { in_set.max(self.best_listed(&scorer.kept.listing)) };
+        self.best.expect("the bucket has a row")
     }
 
     #[inline]
@@ -152,11 +184,11 @@ impl Class {
         let isa = scorer.view.isa;
         if self.maxima.is_empty() {
             self.maxima.resize(kernels::maxima_len(scorer.view.table.len()), 0);
-            kernels::block_maxima(isa, &scorer.scores.bounds, self.set.words(), &mut self.maxima);
+            kernels::block_maxima(isa, &scorer.kept.scores.bounds, self.set.words(), &mut self.maxima);
         }
         loop {
-            let row = kernels::leader(isa, &scorer.scores.bounds, self.set.words(), &mut self.maxima, last);
-            let (row, bound) = row.map(|row| (row, scorer.scores.bounds[row])).expect("the set has a row");
+            let row = kernels::leader(isa, &scorer.kept.scores.bounds, self.set.words(), &mut self.maxima, last);
+            let (row, bound) = row.map(|row| (row, scorer.kept.scores.bounds[row])).expect("the set has a row");
             // No other row can beat a leader whose bound turns out to be exact.
             if scorer.settle(row) == i64::from(bound) {
                 self.leader = Leader::Known(row, bound.into());
@@ -178,32 +210,32 @@ impl Class {
     pub fn mark_ties(&mut self, scorer: &mut Scorer, tied: &mut Bits) {
         let best = self.best(scorer).score;
         if self.in_set > 0 && self.best_in_set(scorer).1 == best {
-            let (isa, bounds, mut found) = (scorer.view.isa, &scorer.scores.bounds, scorer.view.no_rows());
+            let (isa, bounds, mut found) = (scorer.view.isa, &scorer.kept.scores.bounds, scorer.view.no_rows());
             kernels::rows_scoring(isa, bounds, self.set.words(), &self.maxima, best as u16, found.words_mut());
-            scorer.scores.unsettled(&found).iter().for_each(|row| found.set(row, scorer.settle(row) == best));
+            scorer.kept.scores.unsettled(&found).iter().for_each(|row| found.set(row, scorer.settle(row) == best));
             *tied |= &found;
         }
-        self.listed(scorer.listing).filter(|it| it.score == best).for_each(|it| tied.set(it.row, true));
+        self.listed(&scorer.kept.listing).filter(|it| it.score == best).for_each(|it| tied.set(it.row, true));
     }
 
     /// Reports each row with its exact usage score.
     #[inline]
     pub fn each_score(&mut self, scorer: &mut Scorer, mut report: impl FnMut(usize, i64)) {
         if self.in_set > 0 {
-            scorer.scores.settle_all(scorer.view, scorer.rules, &self.set);
-            self.set.iter().for_each(|row| report(row, scorer.scores.bounds[row].into()));
+            scorer.kept.scores.settle_all(scorer.view, scorer.rules, &self.set);
+            self.set.iter().for_each(|row| report(row, scorer.kept.scores.bounds[row].into()));
         }
-        self.tidy(scorer.listing);
+        self.tidy(&scorer.kept.listing);
         self.heap.iter().for_each(|it| report(it.row, it.score));
     }
 
     /// Writes that plus `shared` for each row.
     pub fn write_totals(&mut self, scorer: &mut Scorer, shared: i64, totals: &mut [f64]) {
         if self.in_set > 0 {
-            scorer.scores.settle_all(scorer.view, scorer.rules, &self.set);
-            kernels::write_totals(scorer.view.isa, &scorer.scores.bounds, self.set.words(), shared as f64, totals);
+            scorer.kept.scores.settle_all(scorer.view, scorer.rules, &self.set);
+            kernels::write_totals(scorer.view.isa, &scorer.kept.scores.bounds, self.set.words(), shared as f64, totals);
         }
-        self.listed(scorer.listing).for_each(|it| totals[it.row] = (shared + it.score) as f64);
+        self.listed(&scorer.kept.listing).for_each(|it| totals[it.row] = (shared + it.score) as f64);
     }
 
     /// Adds its rows to a set.
@@ -241,6 +273,6 @@ impl Leader {
 }
 
 #[inline]
-fn is_listed(listing: &Listing, class: u32, entry: &Scored) -> bool {
-    listing.get(&(entry.row as u32)) == Some(&(class, entry.score))
+fn is_listed(listing: &Listing, bucket: u32, entry: &Scored) -> bool {
+    listing.get(&(entry.row as u32)) == Some(&(bucket, entry.score))
 }

@@ -1,0 +1,318 @@
+//! Pods under dense ids, where a replica is a number until something singles it out.
+//!
+//! A run of new replicas is kept as one pod and a column of nodes. Placing them, counting them and printing them need
+//! no more than a [`Glance`]. Whoever wants a [`Record`] of one gets them spelt out for its whole chunk.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use triomphe::Arc;
+
+use super::shared::{unshared, unshared_slice};
+use super::{NodeId, PodId};
+use crate::model::{Pod, PodName, PodStatus, PodTemplate, Text};
+
+const CHUNK: usize = 128;
+
+#[derive(Clone)]
+pub struct Record {
+    pub pod: Pod,
+    pub sequence: u64,
+    /// The slot that it occupies, or `NodeId::NONE`.
+    pub node: NodeId,
+    pub(super) cohort: u32,
+    pub(super) position: u32,
+}
+
+/// It clones in constant time. The id freed last is reused first, so undoing changes in reverse restores every id.
+#[derive(Clone, Default)]
+pub struct Records {
+    chunks: Arc<Vec<Chunk>>,
+    free: Arc<Vec<u32>>,
+    end: u32,
+    /// By id, the names of the nodes that runs are on.
+    node_names: Arc<Vec<Option<Text>>>,
+}
+
+#[derive(Clone)]
+enum Chunk {
+    Spelt(Arc<[Option<Record>]>),
+    Runs(Arc<Runs>),
+}
+
+#[derive(Clone)]
+struct Runs {
+    runs: Vec<Run>,
+    len: u8,
+    run_of: [u8; CHUNK],
+    nodes: [NodeId; CHUNK],
+    spelt: OnceLock<Arc<[Option<Record>]>>,
+}
+
+/// Replicas whose names, ids, sequence numbers and positions in their cohort all count up.
+#[derive(Clone)]
+struct Run {
+    /// The first as it was made, with only the stem of its name.
+    first: Record,
+    number: u32,
+    start: u8,
+}
+
+/// A pod that may not be spelt out.
+#[derive(Clone, Copy)]
+pub struct Glance<'a> {
+    /// The pod, or for a numbered replica one that lacks its number and its node.
+    pub like: &'a Pod,
+    pub sequence: u64,
+    pub(super) node: NodeId,
+    number: Option<u32>,
+    node_names: &'a [Option<Text>],
+}
+
+impl<'a> Glance<'a> {
+    /// Of a pod that is in no cluster.
+    pub fn of(pod: &'a Pod) -> Self {
+        Self { like: pod, sequence: 0, node: NodeId::NONE, number: None, node_names: &[] }
+    }
+
+    #[inline]
+    pub fn template(self) -> &'a std::sync::Arc<PodTemplate> {
+        &self.like.template
+    }
+
+    #[inline]
+    pub fn status(self) -> &'a PodStatus {
+        &self.like.status
+    }
+
+    #[inline]
+    pub fn is_numbered(self) -> bool {
+        self.number.is_some()
+    }
+
+    #[inline]
+    pub fn is_bound(self) -> bool {
+        self.node != NodeId::NONE || self.like.node.is_some()
+    }
+
+    #[inline]
+    pub fn is_pending(self) -> bool {
+        self.node == NodeId::NONE && self.like.is_pending()
+    }
+
+    #[inline]
+    pub fn node_name(self) -> Option<&'a Text> {
+        self.like.node.as_ref().or_else(|| self.node_names.get(self.node.index())?.as_ref())
+    }
+
+    #[inline]
+    pub fn name(self) -> Cow<'a, str> {
+        let numbered = |number| [&self.like.name, "-", itoa::Buffer::new().format(number)].concat().into();
+        self.number.map_or(Cow::Borrowed(&self.like.name), numbered)
+    }
+
+    pub fn to_pod(self) -> Pod {
+        let mut pod = self.like.clone();
+        if let Some(number) = self.number {
+            (pod.name, pod.node) = (numbered(&pod.name, number), self.node_name().cloned());
+        }
+        pod
+    }
+}
+
+pub(super) fn numbered(stem: &PodName, number: u32) -> PodName {
+    let mut name = stem.clone();
+    name.push('-');
+    name.push_str(itoa::Buffer::new().format(number));
+    name
+}
+
+impl Runs {
+    #[inline(always)]
+    fn glance<'a>(&'a self, slot: usize, node_names: &'a [Option<Text>]) -> Option<(Glance<'a>, &'a Record)> {
+        let Run { first, number, start } =
+            (slot < self.len.into()).then(|| &self.runs[usize::from(self.run_of[slot])])?;
+        let (offset, node) = (slot as u32 - u32::from(*start), self.nodes[slot]);
+        let sequence = first.sequence + u64::from(offset);
+        Some((Glance { like: &first.pod, sequence, node, number: Some(number + offset), node_names }, first))
+    }
+
+    #[inline(never)]
+    fn spelt(&self, node_names: &[Option<Text>]) -> &Arc<[Option<Record>]> {
+        let record = |slot| {
+            let (it, first) = self.glance(slot, node_names)?;
+            let (sequence, position) = (it.sequence, first.position + (it.sequence - first.sequence) as u32);
+            Some(Record { pod: it.to_pod(), sequence, node: it.node, cohort: first.cohort, position })
+        };
+        self.spelt.get_or_init(|| (0..CHUNK).map(record).collect())
+    }
+}
+
+impl Records {
+    pub fn len(&self) -> usize {
+        self.end as usize - self.free.len()
+    }
+
+    /// One more than the highest id ever given.
+    pub fn end(&self) -> u32 {
+        self.end
+    }
+
+    /// The id that the next pod will get.
+    #[inline]
+    pub fn next_id(&self) -> PodId {
+        PodId(self.free.last().copied().unwrap_or(self.end))
+    }
+
+    #[inline]
+    pub fn get(&self, id: PodId) -> Option<&Record> {
+        let records = match self.chunks.get(id.index() / CHUNK)? {
+            Chunk::Spelt(records) => records,
+            Chunk::Runs(runs) => runs.spelt(&self.node_names),
+        };
+        records[id.index() % CHUNK].as_ref()
+    }
+
+    #[inline(always)]
+    pub fn glance(&self, id: PodId) -> Option<Glance<'_>> {
+        match self.chunks.get(id.index() / CHUNK)? {
+            Chunk::Runs(runs) => Some(runs.glance(id.index() % CHUNK, &self.node_names)?.0),
+            Chunk::Spelt(records) => {
+                let Record { pod, sequence, node, .. } = records[id.index() % CHUNK].as_ref()?;
+                Some(Glance { sequence: *sequence, node: *node, ..Glance::of(pod) })
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, id: PodId) -> &mut Record {
+        self.slot(id).as_mut().expect("the id is in use")
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, record: Record) {
+        let id = self.next_id();
+        if id.0 < self.end {
+            unshared(&mut self.free).pop();
+        } else {
+            if id.index().is_multiple_of(CHUNK) {
+                self.grow();
+            }
+            self.end += 1;
+        }
+        *self.slot(id) = Some(record);
+    }
+
+    #[inline(never)]
+    fn grow(&mut self) {
+        unshared(&mut self.chunks).push(Chunk::Spelt((0..CHUNK).map(|_| None).collect()));
+    }
+
+    /// Adds the pending pods `first.pod.name-number` for some `numbers`, while no id is free. Their sequence numbers and
+    /// positions count up from the first's.
+    pub fn extend(&mut self, mut first: Record, mut numbers: std::ops::Range<u32>) {
+        while !numbers.is_empty() {
+            let (start, chunks) = (self.end as usize % CHUNK, unshared(&mut self.chunks));
+            if start == 0 {
+                let (runs, nodes, spelt) = (Vec::new(), [NodeId::NONE; CHUNK], OnceLock::new());
+                chunks.push(Chunk::Runs(Arc::new(Runs { runs, len: 0, run_of: [0; CHUNK], nodes, spelt })));
+            }
+            let count = match chunks.last_mut() {
+                Some(Chunk::Runs(runs)) if runs.spelt.get().is_none() => {
+                    let (runs, count) = (unshared(runs), numbers.len().min(CHUNK - start));
+                    runs.run_of[start..start + count].fill(runs.runs.len() as u8);
+                    runs.runs.push(Run { first: first.clone(), number: numbers.start, start: start as u8 });
+                    runs.len += count as u8;
+                    if start + count == CHUNK {
+                        runs.runs.shrink_to_fit();
+                    }
+                    self.end += count as u32;
+                    count as u32
+                }
+                _ => {
+                    let mut record = first.clone();
+                    record.pod.name = numbered(&first.pod.name, numbers.start);
+                    self.insert(record);
+                    1
+                }
+            };
+            (numbers.start, first.position) = (numbers.start + count, first.position + count);
+            first.sequence += u64::from(count);
+        }
+    }
+
+    /// Puts a pending pod on a node of this name. Returns its template, its cohort and its position there.
+    #[inline(always)]
+    pub fn bind(&mut self, id: PodId, node: NodeId, name: &Text) -> (std::sync::Arc<PodTemplate>, u32, u32) {
+        let slot = id.index() % CHUNK;
+        if let Chunk::Runs(runs) = &mut unshared(&mut self.chunks)[id.index() / CHUNK]
+            && runs.spelt.get().is_none()
+        {
+            if !matches!(self.node_names.get(node.index()), Some(Some(held)) if Text::ptr_eq(held, name)) {
+                let names = unshared(&mut self.node_names);
+                names.resize(names.len().max(node.index() + 1), None);
+                names[node.index()] = Some(name.clone());
+            }
+            let runs = unshared(runs);
+            runs.nodes[slot] = node;
+            let Run { first, start, .. } = &runs.runs[usize::from(runs.run_of[slot])];
+            return (first.pod.template.clone(), first.cohort, first.position + slot as u32 - u32::from(*start));
+        }
+        let record = self.get_mut(id);
+        (record.pod.node, record.node) = (Some(name.clone()), node);
+        (record.pod.template.clone(), record.cohort, record.position)
+    }
+
+    pub fn remove(&mut self, id: PodId) -> Record {
+        unshared(&mut self.free).push(id.0);
+        self.slot(id).take().expect("the id is in use")
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, id: PodId) -> &mut Option<Record> {
+        let chunk = &mut unshared(&mut self.chunks)[id.index() / CHUNK];
+        if let Chunk::Runs(runs) = chunk {
+            *chunk = Chunk::Spelt(runs.spelt(&self.node_names).clone());
+        }
+        let Chunk::Spelt(records) = chunk else { unreachable!("it has been spelt out") };
+        &mut unshared_slice(records)[id.index() % CHUNK]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn first(sequence: u64, position: u32) -> Record {
+        Record { pod: Pod::new("web", Default::default()), sequence, node: NodeId::NONE, cohort: 3, position }
+    }
+
+    fn assert_counts_up(records: &Records, bound: &[u32]) {
+        for id in 0..300 {
+            let (glance, node) = (records.glance(PodId(id)).unwrap(), bound.contains(&id).then_some("n1"));
+            let (name, sequence) = (format!("web-{}", id + 5), u64::from(id) + 10);
+            assert_eq!(
+                (&*glance.name(), glance.node_name().map(Text::as_str), glance.sequence),
+                (&*name, node, sequence)
+            );
+            assert_eq!((glance.is_pending(), glance.is_bound()), (node.is_none(), node.is_some()));
+            let record = records.get(PodId(id)).unwrap();
+            assert_eq!((&record.pod, record.sequence, record.position), (&glance.to_pod(), sequence, id));
+        }
+        assert!(records.glance(PodId(300)).is_none() && records.get(PodId(300)).is_none());
+    }
+
+    #[test]
+    fn a_replica_reads_the_same_before_and_after_it_is_spelt_out() {
+        let (mut records, name) = (Records::default(), Text::from("n1"));
+        records.extend(first(10, 0), 5..205);
+        assert_eq!(records.bind(PodId(129), NodeId(1), &name).2, 129);
+        records.get(PodId(130));
+        records.extend(first(210, 200), 205..305);
+        let before = records.clone();
+        [0, 131, 299].into_iter().for_each(|id| assert_eq!(records.bind(PodId(id), NodeId(1), &name).2, id));
+        assert_counts_up(&records, &[0, 129, 131, 299]);
+        assert_counts_up(&before, &[129]);
+        assert_eq!((records.remove(PodId(0)).pod.node, records.next_id()), (Some(name), PodId(0)));
+    }
+}
