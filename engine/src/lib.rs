@@ -4,6 +4,7 @@
 //! [`objects`] builds its input in code, [`events`] says what befalls it, and [`rows`] reads the tables as structs.
 
 #![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "what is dead shows in the build with every feature"))]
 
 mod admission;
 mod api;

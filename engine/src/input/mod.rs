@@ -23,7 +23,9 @@ pub mod watch;
 mod words;
 
 pub use digest::digest;
-pub use encode::{object as json_of, save, write};
+#[cfg(feature = "cli")]
+pub use encode::write;
+pub use encode::{object as json_of, save};
 #[cfg(feature = "cli")]
 pub use files::is_manifest_name;
 pub use intern::Interner;

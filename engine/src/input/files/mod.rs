@@ -1,7 +1,9 @@
 //! From a source to the text of each file of manifests in it, be it one file, a folder or an archive.
 
+#[cfg(feature = "archives")]
 mod archive;
 mod folder;
+mod format;
 mod helm;
 mod layout;
 mod logs;
@@ -11,7 +13,7 @@ use std::io::{self, Read};
 
 use super::source::{self, Consumed, Source, read_error};
 use crate::error::{Error, Result, Warnings};
-use archive::Archive;
+use format::Format;
 pub use layout::Kind;
 #[cfg(feature = "cli")]
 pub use select::is_manifest_name;
@@ -74,25 +76,27 @@ impl<'a> Files<'a> {
         }
         let failed = |cause| read_error(cause).in_file(&name);
         let (head, bytes) =
-            self.source.open(consumed).and_then(|bytes| source::peek(bytes, archive::HEAD)).map_err(failed)?;
-        let Some(format) = archive::Format::of(&head).map_err(|error| error.in_file(&name))? else {
+            self.source.open(consumed).and_then(|bytes| source::peek(bytes, format::HEAD)).map_err(failed)?;
+        let Some(format) = Format::of(&head).map_err(|error| error.in_file(&name))? else {
             return manifests(&name, &Chosen::default(), source::gunzipped(bytes).map_err(failed)?, warnings, visitor);
         };
-        let archive = Archive::new(format, self.source, bytes).map_err(|error| error.in_file(&name))?;
-        read_archive(&name, &archive, consumed, warnings, visitor).map_err(|error| error.in_file(&name))
+        read_archive(self.source, format, bytes, consumed, warnings, visitor).map_err(|error| error.in_file(&name))
     }
 }
 
 /// What a file is can depend on any other's name, so an archive is gone through twice: for names, and then for text.
+#[cfg(feature = "archives")]
 fn read_archive(
-    name: &str,
-    archive: &Archive,
+    source: &Source,
+    format: Format,
+    bytes: impl Read,
     consumed: &Consumed,
     warnings: &mut Warnings,
     visitor: &mut dyn Visitor,
 ) -> Result<()> {
+    let (name, archive) = (source.name(), archive::Archive::new(format, source, bytes)?);
     let members = archive.list(&mut || visitor.progress())?;
-    let mut chosen = select::select(name, None, &members, warnings)?;
+    let mut chosen = select::select(&name, None, &members, warnings)?;
     chosen.sort_unstable_by_key(|chosen| chosen.index);
     let (mut chosen, expansion) = (chosen.iter().peekable(), archive.expansion());
     archive.each(consumed, &mut |index, bytes| {
@@ -103,6 +107,18 @@ fn read_archive(
         }
         visitor.progress().map(|()| chosen.peek().is_some())
     })
+}
+
+#[cfg(not(feature = "archives"))]
+fn read_archive(
+    _: &Source,
+    _: Format,
+    _: impl Read,
+    _: &Consumed,
+    _: &mut Warnings,
+    _: &mut dyn Visitor,
+) -> Result<()> {
+    Err(Error::input("is an archive, and this build lacks the feature `archives`; unpack it"))
 }
 
 fn manifests(

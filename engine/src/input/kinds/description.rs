@@ -24,6 +24,8 @@ const BUILT_IN: [(&str, &str); 9] = [
     ),
 ];
 
+pub const HOW_TO_DESCRIBE: &str = "--kinds can say";
+
 /// What every expression can use.
 const NAMES: [&str; 9] = ["ganged", "apiVersion", "kind", "name", "namespace", "owner", "metadata", "spec", "status"];
 

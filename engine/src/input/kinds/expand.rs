@@ -7,41 +7,15 @@ use minijinja::value::Value;
 use serde_json::{Value as Json, json};
 
 use super::description::SPEC_FIELDS;
+use super::expansion::{Expansion, Group};
 use super::expression::{Scope, Work};
 use super::resources::{Held, ResourceKey, Resources};
-use super::values::{self, Map, get, is_set, items, merged, text};
+use super::values::{self, Contents, Map, get, is_set, items, merged, text};
 use crate::error::{Error, Result, Warnings};
 use crate::input::decode::Decoder;
 use crate::input::intern::Interner;
 use crate::input::syntax::{self, Excerpt};
 use crate::model::*;
-
-/// What a resource's operator would make of it.
-pub struct Expansion {
-    pub groups: Vec<Group>,
-    /// Budgets, autoscalers, claims and the like.
-    pub objects: Vec<Object>,
-}
-
-/// Pods that are alike.
-pub struct Group {
-    /// What stands for them if none is live. It has an owner, and is `operated`.
-    pub workload: Workload,
-    /// What the resource itself says of them, without the operator's defaults.
-    pub stated: PodTemplate,
-    /// The operator makes this very workload, as opposed to managing the pods in its way.
-    pub is_real: bool,
-    /// The kind that owns the pods under the group's name, directly or through ReplicaSets or ReplicationControllers.
-    pub pods_owner: Option<String>,
-    /// For a group that something else scales.
-    pub min_replicas: Option<u32>,
-    /// The Deployment that lends its template, and whether it is scaled down for that.
-    pub workload_ref: Option<(String, bool)>,
-    /// The label that tells one version of its pods from the next.
-    pub revision_label: Text,
-    /// What the description has to guess, unless live pods show it.
-    pub assumes: Option<String>,
-}
 
 pub struct Expander<'a> {
     resources: &'a Resources,
@@ -83,7 +57,7 @@ impl<'a> Expander<'a> {
         }
 
         let groups = items(&description.groups.render(&scope)?);
-        let is_queued = get(&get(&get(&held.object, "metadata"), "labels"), "kueue.x-k8s.io/queue-name").is_true();
+        let is_queued = get(&get(&get(&held.contents.0, "metadata"), "labels"), "kueue.x-k8s.io/queue-name").is_true();
         if is_queued && !groups.is_empty() {
             warnings.raise("gang-queue", "", || {
                 format!("{resource}: Kueue's quotas are not modelled, so it is admitted if it fits")
@@ -129,11 +103,11 @@ impl<'a> Expander<'a> {
         let key = ResourceKey { group: group.into(), kind: kind.into(), namespace, name: Text::new() };
         let Some(label) = field("label") else {
             let found = field("name").and_then(|name| self.resources.get(&ResourceKey { name: name.into(), ..key }));
-            return found.map_or(Value::UNDEFINED, |it| it.object.clone());
+            return found.map_or(Value::UNDEFINED, |it| it.contents.0.clone());
         };
         let index = self.by_label.entry((key, label)).or_insert_with_key(|(key, label)| {
             let mut index = AHashMap::<_, Vec<_>>::new();
-            for Held { object, .. } in self.resources.like(key) {
+            for Held { contents: Contents(object), .. } in self.resources.like(key) {
                 let value = text(&get(&get(&get(object, "metadata"), "labels"), label));
                 value.into_iter().for_each(|value| index.entry(value).or_default().push(object.clone()));
             }
@@ -244,7 +218,7 @@ impl<'a> Expander<'a> {
     }
 }
 
-fn names(Held { resource, object, .. }: &Held) -> Map {
+fn names(Held { resource, contents: Contents(object), .. }: &Held) -> Map {
     let owners = items(&get(&get(object, "metadata"), "ownerReferences"));
     let own = [
         ("apiVersion", resource.api_version.as_str().into()),

@@ -3,12 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use minijinja::value::Value;
-
-use super::description::{Description, Kinds};
-use super::values;
+use super::{Contents, Description, HOW_TO_DESCRIBE, Kinds};
 use crate::error::{Error, Result, Warnings};
-use crate::input::syntax;
 use crate::model::{Resource, Text};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -25,7 +21,7 @@ pub struct ResourceKey {
 pub struct Held {
     pub key: ResourceKey,
     pub resource: Arc<Resource>,
-    pub(super) object: Value,
+    pub(super) contents: Contents,
     pub(super) description: Arc<Description>,
 }
 
@@ -68,17 +64,11 @@ impl Resources {
             return Ok(None);
         };
         let located = |error: Error| error.at_line(resource.line).in_file(&resource.file);
-        let read = syntax::json_document(json, |document| Ok(values::of(document.root(), false)));
-        let mut object = values::fields(&read.flatten().map_err(located)?);
-        if let Some(field) =
-            ["metadata", "spec"].into_iter().find(|it| object.get(*it).is_some_and(|it| !values::is_map(it)))
-        {
-            return Err(located(Error::input("expected a map").in_field(field).in_object(&resource.kind)));
-        }
+        let mut contents = Contents::read(json, &resource.kind).map_err(located)?;
         if resource.name.is_empty() {
-            let prefix = object.get("metadata").and_then(|it| values::text(&values::get(it, "generateName")));
             let missing = || Error::input("required, but missing").in_field("metadata.name").in_object(&resource.kind);
-            let name = arcstr::format!("{}{}", prefix.ok_or_else(|| located(missing()))?, self.generated);
+            let name =
+                arcstr::format!("{}{}", contents.generate_name().ok_or_else(|| located(missing()))?, self.generated);
             Arc::make_mut(&mut resource).name = name;
             self.generated += 1;
         }
@@ -89,9 +79,9 @@ impl Resources {
             name: resource.name.clone(),
         };
         if let Some(earlier) = self.held.get(&key).filter(|_| !resource.exists) {
-            object.entry("status".into()).or_insert_with(|| values::get(&earlier.object, "status"));
+            contents.keep_status_of(&earlier.contents);
         }
-        let held = Held { key: key.clone(), resource, object: object.into(), description };
+        let held = Held { key: key.clone(), resource, contents, description };
         self.held.insert(key, held.clone());
         Ok(Some(held))
     }
@@ -146,6 +136,8 @@ impl Resources {
 fn warn_if_it_has_pods(resource: &Resource, warnings: &mut Warnings) {
     let Resource { file, line, kind, name, sign_of_pods: Some(sign), .. } = resource else { return };
     warnings.raise("unknown-kind", &format!("{kind}.{}", resource.group()), || {
-        format!("{file}:{line}: {kind} {name} has {sign}, but podfit does not know what pods it makes; --kinds can say")
+        format!(
+            "{file}:{line}: {kind} {name} has {sign}, but podfit does not know what pods it makes; {HOW_TO_DESCRIBE}"
+        )
     });
 }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use minijinja::value::{Rest, Value, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, UndefinedBehavior};
 
+use crate::error;
 use crate::input::syntax;
 use crate::model::Quantity;
 
@@ -41,6 +42,31 @@ const MERGE_KEYS: [(&str, &str); 4] = [
 /// Under these fields `True` and `no` are somebody's text, and not booleans.
 const TEXTS: [&str; 9] =
     ["labels", "annotations", "nodeSelector", "matchLabels", "selector", "name", "value", "values", "status"];
+
+/// A whole resource, as expressions see it.
+#[derive(Clone)]
+pub struct Contents(pub Value);
+
+impl Contents {
+    pub fn read(json: &str, kind: &str) -> error::Result<Self> {
+        let object = fields(&syntax::json_document(json, |document| Ok(of(document.root(), false))).flatten()?);
+        match ["metadata", "spec"].into_iter().find(|it| object.get(*it).is_some_and(|it| !is_map(it))) {
+            Some(field) => Err(error::Error::input("expected a map").in_field(field).in_object(kind)),
+            None => Ok(Self(object.into())),
+        }
+    }
+
+    pub fn generate_name(&self) -> Option<String> {
+        text(&get(&get(&self.0, "metadata"), "generateName"))
+    }
+
+    /// Unless it has one of its own.
+    pub fn keep_status_of(&mut self, earlier: &Self) {
+        let mut object = fields(&self.0);
+        object.entry("status".into()).or_insert_with(|| get(&earlier.0, "status"));
+        self.0 = object.into();
+    }
+}
 
 /// Part of a document, without its nulls. A document's scalars have no types, so they are told by their looks.
 pub fn of(value: syntax::Value, is_text: bool) -> Value {

@@ -1,27 +1,14 @@
-//! Covering programs: minimise `cost · x` where `A x ≥ wanted` and `x ≥ 0`.
-//!
-//! The solver is given the dual, in which a column is a constraint. A row may be left short at a penalty, which there
-//! is a ceiling on its price, so there is always a solution.
+//! Covering programs on microlp, which is given the dual: a column is a constraint, and the penalty a ceiling on a price.
 
 use microlp::{ComparisonOp, OptimizationDirection, Problem, Solution, Variable};
 
-/// The cost of leaving one unit of a row uncovered. Callers keep their costs at or below 1.
-const PENALTY: f64 = 1e3;
-pub const TOLERANCE: f64 = 1e-9;
+use super::terms::{IN_USE, LEAST_WORTH, Optimum, PENALTY};
 
 pub struct Program {
     dual: Problem,
     prices: Vec<Variable>,
     /// A new column is solved on from here, which is many times faster than starting again.
     latest: Option<Solution>,
-}
-
-pub struct Optimum {
-    pub cost: f64,
-    /// What one more unit of each row would cost.
-    pub prices: Vec<f64>,
-    /// The columns that are in use, numbered in the order they were added, with their values.
-    pub columns: Vec<(usize, f64)>,
 }
 
 impl Program {
@@ -37,7 +24,7 @@ impl Program {
     pub fn add(&mut self, cost: f64, entries: impl IntoIterator<Item = (usize, f64)>) -> bool {
         let terms = Vec::from_iter(entries.into_iter().map(|(row, coefficient)| (self.prices[row], coefficient)));
         let worth = |at: &Solution| terms.iter().map(|(price, count)| at.var_value(*price) * count).sum::<f64>();
-        let is_taken = self.latest.as_ref().is_none_or(|latest| worth(latest) > cost * (1.0 + 1e-4));
+        let is_taken = self.latest.as_ref().is_none_or(|latest| worth(latest) > cost * LEAST_WORTH);
         if is_taken {
             self.dual.add_constraint(&terms, ComparisonOp::Le, cost);
             let extended = self.latest.take().and_then(|it| it.add_constraint(terms, ComparisonOp::Le, cost).ok());
@@ -53,19 +40,7 @@ impl Program {
         Some(Optimum {
             cost: solution.objective(),
             prices: self.prices.iter().map(|price| solution.var_value(*price)).collect(),
-            columns: solution.duals()?.iter().copied().enumerate().filter(|(_, value)| *value > 1e-7).collect(),
+            columns: solution.duals()?.iter().copied().enumerate().filter(|(_, value)| *value > IN_USE).collect(),
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn leaves_a_row_short_before_it_breaks_a_limit() {
-        let mut program = Program::new([100.0, -2.0]);
-        program.add(1.0, [(0, 10.0), (1, -1.0)]);
-        assert_eq!(program.solve().unwrap().columns, [(0, 2.0)]);
     }
 }
