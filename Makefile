@@ -20,6 +20,10 @@ lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/mypy .ci benches ffi/benches python/podfit
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked -p podfit-ffi -p podfit --no-default-features --lib --test embedder -- -D warnings
+	tree=$$(cargo tree --locked -p podfit-ffi --edges normal,build --prefix none) \
+		&& ! echo "$$tree" | grep -E '^(clap|microlp|mimalloc|minijinja|tar|zip) ' \
+		|| { echo 'libpodfit must build without the crates of optional features'; exit 1; }
 
 format: $(VENV)/ready
 	cargo fmt --all
@@ -59,7 +63,11 @@ include ffi/ffi.mk
 # Checks that take too long for `make test`, or need more tools.
 FUZZ_SECONDS ?= 600
 
-.PHONY: test-semver test-installs test-alerts fuzz
+.PHONY: test-embedder test-semver test-installs test-alerts fuzz
+
+# The other tests get every feature, since Cargo unites those of the workspace. This builds the engine once more.
+test-embedder:
+	cargo test --locked -p podfit --no-default-features --test embedder
 
 test-semver:
 	cargo install --locked --root $(CARGO_TARGET_DIR)/tools cargo-semver-checks
