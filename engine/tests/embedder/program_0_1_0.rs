@@ -15,7 +15,7 @@ fn grow_finds_the_same_purchase_and_bound() {
     let cluster = Cluster::load(["shop/nodes.yaml", "search.yaml"].map(example)).unwrap().scale(20.0).unwrap();
     let growth = cluster.grow(&GrowOptions::default().catalog(example("catalog.csv"))).unwrap();
     assert!(growth.ok());
-    assert_eq!(["cost", "lowerBound"].map(|name| (figure(&growth, name) * 100.0).round()), [57.0, 29.0]);
+    assert_eq!(["cost", "lower_bound"].map(|name| (figure(&growth, name) * 100.0).round()), [57.0, 29.0]);
 }
 
 #[test]

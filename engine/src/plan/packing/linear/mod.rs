@@ -31,9 +31,9 @@ mod tests {
     proptest! {
         #[test]
         fn the_dense_solver_finds_the_same_cost_and_prices_that_prove_it(
-            wanted in vec(0..500, 6),
-            limit in 0..40,
-            columns in vec((1..=100, vec(0..5, 6), 0..2), 1..30),
+            wanted in vec(0..500_i32, 6),
+            limit in 0..40_i32,
+            columns in vec((1..=100_i32, vec(0..5_i32, 6), 0..2_i32), 1..30),
         ) {
             let wanted = Vec::from_iter(wanted.into_iter().chain([-limit]).map(f64::from));
             let (mut usual, mut dense) = (Program::new(wanted.clone()), dense::Program::new(wanted.clone()));
