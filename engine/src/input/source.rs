@@ -176,22 +176,28 @@ impl Expansion {
 
     /// The same bytes, which fail once they and all others that it watches are past the limit.
     pub fn watch<R: Read>(&self, bytes: R) -> impl Read + use<R> {
-        Watched(Counted { inner: bytes, consumed: self.unpacked.clone() }, self.packed.clone())
+        Watched(bytes, self.clone())
+    }
+
+    /// Fails if so many bytes are past the limit.
+    pub fn check(&self, unpacked: u64) -> Result<()> {
+        let ratio = Self::RATIO;
+        if unpacked > Self::ALLOWANCE.max(ratio.saturating_mul(self.packed.get())) as u64 {
+            let message =
+                format!("past the limit for gzip and zip, which may expand {ratio} times; unpack it if it is sound");
+            return Err(Error::limit(message));
+        }
+        Ok(())
     }
 }
 
-/// What is unpacked, and the count of what it came from.
-struct Watched<R>(Counted<R>, Consumed);
+struct Watched<R>(R, Expansion);
 
 impl<R: Read> Read for Watched<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Self(unpacked, packed) = self;
-        let (read, ratio) = (unpacked.read(buffer)?, Expansion::RATIO);
-        if unpacked.consumed.get() > Expansion::ALLOWANCE.max(ratio.saturating_mul(packed.get())) {
-            let message =
-                format!("past the limit for gzip and zip, which may expand {ratio} times; unpack it if it is sound");
-            return Err(io::Error::other(Error::limit(message)));
-        }
-        Ok(read)
+        let Self(bytes, expansion) = self;
+        let read = bytes.read(buffer)?;
+        expansion.unpacked.update(|before| before + read);
+        expansion.check(expansion.unpacked.get() as u64).map(|()| read).map_err(io::Error::other)
     }
 }

@@ -263,7 +263,7 @@ fn a_damaged_archive_is_refused() {
 }
 
 #[test]
-fn only_what_is_read_counts_towards_an_archives_limits() {
+fn only_what_is_unpacked_counts_towards_an_archives_limits() {
     let (blank, mut bundle) = (" ".repeat(6 << 20), files([("a.json", &node("a", 1))]));
     bundle.extend(["b.json", "c.json", "d.log"].map(|name| (name.to_owned(), blank.clone())));
     assert_eq!(piped("place -", zip(&bundle)).code, 0);
@@ -271,4 +271,15 @@ fn only_what_is_read_counts_towards_an_archives_limits() {
     piped("place -", zip(&bundle)).assert_refused(&["d.json", "may expand 250 times"]);
     piped("place -", tar(&vec![("x".repeat(2 << 20), String::new())])).assert_refused(&["1 MiB for the header"]);
     piped("place -", tar(&vec![("x".repeat(4097), String::new())])).assert_refused(&["4,096 bytes for a path"]);
+}
+
+#[test]
+fn a_gzipped_tar_is_refused_at_the_header_of_a_file_that_is_too_large_to_pass_over() {
+    let bundle = |size| tar(&files([("a.json", &node("a", 1)), ("main.log", &" ".repeat(size))]));
+    let (within, past) = (bundle(15 << 20), bundle(17 << 20));
+    assert_eq!([gzipped(&within), past.clone()].map(|archive| piped("place -", archive).code), [0, 0]);
+    // The log itself is cut off, so only its header can have told.
+    piped("place -", gzipped(&past[..2048])).assert_refused(&["main.log", "may expand 250 times"]);
+    let padded = [within, vec![0; 2 << 20]].concat();
+    piped("place -", gzipped(&padded)).assert_refused(&["may expand 250 times"]);
 }

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, BufReader, Read};
 
+use flate2::bufread::MultiGzDecoder;
 use zip::ZipArchive;
 
 use super::format::{Format, is_tar_header};
@@ -43,7 +44,7 @@ impl Archive {
         Ok(Self { format, source: Source::bytes(source.name(), kept) })
     }
 
-    /// The limit on the members that are read. Those that are passed over cost only time.
+    /// A fresh count towards the limit on what is unpacked.
     pub fn expansion(&self) -> Expansion {
         Expansion::of(Consumed::new(self.source.size().unwrap_or(0).into()))
     }
@@ -77,29 +78,40 @@ impl Archive {
         match self.format {
             Format::Tar { is_gzipped } => {
                 let bytes = BufReader::with_capacity(64 << 10, self.source.open(consumed).map_err(read_error)?);
-                match is_gzipped {
-                    true => walk_tar(flate2::bufread::MultiGzDecoder::new(bytes), visit),
-                    false => walk_tar(bytes, visit),
+                if !is_gzipped {
+                    return walk_tar(bytes, None, visit);
                 }
+                // Gzip has no index, so a member that is passed over is unpacked all the same, and counts.
+                let expansion = self.expansion();
+                walk_tar(expansion.watch(MultiGzDecoder::new(bytes)), Some(&expansion), visit)
             }
             Format::Zip => walk_zip(self.source.seekable().map_err(read_error)?, consumed, visit),
         }
     }
 }
 
-fn walk_tar(bytes: impl Read, visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<bool>) -> Result<()> {
+fn walk_tar(
+    bytes: impl Read,
+    expansion: Option<&Expansion>,
+    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<bool>,
+) -> Result<()> {
     let allowed = Cell::new(HEADER_BYTES);
     let mut archive = tar::Archive::new(Rationed { bytes, allowed: &allowed });
     for entry in archive.entries().map_err(unsound)? {
         let mut entry = entry.map_err(unsound)?;
         let (kind, size) = (entry.header().entry_type(), entry.size());
         allowed.set(size.saturating_add(HEADER_BYTES));
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if let Some(expansion) = expansion {
+            // The holes of a sparse file are not stored.
+            let stored = if kind.is_gnu_sparse() { entry.header().entry_size().map_err(unsound)? } else { size };
+            let end = entry.raw_file_position().saturating_add(stored);
+            expansion.check(end).map_err(|error| error.in_object(format_args!("{path:.200}")))?;
+        }
         let is_link = kind.is_symlink() || kind.is_hard_link();
-        if kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse() || is_link {
-            let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-            if !visit(Member { path, size, is_link }, &mut entry)? {
-                return Ok(());
-            }
+        let is_member = kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse() || is_link;
+        if is_member && !visit(Member { path, size, is_link }, &mut entry)? {
+            return Ok(());
         }
     }
     allowed.set(u64::MAX);
