@@ -80,3 +80,10 @@ def test_suggested_sizes_go_back_in_as_a_table() -> None:
     suggestions = cluster.audit(usage="datasets/examples/memory-pressure/usage.csv").suggestions
     pods = cluster.with_requests(suggestions.to_polars()).place().pods
     assert pods["memory"][pods["name"].index("db-0")] == 3360 << 20
+
+
+def test_a_region_with_prices_that_have_none_is_warned_of(shop: podfit.Cluster) -> None:
+    prices = [{"type": "general-4x16", "on_demand": 0.2}]
+    with pytest.warns(podfit.PodfitWarning, match="the price list has no regions"):
+        growth = shop.grow(CATALOG, prices=prices, region="north")
+    assert "no-effect" in [warning.code for warning in growth.warnings]

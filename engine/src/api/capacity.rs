@@ -178,7 +178,7 @@ impl Cluster {
         } else if it.replace {
             return Err(Error::usage("--replace needs to know what nodes cost: give --catalog or --prices"));
         } else {
-            source.warn_of_unused(&[], &mut warnings);
+            source.warn_if_unread(&mut warnings);
             (shrink::shrink(world, &goal, None, &self.runtime)?, None)
         };
         Ok(self.finish(capacity::shrinkage(shrinkage, bill).with_warnings(&warnings)))

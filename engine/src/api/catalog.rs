@@ -41,7 +41,7 @@ impl CatalogOptions {
     /// `None` if it has no prices.
     pub(super) fn priced(&self, snapshot: &Snapshot, warnings: &mut Warnings) -> Result<Option<Catalog>> {
         if !self.has_prices() {
-            self.source().warn_of_unused(&[], warnings);
+            self.source().warn_if_unread(warnings);
         }
         self.has_prices().then(|| self.read(snapshot, warnings)).transpose()
     }

@@ -55,7 +55,7 @@ impl Scaling {
                 (None, Arc::new(Catalog::read(source, snapshot, warnings)?))
             }
             None => {
-                source.warn_of_unused(&[], warnings);
+                source.warn_if_unread(warnings);
                 (None, Arc::default())
             }
         };

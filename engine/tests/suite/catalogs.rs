@@ -3,6 +3,7 @@
 use podfit::{Cloud, GrowOptions, ShrinkOptions, TableSource};
 use serde_json::{Value, json};
 
+use crate::load::table;
 use crate::objects::*;
 use crate::planning::grown;
 use crate::support::*;
@@ -120,6 +121,26 @@ fn prices_are_those_of_the_region_and_a_wrong_file_is_refused() {
     run(two, "").assert_refused(&["prices.csv", "--region", "north, south"]);
     run("plain,north,$2,€1\n", "").assert_refused(&["prices.csv:2", "spot", "USD"]);
     run("plain,north,2,\nplain,north,3,\n", "").assert_refused(&["prices.csv:3", "row 2"]);
+}
+
+#[test]
+fn a_region_that_nothing_goes_by_is_warned_of() {
+    let warned = |nodes: &[Value], catalog: &str, prices: &str| {
+        let options = GrowOptions::default().prices(table(prices)).region("north");
+        let answer = grown(&[nodes, &[pod("web", 2000)]].concat(), catalog, options);
+        lines(having(&answer["warnings"], "code", "no-effect"), "message")
+    };
+    let (plain, nominal) = ("type,cpu,memory\nx1.large,4,16Gi\n", "type,vcpus,memory_mib\nx1.large,4,16384\n");
+    let (everywhere, regional) = ("type,on_demand\nx1.large,1\n", "type,region,on_demand\nx1.large,north,1\n");
+    let warning = ["--region changes nothing, since the price list has no regions"];
+    assert_eq!(warned(&[], plain, everywhere), warning);
+    assert_eq!(warned(&[], plain, "type,region,on_demand\nx1.large,,1\n"), warning);
+    assert_eq!(warned(&[], plain, regional), [""; 0]);
+    // It labels a nominal type, unless the nodes say where they are.
+    assert_eq!(warned(&[], nominal, everywhere), [""; 0]);
+    let placed =
+        node("a", 1).with("metadata/labels", json!({ZONE: "south-a", "topology.kubernetes.io/region": "south"}));
+    assert_eq!(warned(&[placed], nominal, everywhere), warning);
 }
 
 #[test]

@@ -27,12 +27,18 @@ pub struct CatalogSource {
 }
 
 impl CatalogSource {
+    /// For a source with neither a table nor prices, which is not read.
+    pub fn warn_if_unread(&self, warnings: &mut Warnings) {
+        self.warn_of_unused(&[], false, warnings);
+    }
+
     /// `types` are those of its table.
-    pub fn warn_of_unused(&self, types: &[InstanceType], warnings: &mut Warnings) {
+    fn warn_of_unused(&self, types: &[InstanceType], uses_region: bool, warnings: &mut Warnings) {
+        let no_regions = if self.prices.is_some() { "the price list has no regions" } else { "there is no price list" };
         let is_nominal = types.iter().any(|it| it.nominal.is_some());
         let unused = [
             ("--cloud", self.cloud.is_some() && !is_nominal, "there is no catalog of nominal sizes"),
-            ("--region", self.region.is_some() && self.prices.is_none() && !is_nominal, "there is no price list"),
+            ("--region", self.region.is_some() && !uses_region, no_regions),
             ("--spot", self.spot && types.iter().all(|it| it.price.spot.is_none()), "no type has a spot price"),
         ];
         for (option, _, why) in unused.into_iter().filter(|(_, is_unused, _)| *is_unused) {
@@ -50,6 +56,7 @@ impl Catalog {
         let types = source.table.as_ref().map(|table| instance_types(table, &zones, list.as_ref(), warnings));
         let mut types = types.transpose()?.unwrap_or_default();
         let region = region(source, list.as_ref(), &types, &workers)?;
+        let uses_region = uses_region(list.as_ref(), &types, &workers);
         let mut catalog = Self::default();
         let listed = list.map(|list| list.in_region(region.as_ref())).unwrap_or_default();
         let known = types.iter().map(|it| &it.name).chain(snapshot.nodes().filter_map(|(_, it)| it.instance_type()));
@@ -76,7 +83,7 @@ impl Catalog {
         for name in pools.iter().map(|pool| &pool.spec.name).filter(|name| !used.contains(name)) {
             warnings.raise("empty-node-pool", name, || format!("the NodePool {name} allows no type that is on offer"));
         }
-        source.warn_of_unused(&types, warnings);
+        source.warn_of_unused(&types, uses_region, warnings);
         catalog.name_nodes_for(snapshot);
         Ok(catalog)
     }
@@ -121,6 +128,13 @@ fn region(
             Err(Error::usage(message).in_file(file.as_ref().map(TableSource::name).unwrap_or_default()))
         }
     }
+}
+
+/// A region picks prices and types. It also gives a nominal type its region and zones, unless the nodes do.
+fn uses_region(list: Option<&PriceList>, types: &[InstanceType], workers: &Workers) -> bool {
+    let nodes_tell = workers.agreed(&names::REGION).is_some() && workers.zones().next().is_some();
+    list.is_some_and(|list| list.regions().next().is_some())
+        || types.iter().any(|it| !it.locations.is_empty() || it.nominal.is_some() && !nodes_tell)
 }
 
 /// Names come before the nodes' labels, so that a cluster can be priced on another cloud.
