@@ -62,6 +62,8 @@ include ffi/ffi.mk
 
 # Checks that take too long for `make test`, or need more tools.
 FUZZ_SECONDS ?= 600
+# It must know the format of this compiler's rustdoc.
+SEMVER_CHECKS_VERSION ?= 0.51.0
 
 .PHONY: test-embedder test-semver test-installs test-alerts fuzz
 
@@ -70,7 +72,7 @@ test-embedder:
 	cargo test --locked -p podfit --no-default-features --test embedder
 
 test-semver:
-	cargo install --locked --root $(CARGO_TARGET_DIR)/tools cargo-semver-checks
+	cargo install --locked --debug --root $(CARGO_TARGET_DIR)/tools cargo-semver-checks@$(SEMVER_CHECKS_VERSION)
 	PATH="$(abspath $(CARGO_TARGET_DIR))/tools/bin:$$PATH" .ci/compatibility . rust
 
 test-installs: $(VENV)/ready

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::fmt::{Debug, Display};
 use std::hash::Hash;
 use std::io::Write;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -82,6 +83,15 @@ implements!(embed::Error: Clone + std::error::Error + From<Error>);
 implements!(LiveCluster: Clone + Default);
 implements!(NodeId: Copy + Eq + Hash + From<u64> + Into<u64>);
 implements!(Preemption: Clone + Eq);
+
+const fn unwind_safe<T: UnwindSafe + RefUnwindSafe>() {}
+
+const _: () = {
+    unwind_safe::<(GenerateOptions, HeadroomOptions, LiveOptions, PlaceOptions, ReplayOptions)>();
+    unwind_safe::<(ShrinkOptions, SimulateOptions, SurviveOptions)>();
+    unwind_safe::<(Error, ErrorKind, EvictionRanking, Format, Severity, Source, Value, Warning)>();
+    unwind_safe::<(Choices, CompiledPod, embed::Error, NodeId, Preemption)>();
+};
 
 struct Patient;
 

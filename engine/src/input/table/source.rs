@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::Read;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,6 +19,10 @@ use crate::model::limits;
 /// A table to read: CSV (gzipped or not) or Parquet from a path or a [`Source`], or Arrow record batches.
 #[derive(Clone)]
 pub struct TableSource(Origin);
+
+// Arrow's arrays never change, but do not say so. Options that hold a table may cross `catch_unwind`.
+impl UnwindSafe for TableSource {}
+impl RefUnwindSafe for TableSource {}
 
 #[derive(Clone)]
 enum Origin {
