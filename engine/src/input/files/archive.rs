@@ -4,15 +4,14 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, BufReader, Read};
 
-use flate2::read::MultiGzDecoder;
+use flate2::bufread::MultiGzDecoder;
 use zip::ZipArchive;
 
+use super::format::{Format, is_tar_header};
 use super::select::Member;
 use crate::error::{Error, Result};
-use crate::input::source::{self, Consumed, Expansion, GZIP_MAGIC, Source, read_error};
+use crate::input::source::{self, Consumed, Expansion, Source, read_error};
 
-/// Enough of a file to tell its format, behind any gzip header.
-pub const HEAD: u64 = 8 << 10;
 /// An archive is read twice, so one from a pipe has to be kept.
 const PIPED_BYTES: u64 = 1 << 30;
 const MEMBERS: usize = 2_000_000;
@@ -22,44 +21,6 @@ const PATH_BYTES: usize = 4096;
 const BLOCK_BYTES: u64 = 512;
 /// The headers before one member of a tar file, which the library holds in memory.
 const HEADER_BYTES: u64 = 1 << 20;
-
-const OTHER_FORMATS: [(&[u8], &str); 5] = [
-    (b"\xfd7zXZ\0", "xz"),
-    (b"BZh91AY", "bzip2"),
-    (b"\x28\xb5\x2f\xfd", "zstd"),
-    (b"7z\xbc\xaf", "7-Zip"),
-    (b"Rar!\x1a", "RAR"),
-];
-
-#[derive(Clone, Copy)]
-pub enum Format {
-    Tar { is_gzipped: bool },
-    Zip,
-}
-
-impl Format {
-    /// `None` for what is no archive.
-    pub fn of(head: &[u8]) -> Result<Option<Self>> {
-        if let Some((_, format)) = OTHER_FORMATS.iter().find(|(magic, _)| head.starts_with(magic)) {
-            return Err(Error::input(format!("is packed with {format}; unpack it, or pack it with gzip or zip")));
-        }
-        if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
-            return Ok(Some(Self::Zip));
-        }
-        let (is_gzipped, mut start) = (head.starts_with(&GZIP_MAGIC), [0; 264]);
-        let mut bytes: Box<dyn Read> = if is_gzipped { Box::new(MultiGzDecoder::new(head)) } else { Box::new(head) };
-        let is_tar = bytes.read_exact(&mut start).is_ok() && is_tar_header(&start);
-        if start.starts_with(&GZIP_MAGIC) || start.starts_with(b"PK\x03\x04") {
-            return Err(Error::input("is packed twice, as a download may be; gunzip it once"));
-        }
-        Ok(is_tar.then_some(Self::Tar { is_gzipped }))
-    }
-}
-
-fn is_tar_header(block: &[u8]) -> bool {
-    // A word in a manifest may stand there too, but a tar header has padding.
-    matches!(block.get(257..264), Some(b"ustar\x000" | b"ustar  ")) && block.contains(&0)
-}
 
 pub struct Archive {
     format: Format,
@@ -83,7 +44,7 @@ impl Archive {
         Ok(Self { format, source: Source::bytes(source.name(), kept) })
     }
 
-    /// The limit on the members that are read. Those that are passed over cost only time.
+    /// A fresh count towards the limit on what is unpacked.
     pub fn expansion(&self) -> Expansion {
         Expansion::of(Consumed::new(self.source.size().unwrap_or(0).into()))
     }
@@ -117,29 +78,40 @@ impl Archive {
         match self.format {
             Format::Tar { is_gzipped } => {
                 let bytes = BufReader::with_capacity(64 << 10, self.source.open(consumed).map_err(read_error)?);
-                match is_gzipped {
-                    true => walk_tar(flate2::bufread::MultiGzDecoder::new(bytes), visit),
-                    false => walk_tar(bytes, visit),
+                if !is_gzipped {
+                    return walk_tar(bytes, None, visit);
                 }
+                // Gzip has no index, so a member that is passed over is unpacked all the same, and counts.
+                let expansion = self.expansion();
+                walk_tar(expansion.watch(MultiGzDecoder::new(bytes)), Some(&expansion), visit)
             }
             Format::Zip => walk_zip(self.source.seekable().map_err(read_error)?, consumed, visit),
         }
     }
 }
 
-fn walk_tar(bytes: impl Read, visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<bool>) -> Result<()> {
+fn walk_tar(
+    bytes: impl Read,
+    expansion: Option<&Expansion>,
+    visit: &mut dyn FnMut(Member, &mut dyn Read) -> Result<bool>,
+) -> Result<()> {
     let allowed = Cell::new(HEADER_BYTES);
     let mut archive = tar::Archive::new(Rationed { bytes, allowed: &allowed });
     for entry in archive.entries().map_err(unsound)? {
         let mut entry = entry.map_err(unsound)?;
         let (kind, size) = (entry.header().entry_type(), entry.size());
         allowed.set(size.saturating_add(HEADER_BYTES));
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if let Some(expansion) = expansion {
+            // The holes of a sparse file are not stored.
+            let stored = if kind.is_gnu_sparse() { entry.header().entry_size().map_err(unsound)? } else { size };
+            let end = entry.raw_file_position().saturating_add(stored);
+            expansion.check(end).map_err(|error| error.in_object(format_args!("{path:.200}")))?;
+        }
         let is_link = kind.is_symlink() || kind.is_hard_link();
-        if kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse() || is_link {
-            let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-            if !visit(Member { path, size, is_link }, &mut entry)? {
-                return Ok(());
-            }
+        let is_member = kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse() || is_link;
+        if is_member && !visit(Member { path, size, is_link }, &mut entry)? {
+            return Ok(());
         }
     }
     allowed.set(u64::MAX);
