@@ -39,3 +39,14 @@ fn explain_names_the_victims_or_why_there_are_none() {
     let never = explained(urgent(1500))["summary"].to_string();
     assert!(never.contains("Preemption is not helpful"), "{never}");
 }
+
+#[test]
+fn each_replica_of_a_batch_is_explained_as_the_cluster_stood_at_its_turn() {
+    let cluster = cluster(&[node("a", 1), node("b", 2), deployment("web", 3, 1000)]);
+    let feasible = [0, 1, 2].map(|number| {
+        let mut explained = json_of(&cluster.explain(&format!("web-{number}")).unwrap());
+        assert_eq!(rows(&explained["nodes"]).len(), 2);
+        explained["summary"]["feasible"].take()
+    });
+    assert_eq!(feasible, [2, 2, 1]);
+}
