@@ -1,21 +1,22 @@
 //! The API server and the scheduler beside it: pods and claims are admitted, bound and deleted, and watchers are told.
 
+mod creation;
+
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
 
 use super::budget::{self, StaleBudgets};
-use super::claim_owners::{delete_claim_if, delete_owned_claims, ephemeral_claims};
+use super::claim_owners::{delete_claim_if, delete_owned_claims};
 use super::informer::Informer;
 use super::owners::{Mobility, is_ready, is_stuck, mobility};
 use super::queue::skip_message;
 use super::record::{Origin, PodRecord, Status};
 use super::resource_claims;
-use crate::admission::{Admission, Mode, Rejection};
-use crate::cluster::{NodeId, NumberedNames, PodId, Snapshot};
+use crate::admission::Admission;
+use crate::cluster::{NodeId, PodId, Snapshot};
 use crate::error::{Result, Warnings};
 use crate::model::*;
-use crate::rules::claims;
 use crate::runtime::Runtime;
 use crate::schedule::{Entry, Explanation, Placer, Queue, Queueing, Skip, Victim};
 
@@ -174,149 +175,6 @@ impl ApiServer {
             self.admission.clone_from(&admission);
             self.log.truncate(logged);
         }
-    }
-}
-
-/// Creating.
-impl ApiServer {
-    pub(super) fn admit(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>, Rejection> {
-        self.admission.template(&self.placer, template, Mode::New)
-    }
-
-    fn admit_and_charge(&mut self, template: &Arc<PodTemplate>) -> Result<Arc<PodTemplate>, Rejection> {
-        self.admit(template).and_then(|template| self.admission.charge(&self.placer, &template).map(|()| template))
-    }
-
-    /// Admits and queues a pod of the input that the API server has not seen.
-    #[inline]
-    pub(super) fn submit(&mut self, id: PodId, sequence: u64) -> Result<(), PodRecord> {
-        if let Some(rules) = self.admission.rules_of_resized(&self.placer, &self.placer.pod(id).template) {
-            self.placer.admit_pod(id, rules, |own| Arc::make_mut(own).spec.rules = rules.clone());
-        } else {
-            match self.admit_and_charge(&self.placer.pod(id).template.clone()) {
-                Ok(template) => self.placer.admit_pod(id, &template.spec.rules, |own| *own = template.clone()),
-                Err(rejection) => return Err(rejected(self.placer.remove_pod(id), sequence, &rejection, Origin::New)),
-            }
-        }
-        self.enqueue(id, sequence, Origin::New, None);
-        Ok(())
-    }
-
-    /// Admits and queues a controller's pod.
-    pub(super) fn create_pod(&mut self, mut pod: Pod, after: Predecessor) -> Result<Result<PodId, PodRecord>> {
-        let (sequence, origin) = (self.placer.next_sequence(), after.map_or(Origin::New, |(_, origin)| origin));
-        let Some(vacancy) = self.placer.vacancy(pod.namespace(), &pod.name) else {
-            let message = arcstr::format!("pods \"{}\" already exists", pod.name);
-            return Ok(Err(PodRecord::absent(pod, sequence, Status::Rejected, message, origin)));
-        };
-        if let Some(membership) = pod.rules().gang.as_ref().filter(|it| it.per_ordinal) {
-            pod.template = Arc::new(pod.template.in_gang(membership.of_pod(&pod.name)));
-        }
-        match self.admit_and_charge(&pod.template) {
-            Ok(template) => pod.template = template,
-            Err(rejection) => return Ok(Err(rejected(pod, sequence, &rejection, origin))),
-        }
-        let id = self.placer.add_pod(vacancy, pod)?;
-        if self.placer.pod(id).node.is_some() {
-            self.note_placed(id, sequence, origin);
-        } else {
-            self.enqueue(id, sequence, origin, after.map(|(id, _)| id));
-        }
-        Ok(Ok(id))
-    }
-
-    /// Queues a copy of an admitted pod under as many of the free `names` as the quotas allow, and keeps the others.
-    pub(super) fn create_alike(&mut self, like: &Pod, names: &mut NumberedNames) -> Result<()> {
-        let all = names.numbers.clone();
-        names.truncate(self.admission.charge_replicas(&self.placer, &like.template, all.len()));
-        let add = |pod, sequence| {
-            self.session.queue.add(Entry { pod, sequence, after: None, note: Origin::New });
-            self.informer.touch(pod);
-        };
-        if !names.numbers.is_empty() {
-            self.placer.add_replicas(like, names, add)?;
-        }
-        names.numbers = names.numbers.end..all.end;
-        Ok(())
-    }
-
-    /// Stands in for a controller that the input lacks, whose pod was admitted once.
-    pub(super) fn create_copy(&mut self, name: PodName, template: Arc<PodTemplate>) -> Result<Option<PodRecord>> {
-        let (mut pod, sequence) = (Pod::new(name, template), self.placer.next_sequence());
-        (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
-        let admitted = self.admission.copy(&self.placer, pod.template.clone());
-        match admitted.and_then(|template| self.admission.charge(&self.placer, &template).map(|()| template)) {
-            Ok(template) => pod.template = template,
-            Err(rejection) => return Ok(Some(rejected(pod, sequence, &rejection, Origin::New))),
-        }
-        if let Some(vacancy) = self.placer.vacancy(pod.namespace(), &pod.name) {
-            let id = self.placer.add_pod(vacancy, pod)?;
-            self.enqueue(id, sequence, Origin::New, None);
-        }
-        Ok(None)
-    }
-
-    /// False if a pod has this name, or has had it.
-    pub(super) fn is_unused(&self, namespace: &Text, name: &PodName) -> bool {
-        self.placer.find_pod(namespace, name).is_none() && !self.was_used(namespace, name)
-    }
-
-    /// How many of the names are unused before the first that is not.
-    pub(super) fn unused_names(&self, namespace: &Text, names: &NumberedNames) -> usize {
-        let vacant = self.placer.vacant_names(names);
-        let used = || names.iter().take(vacant).position(|name| self.was_used(namespace, &name));
-        (!self.session.used_names.is_empty()).then(used).flatten().unwrap_or(vacant)
-    }
-
-    fn was_used(&self, namespace: &Text, name: &PodName) -> bool {
-        let used = &self.session.used_names;
-        !used.is_empty() && used.contains(&(namespace.clone(), name.clone()))
-    }
-
-    /// A written claim that is refused never exists, and its pods then say that it is not found.
-    pub(super) fn admit_claim(&mut self, key: &Key) {
-        let Some(claim) = self.placer.get::<Claim>(key).filter(|claim| !claim.exists) else { return };
-        match self.admission.claim(&self.placer, Claim::clone(claim)) {
-            Ok(claim) => self.placer.store(Arc::new(Claim { refused: false, ..claim })),
-            Err(rejection) => {
-                let refused = Claim { refused: true, ..Claim::clone(claim) };
-                self.placer.store(Arc::new(refused));
-                self.warnings.raise("rejected-claim", &key.name, || rejection.message(&key.name).to_string());
-            }
-        }
-    }
-
-    /// Creates a claim, unless there is one of that name. The error is why it was refused.
-    pub(super) fn create_claim(&mut self, claim: Claim) -> Result<(), Text> {
-        if self.placer.find::<Claim>(&claim.namespace, &claim.name).is_none() {
-            let name = claim.name.clone();
-            let claim = self.admission.claim(&self.placer, claim).map_err(|rejection| rejection.message(&name))?;
-            self.placer.store(Arc::new(claim));
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub(super) fn enqueue(&mut self, id: PodId, sequence: u64, origin: Origin, after: Option<PodId>) {
-        if !self.placer.pod(id).spec().volumes.is_empty() {
-            self.prepare_volumes(&self.placer.pod(id).clone());
-        }
-        if !self.placer.pod(id).rules().resource_claims.is_empty() {
-            resource_claims::warn(&self.placer, self.placer.pod(id), &mut self.warnings);
-            resource_claims::create(&mut self.placer, &mut self.admission, id);
-        }
-        self.session.queue.add(Entry { pod: id, sequence, after, note: origin });
-    }
-
-    fn prepare_volumes(&mut self, pod: &Pod) {
-        for (name, template) in ephemeral_claims(pod) {
-            let (namespace, owner_pod) = (pod.namespace().clone(), Some(pod.name.as_str().into()));
-            if let Err(why) = self.create_claim(Claim { namespace, name: name.clone(), owner_pod, ..template.clone() })
-            {
-                self.warnings.raise("rejected-claim", &name, || why.to_string());
-            }
-        }
-        claims::warn(&self.placer, pod, &mut self.warnings);
     }
 }
 
@@ -515,9 +373,4 @@ impl ApiServer {
     fn tell_controller(&mut self, pod: &Pod, is_gone: bool) {
         self.session.events.push(WatchEvent::Deleted { pod: Box::new(pod.clone()), is_gone });
     }
-}
-
-fn rejected(pod: Pod, sequence: u64, rejection: &Rejection, origin: Origin) -> PodRecord {
-    let message = rejection.message(&pod.name);
-    PodRecord::absent(pod, sequence, Status::Rejected, message, origin)
 }
