@@ -1,6 +1,6 @@
 //! `headroom`, `grow` and `shrink` on cases whose answers are known.
 
-use podfit::{GrowOptions, HeadroomOptions, PlaceOptions, ShrinkOptions};
+use podfit::{Cluster, GenerateOptions, GrowOptions, HeadroomOptions, PlaceOptions, ShrinkOptions};
 use serde_json::{Value, json};
 
 use crate::objects::*;
@@ -53,6 +53,19 @@ fn a_reserve_and_a_zone_loss_each_take_more() {
     assert_eq!(added(GrowOptions::default()), 3);
     assert_eq!(added(GrowOptions::default().reserve(0.2)), 4);
     assert_eq!(added(GrowOptions::default().survive(ZONE)), 5);
+}
+
+#[test]
+fn more_types_to_choose_from_cost_no_more_than_the_best_alone() {
+    let cluster = Cluster::generate("spread", &GenerateOptions::default().nodes(50_usize).pods(3000_usize)).unwrap();
+    let (scratch, all) = (Scratch::new(), read("datasets/examples/catalog.csv"));
+    let one =
+        String::from_iter(all.split_inclusive('\n').filter(|it| it.starts_with("type") || it.starts_with("general-8")));
+    let [all, one] = [all, one].map(|catalog| {
+        let options = GrowOptions::default().catalog(podfit::TableSource::from(scratch.file("catalog.csv", catalog)));
+        json_of(&cluster.grow(&options).unwrap())["summary"]["cost"].as_f64().unwrap()
+    });
+    assert!(0.0 < all && all <= one * 1.05, "{all} against {one}");
 }
 
 #[test]

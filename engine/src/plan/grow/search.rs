@@ -13,7 +13,7 @@ use super::mix::{Mixer, Recipe};
 use super::problem::Problem;
 use super::trial::Trial;
 use crate::control::catalog::Purchase;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::limits;
 use crate::plan::packing::{Bin, Constraints};
 
@@ -63,10 +63,15 @@ pub fn cheapest(problem: &Problem, conditions: &[Condition], first: FirstAnswer)
         return Ok(search.best);
     }
     search.trim()?;
-    if search.has_budget() && !search.go_through_the_list()? {
-        search.try_single_types()?;
-        search.swap()?;
+    if search.has_budget() && search.go_through_the_list()? {
+        return Ok(search.best);
     }
+    // Where a rule keeps zones level, one type bought evenly can cost far less than any mix that is like the first.
+    search.budget = search.budget.max(search.tried.len() + budget / 2);
+    if search.try_single_types()? {
+        search.trim()?;
+    }
+    search.swap()?;
     Ok(search.best)
 }
 
@@ -257,18 +262,25 @@ impl Search<'_> {
         Ok(is_whole && !is_cut)
     }
 
-    /// As many of one type as the money so far would buy, spread over its zones.
-    fn try_single_types(&mut self) -> Result<()> {
-        let Problem { catalog, bins, .. } = self.problem;
+    /// For each type that the money so far would buy enough of, the fewest that do. Says whether any was kept.
+    fn try_single_types(&mut self) -> Result<bool> {
+        let (Problem { catalog, bins, .. }, before) = (self.problem, self.cost());
         for family in catalog.families().map(|zones| zones.start).filter(|family| bins[*family].price > 0.0) {
-            let (mut purchase, Bin { price, limit, .. }) = (catalog.nothing(), &bins[family]);
-            purchase[family] =
+            let Bin { price, limit, .. } = &bins[family];
+            let most =
                 ((self.cost() / price).ceil() as usize).saturating_sub(1).min(*limit).min(limits::NODES.most / 2);
-            if self.has_budget() && self.attempt(catalog.evened(&purchase), [])? {
-                self.trim()?;
+            let mut is_enough = |count: usize| {
+                let mut purchase = catalog.nothing();
+                purchase[family] = count;
+                Ok::<_, Error>(self.has_budget() && self.attempt(catalog.evened(&purchase), [])?)
+            };
+            let (mut few, mut enough) = (0, if is_enough(most)? { most } else { 0 });
+            while enough - few > 1 {
+                let middle = few.midpoint(enough);
+                (few, enough) = if is_enough(middle)? { (few, middle) } else { (middle, enough) };
             }
         }
-        Ok(())
+        Ok(self.cost() < before)
     }
 
     /// Trades one or two nodes for one of another offer, the smallest saving first.
