@@ -35,6 +35,18 @@ fn is_condition(taint: &Taint) -> bool {
     taint.key == names::UNREACHABLE || taint.key == names::NOT_READY
 }
 
+/// The nodes that the controller knows to be down.
+fn noticed<'a>(cluster: &'a TimedCluster) -> impl Iterator<Item = NodeId> + 'a {
+    let names = cluster.failed_nodes.iter().filter(|(_, since)| since.is_none());
+    names.filter_map(|(name, _)| cluster.placer.find_node(name))
+}
+
+fn unready(cluster: &TimedCluster) -> AHashMap<Zone, usize> {
+    let (mut counts, nodes) = (AHashMap::new(), noticed(cluster).map(|id| cluster.placer.node(id)));
+    nodes.filter(|node| is_counted(node)).for_each(|node| *counts.entry(zone_of(node)).or_default() += 1);
+    counts
+}
+
 /// The size of each zone, and the nodes whose taints say that they are down.
 pub struct Zones {
     sizes: AHashMap<Zone, usize>,
@@ -53,18 +65,20 @@ pub struct NodeLifecycle {
     zones: Arc<Zones>,
     /// By zone, the nodes that wait for their `NoExecute` taint, and when the last got it.
     queues: BTreeMap<Zone, (VecDeque<Text>, Option<Time>)>,
+    /// By zone, how many nodes have been noticed to be down, until that may have changed.
+    unready: Option<AHashMap<Zone, usize>>,
     /// The state of some zone, or its rate limit, may have changed.
     pub is_due: bool,
 }
 
 impl NodeLifecycle {
     pub fn new(zones: Arc<Zones>) -> Self {
-        Self { zones, queues: BTreeMap::new(), is_due: false }
+        Self { zones, queues: BTreeMap::new(), unready: None, is_due: false }
     }
 
     /// After nodes have come, gone or been labelled.
     pub fn recount(&mut self, snapshot: &Snapshot) {
-        (self.zones, self.is_due) = (Arc::new(Zones::of(snapshot)), true);
+        (self.zones, self.unready, self.is_due) = (Arc::new(Zones::of(snapshot)), None, true);
     }
 
     pub fn fail(&mut self, cluster: &mut TimedCluster, node: NodeId) {
@@ -81,7 +95,7 @@ impl NodeLifecycle {
         let Some(node) = node else { return Ok(()) };
         cluster.failed_nodes.insert(name.clone(), None);
         self.queues.entry(zone_of(cluster.placer.node(node))).or_default().0.push_back(name.clone());
-        self.is_due = true;
+        (self.unready, self.is_due) = (None, true);
         cluster.note(EventType::NodeUnreachable, "", Some(name), "no heartbeat for 50 s");
         cluster.placer.pods_on(node).to_vec().into_iter().for_each(|pod| cluster.cease_to_be_ready(pod));
         cluster.set_condition(node, names::UNREACHABLE, true)
@@ -93,7 +107,7 @@ impl NodeLifecycle {
             return Ok(());
         }
         self.queues.values_mut().for_each(|(queue, _)| queue.retain(|waiting| *waiting != name));
-        self.is_due = true;
+        (self.unready, self.is_due) = (None, true);
         cluster.note(EventType::NodeRecovered, "", Some(&name), "");
         cluster.retaint(node, is_condition, &[])?;
         for id in cluster.placer.pods_on(node).to_vec() {
@@ -110,6 +124,7 @@ impl NodeLifecycle {
         let name = cluster.placer.node(node).name.clone();
         cluster.note(EventType::NodeRemoved, "", Some(&name), "");
         cluster.failed_nodes.remove(&name);
+        self.unready = None;
         cluster.placer.pods_on(node).to_vec().into_iter().for_each(|pod| cluster.cease_to_be_ready(pod));
         let pods = cluster.control.remove_node(node);
         pods.into_iter().for_each(|pod| cluster.set_pod_timer(pod, COLLECTION, PodTimer::Collect));
@@ -120,14 +135,9 @@ impl NodeLifecycle {
         if !std::mem::take(&mut self.is_due) {
             return Ok(());
         }
-        let (placer, mut unready) = (&cluster.control.placer, AHashMap::<Zone, usize>::new());
-        let noticed = cluster.failed_nodes.iter().filter(|(_, since)| since.is_none());
-        let noticed: Vec<_> = noticed.filter_map(|(name, _)| placer.find_node(name)).collect();
-        let counted = noticed.iter().map(|id| placer.node(*id)).filter(|node| is_counted(node));
-        counted.for_each(|node| *unready.entry(zone_of(node)).or_default() += 1);
-        let zones = self.zones.clone();
+        let (zones, unready) = (self.zones.clone(), self.unready.get_or_insert_with(|| unready(cluster)).clone());
         if !unready.is_empty() && zones.sizes.iter().all(|(zone, size)| unready.get(zone) == Some(size)) {
-            return self.stop_evicting(cluster, noticed);
+            return self.stop_evicting(cluster);
         }
         for zone in self.queues.keys().cloned().collect::<Vec<_>>() {
             let [size, unready] = [&zones.sizes, &unready].map(|counts| counts.get(&zone).copied().unwrap_or(0));
@@ -155,9 +165,9 @@ impl NodeLifecycle {
     }
 
     /// With every zone down, the controller takes the fault to be its own, and evicts nothing.
-    fn stop_evicting(&mut self, cluster: &mut TimedCluster, nodes: Vec<NodeId>) -> Result<()> {
+    fn stop_evicting(&mut self, cluster: &mut TimedCluster) -> Result<()> {
         let is_evicting = |taint: &Taint| is_condition(taint) && taint.effect == Effect::NoExecute;
-        for id in nodes {
+        for id in Vec::from_iter(noticed(cluster)) {
             let node = cluster.placer.node(id);
             if node.taints.iter().any(is_evicting) {
                 self.queues.entry(zone_of(node)).or_default().0.push_back(node.name.clone());
