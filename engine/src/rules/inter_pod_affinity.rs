@@ -203,13 +203,13 @@ impl Rule for InterPodAffinity {
     }
 
     fn wakes_on(&Incoming { pod, .. }: &Incoming, events: &mut Events) {
-        let wanted = pod.rules().pod_affinity.required.iter().filter_map(|term| selection(&pod.template, term));
-        events.pods.extend(wanted.map(|(namespace, selector)| (namespace.cloned(), selector.clone())));
-        events.departures.push(|pod, leaver| {
-            let repels =
-                |rules: &PodRules, labels| rules.pod_anti_affinity.required.iter().any(|it| it.selects(labels));
-            repels(pod.rules(), &leaver.labels) || repels(&leaver.spec.rules, pod.labels())
-        });
+        let rules = pod.rules();
+        for (terms, list) in [(&rules.pod_affinity, &mut events.pods), (&rules.pod_anti_affinity, &mut events.leavers)]
+        {
+            let selections = terms.required.iter().filter_map(|term| selection(&pod.template, term));
+            list.extend(selections.map(|(namespace, selector)| (namespace.cloned(), selector.clone())));
+        }
+        events.repellers = true;
         events.nodes.push(|node| node.before.is_some() && node.after.is_some() && !node.keeps(|node| &node.labels));
         events.object::<Namespace>();
     }

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::cluster::{Draft, NodeChange, PodId, Snapshot, Stored, Usage, View};
 use crate::kernels::Bits;
-use crate::model::{Key, Node, Pod, PodTemplate, Profile, Request, Selector, Text};
+use crate::model::{Key, Node, Pod, Profile, Request, Selector, Text};
 
 /// The pod that is being scheduled.
 pub struct Incoming<'a> {
@@ -123,8 +123,10 @@ pub trait Classes {
 pub struct Events {
     /// A pod that one of these selects comes to any node or leaves one. Each has its namespace, or looks into all.
     pub pods: Vec<(Option<Text>, Selector)>,
-    /// One of these is true of the waiting pod and a pod that leaves any node.
-    pub departures: Vec<fn(&Pod, &PodTemplate) -> bool>,
+    /// The same, but only when it leaves.
+    pub leavers: Vec<(Option<Text>, Selector)>,
+    /// A pod leaves whose required anti-affinity selects the waiting one.
+    pub repellers: bool,
     /// One of these is true of a change to any node.
     pub nodes: Vec<fn(&NodeChange) -> bool>,
     /// An object of one of these kinds changes.

@@ -33,6 +33,7 @@ pub struct Unschedulable {
     /// The group and the size of the templates that have failed, by an address that the entry keeps in use.
     by_template: HashMap<usize, (Arc<PodTemplate>, u32, Size)>,
     by_selector: SelectorIndex,
+    by_leaver: SelectorIndex,
     by_kind: HashMap<TypeId, HashSet<u32>>,
     /// The groups to look at in this pass, each no later than its next pod that is worth trying, and in the next.
     agenda: BTreeSet<(Position, u32)>,
@@ -154,11 +155,10 @@ impl Unschedulable {
     fn listen(&mut self, id: u32, is_on: bool) {
         let group = &mut self.groups[id];
         if std::mem::replace(&mut group.is_listening, is_on) != is_on {
-            group
-                .events
-                .pods
-                .iter()
-                .for_each(|(scope, selector)| self.by_selector.set(id, scope.as_deref(), selector, is_on));
+            let Events { pods, leavers, .. } = &group.events;
+            for (index, selections) in [(&mut self.by_selector, pods), (&mut self.by_leaver, leavers)] {
+                selections.iter().for_each(|(scope, selector)| index.set(id, scope.as_deref(), selector, is_on));
+            }
         }
     }
 }
@@ -189,9 +189,11 @@ impl Unschedulable {
                 }
                 if moved.sign < 0 {
                     freed.push(moved.node);
-                    wake_where(&|group| {
-                        group.events.departures.iter().any(|helps| helps(&group.example, &moved.template))
-                    });
+                    let PodTemplate { namespace, labels, spec, .. } = &*moved.template;
+                    for term in &spec.rules.pod_anti_affinity.required {
+                        wake_where(&|group| group.events.repellers && term.selects(group.example.labels()));
+                    }
+                    self.by_leaver.candidates(namespace, labels, &mut woken);
                 }
                 if latest.replace(&moved.template).is_none_or(|last| !Arc::ptr_eq(last, &moved.template)) {
                     self.by_selector.candidates(&moved.template.namespace, &moved.template.labels, &mut woken);
