@@ -59,7 +59,7 @@ impl Caches {
         for change in changes {
             if let Change::Moved(moved) = change {
                 let row = table.follow_move(moved);
-                self.tenants.forget(row);
+                self.tenants.follow(row, moved);
                 self.rankings.note_changed(row);
                 continue;
             }
