@@ -221,7 +221,7 @@ impl Cluster {
     }
 
     pub(crate) fn into_manifests(self) -> Rendering<'static> {
-        Box::new(move |out| input::save(self.world.objects(), &self.runtime, out))
+        Box::new(move |out| input::save(self.world.objects_on(&self.runtime), &self.runtime, out))
     }
 
     /// The cluster after `change`, whose time counts towards the next placement's.

@@ -9,6 +9,7 @@ use crate::cluster::{Draft, Snapshot};
 use crate::error::{Error, Result, Warnings};
 use crate::input::kinds::{Kinds, Resources};
 use crate::model::{Autoscaler, Key, Object, Release, SchedulerConfig, Workload, WorkloadKind};
+use crate::runtime::Runtime;
 
 /// A value that is cheap to clone. Pods that await admission are in the snapshot, without `status.exists`.
 #[derive(Clone, Default)]
@@ -135,6 +136,11 @@ impl World {
 
     /// Objects that give this world again when applied to an empty one. What is still to be placed comes last, in its order.
     pub fn objects(&self) -> impl Iterator<Item = Object> {
+        self.objects_on(&Runtime { threads: 1, ..Runtime::default() })
+    }
+
+    /// The same on several threads, since most objects but pods have a text to parse.
+    pub fn objects_on<'a>(&'a self, runtime: &Runtime) -> impl Iterator<Item = Object> + use<'a> {
         let is_settled = |object: &Object| match object {
             Object::Pod(pod) => !pod.is_pending(),
             Object::ResourceClaim(claim) => claim.refusal.is_none(),
@@ -145,8 +151,11 @@ impl World {
         let Backlog { releases, rejected, .. } = &*self.backlog;
         let rejected = (!rejected.is_empty()).then(|| Release { rejected: rejected.clone(), ..Release::default() });
         let releases = releases.iter().cloned().chain(rejected).map(|release| Object::Release(Arc::new(release)));
-        let objects = settled.chain(self.unsettled_objects()).map(|object| self.with_status(object));
-        objects.filter_map(|object| admission::abridged(&self.snapshot, object)).chain(releases)
+        let mut objects = settled.chain(self.unsettled_objects()).peekable();
+        let before_pods = Vec::from_iter(std::iter::from_fn(|| objects.next_if(|it| !matches!(it, Object::Pod(_)))));
+        let finish = |object| admission::abridged(&self.snapshot, self.with_status(object));
+        let finished = runtime.map(&before_pods, |object| finish(object.clone()));
+        finished.into_iter().flatten().chain(objects.filter_map(finish)).chain(releases)
     }
 
     fn unsettled_objects(&self) -> impl Iterator<Item = Object> {
