@@ -19,12 +19,17 @@ pub fn write_totals(isa: Isa, scores: &[u16], rows: &[u64], shared: f64, totals:
     isa.vectorize(
         #[inline(always)]
         || {
-            let words = rows.iter().zip(scores.as_chunks::<64>().0).zip(totals.chunks_mut(64));
-            for ((word, scores), totals) in words.filter(|((word, _), _)| **word != 0) {
-                for (bit, (score, total)) in scores.iter().zip(totals).enumerate() {
-                    *total = if word >> bit & 1 == 1 { shared + f64::from(*score) } else { *total };
+            let (scores, (blocks, rest)) = (scores.as_chunks::<64>().0, totals.as_chunks_mut::<64>());
+            for ((word, scores), totals) in rows.iter().zip(scores).zip(&mut *blocks).filter(|((it, _), _)| **it != 0) {
+                let (word, scores) = (*word, *scores);
+                for bit in 0..64 {
+                    let (new, old) = ((shared + f64::from(scores[bit])).to_bits(), totals[bit].to_bits());
+                    // An `if` would become a branch, since it could spare the store.
+                    totals[bit] = f64::from_bits(old ^ (old ^ new) & (word >> bit & 1).wrapping_neg());
                 }
             }
+            let last = rows.get(blocks.len()).copied().unwrap_or(0);
+            ones(last).for_each(|bit| rest[bit] = shared + f64::from(scores[blocks.len()][bit]));
         },
     );
 }
@@ -49,6 +54,21 @@ pub fn highest(isa: Isa, values: &[f64], rows: &[u64]) -> Result<Option<usize>, 
             Ok(leader)
         },
     )
+}
+
+/// Keeps of `rows` those that have this value.
+pub fn keep_equal(isa: Isa, values: &[f64], value: f64, rows: &mut [u64]) {
+    isa.vectorize(
+        #[inline(always)]
+        || {
+            let (blocks, rest) = values.as_chunks::<64>();
+            for (block, word) in blocks.iter().zip(&mut *rows) {
+                *word &= (0..64).fold(0, |equal, bit| equal | u64::from(block[bit] == value) << bit);
+            }
+            let equal = rest.iter().rev().fold(0, |equal, it| equal << 1 | u64::from(*it == value));
+            rows.get_mut(blocks.len()).into_iter().for_each(|word| *word &= equal);
+        },
+    );
 }
 
 /// The first word of `values` from `start` on where some are at least `least`: where it starts, and which they are.

@@ -12,7 +12,7 @@ mod tests;
 mod text;
 
 pub use bits::{Bits, ones};
-pub use columns::{highest, next_at_least, write_totals};
+pub use columns::{highest, keep_equal, next_at_least, write_totals};
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
 pub use resources::{

@@ -128,3 +128,87 @@ fn the_leader_is_the_first_of_the_highest() {
         }
     }
 }
+
+#[test]
+fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
+    let mut below = numbers(3);
+    for (len, scores_change) in [1, 17, 256, 1100].into_iter().flat_map(|len| [(len, false), (len, true)]) {
+        let whole = [32_000, 128 << 30];
+        let free = Vec::from_iter((0..len).map(|_| whole.map(|all| below(all as u64 + 1) as i64)));
+        let used = |left: [i64; 2]| [0, 1].map(|at| (whole[at] - left[at]) as f64 / whole[at] as f64);
+        let balance_of = |[first, second]: [f64; 2]| ((1.0 - ((first - second) / 2.0).abs()) * 100.0) as i64;
+        let mut bays = vec![Bay::EMPTY; usize::div_ceil(len, BAY).next_multiple_of(16)];
+        for (row, free) in free.iter().enumerate() {
+            let top = if scores_change { ceiling(used(*free)) } else { 100.0 };
+            bays[row / BAY].set(row % BAY, whole, *free, *free, top);
+        }
+        for (isa, divisor) in Isa::available().into_iter().flat_map(|isa| [200, 200, 20, 2].map(|it| (isa, it))) {
+            let of_bays = Vec::from_iter(bays.iter().map(|bay| peaks(isa, bay, scores_change)));
+            let by_knot = Vec::from_iter((0..KNOTS.len()).flat_map(|knot| of_bays.iter().map(move |it| it[knot])));
+            let amounts = whole.map(|all| 1 + below(all as u64 / divisor) as i64);
+            let score = |row: usize| {
+                let left = Some([0, 1].map(|at| free[row][at] - amounts[at])).filter(|it| it[0].min(it[1]) >= 0)?;
+                let [before, after] = [free[row], left].map(|left| balance_of(used(left)));
+                let balance = if scores_change { 50 + (50 + after - before) / 2 } else { after };
+                Some(((left[0] * 100 / whole[0] + left[1] * 100 / whole[1]) / 2 + balance) as i32)
+            };
+            let [percent, amounts] = [whole.map(|all| 100.0 / all as f32), amounts.map(|it| it as f32)];
+            let (shelf, best) =
+                (Shelf::new(&bays, &by_knot, percent, amounts, scores_change), (0..len).filter_map(score).max());
+            assert!(best.is_none_or(|best| best <= highest_bound(isa, &shelf)), "{isa:?}");
+            for least in [0, best.unwrap_or(0) - 5, best.unwrap_or(0)] {
+                let mut seen = Vec::new();
+                search(isa, &shelf, false, least, &mut |row| {
+                    seen.push(row);
+                    least
+                });
+                assert!(seen.is_sorted(), "{isa:?}");
+                seen.retain(|row| score(*row) >= Some(least));
+                assert_eq!(seen, Vec::from_iter((0..len).filter(|row| score(*row) >= Some(least))), "{isa:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_value_that_reaches_a_limit_is_found() {
+    let mut below = numbers(4);
+    for (len, isa) in LENGTHS.into_iter().flat_map(|len| Isa::available().into_iter().map(move |isa| (len, isa))) {
+        let (values, mut found, mut start) = (Vec::from_iter((0..len).map(|_| below(100) as i32 - 50)), Vec::new(), 0);
+        while let Some((first, word)) = next_at_least(isa, &values, start, 48) {
+            found.extend(ones(word).map(|bit| first + bit));
+            start = first + 64;
+        }
+        assert_eq!(found, Vec::from_iter((0..len).filter(|at| values[*at] >= 48)), "{isa:?}");
+    }
+}
+
+#[test]
+fn brackets_in_strings_are_left_out_wherever_a_block_ends() {
+    let mut below = numbers(5);
+    let (mut text, mut expected) = (String::new(), Vec::new());
+    for _ in 0..3000 {
+        expected.push(text.len());
+        text.push(['[', ']', '{', '}'][below(4) as usize]);
+        let string = String::from_iter((0..below(12)).map(|_| ["\\\\", "\\\"", "{", "]", ";"][below(5) as usize]));
+        text += &format!("\"{string}\",");
+    }
+    expected.retain(|at| *at < text.len() / 64 * 64);
+    for isa in Isa::available() {
+        let words = brackets(isa, text.as_bytes()).into_iter().enumerate();
+        assert_eq!(Vec::from_iter(words.flat_map(|(at, word)| ones(word).map(move |bit| 64 * at + bit))), expected);
+    }
+}
+
+#[test]
+fn totals_are_written_and_compared_only_in_the_rows_given() {
+    for (len, isa) in LENGTHS.into_iter().flat_map(|len| Isa::available().into_iter().map(move |isa| (len, isa))) {
+        let scores = Vec::from_iter((0..len.next_multiple_of(64)).map(|row| row as u16 % 5));
+        let (mut rows, mut totals) = (Bits::of(len, (0..len).step_by(2)), vec![7.0; len]);
+        write_totals(isa, &scores, rows.words(), 3.0, &mut totals);
+        let expected = (0..len).map(|row| if row % 2 == 0 { (3 + row % 5) as f64 } else { 7.0 });
+        assert_eq!(totals, Vec::from_iter(expected), "{isa:?}");
+        keep_equal(isa, &totals, 7.0, rows.words_mut());
+        assert_eq!(rows, Bits::of(len, (4..len).step_by(10)), "{isa:?}");
+    }
+}

@@ -130,8 +130,9 @@ impl Scorer {
 
     /// The feasible rows whose value is that of `row`.
     pub fn ties(&self, view: View, row: usize) -> Bits {
-        let best = self.values[self.positions[row]];
-        view.rows(self.values().filter(|(_, value)| *value == best).map(|(row, _)| row))
+        let mut tied = self.nodes.fits.clone();
+        kernels::keep_equal(view.isa, &self.values, self.values[self.positions[row]], tied.words_mut());
+        if self.is_aligned { tied } else { view.rows(tied.iter().map(|position| self.rows[position])) }
     }
 
     /// Of those, the one of lowest rank, if the policy has ranks.
