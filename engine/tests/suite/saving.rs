@@ -27,6 +27,42 @@ fn every_recorded_case_reads_back_the_same_before_and_after_it_is_placed() {
     }
 }
 
+/// Runs of JSON pods that differ in little are decoded from the one before, and YAML never is.
+#[test]
+fn pods_that_differ_in_little_read_the_same_from_json_and_yaml() {
+    let sizes = [
+        json!({"requests": {"cpu": "100m", "memory": "1Gi"}}),
+        json!({"requests": {"cpu": "0.1", "memory": "1073741824"}}),
+        json!({"requests": {"cpu": "2", "memory": "3Gi"}}),
+        json!({"requests": {"cpu": "2"}}),
+        json!({"requests": {"cpu": "1", "memory": "1Gi", "example.com/fpga": 1}}),
+        json!({"requests": {"cpu": "1", "memory": "1Gi", "example.com/fpga": 2}}),
+        json!({"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"cpu": "1", "memory": "1Gi"}}),
+        json!({"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "1Gi"}}),
+        json!({"requests": {"cpu": "3", "memory": "1Gi"}, "limits": {"cpu": "2", "memory": "1Gi"}}),
+        json!({"limits": {"cpu": "1", "memory": "1Gi"}}),
+        json!({"limits": {"cpu": "300m", "memory": "2Gi"}}),
+    ];
+    for (first, second) in sizes.iter().flat_map(|first| sizes.iter().map(move |second| (first, second))) {
+        let sized = |(size, number): (&serde_json::Value, u8)| {
+            pod("web", 1)
+                .with("metadata/name", format!("web-{number}"))
+                .with_spec("containers/0/resources", size.clone())
+        };
+        let pods = [first, second, first, second].into_iter().zip(0..).map(sized);
+        let objects = Vec::from_iter([node("a", 4), node("b", 2)].into_iter().chain(pods));
+        let json = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+        let [json, yaml] = [json.clone(), format!("# YAML\n{json}")].map(|text| {
+            let plan = Cluster::load([Source::bytes("pods", text.into_bytes())])
+                .ok()?
+                .place(&PlaceOptions::default())
+                .unwrap();
+            Some((json_of(&plan)["pods"].take(), json_of(&plan)["nodes"].take()))
+        });
+        assert_eq!(json, yaml, "{first} and {second}");
+    }
+}
+
 #[test]
 fn what_the_first_release_saved_still_opens() {
     let saved = "engine/tests/fixtures/saved-0.1.0.json";

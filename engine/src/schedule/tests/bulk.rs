@@ -1,13 +1,14 @@
 //! Each rule's bulk forms against its single-node form.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::cluster::View;
-use crate::model::Pod;
+use crate::model::{Pod, names, quantity_of};
 use crate::rules::{NodeInfo, Scope, Signature, Verdict};
 use crate::schedule::Placer;
 use crate::schedule::cycle::scores_anew;
-use crate::schedule::framework::{Prepared, States};
+use crate::schedule::framework::{Framework, Prepared, States, Step};
 use crate::schedule::usage_scores::{UsageScores, score_by_rules};
 
 pub fn check(placer: &mut Placer, pod: &Pod) {
@@ -18,6 +19,22 @@ pub fn check(placer: &mut Placer, pod: &Pod) {
     }
     cycle.states().into_iter().flat_map(States::active).for_each(|rule| check_parts(view, rule));
     check_sweep(view, &cycle.run.usage);
+    check_size_is_declared(view, &cycle.eligible.framework, pod);
+}
+
+fn check_size_is_declared(view: View, framework: &Framework, pod: &Pod) {
+    let mut resized = pod.clone();
+    for container in Arc::make_mut(&mut resized.template).spec.containers_mut() {
+        for name in
+            [names::CPU, names::MEMORY].into_iter().filter(|it| container.requests.amount(it) > 0).collect::<Vec<_>>()
+        {
+            container.requests.set(name.clone(), quantity_of(&name, container.requests.amount(&name) + 1));
+        }
+    }
+    let [one, other] = [pod, &resized].map(|pod| framework.incoming(view.snapshot, pod));
+    for Step { rule, .. } in framework.all_steps() {
+        assert!(rule.reads_size() || rule.has_same_key(&one, &other), "{} reads the size", rule.name());
+    }
 }
 
 fn answer(view: View, rule: &Prepared, row: usize) -> (Verdict, Option<i64>) {

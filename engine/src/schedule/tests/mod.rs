@@ -13,7 +13,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use generate::Feature::{self, *};
-use generate::{Dice, Generator};
+use generate::{App, Dice, Generator};
 use plain::{Fate, Run};
 use proptest::prelude::{ProptestConfig, Strategy, any};
 use proptest::strategy::Union;
@@ -162,6 +162,19 @@ fn long_runs_of_replicas_land_the_same() {
 }
 
 #[test]
+fn long_runs_of_pods_that_differ_only_in_size_land_the_same() {
+    let never = &[Owners, OwnLabels, Claims, Waiting, HardSpread, SoftSpread, Affinity, AntiAffinity, SoftAffinity];
+    for (count, nodes) in [(30, 1..=40), (4, 280..=400)] {
+        let tally = Trials { count, nodes, always: &[OwnRequests], never, ..SMALL }.run(|generator, twins| {
+            batch(generator, twins, 2..=3, 20..=80);
+            (0..5).for_each(|_| change(generator, twins));
+            batch(generator, twins, 2..=3, 20..=80)
+        });
+        assert!(tally.placed > 0, "{tally:?}");
+    }
+}
+
+#[test]
 fn large_clusters_are_filled_the_same() {
     let never = &[Dependencies, Priorities, Nominations, Waiting, Claims];
     let tally = Trials { count: 6, nodes: 500..=2500, running: 0..=3, always: &[], never }.run(|generator, twins| {
@@ -193,6 +206,26 @@ fn changes_and_rollbacks_leave_no_stale_answer() {
             twins.schedule(&Vec::from_iter(pending.map(|(key, _)| (key.clone(), None))), true)
         });
     }
+}
+
+#[test]
+fn spread_keeps_up_with_nodes_that_change() {
+    let always = &[HardSpread, SoftSpread, Taints, NodeSelectors, MissingLabels];
+    Trials { count: 40, nodes: 2..=12, running: 2..=6, always, never: &[Claims] }.run(|generator, twins| {
+        let App { objects, pods, .. } = generator.app(30);
+        objects.into_iter().for_each(|object| twins.put(object));
+        for pod in pods {
+            match (generator.below(4), generator.any(twins.plain.nodes.values()).cloned()) {
+                (0, Some(node)) => twins.remove_node(&node.name),
+                (1 | 2, Some(node)) => twins.put(Object::Node(generator.changed_node(&node).into())),
+                _ => twins.put(Object::Node(generator.node(generator.any_node()).into())),
+            }
+            twins.question(generator, &pod);
+            twins.put(Object::Pod(pod.clone()));
+            twins.place(&plain::key_of(&pod));
+        }
+        Run::default()
+    });
 }
 
 #[test]
