@@ -57,6 +57,13 @@ impl Bits {
         *word = *word & !(1 << (index % 64)) | u64::from(present) << (index % 64);
     }
 
+    #[inline]
+    pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
+        for (index, word) in self.0.iter_mut().enumerate() {
+            ones(*word).for_each(|bit| *word &= !(u64::from(!keep(index * 64 + bit)) << bit));
+        }
+    }
+
     pub fn clear(&mut self) {
         self.0.fill(0);
     }

@@ -93,7 +93,7 @@ impl UsageScores {
             [_, rounds_memory] => {
                 let (free, needed) =
                     (columns.room().free[usize::from(rounds_memory)], ask.needed[usize::from(rounds_memory)]);
-                kernels::rows_below(view.isa, free, needed, unsure.clone().words_mut(), unsure.words_mut());
+                unsure.retain(|row| free[row] == needed);
             }
         }
     }
