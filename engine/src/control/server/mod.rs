@@ -197,7 +197,8 @@ impl ApiServer {
         self.note_victims(round.victims);
         // The records take the entries' memory.
         let placed = round.placed.into_iter().filter_map(|Entry { pod, sequence, note, .. }| {
-            self.placer.holds(pod, sequence).then(|| self.record_placed(pod, sequence, note))
+            self.placer.holds(pod, sequence).then_some(())?;
+            Some(self.record_placed(pod, sequence, note))
         });
         let mut records = placed.collect();
         if self.log.is_empty() {
