@@ -42,6 +42,7 @@ fn main() {
     });
     let (needed, shares) = ([250.0, 500.0], [0.5; 2]);
     let ask = Ask {
+        exact: [[250, 500]; 2],
         needed,
         amounts: needed,
         scored_amounts: needed,
