@@ -70,22 +70,43 @@ macro_rules! operators {
         impl Operator {
             pub const ALL: &[(Self, &str, usize)] = &[$((Self::$operator, $name, $arguments),)*];
 
-            /// Replaces each of `values` by what the operator makes of it and of `right`.
+            /// Writes what the operator makes of both sides. Without a `left`, that side is what `values` holds.
             #[inline(always)]
-            fn apply(self, values: &mut [f64], right: Operand) {
-                match (self, right) {
-                    $((Self::$operator, Operand::Number($right)) => for value in values {
-                        let $left = *value;
-                        *value = f64::from($value);
-                    },
-                    (Self::$operator, Operand::Column(column)) => for (value, other) in values.iter_mut().zip(column) {
-                        let ($left, $right) = (*value, *other);
-                        *value = f64::from($value);
-                    },)*
+            fn apply(self, values: &mut [f64], left: Option<&[f64]>, right: Operand) {
+                match self {
+                    $(Self::$operator => {
+                        combine(values, left, right, #[inline(always)] |$left: f64, $right: f64| f64::from($value))
+                    })*
                 }
             }
         }
     };
+}
+
+#[inline(always)]
+fn combine(values: &mut [f64], left: Option<&[f64]>, right: Operand, operator: impl Fn(f64, f64) -> f64) {
+    match (left, right) {
+        (None, Operand::Number(right)) => {
+            for value in values {
+                *value = operator(*value, right);
+            }
+        }
+        (None, Operand::Column(right)) => {
+            for (value, right) in values.iter_mut().zip(right) {
+                *value = operator(*value, *right);
+            }
+        }
+        (Some(left), Operand::Number(right)) => {
+            for (value, left) in values.iter_mut().zip(left) {
+                *value = operator(*left, right);
+            }
+        }
+        (Some(left), Operand::Column(right)) => {
+            for ((value, left), right) in values.iter_mut().zip(left).zip(right) {
+                *value = operator(*left, *right);
+            }
+        }
+    }
 }
 
 operators! {
@@ -130,43 +151,55 @@ const BLOCK: usize = 512;
 impl Inputs<'_> {
     /// Writes the values of some rows.
     pub fn fill(&self, term: &Term, rows: Range<usize>, out: &mut [f64]) {
+        let mut spare = Vec::new();
         for (block, start) in out.chunks_mut(BLOCK).zip(rows.step_by(BLOCK)) {
-            self.evaluate(term, start, block);
+            self.evaluate(term, start, block, &mut spare);
         }
     }
 
-    fn evaluate(&self, term: &Term, start: usize, out: &mut [f64]) {
+    /// `spare` has blocks whose memory can be used again.
+    fn evaluate(&self, term: &Term, start: usize, out: &mut [f64], spare: &mut Vec<Vec<f64>>) {
         let len = out.len();
-        let apart = |term| {
-            let mut values = vec![0.0; len];
-            self.evaluate(term, start, &mut values);
+        let apart = |term, spare: &mut Vec<Vec<f64>>| {
+            let mut values = spare.pop().unwrap_or_default();
+            values.resize(len, 0.0);
+            self.evaluate(term, start, &mut values, spare);
             values
         };
         match (self.operand(term, start, len), term) {
             (Some(Operand::Number(number)), _) => out.fill(number),
             (Some(Operand::Column(column)), _) => out.copy_from_slice(column),
             (None, Term::Apply(operator, sides)) => {
-                self.evaluate(&sides[0], start, out);
-                match self.operand(&sides[1], start, len) {
-                    Some(right) => self.apply(*operator, out, right),
-                    None => self.apply(*operator, out, Operand::Column(&apart(&sides[1]))),
+                let left = if let Some(Operand::Column(column)) = self.operand(&sides[0], start, len) {
+                    Some(column)
+                } else {
+                    self.evaluate(&sides[0], start, out, spare);
+                    None
+                };
+                if let Some(right) = self.operand(&sides[1], start, len) {
+                    return self.apply(*operator, out, left, right);
                 }
+                let right = apart(&sides[1], spare);
+                self.apply(*operator, out, left, Operand::Column(&right));
+                spare.push(right);
             }
             (None, Term::Conditional(parts)) => {
-                self.evaluate(&parts[0], start, out);
-                for ((value, yes), no) in out.iter_mut().zip(apart(&parts[1])).zip(apart(&parts[2])) {
-                    *value = if *value != 0.0 { yes } else { no };
+                self.evaluate(&parts[0], start, out, spare);
+                let [yes, no] = [apart(&parts[1], spare), apart(&parts[2], spare)];
+                for ((value, yes), no) in out.iter_mut().zip(&yes).zip(&no) {
+                    *value = if *value != 0.0 { *yes } else { *no };
                 }
+                spare.extend([yes, no]);
             }
             (None, _) => unreachable!("every leaf is an operand"),
         }
     }
 
     #[inline(never)]
-    fn apply(&self, operator: Operator, values: &mut [f64], right: Operand) {
+    fn apply(&self, operator: Operator, values: &mut [f64], left: Option<&[f64]>, right: Operand) {
         self.isa.vectorize(
             #[inline(always)]
-            || operator.apply(values, right),
+            || operator.apply(values, left, right),
         );
     }
 
