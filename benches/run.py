@@ -151,10 +151,10 @@ class Bench:
     def policies(self) -> Rows:
         """The whole process on `distinct`, beside the default profile."""
         path, linear = self.generated("distinct"), "request.cpu * free.cpu - 1e-9 * (free.memory - request.memory)"
-        profile = self.median("place", path).seconds
         yield "Policy", "Times the profile"
         for policy in ("best-fit", "worst-fit", "first-fit", "dot-product", "random", linear, "score - free.cpu"):
-            yield f"`{policy}`", f"{self.median('place', path, f'--policy={policy}').seconds / profile:.1f}"
+            pairs = [[self.once("place", path, *it) for it in ([], [f"--policy={policy}"])] for _ in range(self.runs)]
+            yield f"`{policy}`", f"{statistics.median(own.seconds / usual.seconds for usual, own in pairs):.1f}"
 
     def planning(self) -> Rows:
         """The whole process on `mixed`, which each question places first, beside `place`."""
