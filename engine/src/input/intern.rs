@@ -4,6 +4,7 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ahash::RandomState;
+use arcstr::literal;
 use hashbrown::HashTable;
 
 use crate::model::{
@@ -73,7 +74,11 @@ pub struct Interner {
     rules: Recent<Arc<PodRules>>,
     details: Recent<Arc<PodDetails>>,
     templates: Recent<Arc<PodTemplate>>,
+    read: Vec<Option<Read>>,
 }
+
+/// The JSON of a list of containers, whether they are on the host's network, and what was made of that.
+type Read = (String, bool, Arc<[Container]>);
 
 impl Default for Interner {
     fn default() -> Self {
@@ -92,6 +97,7 @@ impl Interner {
             rules: Recent::new(),
             details: Recent::new(),
             templates: Recent::new(),
+            read: vec![None; RECENT],
         }
     }
 
@@ -128,6 +134,17 @@ impl Interner {
             **held == **new && held.iter().zip(new).all(spelt_alike)
         };
         self.containers.intern(&self.pool.containers, self.hash(&containers), containers, is_same, Arc::from)
+    }
+
+    /// What this thread has lately made of the same text. Otherwise the place to [remember](Self::remember) it in.
+    pub fn recall(&self, json: &str, host_network: bool) -> Result<Arc<[Container]>, usize> {
+        let slot = self.hash(json) as usize % RECENT;
+        let known = self.read[slot].as_ref().filter(|(text, own, _)| text == json && *own == host_network);
+        known.map(|(.., containers)| containers.clone()).ok_or(slot)
+    }
+
+    pub fn remember(&mut self, slot: usize, json: &str, host_network: bool, containers: &Arc<[Container]>) {
+        self.read[slot] = Some((json.to_owned(), host_network, containers.clone()));
     }
 
     pub fn rules(&mut self, rules: PodRules) -> Arc<PodRules> {
@@ -186,6 +203,12 @@ fn constant(text: &str) -> Option<Text> {
         "memory" => MEMORY,
         "pods" => PODS,
         "ephemeral-storage" => EPHEMERAL_STORAGE,
+        "app" => literal!("app"),
+        "apps/v1" => literal!("apps/v1"),
+        "Deployment" => literal!("Deployment"),
+        "ReplicaSet" => literal!("ReplicaSet"),
+        "Service" => literal!("Service"),
+        "pod-template-hash" => POD_TEMPLATE_HASH,
         "default" => DEFAULT_NAMESPACE,
         "default-scheduler" => DEFAULT_SCHEDULER,
         "kubernetes.io/hostname" => HOSTNAME,

@@ -1,7 +1,10 @@
-//! The pipeline: this thread reads and cuts one batch of chunks while the pool decodes the batch before.
+//! The pipeline: this thread reads and cuts chunks while the pool decodes those before.
 
-use std::sync::Arc;
-use std::thread::{self, Scope, ScopedJoinHandle};
+use std::collections::VecDeque;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
 
 use ahash::AHashMap;
 
@@ -14,7 +17,8 @@ use crate::error::{Result, Warnings};
 use crate::model::{Key, Object, Release, limits, names};
 use crate::runtime::Runtime;
 
-const CHUNKS_PER_THREAD: usize = 8;
+/// So many may be waiting, which keeps a thread busy while an earlier batch takes longer than most.
+const BATCHES_PER_THREAD: usize = 4;
 /// What troubleshoot.sh puts in place of text that it redacts.
 const HIDDEN: &str = "***HIDDEN***";
 
@@ -38,72 +42,81 @@ pub fn load(
     warnings: &mut Warnings,
 ) -> Result<Vec<Object>> {
     let files = sources.iter().map(|source| Files::of(source, warnings)).collect::<Result<Vec<_>>>()?;
-    let pool = Arc::new(Pool::default());
-    let decode = |batch: Batch| {
-        let decoded = runtime.map_with(
-            &batch,
-            || Interner::new(pool.clone()),
-            |interner, (origin, chunk)| {
-                let decoder = Decoder::new(interner, &origin.name, &origin.namespace)
-                    .implying(origin.kind.unwrap_or_default())
-                    .of_event(is_event);
-                Ok((origin.clone(), decoder.chunk(chunk).map_err(|error| error.in_file(&origin.name))?))
-            },
-        );
-        decoded.into_iter().collect()
+    let consumed = Consumed::default();
+    let mut pipeline = Pipeline {
+        decoders: Arc::new(Decoders { is_event, ..Decoders::default() }),
+        runtime,
+        namespace,
+        consumed: consumed.clone(),
+        total: files.iter().map(Files::size).sum::<Option<usize>>().unwrap_or(0),
+        source: 0,
+        batch: Vec::new(),
+        batch_bytes: 0,
+        under_way: VecDeque::new(),
+        loaded: Loaded::default(),
     };
-    let loaded = thread::scope(|scope| {
-        let consumed = Consumed::default();
-        let mut pipeline = Pipeline {
-            scope,
-            decode: &decode,
-            runtime,
-            namespace,
-            consumed: consumed.clone(),
-            total: files.iter().map(Files::size).sum::<Option<usize>>().unwrap_or(0),
-            source: 0,
-            batch: Vec::new(),
-            batch_bytes: 0,
-            decoding: None,
-            loaded: Loaded::default(),
-        };
-        let read = files.iter().enumerate().try_for_each(|(source, files)| {
-            pipeline.source = source;
-            files.read(&consumed, warnings, &mut pipeline)
-        });
-        // A fault in what was read before comes first.
-        pipeline.finish().and_then(|loaded| read.map(|()| loaded))
-    })?;
-    Ok(loaded.into_objects(warnings))
+    let read = files.iter().enumerate().try_for_each(|(source, files)| {
+        pipeline.source = source;
+        files.read(&consumed, warnings, &mut pipeline)
+    });
+    // A fault in what was read before comes first.
+    let loaded = pipeline.finish()?;
+    read.map(|()| loaded.into_objects(warnings))
 }
 
-struct Pipeline<'scope, 'env> {
-    scope: &'scope Scope<'scope, 'env>,
-    decode: &'env (dyn Fn(Batch) -> Result<Parts> + Sync),
-    runtime: &'env Runtime,
-    namespace: Option<&'env str>,
+/// What the threads of one load share.
+#[derive(Default)]
+struct Decoders {
+    pool: Arc<Pool>,
+    idle: Mutex<Vec<Interner>>,
+    is_event: bool,
+}
+
+impl Decoders {
+    fn decode(&self, batch: Batch) -> Result<Parts> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut interner = idle().pop().unwrap_or_else(|| Interner::new(self.pool.clone()));
+        let decode = |(origin, chunk): (Arc<Origin>, Chunk)| {
+            let decoder = Decoder::new(&mut interner, &origin.name, &origin.namespace)
+                .implying(origin.kind.unwrap_or_default())
+                .of_event(self.is_event);
+            let mut decoded = decoder.chunk(&chunk).map_err(|error| error.in_file(&origin.name))?;
+            decoded.objects.shrink_to_fit();
+            Ok((origin, decoded))
+        };
+        let parts = batch.into_iter().map(decode).collect();
+        idle().push(interner);
+        parts
+    }
+}
+
+struct Pipeline<'a> {
+    decoders: Arc<Decoders>,
+    runtime: &'a Runtime,
+    namespace: Option<&'a str>,
     consumed: Consumed,
     /// The size of all sources, or 0 if one is a stream.
     total: usize,
     source: usize,
     batch: Batch,
     batch_bytes: usize,
-    decoding: Option<ScopedJoinHandle<'scope, Result<Parts>>>,
+    /// The batches that the pool has, the oldest first.
+    under_way: VecDeque<Receiver<thread::Result<Result<Parts>>>>,
     loaded: Loaded,
 }
 
-impl Visitor for Pipeline<'_, '_> {
+impl Visitor for Pipeline<'_> {
     fn file(&mut self, file: File) -> Result<()> {
         let namespace = self.namespace.or(file.namespace).unwrap_or(&names::DEFAULT_NAMESPACE).to_owned();
         let order = (self.source, file.rank);
         let origin = Arc::new(Origin { name: file.name.to_owned(), order, kind: file.kind, namespace });
         let mut splitter = Splitter::new(file.text, file.first_line);
         while let Some(chunk) = splitter.next().map_err(|error| error.in_file(file.name))? {
-            self.batch_bytes += chunk.bytes.capacity();
-            self.batch.push((origin.clone(), chunk));
-            if self.batch_bytes >= self.runtime.thread_count() * CHUNKS_PER_THREAD * CHUNK_BYTES {
+            if self.batch_bytes >= CHUNK_BYTES {
                 self.hand_over()?;
             }
+            self.batch_bytes += chunk.bytes.capacity();
+            self.batch.push((origin.clone(), chunk));
         }
         Ok(())
     }
@@ -113,33 +126,41 @@ impl Visitor for Pipeline<'_, '_> {
     }
 }
 
-impl Pipeline<'_, '_> {
-    /// Starts on the batch, once the one before it is done.
+impl Pipeline<'_> {
     fn hand_over(&mut self) -> Result<()> {
-        let (batch, decode) = (self.take_batch()?, self.decode);
-        if self.runtime.pool().is_none() {
-            return self.loaded.extend(decode(batch)?);
+        let batch = std::mem::take(&mut self.batch);
+        self.batch_bytes = 0;
+        self.await_all_but(BATCHES_PER_THREAD * self.runtime.thread_count())?;
+        self.progress()?;
+        let Some(pool) = self.runtime.pool() else { return self.loaded.extend(self.decoders.decode(batch)?) };
+        let ((sender, receiver), decoders) = (mpsc::sync_channel(1), self.decoders.clone());
+        pool.spawn_fifo(move || _ = sender.send(panic::catch_unwind(AssertUnwindSafe(|| decoders.decode(batch)))));
+        self.under_way.push_back(receiver);
+        Ok(())
+    }
+
+    /// After a fault, no later batch is looked at.
+    fn await_all_but(&mut self, count: usize) -> Result<()> {
+        while let Some(oldest) = (self.under_way.len() > count).then(|| self.under_way.pop_front()).flatten() {
+            let parts = oldest.recv().expect("each batch is answered").unwrap_or_else(|it| panic::resume_unwind(it));
+            parts.and_then(|parts| self.loaded.extend(parts)).inspect_err(|_| self.under_way.clear())?;
         }
-        self.decoding = Some(self.scope.spawn(move || decode(batch)));
         Ok(())
     }
 
     fn finish(mut self) -> Result<Loaded> {
-        let batch = self.take_batch()?;
-        self.loaded.extend((self.decode)(batch)?)?;
-        Ok(self.loaded)
-    }
-
-    fn take_batch(&mut self) -> Result<Batch> {
-        let batch = std::mem::take(&mut self.batch);
-        self.batch_bytes = 0;
-        if let Some(decoding) = self.decoding.take() {
-            self.loaded.extend(decoding.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)?;
-        }
+        let (batch, pool) = (std::mem::take(&mut self.batch), self.under_way.front().and_then(|_| self.runtime.pool()));
         if !batch.is_empty() {
             self.progress()?;
         }
-        Ok(batch)
+        let last = self.decoders.decode(batch);
+        self.await_all_but(0)?;
+        self.loaded.extend(last?)?;
+        if let Some(pool) = pool {
+            // Letting go of all that was interned reads each value once more.
+            pool.spawn(move || drop(self.decoders));
+        }
+        Ok(self.loaded)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each part of a List repeats the List's opening, so that it is a whole document too.
 
 use std::io::Read;
+use std::ops::Range;
 
 use super::boundary::{self, Cut};
 use super::source::read_error;
@@ -20,6 +21,8 @@ pub struct Chunk {
     pub first_line: u64,
     /// The List goes on in the next chunk, and may yet say its kind.
     pub is_partial: bool,
+    /// Where the items of such a part are, if it is JSON.
+    pub json_items: Option<Range<usize>>,
 }
 
 pub struct Splitter<'a> {
@@ -50,11 +53,8 @@ impl<'a> Splitter<'a> {
                 let mut bytes = std::mem::take(&mut self.pending);
                 // Some dumps have a small file for each object, and a batch should hold many.
                 bytes.shrink_to_fit();
-                return Ok((!bytes.is_empty()).then_some(Chunk {
-                    bytes,
-                    first_line: self.first_line,
-                    is_partial: false,
-                }));
+                let chunk = Chunk { bytes, first_line: self.first_line, is_partial: false, json_items: None };
+                return Ok(Some(chunk).filter(|it| !it.bytes.is_empty()));
             }
             match boundary::last_cut(&self.pending) {
                 Some(cut) if cut.opening == 0 || self.may_divide(&cut) => return Ok(Some(self.take(&cut))),
@@ -81,7 +81,8 @@ impl<'a> Splitter<'a> {
         bytes.truncate(cut.end);
         bytes.extend_from_slice(cut.closing);
         self.list = if cut.opening == 0 { List::Unseen } else { List::Divisible };
-        Chunk { bytes, first_line, is_partial: cut.opening > 0 }
+        let json_items = (!cut.closing.is_empty()).then_some(cut.opening..cut.end);
+        Chunk { bytes, first_line, is_partial: cut.opening > 0, json_items }
     }
 
     /// A List stays whole from its first anchor on, or if its items lack the kind that only its end gives.

@@ -72,6 +72,27 @@ fn a_long_list_gives_the_same_on_any_number_of_threads() {
     }
 }
 
+/// In JSON, such pods are read by holding their text against the one before. In YAML, each is parsed.
+#[test]
+fn an_odd_pod_in_a_long_run_of_like_ones_reads_as_it_does_in_yaml() {
+    let sized = |index: u64| pod("web", 1 + index % 90).with("metadata/name", format!("web-{index}"));
+    let items: Vec<_> = (0..30).map(|index| node(&format!("n{index}"), 4)).chain((0..2000).map(sized)).collect();
+    let clean = json!({"items": items, "kind": "List"}).to_string();
+    let (name, cpu, next) = (r#""web-100""#, r#""50m""#, r#"},{"kind":"Pod""#);
+    let names = [r#""web\u002d100""#, r#""web\"100""#, r#""web-7""#, r#""""#, "100", "plain"].map(|it| (name, it));
+    let sizes = ["0.05", ".05", r#""12Q""#, r#""-1""#, r#""1e30""#, r#""9""#, "null"].map(|it| (cpu, it));
+    let joints = [r#"},null,{"kind":"Pod""#, r#"},,{"kind":"Pod""#, "}, # too\n{\"kind\":\"Pod\""].map(|it| (next, it));
+    for (usual, odd) in names.into_iter().chain(sizes).chain(joints) {
+        let json = clean.replacen(usual, odd, 3);
+        assert_ne!(json, clean);
+        let [json, yaml] = [json.clone(), format!("# YAML\n{json}")].map(|text| {
+            let cluster = podfit::Cluster::load([podfit::Source::bytes("pods", text.into_bytes())]).ok()?;
+            Some(json_of(&cluster.place(&Default::default()).unwrap())["pods"].take())
+        });
+        assert!(json == yaml, "{odd}");
+    }
+}
+
 /// Nodes times selectors is above the size at which the filter pass is shared between threads.
 #[test]
 fn the_parallel_filter_pass_gives_each_selector_its_own_nodes() {

@@ -1,13 +1,10 @@
 //! What every kind's decoder works with.
 
-use std::sync::Arc;
-
-use ahash::AHashMap;
-
+use super::stencil::Stencil;
 use crate::error::Warnings;
 use crate::input::intern::Interner;
 use crate::input::syntax::Value;
-use crate::model::{Hook, Object, Pod, PodTemplate, Text};
+use crate::model::{Hook, Object, Text};
 
 /// The objects of one chunk.
 #[derive(Default)]
@@ -21,17 +18,6 @@ pub struct Decoded {
     pub warnings: Warnings,
 }
 
-/// The last pod that was decoded whole, for those after it that differ in little.
-#[derive(Default)]
-pub(super) struct LastPod {
-    /// `None` if no other can be made from it.
-    pub pod: Option<Pod>,
-    /// Its text around the values that may differ.
-    pub text: Vec<String>,
-    /// Its template in other sizes, by a hash of their text.
-    pub sizes: AHashMap<u64, Arc<PodTemplate>>,
-}
-
 pub struct Decoder<'a> {
     pub(super) interner: &'a mut Interner,
     pub(super) file: &'a str,
@@ -43,7 +29,8 @@ pub struct Decoder<'a> {
     pub(super) defects: Vec<Text>,
     /// The version of the format, if podfit saved the document being read.
     pub(super) saved_format: Option<u32>,
-    pub(super) last_pod: LastPod,
+    /// Of the last pod that was decoded whole, if others can be made from it.
+    pub(super) stencil: Option<Stencil>,
     /// The objects come from a watch, so none is merged into another.
     pub(super) is_watched: bool,
     /// The object is the outcome of a merge.
@@ -54,7 +41,7 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
-        let (decoded, defects, last_pod) = Default::default();
+        let (decoded, defects, stencil) = Default::default();
         Self {
             interner,
             file,
@@ -62,7 +49,7 @@ impl<'a> Decoder<'a> {
             implied: ("", ""),
             decoded,
             defects,
-            last_pod,
+            stencil,
             saved_format: None,
             is_watched: false,
             is_merged: false,

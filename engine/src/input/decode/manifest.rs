@@ -51,12 +51,12 @@ fn without_status(object: Value) -> String {
     String::from_utf8(json.into_inner()).expect("JSON is UTF-8")
 }
 
-/// The version of the format, if `root` is a List that podfit saved, or a part of one.
-pub(super) fn saved_format(root: Value) -> Result<Option<u32>> {
+/// The version of the format, if `root` is a List that podfit saved, or a part of one. `source` is its text as JSON.
+pub(super) fn saved_format(root: Value, source: Option<&str>) -> Result<Option<u32>> {
     if !root.is_map() || root.get("kind").scalar() != Some("List") {
         return Ok(None);
     }
-    let opening = root.json_source().and_then(|source| source.strip_prefix(FIRST_FORMAT_OPENING));
+    let opening = source.and_then(|source| source.strip_prefix(FIRST_FORMAT_OPENING));
     if opening
         .is_some_and(|items| items.starts_with(['\n', '\r']) && items.trim_start().starts_with(r#"{"apiVersion":""#))
     {

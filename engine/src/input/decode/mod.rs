@@ -17,12 +17,14 @@ mod policy;
 mod replica;
 mod resource;
 mod scheduler;
+mod stencil;
 mod storage;
 mod unstructured;
 mod values;
 mod vertical_autoscaler;
 mod workload;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub use decoder::{Decoded, Decoder};
@@ -38,7 +40,7 @@ type Decode = fn(&mut Decoder, &Header) -> Object;
 
 /// Each kind that bears on placement, with its API group, but for the [`WorkloadKind`]s.
 const KINDS: &[(&str, &str, Decode)] = &[
-    ("Pod", "", |it, header| Object::Pod(it.pod_or_replica(header))),
+    ("Pod", "", |it, header| Object::Pod(it.pod(header))),
     ("Node", "", |it, header| Object::Node(gpus::registered(it.node(header), header).into())),
     ("ControllerRevision", "apps", |it, header| Object::ControllerRevision(it.controller_revision(header).into())),
     ("Namespace", "", |it, header| Object::Namespace(it.namespace(header).into())),
@@ -136,14 +138,38 @@ pub fn identity(object: Value) -> Option<(String, Key)> {
 impl Decoder<'_> {
     pub fn chunk(mut self, chunk: &Chunk) -> Result<Decoded> {
         let text = Excerpt::new(&chunk.bytes, chunk.first_line)?;
-        syntax::each_document(text, |document| self.document(document, chunk.is_partial))?;
+        // A fault may mean that it is YAML which begins as JSON does, and only a parse of the whole tells.
+        if chunk.json_items.clone().is_none_or(|items| self.one_by_one(text, items).is_err()) {
+            (self.decoded, self.defects, self.stencil) = Default::default();
+            syntax::each_document(text, |document| self.document(document, chunk.is_partial))?;
+        }
         Ok(self.decoded)
+    }
+
+    /// For a part of a List in JSON.
+    fn one_by_one(&mut self, text: Excerpt, items: Range<usize>) -> Result<()> {
+        let emptied = [&text.text[..items.start], &text.text[items.end..]].concat();
+        let source = syntax::json_start(text.text.as_bytes(), 0).map(|start| &text.text[start..]);
+        let mut items = syntax::Items::new(text, items);
+        syntax::each_document(Excerpt { text: &emptied, ..text }, |list| {
+            let list = list.root();
+            self.saved_format = manifest::saved_format(list, source)?;
+            let implied = if list.is_list() { self.implied } else { self.item_kind(list) };
+            list.verdict()?;
+            while let Some(rest) = items.rest() {
+                match self.replica(rest, implied) {
+                    Some(len) => items.skip(len)?,
+                    None => items.parse()?.root().present().map_or(Ok(()), |item| self.item(item, implied))?,
+                }
+            }
+            Ok(())
+        })
     }
 
     /// `is_partial` says that it is part of a List whose kind may still be to come.
     pub fn document(&mut self, document: &Document, is_partial: bool) -> Result<()> {
         let root = document.root();
-        self.saved_format = manifest::saved_format(root)?;
+        self.saved_format = manifest::saved_format(root, root.json_source())?;
         if root.is_list() {
             return root.items().try_for_each(|item| self.item(item, self.implied));
         }
@@ -159,6 +185,9 @@ impl Decoder<'_> {
         if !object.is_map() {
             let message = "expected a Kubernetes object, with apiVersion, kind and metadata";
             return Err(Error::input(message).at_line(object.line()));
+        }
+        if object.json_source().and_then(|source| self.replica(source, implied)).is_some() {
+            return Ok(());
         }
         let (stated, items) = (object.get("kind").optional_str(), object.get("items"));
         let is_list = match stated {
@@ -177,7 +206,7 @@ impl Decoder<'_> {
         }
         let api_version = object.get("apiVersion").optional_str().unwrap_or(implied.0);
         match decoder_for(api_version, kind) {
-            Some(decode) => self.object(object, kind, decode),
+            Some(decode) => self.object(object, kind, decode, implied),
             None => {
                 self.unknown(object, api_version, kind);
                 self.count(object, kind);
@@ -208,7 +237,7 @@ impl Decoder<'_> {
         }
     }
 
-    fn object(&mut self, object: Value, kind: &str, decode: Decode) -> Result<()> {
+    fn object(&mut self, object: Value, kind: &str, decode: Decode, implied: (&str, &str)) -> Result<()> {
         let metadata = object.get("metadata");
         let (name, prefix) = (metadata.get("name"), metadata.get("generateName"));
         let is_generated =
@@ -234,6 +263,9 @@ impl Decoder<'_> {
         if let Some(events) = events {
             self.add_hooks(&header, events, &decoded);
             return Ok(());
+        }
+        if let Object::Pod(pod) = &decoded {
+            self.cut_stencil(&header, pod, implied);
         }
         let is_replaced_whole = matches!(
             decoded,

@@ -1,6 +1,7 @@
 //! Pods and pod templates.
 
 use std::num::NonZero;
+use std::sync::Arc;
 
 use super::values::{condition, is_true, lifetime, timestamp};
 use super::{Decoder, Header};
@@ -33,7 +34,7 @@ impl Decoder<'_> {
         Pod { name: header.name.into(), template: self.interner.template(template), node, pinned_to, status }
     }
 
-    pub(super) fn template(&mut self, header: &Header, template: Value) -> std::sync::Arc<PodTemplate> {
+    pub(super) fn template(&mut self, header: &Header, template: Value) -> Arc<PodTemplate> {
         let spec = template.get("spec").required();
         let rules = self.rules(header, template.get("metadata"), spec);
         let mut read = PodTemplate {
@@ -83,6 +84,29 @@ impl Decoder<'_> {
 
     /// `status` is given for a pod on a node, whose containers may be in the middle of a resize.
     fn spec(&mut self, spec: Value, status: Option<Value>, rules: PodRules) -> PodSpec {
+        let containers = self.known_containers(spec, status, rules.host_network);
+        let volumes = spec.get("volumes").items().filter_map(|volume| self.volume(volume)).collect();
+        PodSpec { containers, volumes, rules: self.interner.rules(rules) }
+    }
+
+    /// Many templates and pods have the same text for their containers, which is then decoded once.
+    fn known_containers(&mut self, spec: Value, status: Option<Value>, host_network: bool) -> Arc<[Container]> {
+        const LONGEST: usize = 4 << 10;
+        let says_all = !spec.get("initContainers").is_present()
+            && status.is_none_or(|it| !it.get("containerStatuses").is_present());
+        let Some(json) = spec.get("containers").json_source().filter(|json| says_all && json.len() <= LONGEST) else {
+            return self.containers(spec, status, host_network);
+        };
+        self.interner.recall(json, host_network).unwrap_or_else(|slot| {
+            let containers = self.containers(spec, status, host_network);
+            if spec.verdict().is_ok() {
+                self.interner.remember(slot, json, host_network, &containers);
+            }
+            containers
+        })
+    }
+
+    fn containers(&mut self, spec: Value, status: Option<Value>, host_network: bool) -> Arc<[Container]> {
         let mut containers = Vec::new();
         for (list, statuses) in [("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")] {
             for item in spec.get(list).items() {
@@ -95,15 +119,14 @@ impl Decoder<'_> {
                     _ if item.get("restartPolicy").str() == "Always" => ContainerRole::Sidecar,
                     _ => ContainerRole::Init,
                 };
-                let mut container = self.container(item, role, rules.host_network);
+                let mut container = self.container(item, role, host_network);
                 if let Some(status) = status.filter(|_| role != ContainerRole::Init) {
                     container.resizing = self.resizing(&container, status, statuses);
                 }
                 containers.push(container);
             }
         }
-        let volumes = spec.get("volumes").items().filter_map(|volume| self.volume(volume)).collect();
-        PodSpec { containers: self.interner.containers(containers), volumes, rules: self.interner.rules(rules) }
+        self.interner.containers(containers)
     }
 
     fn container(&mut self, item: Value, role: ContainerRole, host_network: bool) -> Container {

@@ -3,7 +3,10 @@
 //! It is written by hand because it fills the tape from a real dump 2.4 times as fast as serde_json does, and 1.5 times
 //! as fast as simd-json. `benches/json` measures that.
 
+use std::ops::Range;
+
 use super::tape::{Excerpt, Tape, Token, TokenKind, key_bit, too_deep};
+use super::value::Document;
 use crate::error::{Error, Result};
 use crate::model::limits;
 
@@ -12,6 +15,56 @@ pub fn parse(source: Excerpt, start: usize, tape: &mut Tape) -> Result<usize> {
     tape.clear();
     tape.is_json = true;
     Parser { source, bytes: source.text.as_bytes(), tape }.value(start, 0)
+}
+
+/// The items of a List, parsed one at a time so that their tape stays in the nearest cache, or not parsed at all.
+pub struct Items<'a> {
+    source: Excerpt<'a>,
+    /// From where the next item starts to where the last one ends.
+    left: Range<usize>,
+    tape: Tape,
+}
+
+impl<'a> Items<'a> {
+    /// The List and its `items` are around each.
+    const DEPTH: usize = 2;
+
+    pub fn new(source: Excerpt<'a>, items: Range<usize>) -> Self {
+        let mut items = Self { source, left: items, tape: Tape::default() };
+        let start = items.left.start;
+        items.left.start = items.parser().skip_space(start);
+        items
+    }
+
+    /// The text that starts with the next item, if there is one.
+    pub fn rest(&self) -> Option<&'a str> {
+        self.source.text.get(self.left.clone()).filter(|rest| !rest.is_empty())
+    }
+
+    /// Passes over an item of so many bytes.
+    pub fn skip(&mut self, len: usize) -> Result<()> {
+        let (end, last) = (self.left.start + len, self.left.end);
+        let parser = self.parser();
+        let comma = parser.skip_space(end);
+        self.left.start = match parser.bytes.get(comma) {
+            _ if end == last => end,
+            Some(b',') if comma < last => parser.skip_space(comma + 1),
+            _ => return Err(parser.expected(comma, "`,` or `]`")),
+        };
+        Ok(())
+    }
+
+    pub fn parse(&mut self) -> Result<Document<'_>> {
+        let start = self.left.start;
+        self.tape.clear();
+        self.tape.is_json = true;
+        let end = self.parser().value(start, Self::DEPTH)?;
+        self.skip(end - start).map(|()| Document::new(self.source, &self.tape))
+    }
+
+    fn parser(&mut self) -> Parser<'_> {
+        Parser { source: self.source, bytes: self.source.text.as_bytes(), tape: &mut self.tape }
+    }
 }
 
 /// Each method takes the offset of what it parses, and returns the offset behind it.

@@ -6,6 +6,7 @@ mod value;
 mod yaml;
 
 use crate::error::{Error, Result};
+pub use json::Items;
 use tape::Tape;
 pub use tape::{Excerpt, line_breaks, too_large};
 pub use value::{Document, Value};
