@@ -75,6 +75,24 @@ impl Runtime {
         self.map_with(items, || (), |(), item| work(item))
     }
 
+    /// The same for work so slight that only many items pay for waking threads.
+    pub fn map_many<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+        const MANY: usize = if cfg!(test) { 2 } else { 1024 };
+        if items.len() < MANY { items.iter().map(work).collect() } else { self.map(items, work) }
+    }
+
+    /// Does `work`, and `other` on another thread meanwhile if that `is_worth_a_thread`, or else before it.
+    pub fn beside<R>(&self, is_worth_a_thread: bool, other: impl FnOnce() + Send, work: impl FnOnce() -> R) -> R {
+        let Some(pool) = is_worth_a_thread.then(|| self.pool()).flatten() else {
+            other();
+            return work();
+        };
+        pool.in_place_scope(|scope| {
+            scope.spawn(|_| other());
+            work()
+        })
+    }
+
     /// Writes `count` items in order. The pool renders them a piece at a time, while this thread writes those before.
     pub fn write_in_pieces(
         &self,

@@ -21,6 +21,13 @@ pub(super) trait PodList: Shared {
     fn glance(&self, index: usize) -> Glance<'_> {
         Glance::of(self.pod(index))
     }
+
+    /// The caller's own columns that are the same for a pod as for the one before, if it [follows](Self::follows) that.
+    const STEADY: &[&str] = &[];
+
+    fn follows(&self, _index: usize) -> bool {
+        true
+    }
 }
 
 /// A pod's position, and that of its run of replicas.
@@ -105,17 +112,20 @@ pub(super) fn columns<L: PodList>(
             let others = row.of(&others).rest.as_ref().map_or(&[][..], |rest| &rest.other_requests);
             others.iter().map(|(name, amount)| (name.to_string().into(), *amount)).collect()
         })
-        .in_runs(|row| row.run, &OF_TEMPLATE)
+        .in_runs(|row| row.run, &[&OF_TEMPLATE, L::STEADY].concat())
 }
 
 fn rows(list: &impl PodList) -> (Vec<ListedPod>, Vec<Run>) {
-    let (mut runs, mut template) = (Vec::new(), None);
+    // Growing it would copy it, and what is reserved and never written costs nothing.
+    let (mut runs, mut template) = (Vec::with_capacity(list.len()), None);
     let row = |index| {
         let pod = list.glance(index).like;
-        if template.replace(Arc::as_ptr(&pod.template)) != template {
+        if template.replace(Arc::as_ptr(&pod.template)) != template || !list.follows(index) {
             runs.push(Run::new(list.snapshot(), pod, runs.last()));
         }
         ListedPod { index: index as u32, run: runs.len() as u32 - 1 }
     };
-    ((0..list.len()).map(row).collect(), runs)
+    let rows = (0..list.len()).map(row).collect();
+    runs.shrink_to_fit();
+    (rows, runs)
 }

@@ -70,6 +70,16 @@ impl PodList for Placement {
     fn glance(&self, index: usize) -> Glance<'_> {
         self.pods[index].glance(&self.world.snapshot)
     }
+
+    const STEADY: &[&str] = &["status", "message", "preempted_by", "preexisting"];
+
+    #[inline]
+    fn follows(&self, index: usize) -> bool {
+        let [before, own] = [index - 1, index]
+            .map(|at| &self.pods[at])
+            .map(|it| (it.status, it.message(), it.preempted_by(), it.preexisting));
+        before == own
+    }
 }
 
 fn pods(placement: &Arc<Placement>) -> Table {
@@ -103,7 +113,9 @@ fn workloads(placement: &Placement) -> Table {
             group,
         }
     };
-    Table::of(groups(placement).into_iter().filter(|group| !group.is_bare()).map(row).collect())
+    let mut groups = groups(placement);
+    groups.retain(|group| !group.is_bare());
+    Table::of(groups.into_iter().map(row).collect())
         .text("namespace", |row| &row.group.namespace)
         .text("name", |row| &row.group.name)
         .text("kind", |row| &row.group.kind)

@@ -8,7 +8,7 @@ use crate::report::{NamedTable, Report, Sink, Table};
 /// Rises when a field changes its meaning or goes away, and not when one is added.
 const SCHEMA_VERSION: u32 = 1;
 
-/// With so many pods, the tables are made on all threads before any is written.
+/// With so many pods, the later tables are made while the first is written.
 const PODS_WORTH_SHARING: usize = 10_000;
 
 pub(super) fn write(report: &Report, tables: &[NamedTable], out: &mut Sink<'_>) -> io::Result<()> {
@@ -24,20 +24,20 @@ pub(super) fn write(report: &Report, tables: &[NamedTable], out: &mut Sink<'_>) 
     joined(&mut json, *b"[]", report.warnings(), |json, warning| {
         push(json, &serde_json::json!({"code": warning.code, "message": warning.message}));
     });
-    if report.world.snapshot.pod_count() >= PODS_WORTH_SHARING {
-        report.runtime.map(tables, |it| it.table.len());
-    }
-    for table in tables {
-        json.extend(b",\n  ");
-        json.extend(key(table.name));
-        json.push(b'[');
-        out.write_all(&std::mem::take(&mut json))?;
-        let table = &*table.table;
-        report.runtime.write_in_pieces(out, table.len(), |rows, json| push_rows(table, rows, json))?;
-        json.extend_from_slice(if table.is_empty() { b"]" } else { b"\n  ]" });
-    }
-    json.extend(b"\n}\n");
-    out.write_all(&json)
+    out.write_all(&json)?;
+    report.runtime.beside(
+        report.world.snapshot.pod_count() >= PODS_WORTH_SHARING,
+        || tables.iter().skip(1).for_each(|it| _ = it.table.len()),
+        || tables.iter().try_for_each(|table| write_table(report, table, out)),
+    )?;
+    out.write_all(b"\n}\n")
+}
+
+fn write_table(report: &Report, NamedTable { name, table }: &NamedTable, out: &mut Sink<'_>) -> io::Result<()> {
+    out.write_all(&[b",\n  ", &key(name)[..], b"["].concat())?;
+    let table = &**table;
+    report.runtime.write_in_pieces(out, table.len(), |rows, json| push_rows(table, rows, json))?;
+    out.write_all(if table.is_empty() { b"]" } else { b"\n  ]" })
 }
 
 /// Most cells are as in the row above, and each stretch of those is copied from there.
