@@ -68,7 +68,7 @@ impl Writes {
                 self.passed(verdict, &it.kind, &it.namespace, it.name()).map(|()| Object::Unstructured(it))
             }
             other => match self.announced.take() {
-                Some(written) => self.other(draft, other, &written),
+                Some(written) => self.other(draft, other, written),
                 None => Some(other),
             },
         }
@@ -105,19 +105,24 @@ impl Writes {
         self.passed(verdict, "PersistentVolumeClaim", &claim.namespace, &claim.name)
     }
 
-    fn other(&mut self, draft: &mut Draft, object: Object, written: &Arc<Unstructured>) -> Option<Object> {
+    fn other(&mut self, draft: &mut Draft, object: Object, mut written: Arc<Unstructured>) -> Option<Object> {
         let held = draft.find::<Unstructured>(&written.namespace, &written.id).cloned();
         let verdict = match draft.counterpart(&object) {
-            None => self.create(draft, written, None).map(|()| (object, written.manifest.clone())),
-            Some(earlier) => update::other(draft, &earlier, object, written, &mut self.warnings).and_then(|merged| {
-                held.as_ref().map_or(Ok(()), |held| self.create(draft, written, Some(held))).map(|()| merged)
+            None => self.create(draft, &written, None).map(|()| {
+                // A new object has no record, and an update is held to no text but a class's.
+                let is_class = matches!(object, Object::StorageClass(_) | Object::RuntimeClass(_));
+                (object, written.manifest.as_ref().filter(|_| is_class).map(record_free))
+            }),
+            Some(earlier) => update::other(draft, &earlier, object, &written, &mut self.warnings).and_then(|merged| {
+                held.as_ref().map_or(Ok(()), |held| self.create(draft, &written, Some(held))).map(|()| merged)
             }),
         };
         let (object, manifest) = self.passed(verdict, &written.kind, &written.namespace, written.name())?;
-        if held.is_some() || !matches!(object, Object::Node(_)) {
-            // Its stage tells it from a text that is yet to be merged.
-            let manifest = manifest.map(|it| if it.stage == Stage::Written { record_free(it) } else { it });
-            draft.store(Arc::new(Unstructured { manifest, exists: true, ..Unstructured::clone(written) }));
+        let is_needed = !written.namespace.is_empty() || manifest.is_some() && !matches!(object, Object::Node(_));
+        if held.is_some() || is_needed {
+            let stored = Arc::make_mut(&mut written);
+            (stored.manifest, stored.exists) = (manifest, true);
+            draft.store(written);
         }
         Some(object)
     }
@@ -147,7 +152,7 @@ impl Writes {
 }
 
 /// A new object's text once it is stored. No record is read from it, whatever annotations it was written with.
-fn record_free(written: Manifest) -> Manifest {
+fn record_free(written: &Manifest) -> Manifest {
     let open = written.json.trim_end().strip_suffix('}').expect("an object is a map");
     Manifest::new(Stage::Stored, [open, ",\"", record::STORED, "\":null}"].concat())
 }
