@@ -41,6 +41,10 @@ impl Cohort {
     }
 }
 
+fn owner_term(namespace: &str, kind: &str, name: &str) -> u64 {
+    hash_of((namespace, kind, name))
+}
+
 #[derive(Clone, Default)]
 pub struct Cohorts {
     slab: Slab<Cohort>,
@@ -65,7 +69,7 @@ impl Cohorts {
     }
 
     pub fn owned_by(&self, namespace: &str, kind: &str, name: &str) -> impl Iterator<Item = &Cohort> {
-        self.by_trait.get(hash_of((namespace, kind, name))).map(|id| self.get(id)).filter(move |cohort| {
+        self.by_trait.get(owner_term(namespace, kind, name)).map(|id| self.get(id)).filter(move |cohort| {
             let owner = cohort.template.owner.as_deref();
             cohort.template.namespace == namespace && owner.is_some_and(|own| own.kind == kind && own.name == name)
         })
@@ -73,7 +77,7 @@ impl Cohorts {
 
     /// Those of a built-in controller, and not of a custom one that borrows its kind.
     pub fn of_workload<'a>(&'a self, key: &'a WorkloadKey) -> impl Iterator<Item = &'a Cohort> {
-        let term = hash_of((key.namespace.as_str(), key.kind.name().as_str(), key.name.as_str()));
+        let term = owner_term(&key.namespace, &key.kind.name(), &key.name);
         self.by_trait.get(term).map(|id| self.get(id)).filter(|Cohort { template, .. }| {
             let is_it = |owner: &Owner| owner.name == key.name && owner.workload_kind() == Some(key.kind);
             template.namespace == key.namespace && template.owner.as_deref().is_some_and(is_it)
@@ -158,7 +162,7 @@ impl Cohorts {
     fn index(&mut self, id: u32, template: &PodTemplate, present: bool) {
         let namespace = template.namespace.as_str();
         let labels = template.labels.iter().map(|(key, value)| label_term(key, value));
-        let owner = template.owner.iter().map(|owner| hash_of((namespace, owner.kind.as_str(), owner.name.as_str())));
+        let owner = template.owner.iter().map(|owner| owner_term(namespace, &owner.kind, &owner.name));
         for term in labels.chain(owner).chain([hash_of(namespace)]) {
             self.by_trait.set(term, id, present);
         }

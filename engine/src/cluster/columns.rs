@@ -18,6 +18,8 @@ pub struct ResourceColumns {
     pub rounds: [bool; 2],
     /// Volumes, as if all were of the driver with the lowest attach limit, and none were shared.
     pub attachments: ResourceColumn,
+    /// The rows that may have room for fewer than [`Self::FEW_VOLUMES`].
+    pub nearly_attached: Bits,
     /// How many more pods each row may take, up to 255, and the rows that may take none.
     pub pod_room: Vec<u8>,
     pub full: Bits,
@@ -38,13 +40,15 @@ impl ResourceColumn {
     }
 
     fn set(&mut self, row: usize, usage: &Usage) {
-        (self.allocatable[row], self.free[row]) = (usage.of(&self.name).0 as f32, usage.free(&self.name) as f32);
+        let (allocatable, requested) = usage.of(&self.name);
+        (self.allocatable[row], self.free[row]) = (allocatable as f32, allocatable.saturating_sub(requested) as f32);
     }
 }
 
 impl ResourceColumns {
     /// Each column costs every placement a little, so resources past this many are checked row by row.
     const MOST: usize = 18;
+    pub const FEW_VOLUMES: usize = 4;
 
     pub(super) fn new(rows: usize, has_ceiling: bool) -> Self {
         let len = rows.next_multiple_of(64);
@@ -56,6 +60,7 @@ impl ResourceColumns {
             scored_apart: false,
             rounds: [false; 2],
             attachments: ResourceColumn::new(Text::new(), len),
+            nearly_attached: Bits::none(rows),
             pod_room: vec![0; len],
             full: Bits::none(rows),
             irregular: Bits::none(rows),
@@ -91,6 +96,7 @@ impl ResourceColumns {
         self.pod_room[row] = load.max_pods.saturating_sub(load.pods).clamp(0, 255) as u8;
         self.full.set(row, load.pods >= load.max_pods);
         self.attachments.free[row] = self.attachments.allocatable[row] - usage.volumes as f32;
+        self.nearly_attached.set(row, self.attachments.free[row] < Self::FEW_VOLUMES as f32);
         self.resources[2..].iter_mut().for_each(|column| column.set(row, usage));
     }
 

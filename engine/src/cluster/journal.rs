@@ -11,8 +11,8 @@ pub enum Change {
     Moved(Move),
     /// A pod that is on no node, as a pending one is not, was changed or removed, or came by itself.
     Pending(PodId),
-    /// A pod turned Ready, or ceased to be.
-    Ready(PodId),
+    /// A pod's status changed in what no rule reads, such as whether it is Ready.
+    Status(PodId),
     /// A pending pod is no longer promised room on this node.
     Unnominated(NodeId),
     Node(Arc<NodeChange>),
@@ -71,6 +71,8 @@ pub struct Journal {
     start: u64,
     /// A draft that nothing reads keeps no journal.
     is_kept: bool,
+    /// The cursor behind the last change to a node that has been forgotten.
+    nodes_forgotten: u64,
 }
 
 impl Journal {
@@ -82,10 +84,11 @@ impl Journal {
         Self { is_kept: true, ..Self::default() }
     }
 
-    /// One that has only the changes from `cursor` on, unless they are many or forgotten.
+    /// One that has only the changes from `cursor` on and the latest few, unless they are many or forgotten.
     pub(super) fn tail(&self, cursor: u64) -> Option<Self> {
-        let changes = self.read(&mut { cursor }).filter(|changes| changes.len() <= 256)?;
-        Some(Self { changes: changes.to_vec(), start: cursor, is_kept: true })
+        let start = self.end().saturating_sub(64).max(self.start).min(cursor);
+        let changes = self.read(&mut { start }).filter(|changes| changes.len() <= 256)?;
+        Some(Self { changes: changes.to_vec(), start, is_kept: true, nodes_forgotten: start })
     }
 
     /// The cursor of a reader that has seen everything.
@@ -98,6 +101,12 @@ impl Journal {
     #[inline]
     pub fn read(&self, cursor: &mut u64) -> Option<&[Change]> {
         self.changes.get(std::mem::replace(cursor, self.end()).checked_sub(self.start)? as usize..)
+    }
+
+    /// Whether a node has changed from `cursor` on, which it can tell even if it has forgotten how.
+    pub fn has_node_changes(&self, cursor: u64) -> bool {
+        let mut kept = self.changes.iter().skip(cursor.saturating_sub(self.start) as usize);
+        cursor < self.nodes_forgotten || kept.any(|change| matches!(change, Change::Node(_)))
     }
 
     /// Forgets all but the latest changes, once there are enough to be worth it.
@@ -120,7 +129,31 @@ impl Journal {
 
     #[cold]
     fn forget(&mut self, count: usize) {
-        self.changes.drain(..count);
+        for (change, behind) in self.changes.drain(..count).zip(self.start + 1..) {
+            if matches!(change, Change::Node(_)) {
+                self.nodes_forgotten = behind;
+            }
+        }
         self.start += count as u64;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::cluster::{Draft, Snapshot};
+    use crate::model::{Node, Object, Pod};
+
+    #[test]
+    fn a_change_to_a_node_is_known_after_it_is_forgotten() {
+        let mut draft = Draft::with_journal(Snapshot::default());
+        draft.put(Object::Node(Node::default().into())).unwrap();
+        let behind = draft.journal().end();
+        for number in 0..3 * super::Journal::KEPT {
+            draft.put(Object::Pod(Pod::new(format!("web-{number}"), Default::default()))).unwrap();
+        }
+        draft.trim_journal();
+        let journal = draft.journal();
+        assert!(journal.read(&mut { behind }).is_none());
+        assert!(journal.has_node_changes(behind - 1) && !journal.has_node_changes(behind));
     }
 }

@@ -64,7 +64,7 @@ fn stem_bit(namespace: &str, stem: &str) -> usize {
 
 /// The two parts of `stem-number`.
 #[inline]
-fn numbered(name: &str) -> Option<(&str, u32)> {
+fn stem_and_number(name: &str) -> Option<(&str, u32)> {
     let (stem, digits) = name.split_at(name.len() - name.bytes().rev().take_while(u8::is_ascii_digit).count());
     Some((stem.strip_suffix('-')?, digits.parse().ok()?))
 }
@@ -84,7 +84,7 @@ impl PodNames {
     #[inline]
     pub fn find(&self, hash: NameHash, namespace: &str, name: &str, is_it: impl Fn(u32) -> bool) -> Option<u32> {
         self.singles.find(hash.0, &is_it).or_else(|| {
-            let (stem, number) = (!self.blocks.is_unused()).then(|| numbered(name))??;
+            let (stem, number) = (!self.blocks.is_unused()).then(|| stem_and_number(name))??;
             let id = |first: u32| first.wrapping_add(number % BLOCK);
             self.blocks.find(block_hash(namespace, stem, number), |first| is_it(id(first))).map(id)
         })
@@ -92,9 +92,8 @@ impl PodNames {
 
     /// False only if no pod has any of the names.
     pub fn may_have(&self, names: &NumberedNames) -> bool {
-        let is_single = |name: PodName| self.singles.find(NameHash::new(names.namespace, &name).0, |_| true).is_some();
         let has_stem = !self.stems.words().is_empty() && self.stems.has(stem_bit(names.namespace, names.stem));
-        self.blocks.find(names.block(), |_| true).is_some() || has_stem && names.iter().any(is_single)
+        has_stem || self.blocks.find(names.block(), |_| true).is_some()
     }
 
     pub fn reserve(&mut self, more: usize) {
@@ -104,7 +103,7 @@ impl PodNames {
     #[inline]
     pub fn insert(&mut self, hash: NameHash, namespace: &str, name: &str, id: u32) {
         self.singles.insert(hash.0, id);
-        if let Some(bit) = numbered(name).map(|(stem, _)| stem_bit(namespace, stem))
+        if let Some(bit) = stem_and_number(name).map(|(stem, _)| stem_bit(namespace, stem))
             && (self.stems.words().is_empty() || !self.stems.has(bit))
         {
             let stems = unshared(&mut self.stems);

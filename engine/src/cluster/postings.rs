@@ -4,7 +4,7 @@
 //! caller confirms.
 
 use roaring::RoaringBitmap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use triomphe::Arc;
 
 use super::shared::{Sharded, hash_of, unshared};
@@ -16,54 +16,62 @@ pub type Ids = SmallVec<[u32; 8]>;
 /// Ids in rising order. Most sets have one member, and a few have most.
 #[derive(Clone)]
 pub enum IdSet {
-    Few(SmallVec<[u32; 4]>),
+    One(u32),
+    Few(Box<SmallVec<[u32; 6]>>),
     Many(Arc<RoaringBitmap>),
 }
 
 impl IdSet {
-    const FEW: usize = 64;
+    const FEW: usize = 128;
 
-    #[inline]
-    pub fn len(&self) -> usize {
+    /// The error is for a set of many.
+    #[inline(always)]
+    fn listed(&self) -> Result<&[u32], &RoaringBitmap> {
         match self {
-            Self::Few(ids) => ids.len(),
-            Self::Many(ids) => ids.len() as usize,
+            Self::One(id) => Ok(std::slice::from_ref(id)),
+            Self::Few(ids) => Ok(ids),
+            Self::Many(ids) => Err(ids),
         }
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.listed().map_or_else(|ids| ids.len() as usize, <[_]>::len)
+    }
+
     fn has(&self, id: u32) -> bool {
-        match self {
-            Self::Few(ids) => ids.binary_search(&id).is_ok(),
-            Self::Many(ids) => ids.contains(id),
-        }
+        self.listed().map_or_else(|ids| ids.contains(id), |ids| ids.binary_search(&id).is_ok())
     }
 
     #[inline]
     pub fn add_to(&self, found: &mut Ids) {
-        match self {
-            Self::Few(ids) => ids.iter().for_each(|id| found.push(*id)),
-            Self::Many(ids) => found.extend(ids.iter()),
+        match self.listed() {
+            Ok(ids) => ids.iter().for_each(|id| found.push(*id)),
+            Err(ids) => found.extend(ids.iter()),
         }
     }
 
     /// Those that `other` has too.
     pub fn add_shared_to(&self, other: &Self, found: &mut Ids) {
         let (fewer, more) = if self.len() <= other.len() { (self, other) } else { (other, self) };
-        match (fewer, more) {
+        match (fewer.listed(), more.listed()) {
             // The objects of a namespace mostly come together, so few others are among them.
-            (Self::Few(ids), Self::Many(all)) if all.range_cardinality(span(ids)) <= ids.len() as u64 => {
+            (Ok(ids), Err(all)) if all.range_cardinality(span(ids)) <= ids.len() as u64 => {
                 found.extend(all.range(span(ids)).filter(|id| fewer.has(*id)));
             }
-            (Self::Few(ids), _) => found.extend(ids.iter().copied().filter(|id| more.has(*id))),
-            (Self::Many(ids), _) => found.extend(ids.iter().filter(|id| more.has(*id))),
+            (Ok(ids), _) => found.extend(ids.iter().copied().filter(|id| more.has(*id))),
+            (Err(ids), _) => found.extend(ids.iter().filter(|id| more.has(*id))),
         }
     }
 
     fn insert(&mut self, id: u32) {
         match self {
+            Self::One(only) if *only == id => {}
+            Self::One(only) => *self = Self::Few(Box::new(smallvec![id.min(*only), id.max(*only)])),
             Self::Few(ids) if ids.len() == Self::FEW => {
                 *self = Self::Many(Arc::new(ids.iter().copied().chain([id]).collect()));
             }
+            Self::Few(ids) if ids.last() < Some(&id) => ids.push(id),
             Self::Few(ids) => {
                 if let Err(index) = ids.binary_search(&id) {
                     ids.insert(index, id);
@@ -78,11 +86,14 @@ impl IdSet {
         }
     }
 
-    fn remove(&mut self, id: u32) {
+    /// Says whether any is left. If not, the set must be dropped.
+    fn remove(&mut self, id: u32) -> bool {
         match self {
-            Self::Few(ids) => ids.retain(|held| *held != id),
+            Self::One(only) => return *only != id,
+            Self::Few(ids) => drop(ids.binary_search(&id).map(|index| ids.remove(index))),
             Self::Many(ids) => drop(unshared(ids).remove(id)),
         }
+        self.len() > 0
     }
 }
 
@@ -98,9 +109,7 @@ pub struct Postings(Sharded<(u64, IdSet)>);
 impl Postings {
     pub fn insert(&mut self, term: u64, id: u32) {
         let entry = self.0.shard_mut(term).entry(term, |(held, _)| *held == term, |(held, _)| *held);
-        entry
-            .and_modify(|(_, ids)| ids.insert(id))
-            .or_insert_with(|| (term, IdSet::Few(SmallVec::from_buf_and_len([id; 4], 1))));
+        entry.and_modify(|(_, ids)| ids.insert(id)).or_insert_with(|| (term, IdSet::One(id)));
     }
 
     /// Makes room for so many more terms.
@@ -109,11 +118,10 @@ impl Postings {
     }
 
     pub fn remove(&mut self, term: u64, id: u32) {
-        if let Ok(mut entry) = self.0.shard_mut(term).find_entry(term, |(held, _)| *held == term) {
-            entry.get_mut().1.remove(id);
-            if entry.get().1.len() == 0 {
-                entry.remove();
-            }
+        if let Ok(mut entry) = self.0.shard_mut(term).find_entry(term, |(held, _)| *held == term)
+            && !entry.get_mut().1.remove(id)
+        {
+            entry.remove();
         }
     }
 
@@ -128,10 +136,9 @@ impl Postings {
     /// In rising order.
     #[inline]
     pub fn get(&self, term: u64) -> Members<'_> {
-        match self.ids(term) {
-            Some(IdSet::Few(ids)) => Members::Few(ids.iter()),
-            Some(IdSet::Many(ids)) => Members::Many(Box::new(ids.iter())),
-            None => Members::Few([].iter()),
+        match self.ids(term).map_or(Ok(&[][..]), IdSet::listed) {
+            Ok(ids) => Members::Few(ids.iter()),
+            Err(ids) => Members::Many(Box::new(ids.iter())),
         }
     }
 

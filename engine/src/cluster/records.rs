@@ -49,13 +49,21 @@ struct Runs {
     spelt: OnceLock<Arc<[Option<Record>]>>,
 }
 
-/// Replicas whose names, ids, sequence numbers and positions in their cohort all count up.
+/// Replicas whose names, ids, sequence numbers and positions in their cohort all count up, or one pod among such runs.
 #[derive(Clone)]
 struct Run {
-    /// The first as it was made, with only the stem of its name.
+    /// The first as it was made, with only the stem of its name, or the single pod as it is.
     first: Record,
     number: u32,
     start: u8,
+    is_single: bool,
+}
+
+impl Record {
+    #[inline(always)]
+    fn glance(&self) -> Glance<'_> {
+        Glance { sequence: self.sequence, node: self.node, ..Glance::of(&self.pod) }
+    }
 }
 
 /// A pod that may not be spelt out.
@@ -129,9 +137,31 @@ pub(super) fn numbered(stem: &PodName, number: u32) -> PodName {
 
 impl Runs {
     #[inline(always)]
+    fn run(&self, slot: usize) -> Option<&Run> {
+        (slot < self.len.into()).then(|| &self.runs[usize::from(self.run_of[slot])])
+    }
+
+    /// Whether it may be changed, which it may not once it has been spelt out.
+    #[inline(always)]
+    fn is_open(&self) -> bool {
+        self.spelt.get().is_none()
+    }
+
+    fn push(&mut self, first: Record, number: Option<u32>, count: usize) {
+        self.run_of[self.len.into()..][..count].fill(self.runs.len() as u8);
+        self.runs.push(Run { first, number: number.unwrap_or(0), start: self.len, is_single: number.is_none() });
+        self.len += count as u8;
+        if usize::from(self.len) == CHUNK {
+            self.runs.shrink_to_fit();
+        }
+    }
+
+    #[inline(always)]
     fn glance<'a>(&'a self, slot: usize, node_names: &'a [Option<Text>]) -> Option<(Glance<'a>, &'a Record)> {
-        let Run { first, number, start } =
-            (slot < self.len.into()).then(|| &self.runs[usize::from(self.run_of[slot])])?;
+        let Run { first, number, start, is_single } = self.run(slot)?;
+        if *is_single {
+            return Some((first.glance(), first));
+        }
         let (offset, node) = (slot as u32 - u32::from(*start), self.nodes[slot]);
         let sequence = first.sequence + u64::from(offset);
         Some((Glance { like: &first.pod, sequence, node, number: Some(number + offset), node_names }, first))
@@ -168,7 +198,10 @@ impl Records {
     pub fn get(&self, id: PodId) -> Option<&Record> {
         let records = match self.chunks.get(id.index() / CHUNK)? {
             Chunk::Spelt(records) => records,
-            Chunk::Runs(runs) => runs.spelt(&self.node_names),
+            Chunk::Runs(runs) => match runs.run(id.index() % CHUNK)? {
+                Run { first, is_single: true, .. } => return Some(first),
+                _ => runs.spelt(&self.node_names),
+            },
         };
         records[id.index() % CHUNK].as_ref()
     }
@@ -177,16 +210,20 @@ impl Records {
     pub fn glance(&self, id: PodId) -> Option<Glance<'_>> {
         match self.chunks.get(id.index() / CHUNK)? {
             Chunk::Runs(runs) => Some(runs.glance(id.index() % CHUNK, &self.node_names)?.0),
-            Chunk::Spelt(records) => {
-                let Record { pod, sequence, node, .. } = records[id.index() % CHUNK].as_ref()?;
-                Some(Glance { sequence: *sequence, node: *node, ..Glance::of(pod) })
-            }
+            Chunk::Spelt(records) => records[id.index() % CHUNK].as_ref().map(Record::glance),
         }
     }
 
     #[inline(always)]
     pub fn get_mut(&mut self, id: PodId) -> &mut Record {
-        self.slot(id).as_mut().expect("the id is in use")
+        let (chunk, slot) = (id.index() / CHUNK, id.index() % CHUNK);
+        let is_single = |runs: &Runs| runs.is_open() && runs.run(slot).is_some_and(|run| run.is_single);
+        if !matches!(&self.chunks[chunk], Chunk::Runs(runs) if is_single(runs)) {
+            return self.slot(id).as_mut().expect("the id is in use");
+        }
+        let Chunk::Runs(runs) = &mut unshared(&mut self.chunks)[chunk] else { unreachable!("it has just been read") };
+        let Runs { runs, run_of, .. } = unshared(runs);
+        &mut runs[usize::from(run_of[slot])].first
     }
 
     #[inline(always)]
@@ -199,6 +236,9 @@ impl Records {
                 self.grow();
             }
             self.end += 1;
+            if let Some(runs) = self.open_runs() {
+                return runs.push(record, None, 1);
+            }
         }
         *self.slot(id) = Some(record);
     }
@@ -206,6 +246,15 @@ impl Records {
     #[inline(never)]
     fn grow(&mut self) {
         unshared(&mut self.chunks).push(Chunk::Spelt((0..CHUNK).map(|_| None).collect()));
+    }
+
+    /// The last chunk, if it can take a run.
+    #[inline(always)]
+    fn open_runs(&mut self) -> Option<&mut Runs> {
+        match unshared(&mut self.chunks).last_mut()? {
+            Chunk::Runs(runs) if runs.is_open() => Some(unshared(runs)),
+            _ => None,
+        }
     }
 
     /// Adds the pending pods `first.pod.name-number` for some `numbers`, while no id is free. Their sequence numbers and
@@ -217,19 +266,14 @@ impl Records {
                 let (runs, nodes, spelt) = (Vec::new(), [NodeId::NONE; CHUNK], OnceLock::new());
                 chunks.push(Chunk::Runs(Arc::new(Runs { runs, len: 0, run_of: [0; CHUNK], nodes, spelt })));
             }
-            let count = match chunks.last_mut() {
-                Some(Chunk::Runs(runs)) if runs.spelt.get().is_none() => {
-                    let (runs, count) = (unshared(runs), numbers.len().min(CHUNK - start));
-                    runs.run_of[start..start + count].fill(runs.runs.len() as u8);
-                    runs.runs.push(Run { first: first.clone(), number: numbers.start, start: start as u8 });
-                    runs.len += count as u8;
-                    if start + count == CHUNK {
-                        runs.runs.shrink_to_fit();
-                    }
+            let count = match self.open_runs() {
+                Some(runs) => {
+                    let count = numbers.len().min(CHUNK - start);
+                    runs.push(first.clone(), Some(numbers.start), count);
                     self.end += count as u32;
                     count as u32
                 }
-                _ => {
+                None => {
                     let mut record = first.clone();
                     record.pod.name = numbered(&first.pod.name, numbers.start);
                     self.insert(record);
@@ -246,7 +290,8 @@ impl Records {
     pub fn bind(&mut self, id: PodId, node: NodeId, name: &Text) -> (std::sync::Arc<PodTemplate>, u32, u32) {
         let slot = id.index() % CHUNK;
         if let Chunk::Runs(runs) = &mut unshared(&mut self.chunks)[id.index() / CHUNK]
-            && runs.spelt.get().is_none()
+            && runs.is_open()
+            && runs.run(slot).is_some_and(|run| !run.is_single)
         {
             if !matches!(self.node_names.get(node.index()), Some(Some(held)) if Text::ptr_eq(held, name)) {
                 let names = unshared(&mut self.node_names);
@@ -314,5 +359,19 @@ mod tests {
         assert_counts_up(&records, &[0, 129, 131, 299]);
         assert_counts_up(&before, &[129]);
         assert_eq!((records.remove(PodId(0)).pod.node, records.next_id()), (Some(name), PodId(0)));
+    }
+
+    #[test]
+    fn a_single_pod_among_replicas_leaves_them_numbers() {
+        let (mut records, name) = (Records::default(), Text::from("n1"));
+        records.extend(first(10, 0), 5..15);
+        records.insert(Record { pod: Pod::new("web-15", Default::default()), ..first(20, 10) });
+        records.extend(first(21, 11), 16..305);
+        let before = records.clone();
+        assert_eq!(records.bind(PodId(10), NodeId(1), &name).2, 10);
+        assert_eq!(records.get(PodId(10)).unwrap().node, NodeId(1));
+        assert!(matches!(&records.chunks[0], Chunk::Runs(runs) if runs.is_open()));
+        assert_counts_up(&records, &[10]);
+        assert_counts_up(&before, &[]);
     }
 }

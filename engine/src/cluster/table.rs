@@ -85,7 +85,7 @@ impl NodeTable {
                 let row_of = |name: &str| Some(self.rows.get(snapshot.find_node(name)?.index())?.1 as usize);
                 self.devices.follow(snapshot, change, row_of);
             }
-            Change::Pending(_) | Change::Ready(_) | Change::Unnominated(_) => {}
+            Change::Pending(_) | Change::Status(_) | Change::Unnominated(_) => {}
         }
         true
     }
@@ -173,6 +173,10 @@ impl NodeTable {
         for row in self.resized.drain(..).map(|row| row as usize).filter(|row| present.has(*row)) {
             columns.resize(row, usage(row), attach_limit(snapshot, &nodes[row]));
         }
+        if moved.len() > ids.len() {
+            moved.clear();
+            moved.extend(present.iter().map(|row| row as u32));
+        }
         for row in moved.drain(..).map(|row| row as usize).filter(|row| present.has(*row)) {
             columns.refresh(row, usage(row));
         }
@@ -242,7 +246,7 @@ impl NodeTable {
         match change {
             Change::Moved(moved) => Some(self.row_stamped(moved.node, moved.stamp)),
             Change::Node(node) => Some(self.row_stamped(node.id, node.stamp)),
-            Change::Pending(_) | Change::Ready(_) | Change::Unnominated(_) | Change::Object(_) => None,
+            Change::Pending(_) | Change::Status(_) | Change::Unnominated(_) | Change::Object(_) => None,
         }
     }
 

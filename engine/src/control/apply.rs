@@ -35,6 +35,8 @@ pub(super) fn apply(
     draft.expect_pods(objects.iter().filter(|it| matches!(it, Object::Pod(_))).count());
     let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
     let (mut objects, mut from_hooks, mut resources) = (objects.into_iter(), Vec::new(), Vec::new());
+    // Replicas come together, and have one owner.
+    let mut latest = None;
     while let Some(object) = from_hooks.pop().or_else(|| objects.next()) {
         let Some(object) = writes.review(draft, object) else { continue };
         match object {
@@ -44,7 +46,10 @@ pub(super) fn apply(
             }
             Object::Pod(pod) => {
                 has_live_pods |= pod.status.exists;
-                has_owners |= partial::note_owner(draft, backlog, &pod);
+                if latest.as_ref().is_none_or(|it| !Arc::ptr_eq(it, &pod.template)) && pod.owner().is_some() {
+                    has_owners |= partial::note_owner(draft, backlog, &pod);
+                    latest = Some(pod.template.clone());
+                }
                 apply_pod(draft, &mut admission, &mut writes, pod)?;
             }
             Object::Workload(workload) => {
@@ -165,6 +170,9 @@ fn apply_node(draft: &mut Draft, warnings: &mut Warnings, mut node: Arc<Node>) -
 #[inline]
 fn apply_pod(draft: &mut Draft, admission: &mut Admission, writes: &mut Writes, mut pod: Pod) -> Result<()> {
     if !pod.status.exists {
+        if let Some(vacancy) = pod.node.is_none().then(|| draft.vacancy(pod.namespace(), &pod.name)).flatten() {
+            return draft.add_pod(vacancy, pod).map(drop);
+        }
         if let Some(earlier) =
             draft.find_pod(pod.namespace(), &pod.name).map(|id| draft.pod(id)).filter(|it| it.status.exists)
         {

@@ -10,6 +10,7 @@ use super::informer::{Index, Informer, Observed, Seen, Subject, tally};
 use super::owners::{self, is_ready, is_ready_at, replicas_of};
 use crate::cluster::{Draft, Glance, PodId, Snapshot};
 use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Selector, Text};
+use crate::runtime::Runtime;
 
 /// A budget's status.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -200,16 +201,23 @@ impl StaleBudgets {
     }
 
     /// Brings `disruptionsAllowed`, which preemption reads, up to date.
-    pub fn refresh(&mut self, draft: &mut Draft, informer: &mut Informer, newly_ready: &AHashSet<PodId>) {
-        for key in std::mem::take(self).keys {
-            let Some(budget) = draft.get::<Budget>(&key) else { continue };
-            let health = match budget.disruptions_allowed {
-                None => budget_health(draft, budget),
-                Some(_) => followed_health(informer, Observed(draft, newly_ready), budget),
-            };
+    pub fn refresh(
+        &mut self,
+        draft: &mut Draft,
+        informer: &mut Informer,
+        newly_ready: &AHashSet<PodId>,
+        runtime: &Runtime,
+    ) {
+        let (keys, snapshot) = (Vec::from_iter(std::mem::take(self).keys), &**draft);
+        let counted = runtime.map_many(&keys, |key| {
+            let budget = snapshot.get::<Budget>(key)?;
+            Some((budget.clone(), budget.disruptions_allowed.is_none().then(|| budget_health(snapshot, budget))))
+        });
+        for (budget, first) in counted.into_iter().flatten() {
+            let health = first.unwrap_or_else(|| followed_health(informer, Observed(draft, newly_ready), &budget));
             let disruptions_allowed = Some(health.allowed);
             if budget.disruptions_allowed != disruptions_allowed {
-                draft.store(Arc::new(Budget { disruptions_allowed, ..Budget::clone(budget) }));
+                draft.store(Arc::new(Budget { disruptions_allowed, ..Budget::clone(&budget) }));
             }
         }
     }

@@ -135,7 +135,7 @@ impl Informer {
         let mut ids = std::mem::take(&mut self.touched);
         for change in changes {
             match change {
-                Change::Moved(Move { pod, .. }) | Change::Pending(pod) | Change::Ready(pod) => ids.push(*pod),
+                Change::Moved(Move { pod, .. }) | Change::Pending(pod) | Change::Status(pod) => ids.push(*pod),
                 Change::Node(node) => {
                     let either = node.after.as_ref().or(node.before.as_ref());
                     either.into_iter().for_each(|node| self.note_node(draft, &node.name));

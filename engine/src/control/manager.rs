@@ -92,7 +92,6 @@ impl Control {
         if is_busy {
             self.sync()?;
             self.schedule()?;
-            // A long round outruns the journal, but changes no node.
             self.work.read_journal(&self.server.placer);
         }
         Ok(is_busy)
@@ -147,9 +146,7 @@ impl Control {
     /// Catches up with the journal and the API server.
     fn watch_events(&mut self) {
         let Self { server, work, .. } = self;
-        if !work.read_journal(&server.placer) {
-            server.placer.daemon_sets().for_each(|set| _ = work.wake(&set.key));
-        }
+        work.read_journal(&server.placer);
         server.session.events.drain(..).for_each(|event| work.take_event(&server.placer, event));
     }
 
@@ -337,8 +334,8 @@ impl Control {
 
     /// Brings the budgets up to date. Each transaction begins by copying the list of those that are not.
     pub fn refresh_budgets(&mut self) {
-        let ApiServer { placer, session, informer, .. } = &mut self.server;
-        session.budgets.refresh(placer, informer, &session.newly_ready);
+        let ApiServer { placer, session, informer, runtime, .. } = &mut self.server;
+        session.budgets.refresh(placer, informer, &session.newly_ready, runtime);
     }
 
     /// What the Eviction API answers for this pod now.
@@ -408,7 +405,7 @@ impl Control {
                 item.into_iter().for_each(|item| causes[item] = Some(record));
             }
         }
-        let records = self.work.items.iter().zip(causes).filter_map(|(item, cause)| {
+        let records = self.runtime.map_many(&Vec::from_iter(self.work.items.iter().zip(causes)), |(item, cause)| {
             let workload = self.placer.workload(&item.key)?;
             let stall = item.unfinished.as_ref().filter(|_| item.state.is_rolling).map(|stall| {
                 match cause.and_then(|it| Some((it, it.message()?))) {
@@ -425,7 +422,7 @@ impl Control {
                 rollout: item.state.rolls.then(|| stall.map_or(Rollout::Complete, Rollout::Stalled)),
             })
         });
-        let mut records = records.collect();
+        let mut records = records.into_iter().flatten().collect();
         self.work.helm.amend(&self.server, &mut records);
         records
     }

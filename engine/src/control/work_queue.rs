@@ -81,12 +81,16 @@ impl WorkQueue {
         self.cursor = draft.journal().end();
     }
 
-    /// Wakes those that the changes bear on, or that they may if some are forgotten. False in that case.
-    pub fn read_journal(&mut self, draft: &Draft) -> bool {
+    /// Wakes those that the changes bear on, or that they may if some are forgotten.
+    pub fn read_journal(&mut self, draft: &Draft) {
+        let cursor = self.cursor;
         let Some(changes) = draft.journal().read(&mut self.cursor) else {
             let watching = (0..self.items.len()).filter(|item| self.items[*item].unfinished.is_some());
             self.due.extend(watching);
-            return false;
+            if draft.journal().has_node_changes(cursor) {
+                draft.daemon_sets().for_each(|set| _ = self.wake(&set.key));
+            }
+            return;
         };
         let mut latest = None::<&Arc<PodTemplate>>;
         for change in changes {
@@ -97,7 +101,7 @@ impl WorkQueue {
                 }
                 _ if self.watchers == 0 => None,
                 Change::Moved(moved) => Some(&moved.template),
-                Change::Ready(pod) => draft.get_pod(*pod).map(|pod| &pod.template),
+                Change::Status(pod) => draft.get_pod(*pod).map(|pod| &pod.template),
                 _ => None,
             };
             if let Some(template) = template.filter(|it| latest.is_none_or(|latest| !Arc::ptr_eq(latest, it))) {
@@ -105,7 +109,6 @@ impl WorkQueue {
                 latest = Some(template);
             }
         }
-        true
     }
 
     fn wake_watcher(&mut self, snapshot: &Snapshot, template: &PodTemplate) {

@@ -9,8 +9,7 @@ use super::claims::{self, claim_name, class_of, disks_of, driver_of};
 use super::contract::{Enabled, Rule, Scope};
 use super::partition::Partition;
 use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Verdict};
-use crate::cluster::{NodeId, Snapshot, View};
-use crate::kernels;
+use crate::cluster::{NodeId, ResourceColumns, Snapshot, View};
 use crate::model::{
     Claim, CsiDriver, CsiNode, CsiNodeDriver, MIGRATED, Node, PersistentVolume, Plugin, Pod, Text, VolumeAttachment,
 };
@@ -33,6 +32,7 @@ enum Handle {
 }
 
 /// The distinct volumes of a pod, sorted by driver.
+#[derive(Clone)]
 pub struct NodeVolumeLimits(SmallVec<[Attachment; 2]>);
 
 impl Rule for NodeVolumeLimits {
@@ -107,10 +107,11 @@ impl Rule for NodeVolumeLimits {
 
     /// A row passes if it has room even when all its volumes are of one driver and none is shared.
     fn partition(&self, view: View, partition: &mut Partition) {
-        let (mut tight, mut equal) = (view.table.present().clone(), view.no_rows());
-        let free = &view.table.columns().attachments.free;
-        kernels::rows_below(view.isa, free, self.0.len() as f32 - 1.0, tight.words_mut(), equal.words_mut());
-        tight.iter().for_each(|row| partition.set_apart(row));
+        let (columns, count) = (view.table.columns(), self.0.len());
+        let rows = if count <= ResourceColumns::FEW_VOLUMES { &columns.nearly_attached } else { view.table.present() };
+        rows.iter()
+            .filter(|row| columns.attachments.free[*row] < count as f32)
+            .for_each(|row| partition.set_apart(row));
         for driver in self.by_driver().map(|own| &own[0].driver).filter(|driver| is_required(view.snapshot, driver)) {
             let has_it = |row: &usize| installed(view.snapshot, view.table.node(*row), driver).is_some();
             partition.split_by(&view.rows(view.table.present().iter().filter(has_it)));

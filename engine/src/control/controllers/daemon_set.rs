@@ -153,6 +153,9 @@ pub fn sync(api: &mut Reconciler, workload: &Arc<Workload>, details: &DaemonSetD
     let current = &Current::new(details.revision.as_ref(), details.generation.as_ref(), &workload.template);
     let surges = details.rolling.is_some_and(|it| it.max_surge.rounded_up(1) > 0);
     let mut pass = Pass { details, current, template: None, surges, rolls: false, is_to_repeat: false };
+    if !api.state.is_rolling && api.placer.cohorts().of_workload(&workload.key).next().is_none() {
+        return pass.start(api).map(|()| Progress::default());
+    }
     loop {
         let is_current = |it: &Daemons| Arc::ptr_eq(&it.workload, workload);
         let empty = |snapshot: &Snapshot| Daemons::new(snapshot, workload.clone());
@@ -165,6 +168,13 @@ pub fn sync(api: &mut Reconciler, workload: &Arc<Workload>, details: &DaemonSetD
 }
 
 impl Pass<'_> {
+    /// What a pass comes to while there is no pod, which takes no index.
+    fn start(&mut self, api: &mut Reconciler) -> Result<()> {
+        let nodes = api.placer.nodes().filter(|(_, node)| daemon_runs_on(api.workload, node));
+        let names = Vec::from_iter(nodes.map(|(_, node)| node.name.clone()));
+        names.iter().try_for_each(|node| self.create(api, node).map(drop))
+    }
+
     fn run(&mut self, api: &mut Reconciler, pods: &mut Daemons) -> Result<Progress> {
         let mut stale = std::mem::take(&mut pods.stale);
         stale.sort_unstable();

@@ -150,6 +150,20 @@ impl Reconciler<'_> {
         Ok(())
     }
 
+    /// Goes on from the number `least` to one that is free, in strides, so that a long run of used names is not read.
+    pub fn skip_used_names(&mut self, least: u32) {
+        const LONGEST_STRIDE: u32 = 256;
+        let (key, mut next, mut stride) = (&self.workload.key, least.max(self.state.next_name), 1);
+        while stride > 0 {
+            let last = NumberedNames::new(&key.namespace, &key.name, next + stride - 1, 1);
+            (next, stride) = match self.unused_names(&key.namespace, &last) {
+                0 => (next + stride, LONGEST_STRIDE.min(2 * stride)),
+                _ => (next, stride / 2),
+            };
+        }
+        self.state.next_name = next;
+    }
+
     fn with_status(&self, workload: &Workload, mut pod: Pod) -> Pod {
         (pod.status.exists, pod.status.ready) = (true, !self.policy.timed);
         pod.node = workload.node_name.clone();

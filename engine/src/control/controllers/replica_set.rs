@@ -19,7 +19,7 @@ pub fn add_replicas(api: &mut Reconciler, controller: &Workload, active: u32, de
     let workload = api.workload;
     let Some(lacking @ 1..) = desired.checked_sub(active) else { return Ok(()) };
     if api.skips_used_names {
-        api.state.next_name = active.max(api.state.next_name);
+        api.skip_used_names(active);
     }
     api.create_replicas(workload, &owned_template(controller, []), lacking)
 }

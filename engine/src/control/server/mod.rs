@@ -188,7 +188,7 @@ impl ApiServer {
             return Ok(());
         }
         if policy.preempts && !budgets.keys.is_empty() && queue.may_preempt(placer) {
-            budgets.refresh(placer, informer, newly_ready);
+            budgets.refresh(placer, informer, newly_ready, &self.runtime);
         }
         let watch = self.watch.as_ref().and_then(|key| placer.find_pod(&key.namespace, &key.name));
         let round = queue.run(placer, &Queueing { preempt: policy.preempts, watch })?;
@@ -326,7 +326,7 @@ impl ApiServer {
     /// A terminating pod has outlasted its grace period, and no longer counts against a quota.
     pub fn write_off(&mut self, id: PodId) {
         self.release(&self.placer.pod(id).clone());
-        self.placer.update_pod(id, |pod| pod.status.overdue = true);
+        self.placer.set_overdue(id);
     }
 
     /// A StatefulSet's pods are queued together, but those behind one that found no node would never have been created.

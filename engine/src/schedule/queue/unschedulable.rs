@@ -32,6 +32,8 @@ pub struct Unschedulable {
     by_key: HashMap<u64, u32>,
     /// The group and the size of the templates that have failed, by an address that the entry keeps in use.
     by_template: HashMap<usize, (Arc<PodTemplate>, u32, Size)>,
+    /// The ticket of the pod that came last.
+    latest: u64,
     by_selector: SelectorIndex,
     by_leaver: SelectorIndex,
     by_kind: HashMap<TypeId, HashSet<u32>>,
@@ -47,19 +49,12 @@ impl Unschedulable {
     /// Takes a pod that has just failed and returns its group, or `None` if anything at all may help it.
     pub fn add(&mut self, placer: &mut Placer, pod: &Pod, id: PodId, ticket: u64, preempts: bool) -> Option<u32> {
         let framework = placer.framework(pod);
-        let (incoming, mut size, mut needs) = (framework.incoming(placer, pod), [i64::MIN; 2], Vec::new());
-        for (name, amount) in framework.footprint(placer, pod).resources {
-            match ["cpu", "memory"].iter().position(|main| name == *main) {
-                Some(at) => size[at] = amount.min(i64::MAX - 1),
-                None => needs.push((name, amount)),
-            }
-        }
-        let key = hash_of((identity(pod), &needs, Keys(apart_from_size(&framework), &incoming)));
+        let (key, needs, size) = Self::describe(&framework, placer, pod);
         let takes_it = |id: &u32| self.groups[*id].needs == needs && self.takes(*id, &framework, placer, pod, ticket);
         let group = match self.by_key.get(&key).copied().filter(takes_it) {
             Some(group) => group,
             None => {
-                let mut events = Events::default();
+                let (incoming, mut events) = (framework.incoming(placer, pod), Events::default());
                 framework.filters().for_each(|step| step.rule.wakes_on(&incoming, &mut events));
                 let may_preempt =
                     framework.profile.preempts && pod.rules().preemption_policy != Some(PreemptionPolicy::Never);
@@ -71,27 +66,49 @@ impl Unschedulable {
             self.by_template.clear();
         }
         self.by_template.insert(Arc::as_ptr(&pod.template).addr(), (pod.template.clone(), group, size));
-        let held = &mut self.groups[group];
-        held.is_mixed |= held.example.labels() != pod.labels();
-        held.members.push(ticket, id, size);
+        self.enter(group, pod, id, ticket, size);
         self.note_failure(group, size);
         Some(group)
     }
 
-    /// Takes a pod untried, if one just like it has failed and nothing since could help.
+    /// Takes a pod untried, if one like it and no larger has failed and nothing since could help.
     #[inline]
     pub fn join(&mut self, placer: &mut Placer, id: PodId, ticket: u64) -> Option<u32> {
         let address = (!self.by_template.is_empty()).then(|| Arc::as_ptr(placer.glance(id).template()).addr())?;
-        let (group, size) = self.by_template.get(&address).map(|(_, group, size)| (*group, *size))?;
+        let known = self.by_template.get(&address).map(|(_, group, size)| (*group, *size));
+        // Looking for the group of another template pays only while pods fail one after another.
+        let pod = (known.is_some() || self.latest + 1 == ticket).then(|| placer.glance(id).to_pod())?;
+        let framework = placer.framework(&pod);
+        let (group, size) = known.or_else(|| {
+            let (key, needs, size) = Self::describe(&framework, placer, &pod);
+            self.by_key.get(&key).filter(|group| self.groups[**group].needs == needs).map(|group| (*group, size))
+        })?;
         self.groups.get(group)?.members.first(0, |least| holds(size, least))?;
-        let pod = placer.pod(id).clone();
-        (pod.status.nominated_node.is_none() && self.takes(group, &placer.framework(&pod), placer, &pod, ticket))
-            .then_some(())?;
+        (pod.status.nominated_node.is_none() && self.takes(group, &framework, placer, &pod, ticket)).then_some(())?;
         let rooms = self.rooms(placer, group);
-        (!self.groups[group].is_worth_trying(rooms.as_deref(), size)).then(|| {
-            self.groups[group].members.push(ticket, id, size);
-            group
-        })
+        (!self.groups[group].is_worth_trying(rooms.as_deref(), size)).then_some(())?;
+        self.enter(group, &pod, id, ticket, size);
+        Some(group)
+    }
+
+    /// The key of a pod's group, what it needs besides cpu and memory, and its size.
+    fn describe(framework: &Framework, snapshot: &Snapshot, pod: &Pod) -> (u64, Vec<(Text, i64)>, Size) {
+        let (mut size, mut needs) = ([i64::MIN; 2], Vec::new());
+        for (name, amount) in framework.footprint(snapshot, pod).resources {
+            match ["cpu", "memory"].iter().position(|main| name == *main) {
+                Some(at) => size[at] = amount.min(i64::MAX - 1),
+                None => needs.push((name, amount)),
+            }
+        }
+        let keys = Keys(apart_from_size(framework), &framework.incoming(snapshot, pod));
+        (hash_of((identity(pod), &needs, keys)), needs, size)
+    }
+
+    fn enter(&mut self, group: u32, pod: &Pod, id: PodId, ticket: u64, size: Size) {
+        let held = &mut self.groups[group];
+        held.is_mixed |= held.example.labels() != pod.labels();
+        held.members.push(ticket, id, size);
+        self.latest = ticket;
     }
 
     fn takes(&self, id: u32, framework: &Framework, snapshot: &Snapshot, pod: &Pod, ticket: u64) -> bool {
@@ -208,7 +225,7 @@ impl Unschedulable {
             Change::Object(object) => {
                 woken.extend(self.by_kind.get(&Any::type_id(&**object)).into_iter().flatten().copied())
             }
-            Change::Pending(_) | Change::Ready(_) => {}
+            Change::Pending(_) | Change::Status(_) => {}
         }
         woken.into_iter().for_each(|id| self.wake(id, None, at));
     }
