@@ -15,6 +15,7 @@ use super::trial::Trial;
 use crate::control::catalog::Purchase;
 use crate::error::{Error, Result};
 use crate::model::limits;
+use crate::plan::bisect::last_passing;
 use crate::plan::packing::{Bin, Constraints};
 
 /// Sums that differ by less than this share are not told apart.
@@ -274,10 +275,8 @@ impl Search<'_> {
                 purchase[family] = count;
                 Ok::<_, Error>(self.has_budget() && self.attempt(catalog.evened(&purchase), [])?)
             };
-            let (mut few, mut enough) = (0, if is_enough(most)? { most } else { 0 });
-            while enough - few > 1 {
-                let middle = few.midpoint(enough);
-                (few, enough) = if is_enough(middle)? { (few, middle) } else { (middle, enough) };
+            if is_enough(most)? {
+                last_passing(0, most.saturating_sub(1), 1, |count| Ok(!is_enough(count)?))?;
             }
         }
         Ok(self.cost() < before)
