@@ -42,7 +42,7 @@ pub fn highest(isa: Isa, values: &[f64], rows: &[u64]) -> Result<Option<usize>, 
             let (mut leader, mut best) = (None, f64::NAN);
             for (index, (block, word)) in values.chunks(64).zip(rows).enumerate().filter(|(_, (_, word))| **word != 0) {
                 // Nothing is at most NaN, so the first row leads, and a row that is NaN is never passed over.
-                let beaten = block.first_chunk().map_or(0, |block| at_most(block, best));
+                let beaten = block.first_chunk().map_or(0, |block| mask(block, |it| it <= best));
                 for bit in ones(word & !beaten) {
                     if block[bit].is_nan() {
                         return Err(index * 64 + bit);
@@ -63,10 +63,9 @@ pub fn keep_equal(isa: Isa, values: &[f64], value: f64, rows: &mut [u64]) {
         || {
             let (blocks, rest) = values.as_chunks::<64>();
             for (block, word) in blocks.iter().zip(&mut *rows) {
-                *word &= (0..64).fold(0, |equal, bit| equal | u64::from(block[bit] == value) << bit);
+                *word &= mask(block, |it| it == value);
             }
-            let equal = rest.iter().rev().fold(0, |equal, it| equal << 1 | u64::from(*it == value));
-            rows.get_mut(blocks.len()).into_iter().for_each(|word| *word &= equal);
+            rows.get_mut(blocks.len()).into_iter().for_each(|word| *word &= short_mask(rest, |it| it == value));
         },
     );
 }
@@ -78,18 +77,28 @@ pub fn next_at_least(isa: Isa, values: &[i32], start: usize, least: i32) -> Opti
         || {
             let (words, rest) = values.get(start..)?.as_chunks::<64>();
             for (index, word) in words.iter().enumerate() {
-                let found = (0..64).fold(0, |found, bit| found | u64::from(word[bit] >= least) << bit);
+                let found = mask(word, |it| it >= least);
                 if found != 0 {
                     return Some((start + 64 * index, found));
                 }
             }
-            let found = rest.iter().rev().fold(0, |found, value| found << 1 | u64::from(*value >= least));
+            let found = short_mask(rest, |it| it >= least);
             (found != 0).then_some((values.len() - rest.len(), found))
         },
     )
 }
 
+/// A bit for each value that passes.
 #[inline(always)]
-fn at_most(block: &[f64; 64], limit: f64) -> u64 {
-    (0..64).fold(0, |word, bit| word | u64::from(block[bit] <= limit) << bit)
+fn mask<T: Copy>(block: &[T; 64], passes: impl Fn(T) -> bool) -> u64 {
+    let mut word = 0;
+    for (bit, value) in block.iter().enumerate() {
+        word |= u64::from(passes(*value)) << bit;
+    }
+    word
+}
+
+/// The same for the few that follow the last whole block.
+fn short_mask<T: Copy>(rest: &[T], passes: impl Fn(T) -> bool) -> u64 {
+    rest.iter().rev().fold(0, |word, value| word << 1 | u64::from(passes(*value)))
 }

@@ -16,8 +16,8 @@ pub use columns::{highest, keep_equal, next_at_least, write_totals};
 use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
 pub use resources::{
-    Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, is_held_exactly, keep_exact, percent,
-    rows_below,
+    Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, is_held_exactly, keep_exact, keep_roomy,
+    percent, rows_below,
 };
 pub use shelves::{BAY, Bay, KNOTS, Shelf, highest_bound, peaks, search};
 pub use text::brackets;

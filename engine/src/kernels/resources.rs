@@ -113,6 +113,11 @@ pub fn bound_scores(isa: Isa, room: Room, ask: &Ask, rows: &mut [u64], unsure: &
     twins!(isa, bound_scores(room, ask, rows, unsure, scores))
 }
 
+/// The same without the scores.
+pub fn keep_roomy(isa: Isa, free: [&[f32]; 2], needed: [f32; 2], rows: &mut [u64], unsure: &mut [u64]) {
+    twins!(isa, keep_roomy(free, needed, rows, unsure))
+}
+
 /// The score of one row for the usual ask, if it surely has room and no rounding can have moved any floor.
 ///
 /// `taken` adds three roundings, which still leaves the error at a tenth of [`SLACK`].
@@ -159,14 +164,9 @@ mod scalar {
 
     pub fn bound_scores(room: Room, ask: &Ask, rows: &mut [u64], unsure: &mut [u64], scores: &mut [u16]) {
         let (slope, base) = ask.slope_and_base();
-        for (index, (word, unsure)) in rows.iter_mut().zip(unsure).enumerate() {
-            *unsure = 0;
-            for bit in ones(*word) {
-                let row = index * 64 + bit;
-                let spare = (room.free[0][row] - ask.needed[0]).min(room.free[1][row] - ask.needed[1]);
-                *word &= !(u64::from(spare < 0.0) << bit);
-                *unsure |= u64::from(spare == 0.0) << bit;
-
+        keep_roomy(room.free, ask.needed, rows, unsure);
+        for (index, word) in rows.iter().enumerate() {
+            for row in ones(*word).map(|bit| index * 64 + bit) {
                 let left = |free: [&[f32]; 2], amounts: [f32; 2]| {
                     [0, 1].map(|at| ((free[at][row] - amounts[at]) * room.percent[at][row]).max(0.0))
                 };
@@ -176,6 +176,17 @@ mod scalar {
                 let ceiling = if ask.scores_change { room.ceiling[row] } else { 100.0 };
                 let balance = (ceiling + SLACK - (first - second).abs() * ask.imbalance).floor();
                 scores[row] = (fit * ask.fit_weight + balance * ask.balance_weight) as u16;
+            }
+        }
+    }
+
+    pub fn keep_roomy(free: [&[f32]; 2], needed: [f32; 2], rows: &mut [u64], unsure: &mut [u64]) {
+        for (index, (word, unsure)) in rows.iter_mut().zip(unsure).enumerate() {
+            *unsure = 0;
+            for (bit, row) in ones(*word).map(|bit| (bit, index * 64 + bit)) {
+                let spare = (free[0][row] - needed[0]).min(free[1][row] - needed[1]);
+                *word &= !(u64::from(spare < 0.0) << bit);
+                *unsure |= u64::from(spare == 0.0) << bit;
             }
         }
     }
@@ -288,7 +299,7 @@ mod vector {
             if least_spare.simd_le(0.0).any_true() {
                 let mut flags = [0; 2];
                 for lane in [0, 16, 32, 48] {
-                    flag_room(simd, room[0], &ask, lane, &mut flags);
+                    flag_room(simd, room[0], ask.needed, lane, &mut flags);
                 }
                 (*word, *unsure) = (*word & flags[0], *word & flags[1]);
             }
@@ -335,8 +346,8 @@ mod vector {
 
     /// `flags` collects the rows that may have room, and those of them that may not.
     #[inline(always)]
-    fn flag_room<S: Simd>(simd: S, free: [Word; 2], ask: &Ask, lane: usize, flags: &mut [u64; 2]) {
-        let spare = (load(simd, free[0], lane) - ask.needed[0]).min(load(simd, free[1], lane) - ask.needed[1]);
+    fn flag_room<S: Simd>(simd: S, free: [Word; 2], needed: [f32; 2], lane: usize, flags: &mut [u64; 2]) {
+        let spare = (load(simd, free[0], lane) - needed[0]).min(load(simd, free[1], lane) - needed[1]);
         flags[0] |= spare.simd_ge(0.0).to_bitmask() << lane;
         flags[1] |= spare.simd_eq(0.0).to_bitmask() << lane;
     }
@@ -352,7 +363,7 @@ mod vector {
         flags: &mut [u64; 2],
     ) -> u32x16<S> {
         let [free, scored_free, percent] = room;
-        flag_room(simd, free, ask, lane, flags);
+        flag_room(simd, free, ask.needed, lane, flags);
         let free = [load(simd, free[0], lane), load(simd, free[1], lane)];
         let percent = [load(simd, percent[0], lane), load(simd, percent[1], lane)];
 
@@ -366,6 +377,17 @@ mod vector {
         let second = ((free[1] - ask.amounts[1]) * percent[1]).max(0.0);
         let balance = (first - second).abs().mul_add(-ask.imbalance, top(simd, ceiling, lane, SLACK)).floor();
         mean.floor().mul_add(ask.fit_weight, balance * ask.balance_weight).to_int::<i32x16<S>>().bitcast()
+    }
+
+    #[inline(always)]
+    pub fn keep_roomy<S: Simd>(simd: S, free: [&[f32]; 2], needed: [f32; 2], rows: &mut [u64], unsure: &mut [u64]) {
+        for (index, (word, unsure)) in rows.iter_mut().zip(unsure).enumerate() {
+            let mut flags = [0; 2];
+            for lane in [0, 16, 32, 48] {
+                flag_room(simd, word_of(free, index), needed, lane, &mut flags);
+            }
+            (*word, *unsure) = (*word & flags[0], *word & flags[1]);
+        }
     }
 
     #[inline(always)]
@@ -387,6 +409,10 @@ mod vector {
     #[inline(always)]
     pub fn rows_below<S: Simd>(simd: S, amounts: &[f32], limit: f32, rows: &mut [u64], equal: &mut [u64]) {
         for ((word, equal), amounts) in rows.iter_mut().zip(equal).zip(amounts.as_chunks().0) {
+            *equal = 0;
+            if *word == 0 {
+                continue;
+            }
             let (mut at_most, mut exactly) = (0, 0);
             for lane in [0, 16, 32, 48] {
                 let amounts = load(simd, amounts, lane);

@@ -59,6 +59,9 @@ fn a_bound_is_never_low_and_seldom_high() {
             let (mut rows, mut unsure) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
             let (mut scores, mut loose) = (vec![0; len.next_multiple_of(64)], 0);
             bound_scores(isa, room, &ask, rows.words_mut(), unsure.words_mut(), &mut scores);
+            let (mut roomy, mut tied) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
+            keep_roomy(isa, room.free, ask.needed, roomy.words_mut(), tied.words_mut());
+            assert_eq!((&roomy, &tied), (&rows, &unsure), "{isa:?}");
             let mut settled = rows.clone();
             if ask.is_usual() {
                 keep_exact(isa, room, &ask, &scores, settled.words_mut())

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::nodes::Nodes;
+use super::nodes::{Column, Nodes};
 use crate::kernels::Isa;
 use crate::model::Text;
 
@@ -42,13 +42,13 @@ impl LabelTerm {
         key
     }
 
-    pub fn column(&self, nodes: &Nodes) -> Vec<f64> {
+    pub fn column(&self, nodes: &Nodes) -> Column {
         let value = |row| match self {
             Self::Exists(key) => nodes.label(row, key).is_some().into(),
             Self::In(key, values) => nodes.label(row, key).is_some_and(|own| values.iter().any(|it| it == own)).into(),
             Self::Number(key) => nodes.label(row, key).and_then(|text| text.parse().ok()).unwrap_or(f64::NAN),
         };
-        (0..nodes.len()).map(value).collect()
+        Column::of((0..nodes.len()).map(value))
     }
 }
 
@@ -72,7 +72,7 @@ macro_rules! operators {
 
             /// Writes what the operator makes of both sides. Without a `left`, that side is what `values` holds.
             #[inline(always)]
-            fn apply(self, values: &mut [f64], left: Option<&[f64]>, right: Operand) {
+            fn apply(self, values: &mut [f64], left: Option<Operand>, right: Operand) {
                 match self {
                     $(Self::$operator => {
                         combine(values, left, right, #[inline(always)] |$left: f64, $right: f64| f64::from($value))
@@ -84,24 +84,31 @@ macro_rules! operators {
 }
 
 #[inline(always)]
-fn combine(values: &mut [f64], left: Option<&[f64]>, right: Operand, operator: impl Fn(f64, f64) -> f64) {
+fn combine(values: &mut [f64], left: Option<Operand>, right: Operand, operator: impl Fn(f64, f64) -> f64) {
+    use Operand::{Column, Number};
     match (left, right) {
-        (None, Operand::Number(right)) => {
+        (None, Number(right)) => {
             for value in values {
                 *value = operator(*value, right);
             }
         }
-        (None, Operand::Column(right)) => {
+        (None, Column(right)) => {
             for (value, right) in values.iter_mut().zip(right) {
                 *value = operator(*value, *right);
             }
         }
-        (Some(left), Operand::Number(right)) => {
+        (Some(Number(left)), Number(right)) => values.fill(operator(left, right)),
+        (Some(Number(left)), Column(right)) => {
+            for (value, right) in values.iter_mut().zip(right) {
+                *value = operator(left, *right);
+            }
+        }
+        (Some(Column(left)), Number(right)) => {
             for (value, left) in values.iter_mut().zip(left) {
                 *value = operator(*left, right);
             }
         }
-        (Some(left), Operand::Column(right)) => {
+        (Some(Column(left)), Column(right)) => {
             for ((value, left), right) in values.iter_mut().zip(left).zip(right) {
                 *value = operator(*left, *right);
             }
@@ -142,51 +149,53 @@ pub struct Inputs<'a> {
     pub isa: Isa,
     pub nodes: &'a Nodes,
     pub requests: &'a [f64],
-    pub labels: &'a [Vec<f64>],
+    pub labels: &'a [Column],
 }
 
 /// So many rows of each operand stay in the first-level cache.
-const BLOCK: usize = 512;
+const BLOCK: usize = 1024;
+
+/// Room for an operand.
+#[repr(align(64))]
+pub struct Block([f64; BLOCK]);
+
+/// Blocks whose memory can be used again.
+pub type Spare = Vec<Box<Block>>;
 
 impl Inputs<'_> {
     /// Writes the values of some rows.
-    pub fn fill(&self, term: &Term, rows: Range<usize>, out: &mut [f64]) {
-        let mut spare = Vec::new();
+    pub fn fill(&self, term: &Term, rows: Range<usize>, out: &mut [f64], spare: &mut Spare) {
         for (block, start) in out.chunks_mut(BLOCK).zip(rows.step_by(BLOCK)) {
-            self.evaluate(term, start, block, &mut spare);
+            self.evaluate(term, start, block, spare);
         }
     }
 
-    /// `spare` has blocks whose memory can be used again.
-    fn evaluate(&self, term: &Term, start: usize, out: &mut [f64], spare: &mut Vec<Vec<f64>>) {
+    fn evaluate(&self, term: &Term, start: usize, out: &mut [f64], spare: &mut Spare) {
         let len = out.len();
-        let apart = |term, spare: &mut Vec<Vec<f64>>| {
-            let mut values = spare.pop().unwrap_or_default();
-            values.resize(len, 0.0);
-            self.evaluate(term, start, &mut values, spare);
+        let apart = |term, spare: &mut Spare| {
+            let mut values = spare.pop().unwrap_or_else(|| Box::new(Block([0.0; BLOCK])));
+            self.evaluate(term, start, &mut values.0[..len], spare);
             values
         };
         match (self.operand(term, start, len), term) {
             (Some(Operand::Number(number)), _) => out.fill(number),
             (Some(Operand::Column(column)), _) => out.copy_from_slice(column),
             (None, Term::Apply(operator, sides)) => {
-                let left = if let Some(Operand::Column(column)) = self.operand(&sides[0], start, len) {
-                    Some(column)
-                } else {
+                let left = self.operand(&sides[0], start, len);
+                if left.is_none() {
                     self.evaluate(&sides[0], start, out, spare);
-                    None
-                };
+                }
                 if let Some(right) = self.operand(&sides[1], start, len) {
                     return self.apply(*operator, out, left, right);
                 }
                 let right = apart(&sides[1], spare);
-                self.apply(*operator, out, left, Operand::Column(&right));
+                self.apply(*operator, out, left, Operand::Column(&right.0));
                 spare.push(right);
             }
             (None, Term::Conditional(parts)) => {
                 self.evaluate(&parts[0], start, out, spare);
                 let [yes, no] = [apart(&parts[1], spare), apart(&parts[2], spare)];
-                for ((value, yes), no) in out.iter_mut().zip(&yes).zip(&no) {
+                for ((value, yes), no) in out.iter_mut().zip(&yes.0).zip(&no.0) {
                     *value = if *value != 0.0 { *yes } else { *no };
                 }
                 spare.extend([yes, no]);
@@ -196,7 +205,7 @@ impl Inputs<'_> {
     }
 
     #[inline(never)]
-    fn apply(&self, operator: Operator, values: &mut [f64], left: Option<&[f64]>, right: Operand) {
+    fn apply(&self, operator: Operator, values: &mut [f64], left: Option<Operand>, right: Operand) {
         self.isa.vectorize(
             #[inline(always)]
             || operator.apply(values, left, right),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::nodes::Nodes;
+use super::nodes::{Column, Nodes};
 use super::pod::Pod;
 use crate::kernels::Isa;
 use crate::model::names::NVIDIA_GPU;
@@ -57,22 +57,45 @@ impl Named {
         }
     }
 
-    /// Writes the values of some rows.
-    pub(super) fn fill(self, isa: Isa, pod: &Pod, nodes: &Nodes, has_gpus: bool, rows: Range<usize>, out: &mut [f64]) {
+    /// One over what it divides by for each node, if it divides.
+    pub(super) fn inverses(self, nodes: &Nodes) -> Option<Column> {
+        let factors = match self {
+            Self::BestFit | Self::WorstFit => wholes,
+            Self::DotProduct => squares,
+            Self::FirstFit | Self::Random | Self::ByGpu(_) => return None,
+        };
+        let sizes = nodes.allocatable("cpu").iter().zip(&**nodes.allocatable("memory"));
+        Some(Column::of(sizes.map(|(cpu, memory)| factors(*cpu, *memory)).map(|[cpu, memory]| 1.0 / (cpu * memory))))
+    }
+
+    /// Writes the values of some rows. `fixed` has its [`inverses`](Self::inverses).
+    pub(super) fn fill(
+        self,
+        isa: Isa,
+        pod: &Pod,
+        (nodes, fixed): (&Nodes, &[Column]),
+        has_gpus: bool,
+        rows: Range<usize>,
+        out: &mut [f64],
+    ) {
         let free = |resource| &nodes.free(resource)[rows.clone()];
         let allocatable = |resource| &nodes.allocatable(resource)[rows.clone()];
         let (cpu, memory) = (pod.request("cpu"), pod.request("memory"));
-        let shares = [free("cpu"), allocatable("cpu"), free("memory"), allocatable("memory")];
-        // One division serves both resources, and a node that has neither counts as full.
-        let left = move |[free_cpu, all_cpu, free_memory, all_memory]: [f64; 4]| {
-            let (all_cpu, all_memory) = (at_least(all_cpu, 1e-3), at_least(all_memory, 1.0));
-            50.0 * ((free_cpu - cpu) * all_memory + (free_memory - memory) * all_cpu) / (all_cpu * all_memory)
+        let shares =
+            || [free("cpu"), allocatable("cpu"), free("memory"), allocatable("memory"), &fixed[0][rows.clone()]];
+        let left = move |[free_cpu, all_cpu, free_memory, all_memory, inverse]: [f64; 5]| {
+            let [all_cpu, all_memory] = wholes(all_cpu, all_memory);
+            quotient(
+                50.0 * ((free_cpu - cpu) * all_memory + (free_memory - memory) * all_cpu),
+                all_cpu * all_memory,
+                inverse,
+            )
         };
         let (millicores, milligpus) = (thousandths(cpu), thousandths(pod.request(&NVIDIA_GPU)));
         let gpu = NVIDIA_GPU;
         let amounts = [free("cpu"), free(&gpu)];
         match self {
-            Self::FirstFit => out.iter_mut().zip(rows).for_each(|(value, row)| *value = 0.0 - row as f64),
+            Self::FirstFit => out.iter_mut().zip(rows.clone()).for_each(|(value, row)| *value = 0.0 - row as f64),
             Self::Random | Self::ByGpu(_) => out.fill(0.0),
             Self::BestFit if has_gpus => sweep(isa, out, amounts, move |free| {
                 let [cpu, gpus] = [thousandths(free[0]) - millicores, thousandths(free[1]) - milligpus];
@@ -82,14 +105,31 @@ impl Named {
                 let cpu = of_largest(thousandths(free[0]), 0) * (millicores / LARGEST[0]);
                 (100.0 * (1.0 - (cpu + of_largest(thousandths(free[1]), 1) * (milligpus / LARGEST[1])) / 2.0)).trunc()
             }),
-            Self::BestFit => sweep(isa, out, shares, move |row| 100.0 - left(row)),
-            Self::WorstFit => sweep(isa, out, shares, left),
-            Self::DotProduct => sweep(isa, out, shares, move |[free_cpu, all_cpu, free_memory, all_memory]| {
-                let [by_cpu, by_memory] = [at_least(all_cpu * all_cpu, 1e-6), at_least(all_memory * all_memory, 1.0)];
-                50.0 * (free_cpu * cpu * by_memory + free_memory * memory * by_cpu) / (by_cpu * by_memory)
-            }),
+            Self::BestFit => sweep(isa, out, shares(), move |row| 100.0 - left(row)),
+            Self::WorstFit => sweep(isa, out, shares(), left),
+            Self::DotProduct => {
+                sweep(isa, out, shares(), move |[free_cpu, all_cpu, free_memory, all_memory, inverse]| {
+                    let [by_cpu, by_memory] = squares(all_cpu, all_memory);
+                    quotient(
+                        50.0 * (free_cpu * cpu * by_memory + free_memory * memory * by_cpu),
+                        by_cpu * by_memory,
+                        inverse,
+                    )
+                })
+            }
         }
     }
+}
+
+/// A node's cpu and memory as divisors, so that one which has neither counts as full.
+#[inline(always)]
+fn wholes(cpu: f64, memory: f64) -> [f64; 2] {
+    [at_least(cpu, 1e-3), at_least(memory, 1.0)]
+}
+
+#[inline(always)]
+fn squares(cpu: f64, memory: f64) -> [f64; 2] {
+    [at_least(cpu * cpu, 1e-6), at_least(memory * memory, 1.0)]
 }
 
 /// The whole number of thousandths that a column's value was made from.
@@ -98,12 +138,16 @@ fn thousandths(amount: f64) -> f64 {
     (amount * 1000.0).round_ties_even()
 }
 
-/// `amount / LARGEST[at]` to the last bit, without the slow division. One step corrects the product by far less than
-/// a quotient by so small a whole number can be from a tie.
 #[inline(always)]
 fn of_largest(amount: f64, at: usize) -> f64 {
-    let (largest, inverse) = (LARGEST[at], 1.0 / LARGEST[at]);
-    (amount * inverse).mul_add(-largest, amount).mul_add(inverse, amount * inverse)
+    quotient(amount, LARGEST[at], 1.0 / LARGEST[at])
+}
+
+/// `amount / divisor` without the slow division. One step corrects the product to within 2^-104 of the quotient, so
+/// equal quotients round alike. For a divisor as small as those of `LARGEST`, no quotient is so near a tie.
+#[inline(always)]
+fn quotient(amount: f64, divisor: f64, inverse: f64) -> f64 {
+    (amount * inverse).mul_add(-divisor, amount).mul_add(inverse, amount * inverse)
 }
 
 /// `f64::max` without its care for NaN, which costs two more instructions.

@@ -1,6 +1,7 @@
 //! The nodes as a policy sees them: columns of doubles in name order, kept up to date a row at a time.
 
-use std::ops::Deref;
+use std::fmt;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::pod::in_units;
@@ -9,23 +10,46 @@ use crate::kernels::Bits;
 use crate::model::{Node, Text, names};
 
 /// A number for each node. A clone shares its memory, and keeps its values when the cluster moves on.
-#[derive(Clone, Debug, Default)]
-pub struct Column(Arc<[f64]>);
+#[derive(Clone, Default)]
+pub struct Column {
+    memory: Arc<[f64]>,
+    /// They start on a cache line, or each of a sweep's loads would straddle two.
+    rows: Range<usize>,
+}
 
 impl Deref for Column {
     type Target = [f64];
 
     #[inline]
     fn deref(&self) -> &[f64] {
-        &self.0
+        &self.memory[self.rows.clone()]
+    }
+}
+
+impl fmt::Debug for Column {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Column").field(&&**self).finish()
     }
 }
 
 impl Column {
+    pub(super) fn zeros(len: usize) -> Self {
+        const LINE: usize = 64;
+        let memory = Arc::from_iter(std::iter::repeat_n(0.0, len + LINE / size_of::<f64>()));
+        let start = Arc::<[f64]>::as_ptr(&memory).addr().wrapping_neg() % LINE / size_of::<f64>();
+        Self { memory, rows: start..start + len }
+    }
+
+    pub(super) fn of(values: impl ExactSizeIterator<Item = f64>) -> Self {
+        let mut column = Self::zeros(values.len());
+        column.edit().iter_mut().zip(values).for_each(|(cell, value)| *cell = value);
+        column
+    }
+
     /// It is copied only if a caller has kept a clone.
     #[inline]
     pub(super) fn edit(&mut self) -> &mut [f64] {
-        Arc::make_mut(&mut self.0)
+        &mut Arc::make_mut(&mut self.memory)[self.rows.clone()]
     }
 }
 
@@ -50,7 +74,7 @@ struct Resource {
 impl Nodes {
     /// Of these rows of the table.
     pub(super) fn new(view: View, rows: &[usize]) -> Self {
-        let column = |of: &dyn Fn(&Usage) -> f64| Column(rows.iter().map(|row| of(view.usage(*row))).collect());
+        let column = |of: &dyn Fn(&Usage) -> f64| Column::of(rows.iter().map(|row| of(view.usage(*row))));
         let resource = |name: Text| Resource {
             allocatable: column(&|usage| amounts(usage, &name)[0]),
             free: column(&|usage| amounts(usage, &name)[1]),
@@ -60,9 +84,9 @@ impl Nodes {
             nodes: rows.iter().map(|row| view.table.node(*row).clone()).collect(),
             slots: rows.iter().map(|row| view.table.id(*row).index() as u32).collect(),
             resources: view.snapshot.resources().into_iter().map(resource).collect(),
-            zeros: column(&|_| 0.0),
+            zeros: Column::zeros(rows.len()),
             fits: Bits::none(rows.len()),
-            score: column(&|_| 0.0),
+            score: Column::zeros(rows.len()),
         }
     }
 

@@ -5,10 +5,10 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::choice::{Kind, Policy};
-use super::expression::Inputs;
+use super::expression::{Inputs, Spare};
 use super::gpus::GpuScorer;
 use super::named::Named;
-use super::nodes::Nodes;
+use super::nodes::{Column, Nodes};
 use super::pod::Pod;
 use crate::cluster::View;
 use crate::error::{Error, ErrorKind, Result};
@@ -25,8 +25,10 @@ pub struct Scorer {
     /// Each row is its own position, as it is until nodes come or go.
     is_aligned: bool,
     has_gpus: bool,
-    labels: Vec<Vec<f64>>,
-    values: Vec<f64>,
+    /// What the policy works out from the nodes alone.
+    fixed: Vec<Column>,
+    values: Column,
+    spare: Spare,
     /// What the policy read of the pod that `values` are for, if they hold for the next pod that has the same.
     key: Option<SmallVec<[f64; 4]>>,
     /// The positions that have changed since.
@@ -35,12 +37,25 @@ pub struct Scorer {
 
 impl Scorer {
     pub fn new(policy: Policy) -> Self {
-        let (nodes, rows, positions, labels, values, key, changed) = Default::default();
+        let (nodes, rows, positions, fixed, values, spare, key, changed) = Default::default();
         let by_gpu = match policy.kind {
             Kind::Named(Named::ByGpu(named)) => Some(GpuScorer::new(named, policy.mix.clone())),
             _ => None,
         };
-        Self { policy, by_gpu, nodes, rows, positions, is_aligned: true, has_gpus: false, labels, values, key, changed }
+        Self {
+            policy,
+            by_gpu,
+            nodes,
+            rows,
+            positions,
+            is_aligned: true,
+            has_gpus: false,
+            fixed,
+            values,
+            spare,
+            key,
+            changed,
+        }
     }
 
     pub fn reads_score(&self) -> bool {
@@ -59,11 +74,13 @@ impl Scorer {
         self.is_aligned = self.rows.iter().copied().eq(0..self.rows.len());
         self.nodes = Nodes::new(view, &self.rows);
         self.has_gpus = self.nodes.allocatable(&names::NVIDIA_GPU).iter().any(|gpus| *gpus > 0.0);
-        if let Kind::Expression(expression) = &self.policy.kind {
-            self.labels = expression.labels.iter().map(|label| label.column(&self.nodes)).collect();
-        }
+        self.fixed = match &self.policy.kind {
+            Kind::Named(named) => Vec::from_iter(named.inverses(&self.nodes)),
+            Kind::Expression(expression) => expression.labels.iter().map(|label| label.column(&self.nodes)).collect(),
+            Kind::Rule(_) => Vec::new(),
+        };
         self.by_gpu.iter_mut().for_each(|scorer| scorer.restart(view, &self.rows));
-        (self.values, self.key) = (vec![0.0; self.rows.len()], None);
+        (self.values, self.key) = (Column::zeros(self.rows.len()), None);
     }
 
     /// Takes in that a pod has come to a row or left it.
@@ -109,12 +126,12 @@ impl Scorer {
         }
         let failure = |why| Error::new(ErrorKind::Policy, why).in_object(format_args!("Pod {}", pod.key()));
         match &mut self.by_gpu {
-            Some(scorer) => scorer.fill(view, pod, &self.nodes.fits, &mut self.values),
+            Some(scorer) => scorer.fill(view, pod, &self.nodes.fits, self.values.edit()),
             None => self.evaluate(view.isa, &Pod::new(pod)).map_err(failure)?,
         }
         if let Some(extra) = extra {
             let extras = self.nodes.slots().iter().map(|slot| f64::from(extra[*slot as usize]));
-            self.values.iter_mut().zip(extras).for_each(|(value, extra)| *value += extra);
+            self.values.edit().iter_mut().zip(extras).for_each(|(value, extra)| *value += extra);
             self.key = None;
         }
         match kernels::highest(view.isa, &self.values, self.nodes.fits.words()) {
@@ -130,16 +147,23 @@ impl Scorer {
 
     /// The feasible rows whose value is that of `row`.
     pub fn ties(&self, view: View, row: usize) -> Bits {
-        let mut tied = self.nodes.fits.clone();
-        kernels::keep_equal(view.isa, &self.values, self.values[self.positions[row]], tied.words_mut());
+        let tied = self.tied_positions(view, row);
         if self.is_aligned { tied } else { view.rows(tied.iter().map(|position| self.rows[position])) }
     }
 
     /// Of those, the one of lowest rank, if the policy has ranks.
-    pub fn first_in_rank(&self, row: usize) -> Option<usize> {
-        let (ranks, best) = (self.policy.ranks.as_ref()?, self.values[self.positions[row]]);
-        let tied = self.nodes.fits.iter().filter(|position| self.values[*position] == best);
-        tied.min_by_key(|position| ranks[*position]).map(|position| self.rows[position])
+    pub fn first_in_rank(&self, view: View, row: usize) -> Option<usize> {
+        let ranks = self.policy.ranks.as_ref()?;
+        self.tied_positions(view, row)
+            .iter()
+            .min_by_key(|position| ranks[*position])
+            .map(|position| self.rows[position])
+    }
+
+    fn tied_positions(&self, view: View, row: usize) -> Bits {
+        let mut tied = self.nodes.fits.clone();
+        kernels::keep_equal(view.isa, &self.values, self.values[self.positions[row]], tied.words_mut());
+        tied
     }
 
     /// The GPU for a share of one, where that need not be the tightest.
@@ -148,7 +172,8 @@ impl Scorer {
     }
 
     fn evaluate(&mut self, isa: Isa, pod: &Pod) -> Result<(), String> {
-        let Self { nodes, labels, has_gpus, values, .. } = self;
+        let Self { nodes, fixed, has_gpus, values, spare, .. } = self;
+        let values = values.edit();
         let key = match &self.policy.kind {
             Kind::Named(named) => named.key(pod, *has_gpus),
             Kind::Expression(expression) => expression.requests.iter().map(|name| pod.request(name)).collect(),
@@ -158,9 +183,14 @@ impl Scorer {
             }
         };
         let mut fill = |rows: Range<usize>| match &self.policy.kind {
-            Kind::Named(named) => named.fill(isa, pod, nodes, *has_gpus, rows.clone(), &mut values[rows]),
+            Kind::Named(named) => named.fill(isa, pod, (nodes, fixed), *has_gpus, rows.clone(), &mut values[rows]),
             Kind::Expression(expression) => {
-                Inputs { isa, nodes, requests: &key, labels }.fill(&expression.root, rows.clone(), &mut values[rows]);
+                Inputs { isa, nodes, requests: &key, labels: fixed }.fill(
+                    &expression.root,
+                    rows.clone(),
+                    &mut values[rows],
+                    spare,
+                );
             }
             Kind::Rule(_) => {}
         };

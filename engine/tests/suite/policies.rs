@@ -62,6 +62,19 @@ fn names_and_expressions_choose_among_the_nodes_that_fit() {
 }
 
 #[test]
+fn worst_fit_is_its_formula_for_pods_of_many_sizes() {
+    let left = |pod: &Pod, nodes: &Nodes, row: usize| {
+        let [cpu, memory] =
+            ["cpu", "memory"].map(|it| (nodes.free(it)[row] - pod.request(it), nodes.allocatable(it)[row]));
+        50.0 * (cpu.0 * memory.1 + memory.0 * cpu.1) / (cpu.1 * memory.1)
+    };
+    let cluster = Cluster::generate("distinct", &GenerateOptions::default().nodes(70_usize).pods(4000_usize)).unwrap();
+    let chosen = nodes_of(&under(&cluster, "worst-fit"));
+    assert!(chosen.iter().any(String::is_empty), "some pods must find no room");
+    assert!(chosen == nodes_of(&cluster.with_policy(Policy::rule(Plain(left)))));
+}
+
+#[test]
 fn the_score_alone_is_the_profile_and_an_expression_is_its_plain_rule() {
     for cluster in [generated("mixed"), generated("distinct").with_seed(3)] {
         assert_eq!(nodes_of(&under(&cluster, "score")), nodes_of(&cluster));
