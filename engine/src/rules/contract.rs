@@ -35,7 +35,7 @@ pub enum Enabled {
 ///
 /// [`check`](Self::check) and [`score`](Self::score) are the rule. Every verdict, message and score comes from them,
 /// and the bulk forms only say which nodes they need not be asked about.
-pub trait Rule: Sized + Send + Sync {
+pub trait Rule: Clone + Send + Sync {
     const ENABLED: Enabled;
     const SCOPE: Scope;
     /// It refuses only for want of the resources in its [footprint](Self::footprint), so what it says to a pod it
@@ -147,7 +147,8 @@ pub trait Rule: Sized + Send + Sync {
         None
     }
 
-    /// What binding the pod to a node takes besides room.
+    /// For [`Scope::Cluster`]: what binding the pod to a node takes besides room. It must be nothing where
+    /// [`prepare`](Self::prepare) gives `None`, or the profile does not run the rule.
     fn reserve(_snapshot: &Snapshot, _pod: &Pod, _node: NodeId, _reservations: &mut Vec<Reservation>) {}
 
     /// A bulk form: splits the rows until those of each part get one verdict, and one raw score unless the scope is

@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 use super::partition::Partition;
 use crate::cluster::{DenseMap, Domain, Topology, TopologyId, View};
 
+#[derive(Clone)]
 pub struct DomainCounts {
     topology: TopologyId,
     large: SmallVec<[i64; 4]>,
@@ -38,8 +39,11 @@ impl DomainCounts {
             *count += amount;
             return *count;
         }
-        if self.small.capacity() == 0 {
-            self.small.reserve(14);
+        // Most workloads have a few pods, and the others would grow it again and again.
+        match (self.small.capacity(), self.small.len()) {
+            (0, _) => self.small.reserve(14),
+            (14, 14) => self.small.reserve(98),
+            _ => {}
         }
         let count = self.small.entry(domain).or_default();
         *count += amount;

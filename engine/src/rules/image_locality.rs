@@ -14,6 +14,7 @@ use crate::model::{Image, Node, Plugin, Text};
 const LEAST_BYTES: i64 = 23 << 20;
 const MOST_BYTES_PER_CONTAINER: i64 = 1000 << 20;
 
+#[derive(Clone)]
 pub struct ImageLocality {
     images: SmallVec<[Text; 2]>,
     /// The sum that scores 100.

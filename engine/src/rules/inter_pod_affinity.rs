@@ -29,6 +29,7 @@ enum Counted {
     Weights,
 }
 
+#[derive(Clone)]
 pub struct InterPodAffinity {
     pod: Arc<PodTemplate>,
     filters: bool,

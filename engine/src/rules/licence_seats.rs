@@ -10,6 +10,7 @@ use super::values::{Incoming, NodeInfo, Refusal, Verdict};
 use crate::cluster::View;
 use crate::model::Text;
 
+#[derive(Clone)]
 pub struct LicenceSeats {
     licence: Text,
     node_label: String,

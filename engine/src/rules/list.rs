@@ -21,6 +21,7 @@ macro_rules! rules {
         }
 
         /// A rule that has been prepared.
+        #[derive(Clone)]
         pub enum State {
             $($(#[$only])* $rule($rule),)*
         }

@@ -13,6 +13,7 @@ use crate::cluster::View;
 use crate::kernels::Bits;
 use crate::model::{self, NodeTerm, Operator, Plugin, Pod, PodRules, Profile, Requirement, Text, Weighted};
 
+#[derive(Clone)]
 pub struct NodeAffinity {
     profile: Arc<Profile>,
     rules: Arc<PodRules>,

@@ -10,6 +10,7 @@ use super::values::{Incoming, NodeInfo, Refusal, Verdict};
 use crate::cluster::View;
 use crate::model::{Node, Plugin, Text};
 
+#[derive(Clone)]
 pub struct NodeDeclaredFeatures(Vec<&'static str>);
 
 impl Rule for NodeDeclaredFeatures {

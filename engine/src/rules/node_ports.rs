@@ -9,6 +9,7 @@ use super::values::{Footprint, Incoming, NodeInfo, Refusal, Verdict};
 use crate::cluster::View;
 use crate::model::{Plugin, Port, Text};
 
+#[derive(Clone)]
 pub struct NodePorts(Vec<Port>);
 
 impl Rule for NodePorts {

@@ -11,6 +11,7 @@ use crate::cluster::{Usage, View};
 use crate::kernels::{self, Ask, Bits};
 use crate::model::{Plugin, Text};
 
+#[derive(Clone)]
 pub struct NodeResourcesBalancedAllocation {
     amounts: SmallVec<[(Resource, i64); 2]>,
     scores_change: bool,

@@ -13,6 +13,7 @@ use crate::cluster::{Load, View};
 use crate::kernels::{self, Ask, Bits, percent};
 use crate::model::{Plugin, Strategy, Text, is_extended, names};
 
+#[derive(Clone)]
 pub struct NodeResourcesFit {
     filters: bool,
     /// What must be free.

@@ -10,6 +10,7 @@ use super::values::{Incoming, NodeInfo, Refusal, Verdict};
 use crate::cluster::View;
 use crate::model::{Effect, Plugin, Taint, Text, names};
 
+#[derive(Clone)]
 pub struct NodeUnschedulable;
 
 impl Rule for NodeUnschedulable {

@@ -9,6 +9,7 @@ pub struct Partition {
     apart: Vec<usize>,
 }
 
+#[derive(Clone)]
 pub struct Part {
     pub example: usize,
     /// `None` if the example stands alone.

@@ -16,7 +16,12 @@ impl<F: Fn(&Text) -> bool> ReadLabels<'_, F> {
 
 impl<F: Fn(&Text) -> bool> PartialEq for ReadLabels<'_, F> {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || self.iter().eq(other.iter())
+        // The pods of one controller have the same keys, and the function need be asked only where their values differ.
+        let (own, theirs) = (self.0.entries(), other.0.entries());
+        let is_alike = |(own, theirs): (&(Text, Text), &(Text, Text))| {
+            own.0 == theirs.0 && (own.1 == theirs.1 || !(self.1(&own.0) || other.1(&own.0)))
+        };
+        own.len() == theirs.len() && own.iter().zip(theirs).all(is_alike) || self.iter().eq(other.iter())
     }
 }
 

@@ -14,6 +14,7 @@ use crate::model::{GpuShare, Text};
 
 const SLOTS: Text = literal!("thousandths of a GPU");
 
+#[derive(Clone)]
 pub struct SharedGpus(Arc<GpuShare>);
 
 #[derive(Clone, Copy)]

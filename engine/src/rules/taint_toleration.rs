@@ -12,6 +12,7 @@ use crate::cluster::View;
 use crate::kernels::Bits;
 use crate::model::{Node, Plugin, PodRules, Taint, Text};
 
+#[derive(Clone)]
 pub struct TaintToleration(Arc<PodRules>);
 
 impl Rule for TaintToleration {

@@ -11,6 +11,7 @@ use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Verdict};
 use crate::cluster::View;
 use crate::model::{AccessMode, Disk, DiskKind, Plugin, Pod, Text, VolumeSource};
 
+#[derive(Clone)]
 pub struct VolumeRestrictions {
     disks: Vec<Disk>,
     namespace: Text,

@@ -20,6 +20,7 @@ const KEYS: [(Text, Text); 4] = [
 ];
 
 /// Each has a position in `KEYS` and the values that it may have, joined by `__`.
+#[derive(Clone)]
 pub struct VolumeZone(Vec<(usize, Text)>);
 
 impl Rule for VolumeZone {

@@ -23,7 +23,7 @@ use crate::model::{
     ResourceClaim, ResourceClaimTemplate, ResourceSlice, SubRequest, Text, names,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct DynamicResources {
     /// The pod's namespace and name.
     pod: (Text, PodName),

@@ -5,6 +5,7 @@ use crate::kernels::Bits;
 use crate::model::{PodTemplate, SpreadConstraint, Text, names};
 use crate::rules::domain_counts::DomainCounts;
 
+#[derive(Clone)]
 pub struct Constraint {
     pub spec: SpreadConstraint,
     pub counts: DomainCounts,

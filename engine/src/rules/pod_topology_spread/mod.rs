@@ -5,7 +5,7 @@ mod defaults;
 mod eligibility;
 
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arcstr::literal;
 pub use constraint::Balance;
@@ -27,6 +27,7 @@ use crate::model::{Node, Plugin, PodTemplate, Profile, Service, Text, Workload};
 /// The raw score of a node that takes no part, and scores 0.
 const IGNORED: i64 = -1;
 
+#[derive(Clone)]
 pub struct PodTopologySpread {
     pod: Arc<PodTemplate>,
     profile: Arc<Profile>,
@@ -35,8 +36,8 @@ pub struct PodTopologySpread {
     hard: usize,
     /// A node that lacks the key of any soft constraint is ignored. Only the system's defaults are lenient.
     requires_all_keys: bool,
-    /// For each soft constraint, the domains that the feasible nodes are in and the weight that follows from that.
-    weights: SmallVec<[(usize, f64); 2]>,
+    /// For each soft constraint, the weight that follows from how many domains the feasible nodes are in.
+    weights: SmallVec<[f64; 2]>,
     /// The version of the classes that those were worked out for, if they were.
     weighed_at: Option<u64>,
     /// The last template that moved, whether it was terminating, and the constraints that count it.
@@ -82,7 +83,7 @@ impl Rule for PodTopologySpread {
         let lowest = alike.map(|constraints| count_placed(view, &pod.namespace, constraints));
         Ok(Some(Self {
             lowest_priority: lowest.fold(pod.priority(), i32::min),
-            weights: SmallVec::from_elem((usize::MAX, 0.0), constraints.len() - hard),
+            weights: SmallVec::from_elem(0.0, constraints.len() - hard),
             weighed_at: None,
             unsettled: Vec::new(),
             latest: (pod.clone(), false, selecting(&constraints, &pod, false)),
@@ -152,7 +153,7 @@ impl Rule for PodTopologySpread {
             Change::Moved(moved) => self.follow_pod(view, moved, changed),
             Change::Node(node) => self.follow_node(view, node),
             Change::Object(_) => return self.keeps_defaults(view.snapshot, change),
-            Change::Pending(_) | Change::Ready(_) | Change::Unnominated(_) => {}
+            Change::Pending(_) | Change::Status(_) | Change::Unnominated(_) => {}
         }
         true
     }
@@ -253,16 +254,15 @@ impl PodTopologySpread {
 
     #[inline]
     fn weigh(&mut self, at: usize, domains: usize) {
-        // A logarithm is slow, and the number seldom changes from one replica to the next.
-        if self.weights[at].0 != domains {
-            self.weights[at] = (domains, ((domains + 2) as f64).ln());
-        }
+        // A logarithm is slow, and under a hard constraint the number changes with each replica.
+        static KNOWN: LazyLock<Vec<f64>> = LazyLock::new(|| (0..8192).map(weight_of).collect());
+        self.weights[at] = KNOWN.get(domains).copied().unwrap_or_else(|| weight_of(domains));
     }
 
     /// What one soft constraint adds to a node's raw score, from the count of its domain.
     #[inline(always)]
     fn points(&self, at: usize) -> impl Fn(Option<i64>) -> f64 {
-        let (weight, base) = (self.weights[at].1, f64::from(self.soft()[at].spec.max_skew - 1));
+        let (weight, base) = (self.weights[at], f64::from(self.soft()[at].spec.max_skew - 1));
         let unlabelled = if self.requires_all_keys { f64::NEG_INFINITY } else { 0.0 };
         move |count| count.map_or(unlabelled, |count| count as f64 * weight + base)
     }
@@ -386,6 +386,10 @@ impl PodTopologySpread {
         change.object::<Service>().map(|service| &service.namespace).or(workload) != Some(&self.pod.namespace)
             || in_force(snapshot, &self.profile, &self.pod).iter().eq(self.constraints.iter().map(|it| &it.spec))
     }
+}
+
+fn weight_of(domains: usize) -> f64 {
+    ((domains + 2) as f64).ln()
 }
 
 /// A sum below 0 has a constraint whose label the node lacks. Any other is 0 or above one half, so adding that is exact

@@ -22,7 +22,7 @@ use crate::model::{
     Selector, StorageCapacity, StorageClass, Text, names,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct VolumeBinding {
     /// In the pod's order.
     bound: SmallVec<[Bound; 2]>,
@@ -30,8 +30,11 @@ pub struct VolumeBinding {
     waiting: SmallVec<[Waiting; 2]>,
     /// The points of utilization and score, if the claims could take some share of anything.
     shape: Option<Vec<(i64, i64)>>,
+    /// Each claim could get a new volume on any node.
+    is_anywhere: bool,
 }
 
+#[derive(Clone)]
 enum Bound {
     Volume(Arc<PersistentVolume>),
     /// An in-tree volume, with its plugin and the affinity that it has for nodes which have migrated that.
@@ -41,6 +44,7 @@ enum Bound {
     Missing,
 }
 
+#[derive(Clone)]
 struct Waiting {
     claim: Arc<Claim>,
     class: Arc<StorageClass>,
@@ -72,7 +76,14 @@ impl Rule for VolumeBinding {
         {
             binding.shape = Some(profile.volume_shape.clone().unwrap_or_else(|| vec![(0, 10), (100, 0)]));
         }
+        let is_anywhere =
+            |it: &Waiting| it.claim.selected_node.is_none() && provisioning::is_anywhere(snapshot, &it.class);
+        binding.is_anywhere = binding.bound.is_empty() && binding.waiting.iter().all(is_anywhere);
         Ok(Some(binding))
+    }
+
+    fn filters(&self) -> bool {
+        !self.is_anywhere
     }
 
     fn check(&self, node: &NodeInfo) -> Verdict {
@@ -197,7 +208,7 @@ impl VolumeBinding {
         for Waiting { claim, class, promised } in &self.waiting {
             let is_spare = |volume: &&Arc<PersistentVolume>| !matches.iter().flatten().any(|it| it.name == volume.name);
             let volume = match promised {
-                _ if claim.selected_node.is_some() => None,
+                _ if claim.selected_node.is_some() || snapshot.count::<PersistentVolume>() == 0 => None,
                 Some(volume) => Some(volume).filter(|volume| reaches(node, volume)),
                 None => unclaimed(snapshot, &class.name, node)
                     .filter(|volume| may_take(snapshot, claim, volume) && is_spare(volume) && reaches(node, volume))

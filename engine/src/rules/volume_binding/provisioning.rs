@@ -40,6 +40,11 @@ pub fn keep_passing(view: View, class: &StorageClass, size: Quantity, rows: &mut
     }
 }
 
+/// Whether every node passes `check`.
+pub fn is_anywhere(snapshot: &Snapshot, class: &StorageClass) -> bool {
+    provisions(class) && class.allowed_topologies.is_empty() && !tracks_capacity(snapshot, class)
+}
+
 /// That of the pool which such a volume would come from. kube-scheduler takes any, and this the first by name.
 pub fn capacity(snapshot: &Snapshot, class: &StorageClass, size: Quantity, node: &Node) -> Option<Quantity> {
     let is_here = |pool: &&StorageCapacity| pool.node_topology.as_ref().is_some_and(|it| it.matches(&node.labels));
