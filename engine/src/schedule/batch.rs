@@ -1,16 +1,12 @@
-//! Pods that are given their nodes first, and then written to the cluster together.
+//! Replicas that are given their nodes first, and then written to the cluster together.
 //!
 //! Binding a pod touches its node's records, which are seldom in a cache. One at a time each of those reads waits for
 //! the last; in a batch they overlap, and the choices in between touch only the table's columns.
 
 use std::sync::Arc;
 
-use super::eligible::EligibleNodes;
-use super::shelves::Shelves;
 use super::usage_scores::Unwritten;
 use crate::cluster::{Change, Demand, Draft, Glance, Move, NodeId, PodId, Snapshot, View};
-use crate::model::Request;
-use crate::rules;
 
 /// Far fewer than a journal keeps, and than a count of 8 bits holds.
 const MOST: usize = 128;
@@ -37,7 +33,7 @@ impl Likeness {
 
     /// Whether `other` may follow `pod` in a batch.
     #[inline(always)]
-    fn holds(self, pod: Glance, other: Glance) -> bool {
+    pub fn holds(self, pod: Glance, other: Glance) -> bool {
         let is_alike = match self {
             Self::Template => Arc::ptr_eq(pod.template(), other.template()),
             Self::AllButSize => pod.template().differs_only_in_size(other.template()),
@@ -56,8 +52,7 @@ fn is_loose(pod: Glance) -> bool {
 #[derive(Default)]
 pub struct Batch {
     pods: Vec<PodId>,
-    /// One for each pod, or one for all.
-    demands: Vec<Demand>,
+    demand: Demand,
     bindings: Vec<(PodId, NodeId)>,
     rows: Vec<usize>,
     /// How often each row is in `rows`.
@@ -65,42 +60,25 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Starts again with the first of `pods`, and with those that follow while they are like it.
+    /// Starts again with a pod, and with the first of `rest` while they are its replicas.
     #[inline]
-    pub fn fill(&mut self, view: View, likeness: Likeness, pods: impl Iterator<Item = PodId>) {
+    pub fn fill(&mut self, view: View, id: PodId, rest: impl Iterator<Item = PodId>) {
         self.rows.drain(..).for_each(|row| self.counts[row] = 0);
         self.counts.resize(view.table.len(), 0);
+        let (snapshot, first) = (view.snapshot, view.snapshot.glance(id));
+        let follows = |id: &PodId| snapshot.get_glance(*id).is_some_and(|pod| Likeness::Template.holds(first, pod));
         self.pods.clear();
-        self.demands.clear();
-        let (snapshot, mut first) = (view.snapshot, None);
-        for id in pods.take(MOST) {
-            let Some(pod) = snapshot.get_glance(id).filter(|pod| likeness.holds(*first.get_or_insert(*pod), *pod))
-            else {
-                break;
-            };
-            if likeness == Likeness::AllButSize {
-                let Some(request) = Request::of_plain(pod.like.spec()).filter(|it| it.cpu.min(it.memory) > 0) else {
-                    break;
-                };
-                self.demands.push(request.into());
-            } else if self.pods.is_empty() {
-                self.demands.push(Demand::of(pod.like.spec(), snapshot.switches()));
-            }
-            self.pods.push(id);
-        }
+        self.pods.push(id);
+        self.pods.extend(rest.take(MOST - 1).take_while(follows));
+        self.demand = Demand::of(first.like.spec(), snapshot.switches());
     }
 
-    /// Gives a row to the pod whose turn it is, unless binding it there would write more than the pod.
+    /// Gives a row to the pod whose turn it is.
     #[inline]
-    pub fn take(&mut self, view: View, row: usize) -> bool {
-        let (pod, node) = (self.pods[self.bindings.len()], view.table.id(row));
-        if !rules::reserve(view.snapshot, view.snapshot.glance(pod).like, node).is_empty() {
-            return false;
-        }
-        self.bindings.push((pod, node));
+    pub fn take(&mut self, view: View, row: usize) {
+        self.bindings.push((self.pods[self.bindings.len()], view.table.id(row)));
         self.rows.push(row);
         self.counts[row] += 1;
-        true
     }
 
     pub fn first(&self) -> PodId {
@@ -127,27 +105,16 @@ impl Batch {
         }
     }
 
-    /// For a batch of replicas.
     #[inline]
     pub fn unwritten(&self, row: usize) -> Option<Unwritten<'_>> {
-        Some(Unwritten { demand: &self.demands[0], count: self.counts[row] }).filter(|it| it.count > 0)
-    }
-
-    /// Chooses for pods that differ in size, for as long as each has a row.
-    pub fn choose_from(&mut self, view: View, eligible: &EligibleNodes, shelves: &mut Shelves) {
-        for at in 0..self.pods.len() {
-            match shelves.choose(view, eligible, &self.demands[at].request) {
-                Some(row) if self.take(view, row) => shelves.take(view, row, &self.demands[at].request),
-                _ => return,
-            }
-        }
+        Some(Unwritten { demand: &self.demand, count: self.counts[row] }).filter(|it| it.count > 0)
     }
 
     /// Binds the pods that were given a row, and says how many they are.
     #[inline]
     pub fn bind(&mut self, draft: &mut Draft) -> usize {
         let count = self.bindings.len();
-        draft.bind_batch(&self.bindings, &self.demands);
+        draft.bind_batch(&self.bindings, std::slice::from_ref(&self.demand));
         self.bindings.clear();
         count
     }

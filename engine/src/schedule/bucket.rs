@@ -14,7 +14,7 @@ use crate::kernels::{self, BLOCK, Bits};
 pub type Listing = DenseMap<(u32, i64)>;
 
 /// What all buckets share.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Kept {
     pub scores: UsageScores,
     pub listing: Listing,
@@ -55,7 +55,12 @@ impl Scored {
 
     #[inline]
     pub fn new(view: View, row: usize, score: i64) -> Self {
-        Self { score, rank: Reverse(view.table.rank(row)), row }
+        Self::ranked(view.table.rank(row), row, score)
+    }
+
+    #[inline]
+    pub fn ranked(rank: u64, row: usize, score: i64) -> Self {
+        Self { score, rank: Reverse(rank), row }
     }
 
     #[inline]
@@ -64,6 +69,7 @@ impl Scored {
     }
 }
 
+#[derive(Clone)]
 pub struct Bucket {
     pub class: usize,
     pub tier: usize,

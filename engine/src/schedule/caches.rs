@@ -5,11 +5,11 @@ use std::sync::Arc;
 use ahash::HashSet;
 use triomphe::Arc as Shared;
 
-use super::batch::{Batch, Likeness};
+use super::batch::Batch;
 use super::cycle::Cycle;
 use super::eligible::{EligibleCache, EligibleNodes};
 use super::framework::{Framework, Keys};
-use super::harm::Rankings;
+use super::rankings::Rankings;
 use super::run::Run;
 use super::shelves::Shelves;
 use super::tenants::Tenants;
@@ -28,8 +28,7 @@ pub struct Caches {
     frameworks: Vec<Arc<Framework>>,
     eligible: EligibleCache,
     /// The one used last comes last.
-    #[expect(clippy::vec_box, reason = "they are reordered at each use")]
-    runs: Vec<Box<Run>>,
+    runs: Vec<Shared<Run>>,
     /// The keys of runs that were dropped. Each that is wanted again makes room for one more run.
     dropped: HashSet<(usize, u64)>,
     more_runs: usize,
@@ -87,14 +86,15 @@ impl Caches {
         }
     }
 
-    /// A copy of the draft, and caches for it that start with this table, which is the dearest to make.
+    /// A copy of the draft, and caches for it that share the table and the runs until either side changes them.
     pub fn fork(&self, draft: &Draft) -> (Draft, Self) {
-        match draft.fork(self.cursor) {
-            Some(fork) => {
-                (fork, Self { isa: self.isa, table: self.table.clone(), cursor: self.cursor, ..Self::default() })
-            }
-            None => (Draft::with_journal(draft.snapshot()), Self::default()),
-        }
+        let Some(fork) = draft.fork(self.cursor) else {
+            return (Draft::with_journal(draft.snapshot()), Self::default());
+        };
+        let (table, frameworks) = (self.table.clone(), self.frameworks.clone());
+        let (eligible, runs) = (self.eligible.clone(), self.runs.clone());
+        let Self { isa, cursor, more_runs, .. } = *self;
+        (fork, Self { isa, table, cursor, frameworks, eligible, runs, more_runs, ..Self::default() })
     }
 
     pub fn forget_runs(&mut self) {
@@ -138,43 +138,36 @@ impl Caches {
         self.eligible.prefetch(view_of(snapshot, &self.table, self.isa), runtime, pods);
     }
 
-    /// Chooses for the first of `pods`, which is `pod`, and for as many of the others as it can.
+    /// Chooses for the pod `id`, and for as many of its replicas at the start of `rest` as it can.
     #[inline]
     pub fn choose_batch(
         &mut self,
         draft: &Draft,
-        pod: &Pod,
+        id: PodId,
+        rest: impl Iterator<Item = PodId>,
         seed: Option<u64>,
-        likeness: Likeness,
-        pods: impl Iterator<Item = PodId>,
         batch: &mut Batch,
     ) {
-        let mut cycle = self.cycle_in(draft, pod, seed, likeness == Likeness::Template);
-        if !cycle.starts_batch() {
-            return;
+        let mut cycle = self.cycle_in(draft, draft.glance(id).like, seed, true);
+        if cycle.starts_batch() {
+            batch.fill(cycle.view, id, rest);
+            cycle.run.choose_batch(cycle.view, cycle.eligible, batch);
         }
-        let Cycle { view, eligible, run, .. } = cycle;
-        if likeness == Likeness::Template {
-            batch.fill(view, likeness, pods);
-            return run.choose_batch(view, eligible, batch);
-        }
-        let position = run.key.0;
-        if !run.goes_by_size(&eligible.framework) {
-            return;
-        }
+    }
+
+    /// For this pod and those that differ from it only in size, if they can go by shelves and many have wanted to.
+    pub fn shelves(&mut self, draft: &Draft, pod: &Pod, seed: Option<u64>) -> Option<(&mut Shelves, &EligibleNodes)> {
+        let mut cycle = self.cycle(draft, pod, seed);
+        let position =
+            (cycle.starts_batch() && cycle.run.goes_by_size(&cycle.eligible.framework)).then_some(cycle.run.key.0)?;
         let (view, eligible) = (view_of(draft, &self.table, self.isa), self.eligible.peek(position));
         self.shelves.take_if(|it| it.eligible == position && !it.follow(view, draft.journal()));
         if self.shelves.as_ref().is_none_or(|it| it.eligible != position) {
             self.unshelved = (self.unshelved + 1) % Self::WORTH_SHELVING;
-            if self.unshelved > 0 {
-                return;
-            }
+            (self.unshelved == 0).then_some(())?;
             self.shelves = Shelves::new(view, draft.journal(), position, eligible).map(Box::new);
         }
-        if let Some(shelves) = &mut self.shelves {
-            batch.fill(view, likeness, pods);
-            batch.choose_from(view, eligible, shelves);
-        }
+        Some((self.shelves.as_mut()?, eligible))
     }
 
     #[inline]
@@ -189,7 +182,7 @@ impl Caches {
             self.switch(draft, pod, is_batch);
         }
         let view = view_of(draft, &self.table, self.isa);
-        let run = self.runs.last_mut().expect("a run was just put there");
+        let run = unshared(self.runs.last_mut().expect("a run was just put there"));
         let eligible = self.eligible.get(view, run.key.0);
         run.advance(view, draft.journal(), eligible, pod);
         Cycle::new(view, pod, eligible, run, (&mut self.tenants, &mut self.rankings), &mut self.late_rows_scored, seed)

@@ -22,7 +22,7 @@ pub struct Rules<'a> {
     pub topology: &'a mut States,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Candidates {
     /// The only rows that may take the pod, if its claims, nominated pods or the caller rule out others.
     restriction: Option<Bits>,
@@ -50,7 +50,7 @@ pub struct Candidates {
 }
 
 /// What each tier adds, while just the tiers in a mask contend.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct TierScores {
     contending: u64,
     scores: Vec<i64>,
@@ -306,7 +306,7 @@ impl Candidates {
     pub fn best_with(&mut self, rules: &mut Rules, extra: &[i32]) -> Option<Scored> {
         let (view, plain) = (rules.view, self.best(rules)?);
         let mut best = plain.plus(extra[view.table.id(plain.row).index()].into());
-        let mut next = 0;
+        let (mut next, most_added) = (0, self.shared.iter().max()? + self.tiers.highest);
         while let Some((first, promising)) =
             kernels::next_at_least(view.isa, extra, next, (best.score - plain.score) as i32)
         {
@@ -314,7 +314,8 @@ impl Candidates {
                 let Some(row) = view.table.row_of(NodeId::from_index(id)) else { continue };
                 let (more, bound) = (i64::from(extra[id]), self.kept.scores.bounds.get(row).map(|it| i64::from(*it)));
                 let may_win = |added: i64| bound.is_none_or(|it| Scored::new(view, row, added + it + more) > best);
-                if Scored::new(view, row, plain.score + more) > best
+                if may_win(most_added)
+                    && Scored::new(view, row, plain.score + more) > best
                     && let Some(added) = self.added_to(row).filter(|added| may_win(*added))
                 {
                     best = best.max(Scored::new(

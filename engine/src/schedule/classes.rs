@@ -8,7 +8,7 @@ use crate::cluster::View;
 use crate::kernels::Bits;
 use crate::rules::{self, Signature};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Class {
     pub size: usize,
     /// The tiers that it has rows of. Those from the last bit on share it.
@@ -16,7 +16,7 @@ pub struct Class {
     pub buckets: SmallVec<[u32; 4]>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Classes {
     pub all: Vec<Class>,
     /// Those that have a set come first.

@@ -9,9 +9,10 @@ use super::candidates::{Candidates, Rules};
 use super::draw::Draw;
 use super::eligible::EligibleNodes;
 use super::framework::{Prepared, States};
-use super::harm::Rankings;
+use super::rankings::Rankings;
 use super::run::Run;
 use super::tenants::Tenants;
+use super::usage_scores::UsageScores;
 use crate::cluster::{Demand, PodId, View};
 use crate::kernels::Bits;
 use crate::model::{Pod, PreemptionPolicy, Text};
@@ -171,6 +172,17 @@ impl Cycle<'_> {
         candidates.filter(&rules);
         let feasible = candidates.feasible_count();
         (candidates, rules, feasible)
+    }
+
+    /// The feasible rows among those `offered`, for a caller who wants no score.
+    pub fn feasible(&mut self, offered: Option<Bits>) -> Bits {
+        let view = self.view;
+        if !(self.run.has_sizes_in_turn() && self.is_plain()) {
+            return self.candidates(offered).0.feasible(view);
+        }
+        let mut rows = offered.map_or_else(|| self.eligible.rows.clone(), |rows| rows.and(&self.eligible.rows));
+        UsageScores::keep_passing(view, &self.run.usage, &mut rows);
+        rows
     }
 
     /// Whether all that decides it is kept from one cycle to the next.

@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use ahash::{HashMap, HashSet};
 use smallvec::SmallVec;
+use triomphe::Arc as Shared;
 
 use super::framework::{Framework, Keys, States};
-use crate::cluster::{View, hash_of};
+use crate::cluster::{View, hash_of, unshared};
 use crate::kernels::Bits;
 use crate::model::{Pod, Text};
 use crate::rules::{NodeInfo, Part, Partition, Refusal, RuleId, Scope};
@@ -16,6 +17,7 @@ use crate::runtime::Runtime;
 /// One for each rule that scores.
 pub type RawScores = SmallVec<[i64; 2]>;
 
+#[derive(Clone)]
 pub struct EligibleNodes {
     pub framework: Arc<Framework>,
     /// The pod that the rules were prepared for.
@@ -119,12 +121,12 @@ impl EligibleNodes {
 }
 
 /// Those made since the table was. A position holds until [`is_full`](Self::is_full) has the caller start again.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct EligibleCache {
-    all: Vec<EligibleNodes>,
+    all: Vec<Shared<EligibleNodes>>,
     by_key: HashMap<u64, usize>,
     /// The rows of the nodes that have changed, in order.
-    changed: Vec<u32>,
+    changed: Shared<Vec<u32>>,
 }
 
 impl EligibleCache {
@@ -142,7 +144,9 @@ impl EligibleCache {
     }
 
     pub fn note_changed(&mut self, row: usize) {
-        self.changed.extend((!self.all.is_empty()).then_some(row as u32));
+        if !self.all.is_empty() {
+            unshared(&mut self.changed).push(row as u32);
+        }
     }
 
     /// As it was when it was last used.
@@ -153,11 +157,13 @@ impl EligibleCache {
 
     #[inline]
     pub fn get(&mut self, view: View, position: usize) -> &EligibleNodes {
-        let eligible = &mut self.all[position];
-        for row in &self.changed[std::mem::replace(&mut eligible.cursor, self.changed.len())..] {
-            eligible.judge_again(view, *row as usize);
+        if self.all[position].cursor < self.changed.len() {
+            let eligible = unshared(&mut self.all[position]);
+            for row in &self.changed[std::mem::replace(&mut eligible.cursor, self.changed.len())..] {
+                eligible.judge_again(view, *row as usize);
+            }
         }
-        eligible
+        &self.all[position]
     }
 
     pub fn position_for(&mut self, view: View, framework: &Arc<Framework>, pod: &Pod) -> usize {
@@ -198,7 +204,7 @@ impl EligibleCache {
 
     fn add(&mut self, key: u64, eligible: EligibleNodes) -> usize {
         self.by_key.insert(key, self.all.len());
-        self.all.push(eligible);
+        self.all.push(Shared::new(eligible));
         self.all.len() - 1
     }
 }

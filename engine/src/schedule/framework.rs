@@ -106,6 +106,7 @@ impl<'a, S: IntoIterator<Item = &'a Step> + Clone> Hash for Keys<'a, S> {
 }
 
 /// A rule that applies to a pod.
+#[derive(Clone)]
 pub struct Prepared {
     pub step: Step,
     pub state: State,
@@ -131,7 +132,7 @@ impl Prepared {
 }
 
 /// The rules of one scope, as they are prepared for a pod.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct States {
     pub prepared: Vec<Prepared>,
     /// The PreFilters that refuse every node.

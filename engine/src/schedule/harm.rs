@@ -1,11 +1,8 @@
-//! The least harm that making room on a node can do, and the nodes in that order, kept from one preemptor to the next.
+//! The least harm that making room on a node can do.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
-use ahash::HashMap;
-
-use super::tenants::{Tenant, Tenants};
+use super::tenants::Tenant;
 use crate::cluster::View;
 use crate::model::Timestamp;
 
@@ -23,15 +20,24 @@ pub struct Harm {
 pub type Needed = [i64; 3];
 
 impl Harm {
+    /// Of a victim that no budget protects.
+    #[inline]
+    pub fn of_one(priority: i32, start: Timestamp) -> Self {
+        Self {
+            violations: 0,
+            highest_priority: priority,
+            priority_sum: weight(priority),
+            victims: 1,
+            earliest_start: Reverse(start),
+        }
+    }
+
     /// Of victims in any order, to a preemptor of this priority. `None` if there are none.
     #[inline]
     pub fn of<'a>(victims: impl Iterator<Item = &'a Tenant>, priority: i32) -> Option<Self> {
         let alone = |it: &Tenant| Self {
             violations: (it.violates_above < priority).into(),
-            highest_priority: it.priority,
-            priority_sum: weight(it),
-            victims: 1,
-            earliest_start: Reverse(it.start),
+            ..Self::of_one(it.priority, it.start)
         };
         victims.map(alone).reduce(|one, other| {
             let (highest_priority, earliest_start) =
@@ -48,8 +54,8 @@ impl Harm {
 }
 
 /// A priority made positive, so that more victims always add up to more.
-fn weight(tenant: &Tenant) -> i64 {
-    i64::from(tenant.priority) + (1 << 31)
+fn weight(priority: i32) -> i64 {
+    i64::from(priority) + (1 << 31)
 }
 
 /// The order in which pods are spared: first those that a budget protects, and in each group the more important first.
@@ -109,7 +115,7 @@ fn least_among<'a>(tenants: impl Iterator<Item = &'a Tenant> + Clone, [cpu, memo
     Some(Harm {
         violations: 0,
         highest_priority: top.priority,
-        priority_sum: weight(top) + (victims - 1) * weight(tenants.clone().next()?),
+        priority_sum: weight(top.priority) + (victims - 1) * weight(tenants.clone().next()?.priority),
         victims: victims as usize,
         earliest_start: Reverse(top.start),
     })
@@ -122,88 +128,4 @@ pub struct Candidate {
     /// The seeded draw, and then the name.
     pub lot: (u64, u64),
     pub row: u32,
-}
-
-/// Every row by the least harm for a pod of one priority and about one size. What holds for a smaller pod holds for a larger one.
-pub struct Ranking {
-    /// Each with the number of changes that it has seen. It is stale if its row has changed since.
-    heap: BinaryHeap<Reverse<(Candidate, u32)>>,
-    /// Those that this preemptor has looked at, which go back for the next.
-    taken: Vec<Reverse<(Candidate, u32)>>,
-    key: (i32, Needed),
-    cursor: usize,
-}
-
-#[derive(Default)]
-pub struct Rankings {
-    by_size: HashMap<(i32, Needed), Ranking>,
-    /// The rows that have changed, in order, and for each row the length of this after its latest change.
-    changes: Vec<u32>,
-    changed_at: Vec<u32>,
-    /// How many of `BITS` have been given up, because there were too many rankings to keep up to date.
-    dropped_bits: u32,
-}
-
-impl Rankings {
-    const MOST: usize = 96;
-    const MOST_BYTES: usize = 64 << 20;
-    /// Sizes that agree in so many leading bits share a ranking.
-    const BITS: u32 = 5;
-
-    #[inline]
-    pub fn note_changed(&mut self, row: usize) {
-        if let Some(changed_at) = self.changed_at.get_mut(row) {
-            self.changes.push(row as u32);
-            *changed_at = self.changes.len() as u32;
-            if self.changes.len() > 16 * self.changed_at.len() {
-                *self = Self { dropped_bits: self.dropped_bits, ..Self::default() };
-            }
-        }
-    }
-
-    /// Lends one that is up to date, unless there is no room to keep another.
-    pub fn take(&mut self, view: View, tenants: &mut Tenants, priority: i32, needed: Needed) -> Option<Ranking> {
-        let (bits, rows) = (Self::BITS - self.dropped_bits, view.table.len());
-        let key = (priority, needed.map(|amount| amount & -1 << (64 - amount.leading_zeros()).saturating_sub(bits)));
-        let kept = self.by_size.remove(&key).filter(|it| it.heap.len() + self.changes.len() - it.cursor < 3 * rows);
-        if self.by_size.len() >= Self::MOST.min(Self::MOST_BYTES.div_ceil(rows * 2 * size_of::<(Candidate, u32)>())) {
-            if bits > 1 {
-                self.by_size.clear();
-                self.dropped_bits += 1;
-            }
-            return None;
-        }
-        self.changed_at.resize(rows, 0);
-        let cursor = self.changes.len();
-        let entry = |row: usize| {
-            tenants.load(view, row);
-            let harm = least_harm(view, row, tenants.below(row, priority), key)?;
-            Some(Reverse((Candidate { harm, lot: (0, view.table.rank(row)), row: row as u32 }, cursor as u32)))
-        };
-        let Some(mut ranking) = kept else {
-            let heap = view.table.present().iter().filter_map(entry).collect();
-            return Some(Ranking { heap, taken: Vec::new(), key, cursor });
-        };
-        let changes = (ranking.cursor..cursor).map(|at| (at, self.changes[at] as usize));
-        let latest = changes.filter(|(at, row)| self.changed_at[*row] as usize == at + 1).map(|(_, row)| row);
-        ranking.heap.extend(latest.filter(|row| view.table.present().has(*row)).filter_map(entry));
-        Some(Ranking { cursor, ..ranking })
-    }
-
-    /// The next row of a ranking, if it is `wanted`.
-    pub fn next_if(&self, ranking: &mut Ranking, wanted: impl Fn(&Candidate) -> bool) -> Option<usize> {
-        loop {
-            let entry @ Reverse((candidate, seen)) = *ranking.heap.peek().filter(|Reverse((it, _))| wanted(it))?;
-            ranking.heap.pop();
-            if seen >= self.changed_at[candidate.row as usize] {
-                ranking.taken.push(entry);
-                return Some(candidate.row as usize);
-            }
-        }
-    }
-
-    pub fn give_back(&mut self, mut ranking: Ranking) {
-        ranking.heap.extend(ranking.taken.drain(..));
-        self.by_size.insert(ranking.key, ranking);
-    }
 }

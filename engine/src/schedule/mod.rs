@@ -18,11 +18,13 @@ mod harm;
 mod placer;
 mod preemption;
 mod queue;
+mod rankings;
 mod run;
 mod sample;
 mod shelves;
 mod steered;
 mod steering;
+mod stretch;
 mod tenants;
 #[cfg(test)]
 mod tests;

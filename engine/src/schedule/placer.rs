@@ -12,6 +12,7 @@ use super::framework::{Framework, Keys};
 use super::gang::Rooms;
 use super::preemption::Preemption;
 use super::steering::Steering;
+use super::stretch;
 use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
 use crate::error::Result;
 use crate::kernels::Bits;
@@ -102,13 +103,17 @@ impl Placer {
     /// The same for a pending pod that is in no gang and for the first of `rest`, while they are alike enough to be a
     /// batch. Returns how many it bound, which is 0 if the pod must have a cycle of its own.
     #[inline]
-    pub(super) fn place_batch(&mut self, id: PodId, rest: impl Iterator<Item = PodId> + Clone) -> usize {
+    pub(super) fn place_batch(&mut self, id: PodId, rest: impl Iterator<Item = PodId> + Clone + Send) -> usize {
         let likeness = Likeness::of(self.glance(id), rest.clone().next().and_then(|next| self.get_glance(next)));
         let Some(likeness) = likeness.filter(|_| self.steering.is_none() && !self.copies_topology()) else { return 0 };
         self.follow();
-        let (pod, pods) = (self.draft.glance(id).like, std::iter::once(id).chain(rest));
-        self.caches.choose_batch(&self.draft, pod, self.runtime.seed, likeness, pods, &mut self.batch);
-        self.batch.bind(&mut self.draft)
+        let Self { draft, caches, batch, runtime, .. } = self;
+        if likeness == Likeness::Template {
+            caches.choose_batch(draft, id, rest, runtime.seed, batch);
+            return batch.bind(draft);
+        }
+        let shelves = caches.shelves(draft, draft.glance(id).like, runtime.seed);
+        shelves.map_or(0, |shelves| stretch::place(draft, shelves, id, rest, runtime))
     }
 
     /// Binds a pod, unfiltered, and reserves there what its rules do.

@@ -65,16 +65,26 @@ impl Cycle<'_> {
         }
         // A kept ranking has every row, and knows nothing of this pod's draw.
         let is_worth_ranking = self.draw.is_none() && resolvable.count() > view.table.len() / 8;
-        let mut ranking = is_worth_ranking.then(|| self.rankings.take(view, self.tenants, priority, needed)).flatten();
-        let unranked = resolvable.iter().take_while(|_| ranking.is_none());
-        let mut bounds: BinaryHeap<_> = unranked.filter_map(|row| self.bound(row, needed, &for_room)).collect();
+        let mut unranked = resolvable.without(&for_room);
+        let is_mostly_room = unranked.count() <= view.table.len() / 32;
+        let mut ranking =
+            is_worth_ranking.then(|| self.rankings.take(view, self.tenants, (priority, needed), is_mostly_room));
+        match &ranking {
+            Some(ranking) if ranking.is_exact() => {}
+            Some(_) => unranked.clear(),
+            None => unranked.clone_from(&resolvable),
+        }
+        resolvable -= &unranked;
+        let mut bounds: BinaryHeap<_> = unranked.iter().filter_map(|row| self.bound(row, needed, &for_room)).collect();
         let mut best = None::<(Candidate, Vec<PodId>)>;
         loop {
             let limit = best.as_ref().map(|(best, _)| *best);
             let leads = |it: &Candidate, bounds: &BinaryHeap<Reverse<Candidate>>| {
                 limit.iter().chain(bounds.peek().map(|it| &it.0)).all(|other| it < other)
             };
-            while let Some(row) = ranking.as_mut().and_then(|it| self.rankings.next_if(it, |it| leads(it, &bounds))) {
+            while let Some(row) =
+                ranking.as_mut().and_then(|it| self.rankings.next_if(view, self.tenants, it, |it| leads(it, &bounds)))
+            {
                 bounds.extend(resolvable.has(row).then(|| self.bound(row, needed, &for_room)).flatten());
             }
             let Some(Reverse(bound)) = bounds.pop().filter(|it| limit.is_none_or(|limit| it.0 < limit)) else { break };

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use triomphe::Arc as Shared;
 
 use super::batch::Batch;
 use super::candidates::{Candidates, Rules};
 use super::eligible::EligibleNodes;
 use super::framework::{Framework, Keys, Prepared, States, Step};
-use crate::cluster::{Journal, View};
+use crate::cluster::{Journal, View, unshared};
 use crate::kernels::Bits;
 use crate::model::Pod;
 use crate::rules::Scope;
@@ -17,6 +18,7 @@ use crate::rules::Scope;
 const FORGOTTEN: u64 = u64::MAX;
 
 /// Its pods have the same keys in the scopes of nodes and topology. They may differ in what they ask for.
+#[derive(Clone)]
 pub struct Run {
     /// The position of its eligible nodes, and the digest of its topology keys.
     pub key: (usize, u64),
@@ -33,6 +35,8 @@ pub struct Run {
     candidates: Candidates,
     /// The candidates must be rebuilt before they are read.
     is_stale: bool,
+    /// The latest pod asks for something else than the one before it.
+    is_resized: bool,
     cursor: u64,
     changed: Vec<usize>,
 }
@@ -45,12 +49,12 @@ impl Run {
         framework: &Framework,
         key: (usize, u64),
         pod: &Pod,
-        old: Option<Box<Self>>,
-    ) -> Box<Self> {
-        let mut run = old.unwrap_or_else(|| {
+        old: Option<Shared<Self>>,
+    ) -> Shared<Self> {
+        let mut shared = old.filter(Shared::is_unique).unwrap_or_else(|| {
             let (usage, topology, cluster, candidates, changed) = Default::default();
             let (first, latest) = (pod.clone(), pod.clone());
-            Box::new(Self {
+            Shared::new(Self {
                 key,
                 first,
                 latest,
@@ -61,14 +65,16 @@ impl Run {
                 cluster,
                 candidates,
                 is_stale: true,
+                is_resized: false,
                 cursor: 0,
                 changed,
             })
         });
+        let run = unshared(&mut shared);
         run.key = key;
         run.candidates.forget_tiers();
         run.restart(view, journal, framework, pod);
-        run
+        shared
     }
 
     fn restart(&mut self, view: View, journal: &Journal, framework: &Framework, pod: &Pod) {
@@ -97,6 +103,7 @@ impl Run {
     #[inline]
     pub fn advance(&mut self, view: View, journal: &Journal, eligible: &EligibleNodes, pod: &Pod) {
         let framework = &*eligible.framework;
+        self.is_resized = false;
         if !self.is_at(view, pod) {
             self.turn_to(view, journal, framework, pod);
         } else if !self.cluster.is_empty() {
@@ -122,7 +129,7 @@ impl Run {
             // A rule that is prepared now must not be told of what came before.
             self.follow(view, journal, framework, pod);
             differing.into_iter().for_each(|step| self.usage.prepare_again(view, *step, &incoming));
-            self.is_stale = true;
+            (self.is_stale, self.is_resized) = (true, true);
         }
         self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming);
         (self.latest, self.label_keys_read) = (pod.clone(), view.snapshot.label_keys_read());
@@ -182,6 +189,12 @@ impl Run {
         (candidates, rules, was_rebuilt)
     }
 
+    /// Whether only the rules of usage can refuse an eligible row, and the next pod is likely to differ in size too, so
+    /// that candidates would be made for this pod alone.
+    pub fn has_sizes_in_turn(&self) -> bool {
+        self.is_resized && self.topology.filters().next().is_none()
+    }
+
     /// Whether its rules can do without the cluster while it chooses for several replicas.
     pub fn allows_batches(&self) -> bool {
         let mut rules = self.usage.prepared.iter().chain(&self.topology.prepared);
@@ -196,7 +209,7 @@ impl Run {
         is_all && self.candidates.is_all_usual() && self.topology.active().next().is_none()
     }
 
-    /// Chooses a row for one replica after another, for as long as each has one that `batch` takes.
+    /// Chooses a row for one replica after another, for as long as each has one.
     ///
     /// The candidates must be current, and the batch must be the next thing that is written to the cluster.
     pub fn choose_batch(&mut self, view: View, eligible: &EligibleNodes, batch: &mut Batch) {
@@ -205,7 +218,8 @@ impl Run {
         let template = view.snapshot.glance(batch.first()).template();
         let counting =
             SmallVec::<[bool; 4]>::from_iter(rules.topology.prepared.iter().map(|it| it.state.counts(template)));
-        while let Some(row) = candidates.best(&mut rules).map(|it| it.row).filter(|row| batch.take(view, *row)) {
+        while let Some(row) = candidates.best(&mut rules).map(|it| it.row) {
+            batch.take(view, row);
             // The last move is read from the journal, if anyone ever wants it.
             if batch.is_done() {
                 return;

@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use super::bucket::Scored;
 use super::eligible::EligibleNodes;
-use crate::cluster::{Change, Journal, Load, View};
-use crate::kernels::{self, BAY, Bay, KNOTS, ones};
+use crate::cluster::{Change, Journal, Load, NodeId, View};
+use crate::kernels::{self, BAY, Bay, Isa, KNOTS, ones};
 use crate::model::Request;
 
 /// More than this cost as much to search as a sweep does. It is also as many tiers as a mask has bits.
@@ -23,7 +23,8 @@ const SCORES: Range<i64> = 50..201;
 /// counted there before it is bound.
 struct Shelf {
     tier: usize,
-    rows: Vec<u32>,
+    /// The rank and the id of each slot's node.
+    nodes: Vec<(u64, NodeId)>,
     loads: Vec<Load>,
     bays: Vec<Bay>,
     peaks: Vec<f32>,
@@ -40,19 +41,21 @@ impl Shelf {
     fn new(view: View, tier: usize, rows: Vec<u32>, scores_change: bool) -> Self {
         let loads = Vec::from_iter(rows.iter().map(|row| view.usage(*row as usize).load));
         let percent = [0, 1].map(|at| 100.0 / loads.iter().fold(1, |most, it| it.allocatable[at].max(most)) as f32);
+        let nodes =
+            Vec::from_iter(rows.iter().map(|row| (view.table.rank(*row as usize), view.table.id(*row as usize))));
         let bays = vec![Bay::EMPTY; rows.len().div_ceil(BAY).next_multiple_of(16)];
         let peaks = vec![0.0; KNOTS.len() * bays.len()];
-        let mut shelf = Self { tier, rows, loads, bays, peaks, percent, scores_change, is_apart: false, witness: 0 };
-        (0..shelf.rows.len()).for_each(|slot| shelf.write(slot));
-        (0..shelf.bays.len()).for_each(|bay| shelf.measure(view, bay));
+        let mut shelf = Self { tier, nodes, loads, bays, peaks, percent, scores_change, is_apart: false, witness: 0 };
+        (0..rows.len()).for_each(|slot| shelf.write(slot));
+        (0..shelf.bays.len()).for_each(|bay| shelf.measure(view.isa, bay));
         shelf
     }
 
     #[inline]
-    fn change(&mut self, view: View, slot: usize, change: impl FnOnce(&mut Load)) {
+    fn change(&mut self, isa: Isa, slot: usize, change: impl FnOnce(&mut Load)) {
         change(&mut self.loads[slot]);
         self.write(slot);
-        self.measure(view, slot / BAY);
+        self.measure(isa, slot / BAY);
     }
 
     #[inline]
@@ -69,8 +72,8 @@ impl Shelf {
     }
 
     #[inline]
-    fn measure(&mut self, view: View, bay: usize) {
-        let peaks = kernels::peaks(view.isa, &self.bays[bay], self.scores_change);
+    fn measure(&mut self, isa: Isa, bay: usize) {
+        let peaks = kernels::peaks(isa, &self.bays[bay], self.scores_change);
         peaks.into_iter().enumerate().for_each(|(knot, peak)| self.peaks[knot * self.bays.len() + bay] = peak);
     }
 
@@ -80,10 +83,10 @@ impl Shelf {
     }
 
     #[inline]
-    fn has_room(&mut self, view: View, amounts: [i64; 2]) -> bool {
+    fn has_room(&mut self, isa: Isa, amounts: [i64; 2]) -> bool {
         let mut witness = Some(self.witness).filter(|slot| self.loads[*slot].has_room(amounts));
         if witness.is_none() {
-            kernels::search(view.isa, &self.seen_by(amounts), self.is_apart, 0, &mut |slot| {
+            kernels::search(isa, &self.seen_by(amounts), self.is_apart, 0, &mut |slot| {
                 witness = self.loads[slot].has_room(amounts).then_some(slot);
                 witness.map_or(0, |_| i32::MAX)
             });
@@ -95,6 +98,7 @@ impl Shelf {
 pub struct Shelves {
     /// The position of the eligible nodes that it holds.
     pub eligible: usize,
+    isa: Isa,
     cursor: u64,
     shelves: Vec<Shelf>,
     /// The shelf and the slot of each row that has one.
@@ -121,7 +125,14 @@ impl Shelves {
         }
         let shelves =
             by_size.into_iter().map(|((tier, _), rows)| Shelf::new(view, tier, rows, scores_change)).collect();
-        Some(Self { eligible: position, cursor: journal.end(), shelves, places, tier_scores: (0, Vec::new()) })
+        Some(Self {
+            eligible: position,
+            isa: view.isa,
+            cursor: journal.end(),
+            shelves,
+            places,
+            tier_scores: (0, Vec::new()),
+        })
     }
 
     /// False if it must be made again, as it must after any change to a node.
@@ -131,30 +142,28 @@ impl Shelves {
             return false;
         }
         for row in changes.iter().filter_map(|change| view.table.row_changed(change)) {
-            self.change(view, row, |load| *load = view.usage(row).load);
+            if let Some((shelf, slot)) = self.places[row] {
+                self.shelves[usize::from(shelf)].change(view.isa, slot as usize, |load| *load = view.usage(row).load);
+            }
         }
         true
     }
 
-    /// Counts a pod on a row. Its binding must be the next change to the cluster, after those counted before.
+    /// Counts a pod on the node that a cycle would choose. Its binding must be the next change to the cluster, after
+    /// those counted before.
     #[inline]
-    pub fn take(&mut self, view: View, row: usize, request: &Request) {
-        self.change(view, row, |load| load.shift(request, 1));
+    pub fn place(&mut self, eligible: &EligibleNodes, request: &Request) -> Option<NodeId> {
+        let (shelf, slot) = self.choose(eligible, request)?;
+        self.shelves[shelf].change(self.isa, slot, |load| load.shift(request, 1));
         self.cursor += 1;
+        Some(self.shelves[shelf].nodes[slot].1)
     }
 
-    #[inline]
-    fn change(&mut self, view: View, row: usize, change: impl FnOnce(&mut Load)) {
-        if let Some((shelf, slot)) = self.places[row] {
-            self.shelves[usize::from(shelf)].change(view, slot as usize, change);
-        }
-    }
-
-    /// The row that a cycle would choose for a request.
-    pub fn choose(&mut self, view: View, eligible: &EligibleNodes, request: &Request) -> Option<usize> {
-        let (amounts, mut contending) = ([request.cpu, request.memory], 0_u64);
+    /// A shelf and a slot.
+    fn choose(&mut self, eligible: &EligibleNodes, request: &Request) -> Option<(usize, usize)> {
+        let (isa, amounts, mut contending) = (self.isa, [request.cpu, request.memory], 0_u64);
         for shelf in &mut self.shelves {
-            contending |= u64::from(contending >> shelf.tier & 1 == 0 && shelf.has_room(view, amounts)) << shelf.tier;
+            contending |= u64::from(contending >> shelf.tier & 1 == 0 && shelf.has_room(isa, amounts)) << shelf.tier;
         }
         if std::mem::replace(&mut self.tier_scores.0, contending) != contending {
             eligible.score_tiers(ones(contending), &mut self.tier_scores.1);
@@ -163,32 +172,34 @@ impl Shelves {
         let lowest = ones(contending).map(|tier| shared[tier]).max()? + SCORES.start;
 
         let (mut rivals, mut highest) = (SmallVec::<[_; 8]>::new(), lowest);
-        for shelf in &self.shelves {
+        for (position, shelf) in self.shelves.iter().enumerate() {
             if contending >> shelf.tier & 1 == 1 && shared[shelf.tier] + SCORES.end > lowest {
                 let bays = shelf.seen_by(amounts);
-                let bound = shared[shelf.tier] + i64::from(kernels::highest_bound(view.isa, &bays));
+                let bound = shared[shelf.tier] + i64::from(kernels::highest_bound(isa, &bays));
                 highest = highest.max(bound);
-                rivals.push((shelf, bays, bound));
+                rivals.push((position, shelf, bays, bound));
             }
         }
         // Floors cost the best row a point or none, and a search for that much looks at few bays.
         [highest - 1, highest - 3, lowest].into_iter().find_map(|least| {
-            let mut best = None::<Scored>;
-            for (shelf, bays, bound) in &rivals {
+            let (mut best, mut holder) = (None::<Scored>, 0);
+            for (position, shelf, bays, bound) in &rivals {
                 let (least, shared) = (best.map_or(least, |best| best.score), shared[shelf.tier]);
                 let mut judge = |slot: usize| {
-                    let row = shelf.rows[slot] as usize;
+                    let scored = |total| Scored::ranked(shelf.nodes[slot].0, slot, total);
                     let total = shelf.loads[slot].usual_score([amounts; 2], shelf.scores_change).map(|it| it + shared);
-                    best = best.max(total.filter(|it| *it >= least).map(|it| Scored::new(view, row, it)));
+                    if let Some(own) = total.filter(|it| *it >= least).map(scored).filter(|own| Some(*own) > best) {
+                        (best, holder) = (Some(own), *position);
+                    }
                     // A later row wins a tie only while the rows are still ahead of the best by name.
-                    let needed = |best: Scored| best.score + i64::from(best >= Scored::new(view, row, best.score));
+                    let needed = |best: Scored| best.score + i64::from(best >= scored(best.score));
                     (best.map_or(least, needed) - shared).max(0) as i32
                 };
                 if *bound >= least {
-                    kernels::search(view.isa, bays, shelf.is_apart, (least - shared).max(0) as i32, &mut judge);
+                    kernels::search(isa, bays, shelf.is_apart, (least - shared).max(0) as i32, &mut judge);
                 }
             }
-            best.map(|best| best.row)
+            best.map(|best| (holder, best.row))
         })
     }
 }

@@ -61,7 +61,7 @@ impl Steering {
         let Some(best) = self.rank(cycle, offered.clone(), extra) else { return cycle.choose(offered, extra) };
         let (scorer, best) = self.scorer.as_ref().zip(best)?;
         let random = random_draw(scorer, cycle);
-        let ranked = scorer.first_in_rank(best).filter(|_| random.is_none());
+        let ranked = scorer.first_in_rank(cycle.view, best).filter(|_| random.is_none());
         ranked.or_else(|| {
             random.or(cycle.draw).map_or(Some(best), |it| it.among(cycle.view, &scorer.ties(cycle.view, best)))
         })
@@ -101,7 +101,7 @@ impl Steering {
         if scorer.reads_score() {
             scorer.open_with_totals(|totals| cycle.write_totals(offered, totals));
         } else {
-            scorer.open(cycle.candidates(offered).0.feasible(view));
+            scorer.open(cycle.feasible(offered));
         }
         scorer.best(view, cycle.pod, extra).map_err(|error| self.failure = Some(error)).ok()
     }

@@ -112,7 +112,7 @@ impl Row {
             tenants.extend(pods.iter().map(tenant));
             return tenants.sort_unstable_by(order);
         }
-        // A node lists its latest pods last.
+        // A node lists its pods by id, and a new pod mostly has a high one.
         let mut unseen = pods.iter().rev();
         while tenants.len() < pods.len()
             && let Some(new) = unseen.find(|id| tenants.iter().all(|it| it.pod != **id)).map(tenant)

@@ -11,7 +11,7 @@ use crate::cluster::{Demand, View};
 use crate::kernels::{self, Ask, Bits, Taken};
 use crate::rules::NodeInfo;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct UsageScores {
     /// Empty if the profile's weights are too large for 16 bits.
     pub bounds: Vec<u16>,
@@ -81,6 +81,25 @@ impl UsageScores {
         if !unsure.is_empty() {
             unsure.iter().for_each(|row| rows.set(row, self.judge(view, rules, row, None).is_some()));
         }
+    }
+
+    /// Drops those that a rule refuses, and scores none.
+    pub fn keep_passing(view: View, rules: &States, rows: &mut Bits) {
+        let (mut ask, mut unsure) = (Ask::nothing(), view.no_rows());
+        for it in rules.filters() {
+            if !it.state.sweep(view, 0, rows, &mut ask) {
+                it.keep_passing(view, rows);
+            }
+        }
+        kernels::keep_roomy(
+            view.isa,
+            view.table.columns().room().free,
+            ask.needed,
+            rows.words_mut(),
+            unsure.words_mut(),
+        );
+        Self::drop_certain(view, &ask, &mut unsure);
+        unsure.iter().for_each(|row| rows.set(row, rules.pass(&NodeInfo::new(view, row))));
     }
 
     /// Where neither was rounded, an amount that is free and equals the one that is needed is just enough.

@@ -83,7 +83,7 @@ impl<T> Default for Queue<T> {
     }
 }
 
-impl<T: Copy> Queue<T> {
+impl<T: Copy + Sync> Queue<T> {
     #[inline]
     pub fn add(&mut self, entry: Entry<T>) {
         self.arrivals.push(entry);

@@ -132,6 +132,14 @@ fn preemption_takes_the_same_victims() {
 }
 
 #[test]
+fn preemptors_of_many_sizes_take_the_same_victims() {
+    let never = &[Claims, Waiting, Dependencies];
+    let trials = Trials { count: 20, nodes: 8..=14, running: 30..=50, always: &[Priorities, OwnRequests], never };
+    let tally = trials.run(|generator, twins| batch(generator, twins, 4..=6, 10..=30));
+    assert!(tally.victims > 100, "{tally:?}");
+}
+
+#[test]
 fn nominations_hold_the_same_room() {
     let trials = Trials {
         count: 80,
@@ -186,13 +194,15 @@ fn large_clusters_are_filled_the_same() {
 }
 
 #[test]
-fn changes_and_rollbacks_leave_no_stale_answer() {
+fn changes_forks_and_rollbacks_leave_no_stale_answer() {
     for (count, nodes) in [(80, 1..=16), (8, 60..=140)] {
         Trials { count, nodes, ..SMALL }.run(|generator, twins| {
             // The same templates come up again and again, so that whatever is cached about them is put to use.
             let regulars = generator.several(3..=3, || generator.app(60));
             regulars.iter().flat_map(|app| &app.objects).for_each(|object| twins.put(object.clone()));
+            let mut parents = Vec::new();
             for step in 0..60 {
+                parents.extend(generator.chance(15).then(|| twins.fork()));
                 (0..generator.pick(&[1, 1, 1, 2, 12])).for_each(|_| change(generator, twins));
                 let pod = &regulars[generator.below(3)].pods[step];
                 if generator.chance(50) {
@@ -256,6 +266,8 @@ fn change(generator: &Generator, twins: &mut Twins) {
         (4 | 5, ..) => twins.put(Object::Node(generator.node(generator.any_node()).into())),
         (6 | 7, _, Some(pod)) => twins.remove_pod(&pod),
         (8, _, Some(pod)) => twins.edit_pod(&pod, |pod| pod.status.terminating = true),
+        // The plain scheduler sees only a predecessor that is in its queue.
+        (9, _, Some(pod)) if twins.has_gone_ahead(&pod) => {}
         (9, _, Some(pod)) => twins.edit_pod(&pod, |pod| pod.node = None),
         (10, _, Some(pod)) => {
             let labels = generator.pod_labels(None);

@@ -88,6 +88,11 @@ impl Twins {
         self.plain.edit(key, change);
     }
 
+    /// Whether it has left the queues, and a pod that is still in them has it for its predecessor.
+    pub fn has_gone_ahead(&self, key: &Key) -> bool {
+        !self.plain.pods[key].pod.is_pending() && self.waiting.iter().any(|(_, after)| after.as_ref() == Some(key))
+    }
+
     pub fn begin(&mut self) {
         self.forget_placed();
         self.queues.iter_mut().zip(&mut self.placers).for_each(|(queue, (_, placer))| queue.catch_up(placer));
@@ -106,6 +111,18 @@ impl Twins {
             (self.plain, self.queues, self.waiting) = saved;
             self.queues.iter_mut().zip(&self.placers).for_each(|(queue, (_, placer))| queue.pass_over_journal(placer));
         }
+    }
+
+    /// Goes on with a fork of each placer, and returns those that it shares with. It does nothing in a transaction.
+    pub fn fork(&mut self) -> Vec<Placer> {
+        let both = self.queues.iter_mut().zip(&mut self.placers).filter(|_| self.saved.is_empty());
+        let fork = |(queue, (_, placer)): (&mut Queue<()>, &mut (String, Placer))| {
+            queue.catch_up(placer);
+            let fork = placer.fork();
+            queue.pass_over_journal(&fork);
+            std::mem::replace(placer, fork)
+        };
+        both.map(fork).collect()
     }
 
     /// One cycle and its binding.
