@@ -159,7 +159,7 @@ impl Decoder<'_> {
             while let Some(rest) = items.rest() {
                 match self.replica(rest, implied) {
                     Some(len) => items.skip(len)?,
-                    None => items.parse()?.root().present().map_or(Ok(()), |item| self.item(item, implied))?,
+                    None => items.parse()?.root().present().map_or(Ok(()), |item| self.in_full(item, implied))?,
                 }
             }
             Ok(())
@@ -181,13 +181,18 @@ impl Decoder<'_> {
 
     /// `implied` is the version and kind that a typed List gives its items.
     fn item<'v>(&mut self, object: Value<'v>, implied: (&'v str, &'v str)) -> Result<()> {
+        match object.json_source().and_then(|source| self.replica(source, implied)) {
+            Some(_) => Ok(()),
+            None => self.in_full(object, implied),
+        }
+    }
+
+    /// The same for one that does not fit the stencil.
+    fn in_full<'v>(&mut self, object: Value<'v>, implied: (&'v str, &'v str)) -> Result<()> {
         object.enter();
         if !object.is_map() {
             let message = "expected a Kubernetes object, with apiVersion, kind and metadata";
             return Err(Error::input(message).at_line(object.line()));
-        }
-        if object.json_source().and_then(|source| self.replica(source, implied)).is_some() {
-            return Ok(());
         }
         let (stated, items) = (object.get("kind").optional_str(), object.get("items"));
         let is_list = match stated {
