@@ -1,4 +1,4 @@
-//! Pods that no selector can tell apart, so that a selector is matched once for all of them.
+//! Pods that only their ordinals tell apart, so that a selector is matched once for all of them.
 
 use std::sync::Arc;
 
@@ -7,11 +7,12 @@ use smallvec::SmallVec;
 use super::postings::{Ids, Postings, SelectorIndex, label_term, label_terms, positive};
 use super::shared::{NameIndex, Slab, hash_of};
 use super::{NodeId, PodId};
-use crate::model::{Owner, PodTemplate, Selector, WorkloadKey};
+use crate::model::{Owner, PodTemplate, Selector, Text, WorkloadKey, names};
 
 type Members = SmallVec<[(PodId, NodeId); 2]>;
 
-/// Pods alike in namespace, labels, owner, priority, pod affinity terms, and whether they are terminating.
+/// Pods alike in namespace, [shared labels](shared_labels), owner, priority, pod affinity terms, and whether they are
+/// terminating.
 #[derive(Clone)]
 pub struct Cohort {
     /// One member's template. Only the parts named above hold for the others.
@@ -33,12 +34,30 @@ impl Cohort {
         };
         self.terminating == terminating
             && (Arc::ptr_eq(own, template)
-                || (own.labels == template.labels
+                || ((own.labels == template.labels || shared_labels(own).eq(shared_labels(template)))
                     && own.namespace == template.namespace
                     && own.owner == template.owner
                     && own.priority() == template.priority()
                     && same_terms()))
     }
+}
+
+/// Whether a StatefulSet or an indexed Job gives each of its pods another value under this key.
+fn is_ordinal(key: &Text) -> bool {
+    *key == names::POD_NAME || *key == names::POD_INDEX || *key == names::COMPLETION_INDEX
+}
+
+fn shared_labels(template: &PodTemplate) -> impl Iterator<Item = (&Text, &Text)> {
+    template.labels.iter().filter(|(key, _)| !is_ordinal(key))
+}
+
+/// The cohorts that some selectors may match. [`Snapshot::alike`](super::Snapshot::alike) gives their pods.
+#[derive(Default)]
+pub struct Found {
+    /// With repeats.
+    pub(super) cohorts: Ids,
+    /// A selector reads an ordinal, and so must be held against each pod.
+    pub(super) reads_ordinals: bool,
 }
 
 fn owner_term(namespace: &str, kind: &str, name: &str) -> u64 {
@@ -84,11 +103,12 @@ impl Cohorts {
         })
     }
 
-    /// Adds to `found` each cohort that `selector` may match, with repeats. `None` looks in every namespace.
-    pub fn selected_by(&self, namespace: Option<&str>, selector: &Selector, found: &mut Ids) {
-        let mut rarest = None;
+    /// Adds to `found` each cohort that `selector` may match. `None` looks in every namespace.
+    pub fn selected_by(&self, namespace: Option<&str>, selector: &Selector, found: &mut Found) {
+        found.reads_ordinals |= selector.requirements.iter().any(|it| is_ordinal(&it.key));
+        let (found, mut rarest) = (&mut found.cohorts, None);
         // A ReplicaSet's hash comes last, and is the rarest.
-        for requirement in positive(selector).rev() {
+        for requirement in positive(selector).rev().filter(|it| !is_ordinal(&it.key)) {
             let sets = SmallVec::<[_; 2]>::from_iter(label_terms(requirement).filter_map(|it| self.by_trait.ids(it)));
             let size: usize = sets.iter().map(|set| set.len()).sum();
             if size <= 2 {
@@ -104,6 +124,11 @@ impl Cohorts {
             (None, Some(Some(local))) => local.add_to(found),
             (None, None) => found.extend(self.slab.iter().map(|(id, _)| id)),
         }
+    }
+
+    /// Adds those that have a pod affinity term which may select such a pod.
+    pub fn selecting(&self, pod: &PodTemplate, found: &mut Found) {
+        self.terms.candidates(&pod.namespace, &pod.labels, &mut found.cohorts);
     }
 
     /// The cohorts that have pod affinity terms, by what those select.
@@ -146,10 +171,11 @@ impl Cohorts {
 
     fn open(&mut self, template: &Arc<PodTemplate>, terminating: bool) -> u32 {
         let rules = &template.spec.rules;
-        let identity = (&template.namespace, &template.labels, template.owner.as_ref().map(|owner| &owner.name));
+        let identity = hash_of((&template.namespace, template.owner.as_ref().map(|owner| &owner.name)));
+        let identity = shared_labels(template).fold(identity, |hash, label| hash_of((hash, label)));
         // The pods of one controller seldom differ in their terms alone, which are long to hash.
         let terms = rules.pod_terms().filter(|_| template.owner.is_none());
-        let hash = terms.fold(hash_of(identity), |hash, term| hash_of((hash, term)));
+        let hash = terms.fold(identity, |hash, term| hash_of((hash, term)));
         self.by_identity.find(hash, |id| self.slab[id].takes(template, terminating)).unwrap_or_else(|| {
             let id =
                 self.slab.insert(Cohort { template: template.clone(), terminating, members: SmallVec::new(), hash });
@@ -161,7 +187,7 @@ impl Cohorts {
 
     fn index(&mut self, id: u32, template: &PodTemplate, present: bool) {
         let namespace = template.namespace.as_str();
-        let labels = template.labels.iter().map(|(key, value)| label_term(key, value));
+        let labels = shared_labels(template).map(|(key, value)| label_term(key, value));
         let owner = template.owner.iter().map(|owner| owner_term(namespace, &owner.kind, &owner.name));
         for term in labels.chain(owner).chain([hash_of(namespace)]) {
             self.by_trait.set(term, id, present);

@@ -23,6 +23,7 @@ mod table;
 mod topology;
 mod usage;
 
+pub use cohorts::Found;
 pub use columns::ResourceColumns;
 pub use device_rows::{Outcome, Outcomes, Specs};
 pub use draft::Draft;

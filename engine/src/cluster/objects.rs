@@ -149,8 +149,9 @@ impl<T: Stored> Store<T> {
 
     /// An object's position among the others.
     pub fn find(&self, identity: Identity<'_>) -> Option<u32> {
-        if self.len() == 0 {
-            return None;
+        // Most kinds have no objects or a few, which are quicker to compare than a name is to hash.
+        if self.slab.end() <= 4 {
+            return self.slab.iter().find(|(_, object)| object.identity() == identity).map(|(id, _)| id);
         }
         self.by_name.find(hash_of(identity), |id| self.slab[id].identity() == identity)
     }

@@ -77,12 +77,7 @@ impl IdSet {
                     ids.insert(index, id);
                 }
             }
-            Self::Many(ids) => {
-                let ids = unshared(ids);
-                if ids.try_push(id).is_err() {
-                    ids.insert(id);
-                }
-            }
+            Self::Many(ids) => drop(unshared(ids).insert(id)),
         }
     }
 

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use super::cohorts::{Cohort, Cohorts};
+use super::cohorts::{Cohort, Cohorts, Found};
 use super::nodes::Nodes;
 use super::objects::{Objects, Stored};
 use super::pod_names::{NameHash, NumberedNames};
 use super::pods::Pods;
-use super::{Glance, Ids, NodeId, PodId, Usage};
+use super::{Glance, NodeId, PodId, Usage};
 use crate::model::*;
 
 /// An immutable cluster. A clone shares everything, and takes constant time.
@@ -24,6 +24,14 @@ pub struct Snapshot {
 
 /// Proof that no pod has some name, which spares looking it up again to add one.
 pub struct Vacancy(pub(super) NameHash);
+
+/// A cohort, or one pod of it.
+pub struct Alike<'a> {
+    pub template: &'a Arc<PodTemplate>,
+    pub terminating: bool,
+    /// Each pod and the node that it occupies.
+    pub members: &'a [(PodId, NodeId)],
+}
 
 /// Nodes. An id must be that of a present node, unless the answer is an `Option`.
 impl Snapshot {
@@ -196,12 +204,24 @@ impl Snapshot {
     }
 
     pub fn pods_matching(&self, namespace: &str, selector: &Selector) -> Vec<PodId> {
-        let mut ids = Ids::new();
-        self.cohorts().selected_by(Some(namespace), selector, &mut ids);
-        ids.sort_unstable();
-        ids.dedup();
-        let matches = |pods: &&Cohort| pods.template.namespace == namespace && selector.matches(&pods.template.labels);
-        self.members(ids.into_iter().map(|id| self.cohorts().get(id)).filter(matches))
+        let mut found = Found::default();
+        self.cohorts().selected_by(Some(namespace), selector, &mut found);
+        let matches = |pods: &Alike| pods.template.namespace == namespace && selector.matches(&pods.template.labels);
+        self.in_input_order(self.alike(found).filter(matches).flat_map(|it| it.members).map(|(pod, _)| *pod))
+    }
+
+    /// The pods that were `found`, each once, in groups that the selectors cannot tell apart.
+    #[inline]
+    pub fn alike(&self, Found { mut cohorts, reads_ordinals }: Found) -> impl Iterator<Item = Alike<'_>> {
+        cohorts.sort_unstable();
+        cohorts.dedup();
+        cohorts.into_iter().map(|id| self.cohorts().get(id)).flat_map(move |cohort| {
+            cohort.members.chunks(if reads_ordinals { 1 } else { usize::MAX }).map(move |members| Alike {
+                template: if reads_ordinals { self.glance(members[0].0).template() } else { &cohort.template },
+                terminating: cohort.terminating,
+                members,
+            })
+        })
     }
 
     /// Those that name the claim in a volume.

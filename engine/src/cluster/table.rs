@@ -227,12 +227,6 @@ impl NodeTable {
         self.rows.get(id.index()).filter(|(stamp, _)| *stamp != 0).map(|(_, row)| *row as usize)
     }
 
-    /// Of a node that is present. Unlike the snapshot's, it reads no record of the node, which would miss the cache.
-    #[inline]
-    pub fn stamp(&self, id: NodeId) -> u64 {
-        self.rows[id.index()].0
-    }
-
     /// The row of a node that the journal names, which may have gone since.
     #[inline]
     pub fn row_stamped(&self, id: NodeId, stamp: u64) -> usize {

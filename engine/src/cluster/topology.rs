@@ -169,6 +169,14 @@ impl Topology {
         self.members[range].iter().map(|row| *row as usize)
     }
 
+    /// Adds to `found` the other rows of a row's domain.
+    #[inline]
+    pub fn neighbours(&self, domain: Domain, row: usize, found: &mut Vec<usize>) {
+        if !self.is_per_row() {
+            found.extend(self.rows_of(domain).filter(|other| *other != row));
+        }
+    }
+
     /// Adds a domain's rows to a set, or takes them out.
     pub fn mark(&self, domain: Domain, rows: &mut Bits, present: bool) {
         match self.parts[..self.large].get(domain as usize) {

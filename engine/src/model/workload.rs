@@ -90,8 +90,8 @@ impl Workload {
     /// The claim that a StatefulSet's pod gets from a claim template.
     pub fn claim_name(&self, template: &str, pod: &str) -> Text {
         match self.operated.as_ref().and_then(|it| it.claim_suffixes.get(template)) {
-            Some(suffix) => arcstr::format!("{pod}{suffix}"),
-            None => arcstr::format!("{template}-{pod}"),
+            Some(suffix) => [pod, suffix].concat().into(),
+            None => [template, "-", pod].concat().into(),
         }
     }
 

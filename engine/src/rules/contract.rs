@@ -121,10 +121,13 @@ pub trait Rule: Clone + Send + Sync {
     /// Comes after the changes that were read together, when the view agrees with them.
     fn caught_up(&mut self, _view: View, _changed: &mut Vec<usize>) {}
 
-    /// False only if it need not follow the pods of this template.
-    fn counts(&self, _template: &Arc<PodTemplate>) -> bool {
-        true
+    /// For [`Scope::Topology`]: comes before a batch of pods that it serves. False if it need not follow them.
+    fn expect_replicas(&mut self, _view: View, _template: &Arc<PodTemplate>) -> bool {
+        false
     }
+
+    /// As [`follow`](Self::follow), when one of those comes to a row.
+    fn follow_replica(&mut self, _view: View, _row: usize, _changed: &mut Vec<usize>) {}
 
     /// About how many pods preparing it again would read.
     fn pods_read(&self) -> usize {

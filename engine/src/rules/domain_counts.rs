@@ -86,6 +86,10 @@ impl DomainCounts {
         usize::try_from(i64::MAX.wrapping_sub(signature) as u64).unwrap_or(usize::MAX)
     }
 
+    pub fn above_zero(&self) -> impl Iterator<Item = i64> {
+        self.large.iter().chain(self.small.values()).copied().filter(|count| *count > 0)
+    }
+
     pub fn total(&self) -> i64 {
         self.total
     }

@@ -13,7 +13,7 @@ use super::domain_counts::DomainCounts;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
 use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Signature, Verdict};
-use crate::cluster::{Change, Ids, Snapshot, View};
+use crate::cluster::{Change, Found, Snapshot, View};
 use crate::model::{Labels, Namespace, Plugin, PodRules, PodTemplate, PodTerm, Selector, Text, names};
 
 /// What is counted under one topology key.
@@ -82,18 +82,15 @@ impl Rule for InterPodAffinity {
         // Opening the counts that its own replicas will need saves preparing again after the first of them.
         rule.latest.1 = rule.additions(view, pod);
 
-        let (cohorts, mut candidates) = (snapshot.cohorts(), Ids::new());
+        let (cohorts, mut found) = (snapshot.cohorts(), Found::default());
         for (namespace, selector) in rules.pod_terms().filter_map(|term| selection(pod, term)) {
-            cohorts.selected_by(namespace.map(Text::as_str), selector, &mut candidates);
+            cohorts.selected_by(namespace.map(Text::as_str), selector, &mut found);
         }
-        cohorts.terms().candidates(&pod.namespace, &pod.labels, &mut candidates);
-        candidates.sort_unstable();
-        candidates.dedup();
-        for cohort in candidates.into_iter().map(|id| cohorts.get(id)) {
+        cohorts.selecting(pod, &mut found);
+        for cohort in snapshot.alike(found) {
             rule.pods_read += cohort.members.len();
             let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
-            for (at, amount) in rows.clone().next().map(|_| rule.additions(view, &cohort.template)).unwrap_or_default()
-            {
+            for (at, amount) in rows.clone().next().map(|_| rule.additions(view, cohort.template)).unwrap_or_default() {
                 let counts = &mut rule.counts[at].2;
                 counts.reserve(view, cohort.members.len());
                 let topology = counts.topology(view);
@@ -174,29 +171,23 @@ impl Rule for InterPodAffinity {
     fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
         let Change::Moved(moved) = change else { return change.object::<Namespace>().is_none() };
         let opened = self.counts.len();
-        if !Arc::ptr_eq(&self.latest.0, &moved.template) {
-            self.latest = (moved.template.clone(), self.additions(view, &moved.template));
-        }
-        self.pods_read =
-            self.pods_read.saturating_add_signed(if self.latest.1.is_empty() { 0 } else { moved.sign.into() });
-        for (at, amount) in &self.latest.1 {
-            let ((counted, _, counts), row) = (&mut self.counts[*at], view.table.row_stamped(moved.node, moved.stamp));
-            let (topology, had_none) = (counts.topology(view), counts.total() == 0);
-            let Some(domain) = topology.domain_of(row) else { continue };
-            counts.add(domain, amount * i64::from(moved.sign));
-            // Of the totals, a verdict reads only whether each is zero.
-            let is_news = *counted != Counted::Weights && had_none != (counts.total() == 0);
-            self.generation += u64::from(is_news || counts.is_large(domain));
-            if !counts.is_large(domain) {
-                topology.rows_of(domain).filter(|other| *other != row).for_each(|other| changed.push(other));
-            }
+        if self.expect_replicas(view, &moved.template) {
+            self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign, changed);
         }
         self.counts.len() == opened
     }
 
-    fn counts(&self, template: &Arc<PodTemplate>) -> bool {
-        let has_terms = |it: &PodTemplate| it.spec.rules.pod_terms().next().is_some();
-        has_terms(&self.pod) || has_terms(template)
+    #[inline]
+    fn expect_replicas(&mut self, view: View, template: &Arc<PodTemplate>) -> bool {
+        if !Arc::ptr_eq(&self.latest.0, template) {
+            self.latest = (template.clone(), self.additions(view, template));
+        }
+        !self.latest.1.is_empty()
+    }
+
+    #[inline(always)]
+    fn follow_replica(&mut self, view: View, row: usize, changed: &mut Vec<usize>) {
+        self.count_latest(view, row, 1, changed);
     }
 
     fn pods_read(&self) -> usize {
@@ -241,6 +232,24 @@ impl InterPodAffinity {
         !(rules.pod_affinity.required.is_empty() && rules.pod_anti_affinity.required.is_empty())
     }
 
+    /// For a pod of the template that moved last.
+    #[inline(always)]
+    fn count_latest(&mut self, view: View, row: usize, sign: i8, changed: &mut Vec<usize>) {
+        self.pods_read = self.pods_read.saturating_add_signed(sign.into());
+        for (at, amount) in &self.latest.1 {
+            let (counted, _, counts) = &mut self.counts[*at];
+            let (topology, had_none) = (counts.topology(view), counts.total() == 0);
+            let Some(domain) = topology.domain_of(row) else { continue };
+            counts.add(domain, amount * i64::from(sign));
+            // Of the totals, a verdict reads only whether each is zero.
+            let is_news = *counted != Counted::Weights && had_none != (counts.total() == 0);
+            self.generation += u64::from(is_news || counts.is_large(domain));
+            if !counts.is_large(domain) {
+                topology.neighbours(domain, row, changed);
+            }
+        }
+    }
+
     /// Reports what `other` adds under each key, in the domains of its node.
     fn count(&self, snapshot: &Snapshot, other: &PodTemplate, mut add: impl FnMut(Counted, &Text, i64)) {
         let (pod, own, theirs) = (&self.pod, &self.pod.spec.rules, &other.spec.rules);
@@ -269,7 +278,7 @@ impl InterPodAffinity {
 
     /// The same by position in `counts`, which grows by what it lacks.
     fn additions(&mut self, view: View, other: &Arc<PodTemplate>) -> Additions {
-        if !self.counts(other) {
+        if [&self.pod, other].iter().all(|it| it.spec.rules.pod_terms().next().is_none()) {
             return Additions::new();
         }
         let mut found = SmallVec::<[_; 4]>::new();

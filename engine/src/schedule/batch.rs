@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::usage_scores::Unwritten;
-use crate::cluster::{Change, Demand, Draft, Glance, Move, NodeId, PodId, Snapshot, View};
+use crate::cluster::{Demand, Draft, Glance, NodeId, PodId, View};
 
 /// Far fewer than a journal keeps, and than a count of 8 bits holds.
 const MOST: usize = 128;
@@ -88,21 +88,6 @@ impl Batch {
     #[inline]
     pub fn is_done(&self) -> bool {
         self.bindings.len() == self.pods.len()
-    }
-
-    /// A move of one of its replicas, for [`Self::tell`] to fill in.
-    pub fn any_move(&self, snapshot: &Snapshot) -> Change {
-        let (pod, node) = (self.pods[0], NodeId::from_index(0));
-        let template = snapshot.glance(pod).template().clone();
-        Change::Moved(Move { pod, node, stamp: 0, template, terminating: false, sign: 1 })
-    }
-
-    /// Makes `change` the latest choice, as the journal will tell it.
-    #[inline]
-    pub fn tell(&self, view: View, change: &mut Change) {
-        if let (Change::Moved(moved), Some((pod, node))) = (change, self.bindings.last()) {
-            (moved.pod, moved.node, moved.stamp) = (*pod, *node, view.table.stamp(*node));
-        }
     }
 
     #[inline]

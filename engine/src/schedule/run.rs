@@ -14,9 +14,6 @@ use crate::kernels::Bits;
 use crate::model::Pod;
 use crate::rules::Scope;
 
-/// A cursor that no journal can serve, so that the run starts again.
-const FORGOTTEN: u64 = u64::MAX;
-
 /// Its pods have the same keys in the scopes of nodes and topology. They may differ in what they ask for.
 #[derive(Clone)]
 pub struct Run {
@@ -214,23 +211,20 @@ impl Run {
     /// The candidates must be current, and the batch must be the next thing that is written to the cluster.
     pub fn choose_batch(&mut self, view: View, eligible: &EligibleNodes, batch: &mut Batch) {
         let Self { candidates, usage, topology, changed, .. } = self;
-        let (mut rules, mut moved) = (Rules { view, eligible, usage, topology }, batch.any_move(view.snapshot));
         let template = view.snapshot.glance(batch.first()).template();
+        let counting = topology.prepared.iter_mut().map(|it| it.state.expect_replicas(view, template));
         let counting =
-            SmallVec::<[bool; 4]>::from_iter(rules.topology.prepared.iter().map(|it| it.state.counts(template)));
+            SmallVec::<[usize; 4]>::from_iter(counting.zip(0..).filter_map(|(counts, at)| counts.then_some(at)));
+        let mut rules = Rules { view, eligible, usage, topology };
         while let Some(row) = candidates.best(&mut rules).map(|it| it.row) {
             batch.take(view, row);
             // The last move is read from the journal, if anyone ever wants it.
             if batch.is_done() {
                 return;
             }
-            batch.tell(view, &mut moved);
             changed.clear();
             changed.push(row);
-            let mut states = rules.topology.prepared.iter_mut().zip(&counting);
-            if !states.all(|(it, counts)| !counts || it.state.follow(view, std::slice::from_ref(&moved), changed)) {
-                return self.cursor = FORGOTTEN;
-            }
+            counting.iter().for_each(|at| rules.topology.prepared[*at].state.follow_replica(view, row, changed));
             self.cursor += 1;
             changed.iter().for_each(|row| candidates.update(&rules, *row, batch.unwritten(*row)));
             if candidates.is_cluttered() {

@@ -72,7 +72,9 @@ impl Draft {
             pod.status.exists = true;
         };
         // Admission leaves names, labels, owners and volumes alone, so only these can change what is indexed.
-        let is_alike = rules.pod_terms().next().is_none() && rules.priority.unwrap_or(0) == self.pod(id).priority();
+        let own = self.pod(id);
+        let is_alike = (&rules.pod_affinity, &rules.pod_anti_affinity, rules.priority.unwrap_or(0))
+            == (&own.rules().pod_affinity, &own.rules().pod_anti_affinity, own.priority());
         if self.marks.is_empty() && is_alike {
             self.snapshot.pods.edit(id, admit);
             self.journal.note(|| Change::Pending(id));

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use arcstr::literal;
-
 use super::history;
 use super::reconciler::{Progress, REPLACED, Reconciler, SCALED_DOWN, owned_template, template_for};
 use crate::cluster::PodId;
@@ -14,7 +12,7 @@ use crate::control::queue::skip_message;
 use crate::control::record::{Origin, Status};
 use crate::control::revision::{self, Current};
 use crate::error::Result;
-use crate::model::{Claim, Pod, PodTemplate, StatefulSetDetails, Text, Volume, VolumeSource, Workload};
+use crate::model::{Claim, Pod, PodTemplate, StatefulSetDetails, Text, Volume, VolumeSource, Workload, names};
 use crate::schedule::Skip;
 
 /// All of a StatefulSet that says what becomes of each pod.
@@ -266,12 +264,10 @@ fn create_ordinal(
     before: Predecessors,
 ) -> Result<(Option<PodId>, Origin)> {
     let workload = api.workload;
-    let name = arcstr::format!("{}-{ordinal}", workload.key.name);
+    let index = Text::from(itoa::Buffer::new().format(ordinal));
+    let name = Text::from([&workload.key.name, "-", &index].concat());
     let claims = claim_names(workload, details, &name);
-    let labels = [
-        (literal!("statefulset.kubernetes.io/pod-name"), name.clone()),
-        (literal!("apps.kubernetes.io/pod-index"), itoa::Buffer::new().format(ordinal).into()),
-    ];
+    let labels = [(names::POD_NAME, name.clone()), (names::POD_INDEX, index)];
     let mut template = PodTemplate { labels: shared.labels.with(labels), ..shared.clone() };
     if !claims.is_empty() {
         let own = details.claim_templates.iter().zip(&claims);

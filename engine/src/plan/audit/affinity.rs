@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ahash::{AHashMap, AHashSet};
 
 use super::{AuditRule, Auditor, Subject};
-use crate::cluster::Ids;
+use crate::cluster::Found;
 use crate::control::{Mobility, desired_replicas, mobility};
 use crate::model::*;
 
@@ -94,9 +94,9 @@ impl Auditor<'_> {
             spread.chain(terms.map(|(what, it)| (what, &it.selector, it.names_namespaces())))
         {
             let matches = |selector: &Selector| {
-                let mut cohorts = Ids::new();
-                snapshot.cohorts().selected_by((!is_wide).then_some(pod.namespace()), selector, &mut cohorts);
-                let mut templates = cohorts.into_iter().map(|id| &snapshot.cohorts().get(id).template);
+                let mut found = Found::default();
+                snapshot.cohorts().selected_by((!is_wide).then_some(pod.namespace()), selector, &mut found);
+                let mut templates = snapshot.alike(found).map(|pods| pods.template);
                 templates.any(|it| (is_wide || it.namespace == *pod.namespace()) && selector.matches(&it.labels))
             };
             if !selector.as_ref().is_some_and(matches) {

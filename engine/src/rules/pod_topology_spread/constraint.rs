@@ -1,5 +1,7 @@
 //! One constraint, with the pods that it counts in each domain.
 
+use smallvec::SmallVec;
+
 use crate::cluster::{Domain, Topology, View};
 use crate::kernels::Bits;
 use crate::model::{PodTemplate, SpreadConstraint, Text, names};
@@ -61,10 +63,26 @@ impl Constraint {
         self.eligible.as_ref().is_none_or(|rows| rows.has(row))
     }
 
+    /// Where a row's pods count, if they do.
+    #[inline(always)]
+    pub fn domain_of(&self, topology: &Topology, row: usize) -> Option<Domain> {
+        topology.domain_of(row).or(self.fallback).filter(|_| self.is_eligible(row))
+    }
+
+    /// After the first pods have been added to `counts` directly, which is quicker for many.
+    pub fn tally_all(&mut self) {
+        if self.spec.hard && self.counts.total() > 0 {
+            for count in SmallVec::<[i64; 8]>::from_iter(self.counts.above_zero()) {
+                self.tally(count, true);
+                self.tally(0, false);
+            }
+        }
+    }
+
     /// Returns the domain whose count has changed.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, topology: &Topology, row: usize, amount: i64) -> Option<Domain> {
-        let domain = topology.domain_of(row).or(self.fallback).filter(|_| self.is_eligible(row))?;
+        let domain = self.domain_of(topology, row)?;
         let count = self.counts.add(domain, amount);
         if self.spec.hard {
             self.tally(count, true);

@@ -20,7 +20,7 @@ use super::node_affinity;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
 use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Verdict};
-use crate::cluster::{Change, Ids, Move, NodeChange, Snapshot, View};
+use crate::cluster::{Change, Found, NodeChange, Snapshot, View};
 use crate::kernels::Bits;
 use crate::model::{Node, Plugin, PodTemplate, Profile, Service, Text, Workload};
 
@@ -150,10 +150,12 @@ impl Rule for PodTopologySpread {
     #[inline]
     fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
         match change {
-            Change::Moved(moved) => self.follow_pod(view, moved, changed),
+            Change::Moved(moved) if self.turn_to(&moved.template, moved.terminating) => {
+                self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign.into(), changed);
+            }
             Change::Node(node) => self.follow_node(view, node),
             Change::Object(_) => return self.keeps_defaults(view.snapshot, change),
-            Change::Pending(_) | Change::Status(_) | Change::Unnominated(_) => {}
+            Change::Moved(_) | Change::Pending(_) | Change::Status(_) | Change::Unnominated(_) => {}
         }
         true
     }
@@ -165,8 +167,13 @@ impl Rule for PodTopologySpread {
         }
     }
 
-    fn counts(&self, _: &Arc<PodTemplate>) -> bool {
-        !self.constraints.is_empty()
+    fn expect_replicas(&mut self, _: View, template: &Arc<PodTemplate>) -> bool {
+        self.turn_to(template, false)
+    }
+
+    #[inline(always)]
+    fn follow_replica(&mut self, view: View, row: usize, changed: &mut Vec<usize>) {
+        self.count_latest(view, row, 1, changed);
     }
 
     fn pods_read(&self) -> usize {
@@ -310,25 +317,28 @@ impl PodTopologySpread {
         Some(large.count_ones() as usize + small + usize::from(unlabelled))
     }
 
+    /// Makes such a pod the latest that moved, unless it is of no concern. Says whether any constraint counts it.
     #[inline]
-    fn follow_pod(&mut self, view: View, moved: &Move, changed: &mut Vec<usize>) {
-        if !Arc::ptr_eq(&self.latest.0, &moved.template) || self.latest.1 != moved.terminating {
-            if self.constraints.is_empty() || moved.template.namespace != self.pod.namespace {
-                return;
+    fn turn_to(&mut self, template: &Arc<PodTemplate>, terminating: bool) -> bool {
+        if !Arc::ptr_eq(&self.latest.0, template) || self.latest.1 != terminating {
+            if self.constraints.is_empty() || template.namespace != self.pod.namespace {
+                return false;
             }
-            let selecting = selecting(&self.constraints, &moved.template, moved.terminating);
-            if self.constraints.iter().any(|it| it.selects(&moved.template, false, false)) {
-                self.lowest_priority = self.lowest_priority.min(moved.template.priority());
+            if self.constraints.iter().any(|it| it.selects(template, false, false)) {
+                self.lowest_priority = self.lowest_priority.min(template.priority());
             }
-            self.latest = (moved.template.clone(), moved.terminating, selecting);
+            self.latest = (template.clone(), terminating, selecting(&self.constraints, template, terminating));
         }
+        !self.latest.2.is_empty()
+    }
+
+    #[inline(always)]
+    fn count_latest(&mut self, view: View, row: usize, sign: i64, changed: &mut Vec<usize>) {
         for at in &self.latest.2 {
-            let (constraint, row) = (&mut self.constraints[*at], view.table.row_stamped(moved.node, moved.stamp));
+            let constraint = &mut self.constraints[*at];
             let topology = constraint.counts.topology(view);
-            if let Some(domain) = constraint.add(topology, row, moved.sign.into())
-                && !constraint.counts.is_large(domain)
-            {
-                topology.rows_of(domain).filter(|other| *other != row).for_each(|other| changed.push(other));
+            if let Some(domain) = constraint.add(topology, row, sign).filter(|it| !constraint.counts.is_large(*it)) {
+                topology.neighbours(domain, row, changed);
             }
         }
     }
@@ -423,23 +433,24 @@ fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool)
 /// Counts the pods that are on nodes for constraints with one selector, from the few cohorts that it can match.
 /// Returns the lowest priority among those that it selects.
 fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]) -> i32 {
-    let (cohorts, mut candidates, mut lowest) = (view.snapshot.cohorts(), Ids::new(), i32::MAX);
-    constraints[0].spec.selector.iter().for_each(|it| cohorts.selected_by(Some(namespace), it, &mut candidates));
-    candidates.sort_unstable();
-    candidates.dedup();
-    for cohort in candidates.into_iter().map(|id| cohorts.get(id)) {
+    let (snapshot, mut found, mut lowest) = (view.snapshot, Found::default(), i32::MAX);
+    constraints[0].spec.selector.iter().for_each(|it| snapshot.cohorts().selected_by(Some(namespace), it, &mut found));
+    for cohort in snapshot.alike(found) {
         let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
         if rows.clone().next().is_some()
             && cohort.template.namespace == *namespace
-            && constraints[0].selects(&cohort.template, false, true)
+            && constraints[0].selects(cohort.template, false, true)
         {
             lowest = lowest.min(cohort.template.priority());
             for constraint in constraints.iter_mut().filter(|_| !cohort.terminating) {
                 let topology = constraint.counts.topology(view);
                 constraint.counts.reserve(view, cohort.members.len());
-                rows.clone().for_each(|row| _ = constraint.add(topology, row, 1));
+                for row in rows.clone() {
+                    constraint.domain_of(topology, row).into_iter().for_each(|it| _ = constraint.counts.add(it, 1));
+                }
             }
         }
     }
+    constraints.iter_mut().for_each(Constraint::tally_all);
     lowest
 }

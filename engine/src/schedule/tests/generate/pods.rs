@@ -34,7 +34,8 @@ impl Generator {
         let replica = |index: usize| {
             let mut pod = Pod::new(format!("{name}-{index}"), template.clone());
             if own[0] {
-                Arc::make_mut(&mut pod.template).labels = template.labels.with([label("index", index.to_string())]);
+                Arc::make_mut(&mut pod.template).labels =
+                    template.labels.with([label(&names::POD_INDEX, index.to_string())]);
             }
             if own[1] {
                 let requests = [("cpu", self.within(1..=900) as i64), ("memory", (self.within(1..=2000) as i64) << 20)];

@@ -68,7 +68,7 @@ impl Generator {
             4 => requirement("app", Operator::In, [app.clone(), self.any_app()]),
             5 | 6 => requirement("tier", self.pick(&[Operator::In, Operator::NotIn]), [self.text(&TIERS)]),
             7 => requirement("tier", self.pick(&[Operator::Exists, Operator::DoesNotExist]), []),
-            8 => requirement("index", self.pick(&[Operator::In, Operator::NotIn]), ["0".into(), "2".into()]),
+            8 => requirement(&names::POD_INDEX, self.pick(&[Operator::In, Operator::NotIn]), ["0".into(), "2".into()]),
             _ => requirement("app", Operator::NotIn, [app.clone()]),
         };
         let count = self.pick(&[0, 1, 1, 1, 1, 1, 1, 1, 2, 2]);
