@@ -8,7 +8,7 @@ mod kernels;
 use std::hint::black_box;
 
 use criterion::Criterion;
-use kernels::{Ask, Bits, Isa, Room};
+use kernels::{Ask, Bits, Isa, Room, Shares};
 
 const ROWS: usize = 5056;
 
@@ -30,7 +30,12 @@ fn main() {
     let percent = [32_000.0, 64_000.0].map(|most| vec![100.0 / most; ROWS]);
     let (both, percent) = ([&free[..], &other[..]], [&percent[0][..], &percent[1][..]]);
     let room = Room { free: both, scored_free: both, percent, ceiling: &[] };
-    // No sweep can be faster than reading its columns.
+    let mut narrow = Shares::new(ROWS, false);
+    for row in 0..ROWS {
+        narrow.resize(percent, row);
+        narrow.refresh(row, percent.map(|column| column[row]), [both.map(|column| column[row]); 2], 0.0);
+    }
+    // No sweep can be faster than reading its columns, which for the usual ask have as many bytes as these two.
     criterion.bench_function("read_columns", |bencher| {
         let read = |column: &[f32]| {
             Isa::default().vectorize(
@@ -38,7 +43,7 @@ fn main() {
                 || column.iter().fold(0, |any, it| any | it.to_bits()),
             )
         };
-        bencher.iter(|| black_box([both, percent]).map(|pair| pair.map(read)));
+        bencher.iter(|| black_box(both).map(read));
     });
     let (needed, shares) = ([250.0, 500.0], [0.5; 2]);
     let ask = Ask {
@@ -57,6 +62,9 @@ fn main() {
     let (mut scores, mut maxima) = (vec![0; ROWS], vec![0; kernels::maxima_len(ROWS)]);
     twins(criterion, "bound_scores", |isa| {
         kernels::bound_scores(isa, room, &ask, all.clone().words_mut(), flags.words_mut(), &mut scores);
+    });
+    twins(criterion, "usual_scores", |isa| {
+        narrow.bound_scores(isa, room, &ask, [all.clone().words_mut(), flags.words_mut()], &mut scores);
     });
     twins(criterion, "rows_below", |isa| {
         kernels::rows_below(isa, &free, 250.0, all.clone().words_mut(), flags.words_mut());

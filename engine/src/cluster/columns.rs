@@ -1,25 +1,27 @@
 //! What each row has, rounded to f32 for the kernels. The exact amounts stay in [`Usage`].
 
 use super::usage::Usage;
-use crate::kernels::{self, Bits, Room};
+use crate::kernels::{self, Bits, Room, Shares};
 use crate::model::{Text, names};
 
 #[derive(Clone, Default)]
 pub struct ResourceColumns {
     /// Cpu and memory, and then each other resource from when a pod first asks for it.
     resources: Vec<ResourceColumn>,
-    scored_free: [Vec<f32>; 2],
+    /// `None` until some row's differs from its `free`.
+    scored_free: Option<[Vec<f32>; 2]>,
     percent: [Vec<f32>; 2],
     /// Empty unless the balance score is one of change.
     ceiling: Vec<f32>,
-    /// While no row's `scored_free` has differed from its `free`, a sweep reads two columns fewer.
-    scored_apart: bool,
+    pub shares: Shares,
     /// For cpu and memory: some row has had an amount free that f32 does not hold.
     pub rounds: [bool; 2],
     /// Volumes, as if all were of the driver with the lowest attach limit, and none were shared.
     pub attachments: ResourceColumn,
     /// The rows that may have room for fewer than [`Self::FEW_VOLUMES`].
     pub nearly_attached: Bits,
+    /// Some pod has had one.
+    has_volumes: bool,
     /// How many more pods each row may take, up to 255, and the rows that may take none.
     pub pod_room: Vec<u8>,
     pub full: Bits,
@@ -54,13 +56,14 @@ impl ResourceColumns {
         let len = rows.next_multiple_of(64);
         Self {
             resources: [names::CPU, names::MEMORY].map(|name| ResourceColumn::new(name, len)).into(),
-            scored_free: [vec![0.0; len], vec![0.0; len]],
+            scored_free: None,
             percent: [vec![0.0; len], vec![0.0; len]],
             ceiling: vec![0.0; if has_ceiling { len } else { 0 }],
-            scored_apart: false,
+            shares: Shares::new(len, has_ceiling),
             rounds: [false; 2],
             attachments: ResourceColumn::new(Text::new(), len),
             nearly_attached: Bits::none(rows),
+            has_volumes: false,
             pod_room: vec![0; len],
             full: Bits::none(rows),
             irregular: Bits::none(rows),
@@ -73,9 +76,11 @@ impl ResourceColumns {
         self.irregular.set(row, allocatable.iter().any(|amount| *amount <= 0));
         for (at, amount) in allocatable.into_iter().enumerate() {
             self.resources[at].allocatable[row] = amount as f32;
-            self.percent[at][row] = 100.0 / amount.max(1) as f32;
+            self.percent[at][row] = if amount > 0 { 100.0 / amount as f32 } else { 0.0 };
         }
+        self.shares.resize([&self.percent[0], &self.percent[1]], row);
         self.attachments.allocatable[row] = attach_limit;
+        self.count_volumes(row, usage);
         self.refresh(row, usage);
     }
 
@@ -83,21 +88,37 @@ impl ResourceColumns {
     #[inline]
     pub(super) fn refresh(&mut self, row: usize, usage: &Usage) {
         let load = &usage.load;
-        for at in 0..2 {
-            self.resources[at].free[row] = load.free(at) as f32;
-            self.rounds[at] |= !kernels::is_held_exactly(load.free(at));
-            self.scored_free[at][row] = load.allocatable[at].saturating_sub(load.non_zero[at]) as f32;
+        let left = |used: [i64; 2]| [0, 1].map(|at| load.allocatable[at].saturating_sub(used[at]));
+        let [free, scored_free] = [load.requested, load.non_zero].map(|used| left(used).map(|it| it as f32));
+        for (at, exact) in left(load.requested).into_iter().enumerate() {
+            self.resources[at].free[row] = free[at];
+            self.rounds[at] = self.rounds[at] || !kernels::is_held_exactly(exact);
         }
-        if let Some(ceiling) = self.ceiling.get_mut(row) {
+        if self.scored_free.is_none() && free != scored_free {
+            self.scored_free = Some([0, 1].map(|at| self.resources[at].free.clone()));
+        }
+        if let Some([cpu, memory]) = &mut self.scored_free {
+            [cpu[row], memory[row]] = scored_free;
+        }
+        let ceiling = self.ceiling.get_mut(row).map_or(0.0, |ceiling| {
             *ceiling =
                 kernels::ceiling([0, 1].map(|at| kernels::fraction(load.requested[at], load.allocatable[at].max(1))));
-        }
-        self.scored_apart |= load.non_zero != load.requested;
+            *ceiling
+        });
+        self.shares.refresh(row, [self.percent[0][row], self.percent[1][row]], [free, scored_free], ceiling);
         self.pod_room[row] = load.max_pods.saturating_sub(load.pods).clamp(0, 255) as u8;
         self.full.set(row, load.pods >= load.max_pods);
+        self.has_volumes |= usage.volumes > 0;
+        if self.has_volumes {
+            self.count_volumes(row, usage);
+        }
+        self.resources[2..].iter_mut().for_each(|column| column.set(row, usage));
+    }
+
+    #[inline]
+    fn count_volumes(&mut self, row: usize, usage: &Usage) {
         self.attachments.free[row] = self.attachments.allocatable[row] - usage.volumes as f32;
         self.nearly_attached.set(row, self.attachments.free[row] < Self::FEW_VOLUMES as f32);
-        self.resources[2..].iter_mut().for_each(|column| column.set(row, usage));
     }
 
     /// Whether there is no column for `resource`, and room for one.
@@ -119,8 +140,8 @@ impl ResourceColumns {
     #[inline(always)]
     pub fn room(&self) -> Room<'_> {
         let free = [&self.resources[0].free[..], &self.resources[1].free[..]];
-        let scored_free = [&self.scored_free[0][..], &self.scored_free[1][..]];
+        let scored_free = self.scored_free.as_ref().map_or(free, |[cpu, memory]| [cpu, memory]);
         let percent = [&self.percent[0][..], &self.percent[1][..]];
-        Room { free, scored_free: if self.scored_apart { scored_free } else { free }, percent, ceiling: &self.ceiling }
+        Room { free, scored_free, percent, ceiling: &self.ceiling }
     }
 }

@@ -85,9 +85,9 @@ impl Bits {
 
     #[inline(always)]
     pub fn and(&self, other: &Self) -> Self {
-        let mut shared = self.clone();
-        shared &= other;
-        shared
+        let mut shared = Vec::with_capacity(self.0.len());
+        shared.extend(self.0.iter().zip(&other.0).map(|(own, other)| own & other));
+        Self(shared)
     }
 
     pub fn without(&self, other: &Self) -> Self {

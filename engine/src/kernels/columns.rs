@@ -42,7 +42,10 @@ pub fn highest(isa: Isa, values: &[f64], rows: &[u64]) -> Result<Option<usize>, 
             let (mut leader, mut best) = (None, f64::NAN);
             for (index, (block, word)) in values.chunks(64).zip(rows).enumerate().filter(|(_, (_, word))| **word != 0) {
                 // Nothing is at most NaN, so the first row leads, and a row that is NaN is never passed over.
-                let beaten = block.first_chunk().map_or(0, |block| mask(block, |it| it <= best));
+                let beaten = block.first_chunk::<64>().map_or(0, |block| {
+                    let rivals: u64 = block.iter().map(|it| 1 - u64::from(*it <= best)).sum();
+                    if rivals == 0 { u64::MAX } else { mask(block, |it| it <= best) }
+                });
                 for bit in ones(word & !beaten) {
                     if block[bit].is_nan() {
                         return Err(index * 64 + bit);

@@ -6,6 +6,7 @@ mod bits;
 mod columns;
 mod leaders;
 mod resources;
+mod shares;
 mod shelves;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,8 @@ pub use resources::{
     Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, is_held_exactly, keep_exact, keep_roomy,
     percent, rows_below,
 };
-pub use shelves::{BAY, Bay, KNOTS, Shelf, highest_bound, peaks, search};
+pub use shares::Shares;
+pub use shelves::Shelf;
 pub use text::brackets;
 
 /// The instructions that kernels use. No decision depends on it.

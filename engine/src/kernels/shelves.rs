@@ -6,129 +6,174 @@
 //! `peak(p - q) - (p + q) / 2`. That function of one number is kept at some [`KNOTS`], and its slope is at most `k`,
 //! which bounds it everywhere between them.
 //!
-//! The score only falls as `p` or `q` rises, so rows of nearly one size may all be taken to be as large as the largest.
+//! Percentages are in fixed point, so that sixteen rows fill one cache line. What is free is rounded up, and a request
+//! is rounded down as the largest row would see it. That can only raise the score before its floors. It may lower the
+//! balance alone, by a [margin](Query::margin) that a row's bound adds back.
 
-use super::resources::SLACK;
 use super::{Isa, twins};
 
 /// So many rows share a bound.
-pub const BAY: usize = 16;
+const BAY: usize = 16;
+/// The bits behind the point.
+const FRACTION: u32 = 8;
+/// 100 per cent, or points. Scores are kept less this, to stay within 16 bits.
+const WHOLE: i32 = 100 << FRACTION;
+/// The peak of rows that take no pod. It is further below 0 than any `top` is.
+const CLOSED: i16 = -7000;
+/// No peak is kept lower, so that adding an offset cannot overflow.
+const LOWEST: i16 = -20_000;
 
 /// Most pods are small beside their nodes, so the knots are closest near 0.
-pub const KNOTS: [f32; 16] =
-    [-100.0, -16.0, -7.0, -4.0, -2.5, -1.5, -0.75, -0.25, 0.25, 0.75, 1.5, 2.5, 4.0, 7.0, 16.0, 100.0];
+const KNOTS: [i16; 16] =
+    [-25_600, -4096, -1792, -1024, -640, -384, -192, -64, 64, 192, 384, 640, 1024, 1792, 4096, 25_600];
 
-/// What a [`Room`](super::Room) has of a few rows, side by side. What is free is in per cent, with the slack.
+/// The two resources of a few rows, side by side.
 #[derive(Clone)]
 #[repr(C, align(64))]
-pub struct Bay {
-    free: [[f32; BAY]; 2],
-    percent: [[f32; BAY]; 2],
-    scored_free: [[f32; BAY]; 2],
-    top: [f32; BAY],
+struct Bay([[i16; BAY]; 2]);
+
+/// What a [`Room`](super::Room) has of rows that are nearly one size. Each is at a *slot*.
+pub struct Shelf {
+    /// Below 0 for a row that takes no pod.
+    free: Vec<Bay>,
+    scored_free: Vec<Bay>,
+    tops: Vec<[i16; BAY]>,
+    /// Those of all bays, for each knot in turn.
+    peaks: Vec<i16>,
+    /// For each resource, the percentage that one unit is of the largest row and of the smallest.
+    scales: [[f64; 2]; 2],
+    scores_change: bool,
+    /// Some row's `scored_free` has differed from its `free`.
+    is_apart: bool,
 }
 
-impl Bay {
-    /// No row of it has room.
-    pub const EMPTY: Self =
-        Self { free: [[-1e3; BAY]; 2], percent: [[0.0; BAY]; 2], scored_free: [[-1e3; BAY]; 2], top: [0.0; BAY] };
+impl Shelf {
+    /// For rows of these `sizes`, which must be within a sixty-fourth of one another. None has room until it is set.
+    pub fn new(sizes: impl ExactSizeIterator<Item = [i64; 2]> + Clone, scores_change: bool) -> Self {
+        let bays = sizes.len().div_ceil(BAY).next_multiple_of(32);
+        let scales = [0, 1].map(|at| {
+            let wholes = sizes.clone().map(|size| size[at]);
+            [wholes.clone().max(), wholes.min()].map(|whole| f64::from(WHOLE) / whole.unwrap_or(1) as f64)
+        });
+        let (free, peaks) = (vec![Bay([[-1; BAY]; 2]); bays], vec![LOWEST; KNOTS.len() * bays]);
+        let (scored_free, tops) = (free.clone(), vec![[0; BAY]; bays]);
+        Self { free, scored_free, tops, peaks, scales, scores_change, is_apart: false }
+    }
 
+    /// For a row that has `whole`, and `free` of it as each of the two scores counts. It must then be measured.
     #[inline]
-    pub fn set(&mut self, lane: usize, whole: [i64; 2], free: [i64; 2], scored_free: [i64; 2], top: f32) {
-        for at in 0..2 {
-            let percent = 100.0 / whole[at] as f32;
-            self.percent[at][lane] = percent;
-            self.free[at][lane] = free[at] as f32 * percent + SLACK;
-            self.scored_free[at][lane] = scored_free[at] as f32 * percent + SLACK;
+    pub fn set(&mut self, slot: usize, whole: [i64; 2], free: [[i64; 2]; 2], top: f32) {
+        let (bay, lane) = (slot / BAY, slot % BAY);
+        for (at, whole) in whole.into_iter().enumerate() {
+            let scale = f64::from(WHOLE) / whole as f64;
+            let [real, scored] = free.map(|free| ((free[at] as f64 * scale) as i32).clamp(-2, WHOLE) as i16 + 1);
+            (self.free[bay].0[at][lane], self.scored_free[bay].0[at][lane]) = (real, scored);
+            self.is_apart |= real != scored;
         }
-        self.top[lane] = top + SLACK;
+        self.tops[bay][lane] = ((top * (1 << FRACTION) as f32) as i32 - WHOLE) as i16;
     }
 
     /// For a row that takes no pod.
-    pub fn close(&mut self, lane: usize) {
-        self.set(lane, [1; 2], [-10; 2], [-10; 2], 0.0);
+    pub fn close(&mut self, slot: usize) {
+        self.free[slot / BAY].0[0][slot % BAY] = -1;
     }
-}
 
-/// The bays of one size, as one request sees them.
-#[derive(Clone, Copy)]
-pub struct Shelf<'a> {
-    bays: &'a [Bay],
-    /// The peak of each at the knots on both sides of the request, and what turns those into bounds on the score.
-    peaks: [&'a [[f32; 16]]; 2],
-    offsets: [f32; 2],
-    amounts: [f32; 2],
-    scores_change: bool,
-}
-
-impl<'a> Shelf<'a> {
-    /// The `bays` are a multiple of 16, and no row of them has a lower `percent`. `peaks` has theirs for each knot in turn.
+    /// Brings the peaks up to date with the rows at these slots.
     #[inline]
-    pub fn new(bays: &'a [Bay], peaks: &'a [f32], percent: [f32; 2], amounts: [f32; 2], scores_change: bool) -> Self {
-        let [first, second] = [amounts[0] * percent[0], amounts[1] * percent[1]];
-        let skew = first - second;
+    pub fn measure(&mut self, isa: Isa, slots: std::ops::Range<usize>) {
+        let bays = self.free.len();
+        for bay in slots.start / BAY..slots.end.div_ceil(BAY) {
+            let peaks = twins!(isa, peaks(self, bay));
+            peaks.into_iter().enumerate().for_each(|(knot, peak)| self.peaks[knot * bays + bay] = peak);
+        }
+    }
+
+    /// For a request of these amounts, each above 0.
+    #[inline]
+    pub fn query(&self, amounts: [i64; 2]) -> Query<'_> {
+        let share = |at: usize| self.scales[at].map(|scale| ((amounts[at] as f64 * scale) as i32).min(WHOLE + 512));
+        let ([first, first_at_most], [second, second_at_most]) = (share(0), share(1));
+        let skew = (first - second) as i16;
         let above = 1 + KNOTS[1..15].iter().filter(|knot| **knot <= skew).count();
-        let at = |knot: usize| peaks[knot * bays.len()..][..bays.len()].as_chunks().0;
-        let offset = |knot: usize| (skew - KNOTS[knot]).abs() * imbalance(scores_change) - (first + second) / 2.0;
-        let (peaks, offsets) = ([at(above - 1), at(above)], [offset(above - 1), offset(above)]);
-        Self { bays, peaks, offsets, amounts, scores_change }
+        let (knots, bays, shift) = ([above - 1, above], self.free.len(), self.shift());
+        Query {
+            shelf: self,
+            peaks: knots.map(|knot| self.peaks[knot * bays..][..bays].as_chunks().0),
+            offsets: knots
+                .map(|knot| i32::from(((skew >> shift) - (KNOTS[knot] >> shift)).abs()) - (first + second) / 2),
+            amounts: [first as i16, second as i16],
+            margin: (first_at_most - first).max(second_at_most - second) as i16 + 2,
+        }
     }
 
-    /// The lowest bound that is worth a look. That of a row with room is at least its `top`, even if its score is not.
+    /// Shifting by this multiplies by the imbalance.
     #[inline(always)]
-    fn threshold(&self, least: i32) -> f32 {
-        least.max(if self.scores_change { 75 } else { 100 }) as f32
+    fn shift(&self) -> u32 {
+        1 + u32::from(self.scores_change)
     }
 }
 
-#[inline(always)]
-fn imbalance(scores_change: bool) -> f32 {
-    if scores_change { 0.25 } else { 0.5 }
+/// A shelf as one request sees it.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    shelf: &'a Shelf,
+    /// The peak of each bay at the knots on both sides of the request, and what turns those into bounds on the score.
+    peaks: [&'a [[i16; 32]]; 2],
+    offsets: [i32; 2],
+    amounts: [i16; 2],
+    /// Rounding and the rows' sizes make what the request leaves of a row seem more, by less than this.
+    margin: i16,
 }
 
-/// The peak of a bay at each knot.
-#[inline]
-pub fn peaks(isa: Isa, bay: &Bay, scores_change: bool) -> [f32; 16] {
-    twins!(isa, peaks(bay, imbalance(scores_change)))
+impl Query<'_> {
+    /// No row that has room scores more.
+    #[inline]
+    pub fn highest_bound(&self, isa: Isa) -> i32 {
+        let higher = self.offsets[0].max(self.offsets[1]);
+        let offsets = self.offsets.map(|offset| (offset - higher) as i16);
+        (i32::from(twins!(isa, highest(self.peaks, offsets))) + higher + WHOLE) >> FRACTION
+    }
+
+    /// Gives `judge`, in order, each slot that may have room and score at least `least`. It answers with the new least.
+    #[inline]
+    pub fn search(&self, isa: Isa, least: i32, judge: &mut dyn FnMut(usize) -> i32) {
+        twins!(isa, search(self, least, judge))
+    }
+
+    /// The lowest peaks that are worth a look. The bound of a row with room is at least its `top`, even if its score is not.
+    #[inline(always)]
+    fn thresholds(&self, least: i32) -> [i16; 2] {
+        let least = (least.clamp(if self.shelf.scores_change { 75 } else { 100 }, 256) << FRACTION) - WHOLE;
+        self.offsets.map(|offset| (least - offset).min(i16::MAX.into()) as i16)
+    }
 }
 
-/// No row that has room scores more.
-#[inline]
-pub fn highest_bound(isa: Isa, shelf: &Shelf) -> i32 {
-    twins!(isa, highest_bound(shelf)) as i32
-}
-
-/// Gives `judge`, in order, each row that may have room and score at least `least`. It answers with the new least.
-/// `is_apart` unless each row's `scored_free` is its `free`.
-#[inline]
-pub fn search(isa: Isa, shelf: &Shelf, is_apart: bool, least: i32, judge: &mut dyn FnMut(usize) -> i32) {
-    twins!(isa, search(shelf, is_apart, least, judge))
-}
+/// What halving two amounts and shifting two skews may have lost, and rounding up what is free.
+const ROUNDING: i16 = 3;
 
 mod scalar {
-    use super::{BAY, Bay, KNOTS, Shelf};
+    use super::{BAY, CLOSED, KNOTS, LOWEST, Query, ROUNDING, Shelf};
 
-    pub fn peaks(Bay { free, scored_free, top, .. }: &Bay, imbalance: f32) -> [f32; 16] {
-        let peak = |lane: usize, knot: f32| {
-            let most = |at: usize| free[at][lane].max(scored_free[at][lane]);
-            (most(0) + most(1)) / 2.0 + top[lane] - (free[0][lane] - free[1][lane] - knot).abs() * imbalance
+    pub fn peaks(shelf: &Shelf, bay: usize) -> [i16; 16] {
+        let (free, scored_free, shift) = (shelf.free[bay].0, shelf.scored_free[bay].0, shelf.shift());
+        let peak = |lane: usize, knot: i16| {
+            let half = |at: usize| free[at][lane].max(scored_free[at][lane]) >> 1;
+            let has_room = free[0][lane].min(free[1][lane]) >= 0;
+            let height = if has_room { half(0) + half(1) + shelf.tops[bay][lane] + ROUNDING } else { CLOSED };
+            height - ((knot >> shift) - ((free[0][lane] - free[1][lane]) >> shift)).abs()
         };
-        KNOTS.map(|knot| (0..BAY).map(|lane| peak(lane, knot)).fold(f32::MIN, f32::max))
+        KNOTS.map(|knot| (0..BAY).map(|lane| peak(lane, knot)).fold(LOWEST, i16::max))
     }
 
-    fn bounds(shelf: &Shelf) -> impl Iterator<Item = f32> {
-        let [below, above] = shelf.peaks.map(<[_]>::as_flattened);
-        below.iter().zip(above).map(|(below, above)| (below + shelf.offsets[0]).min(above + shelf.offsets[1]))
+    pub fn highest([below, above]: [&[[i16; 32]]; 2], offsets: [i16; 2]) -> i16 {
+        let peaks = below.as_flattened().iter().zip(above.as_flattened());
+        peaks.map(|(below, above)| (below + offsets[0]).min(above + offsets[1])).fold(i16::MIN, i16::max)
     }
 
-    pub fn highest_bound(shelf: &Shelf) -> f32 {
-        bounds(shelf).fold(0.0, f32::max)
-    }
-
-    pub fn search(shelf: &Shelf, _: bool, mut least: i32, judge: &mut dyn FnMut(usize) -> i32) {
-        for (bay, bound) in bounds(shelf).enumerate() {
-            for lane in (0..BAY).filter(|lane| shelf.bays[bay].free[0][*lane] >= 0.0) {
-                if bound >= shelf.threshold(least) {
+    pub fn search(query: &Query, mut least: i32, judge: &mut dyn FnMut(usize) -> i32) {
+        for (bay, free) in query.shelf.free.iter().enumerate() {
+            for lane in (0..BAY).filter(|lane| free.0[0][*lane] >= 0) {
+                if (0..2).all(|side| query.peaks[side].as_flattened()[bay] >= query.thresholds(least)[side]) {
                     least = judge(bay * BAY + lane);
                 }
             }
@@ -138,110 +183,109 @@ mod scalar {
 
 mod vector {
     use fearless_simd::prelude::*;
-    use fearless_simd::{f32x16, i32x16};
+    use fearless_simd::{i16x16, i16x32};
 
-    use super::{BAY, Bay, KNOTS, SLACK, Shelf};
+    use super::{BAY, Bay, CLOSED, FRACTION, KNOTS, LOWEST, Query, ROUNDING, Shelf};
     use crate::kernels::ones;
 
     #[inline(always)]
-    fn load<S: Simd>(simd: S, lanes: &[f32; 16]) -> f32x16<S> {
-        f32x16::from_slice(simd, lanes)
+    fn load<S: Simd>(simd: S, Bay([first, second]): &Bay) -> [i16x16<S>; 2] {
+        [i16x16::from_slice(simd, first), i16x16::from_slice(simd, second)]
     }
 
     #[inline(always)]
-    pub fn peaks<S: Simd>(simd: S, bay: &Bay, imbalance: f32) -> [f32; 16] {
-        let free = [load(simd, &bay.free[0]), load(simd, &bay.free[1])];
-        let most = free[0].max(load(simd, &bay.scored_free[0])) + free[1].max(load(simd, &bay.scored_free[1]));
-        let (means, skews) = (most.mul_add(0.5, load(simd, &bay.top)), free[0] - free[1]);
-        let mut peaks = [f32x16::splat(simd, f32::MIN); 2];
+    pub fn peaks<S: Simd>(simd: S, shelf: &Shelf, bay: usize) -> [i16; 16] {
+        let (free, scored_free) = (load(simd, &shelf.free[bay]), load(simd, &shelf.scored_free[bay]));
+        let means = (free[0].max(scored_free[0]) >> 1) + (free[1].max(scored_free[1]) >> 1);
+        let heights = means + i16x16::from_slice(simd, &shelf.tops[bay]) + ROUNDING;
+        let heights = free[0].min(free[1]).simd_ge(0).select(heights, i16x16::splat(simd, CLOSED));
+        let (skews, knots) = ((free[0] - free[1]) >> shelf.shift(), i16x16::from_slice(simd, &KNOTS) >> shelf.shift());
+        let mut peaks = i16x16::splat(simd, LOWEST);
         for lane in 0..BAY {
-            let tent = (load(simd, &KNOTS) - skews[lane]).abs().mul_add(-imbalance, means[lane]);
-            peaks[lane % 2] = peaks[lane % 2].max(tent);
+            peaks = peaks.max(i16x16::splat(simd, heights[lane]) - (knots - skews[lane]).abs());
         }
-        peaks[0].max(peaks[1]).into()
+        peaks.into()
     }
 
     #[inline(always)]
-    fn bounds<S: Simd>(simd: S, offsets: [f32; 2], below: &[f32; 16], above: &[f32; 16]) -> f32x16<S> {
-        (load(simd, below) + offsets[0]).min(load(simd, above) + offsets[1])
-    }
-
-    #[inline(always)]
-    pub fn highest_bound<S: Simd>(simd: S, shelf: &Shelf) -> f32 {
-        let mut highest = f32x16::splat(simd, 0.0);
-        for (below, above) in shelf.peaks[0].iter().zip(shelf.peaks[1]) {
-            highest = highest.max(bounds(simd, shelf.offsets, below, above));
+    pub fn highest<S: Simd>(simd: S, [below, above]: [&[[i16; 32]]; 2], offsets: [i16; 2]) -> i16 {
+        let mut highest = i16x32::splat(simd, i16::MIN);
+        for (below, above) in below.iter().zip(above) {
+            let (below, above) = (i16x32::from_slice(simd, below), i16x32::from_slice(simd, above));
+            highest = highest.max((below + offsets[0]).min(above + offsets[1]));
         }
         highest.reduce_max()
     }
 
     #[inline(always)]
-    pub fn search<S: Simd>(simd: S, shelf: &Shelf, is_apart: bool, least: i32, judge: &mut dyn FnMut(usize) -> i32) {
-        match (is_apart, shelf.scores_change) {
-            (false, false) => search_as::<S, false, false>(simd, *shelf, least, judge),
-            (false, true) => search_as::<S, false, true>(simd, *shelf, least, judge),
-            (true, false) => search_as::<S, true, false>(simd, *shelf, least, judge),
-            (true, true) => search_as::<S, true, true>(simd, *shelf, least, judge),
+    pub fn search<S: Simd>(simd: S, query: &Query, least: i32, judge: &mut dyn FnMut(usize) -> i32) {
+        match (query.shelf.is_apart, query.shelf.scores_change) {
+            (false, false) => search_as::<S, false, false>(simd, *query, least, judge),
+            (false, true) => search_as::<S, false, true>(simd, *query, least, judge),
+            (true, false) => search_as::<S, true, false>(simd, *query, least, judge),
+            (true, true) => search_as::<S, true, true>(simd, *query, least, judge),
         }
     }
 
     #[inline(always)]
     fn search_as<S: Simd, const IS_APART: bool, const SCORES_CHANGE: bool>(
         simd: S,
-        shelf: Shelf,
+        query: Query,
         mut least: i32,
         judge: &mut dyn FnMut(usize) -> i32,
     ) {
-        // Four vectors of bounds make one word of bays, and so one loop whose end is hard to predict.
-        let words = shelf.peaks[0].chunks(4).zip(shelf.peaks[1].chunks(4)).zip(shelf.bays.chunks(64));
-        for (word, ((below, above), bays)) in words.enumerate() {
+        let relative = |least: i32| 2 * (least.clamp(0, 256) as i16 - 100);
+        let (mut thresholds, mut needed) = (query.thresholds(least), relative(least));
+        // Two vectors of peaks make one word of bays, and so one loop whose end is hard to predict.
+        for (word, (below, above)) in query.peaks[0].chunks(2).zip(query.peaks[1].chunks(2)).enumerate() {
             let mut unseen = u64::MAX;
             loop {
                 let mut promising = 0;
                 for (at, (below, above)) in below.iter().zip(above).enumerate() {
-                    let reaching = bounds(simd, shelf.offsets, below, above).simd_ge(shelf.threshold(least));
-                    promising |= reaching.to_bitmask() << (16 * at);
+                    let (below, above) = (i16x32::from_slice(simd, below), i16x32::from_slice(simd, above));
+                    promising |=
+                        (below.simd_ge(thresholds[0]) & above.simd_ge(thresholds[1])).to_bitmask() << (32 * at);
                 }
                 let mut found = None;
                 for bay in ones(promising & unseen) {
-                    let (scores, spare) = bound::<S, IS_APART, SCORES_CHANGE>(simd, &bays[bay], shelf.amounts);
-                    if scores.simd_ge(least).any_true() && (scores.simd_ge(least) & spare.simd_ge(0.0)).any_true() {
-                        found = Some((bay, scores, spare.simd_ge(0.0).to_bitmask()));
+                    let (scores, spare) = bound::<S, IS_APART, SCORES_CHANGE>(simd, &query, word * 64 + bay);
+                    if scores.simd_ge(needed).any_true() && (scores.simd_ge(needed) & spare.simd_ge(0)).any_true() {
+                        found = Some((bay, spare.simd_ge(0).select(scores, i16x16::splat(simd, i16::MIN))));
                         break;
                     }
                 }
-                let Some((bay, scores, fitting)) = found else { break };
-                let mut lanes = fitting & scores.simd_ge(least).to_bitmask();
+                let Some((bay, scores)) = found else { break };
+                let mut lanes = scores.simd_ge(needed).to_bitmask();
                 while lanes != 0 {
                     least = judge((word * 64 + bay) * BAY + lanes.trailing_zeros() as usize);
-                    lanes &= (lanes - 1) & scores.simd_ge(least).to_bitmask();
+                    needed = relative(least);
+                    lanes &= (lanes - 1) & scores.simd_ge(needed).to_bitmask();
                 }
-                unseen = u64::MAX << bay << 1;
+                (thresholds, unseen) = (query.thresholds(least), u64::MAX << bay << 1);
             }
         }
     }
 
-    /// The bound of each row's score, and the lesser of the percentages that it would have left.
+    /// Twice the bound of each row's score less 100, and a number that is below 0 if the row lacks room.
     #[inline(always)]
     fn bound<S: Simd, const IS_APART: bool, const SCORES_CHANGE: bool>(
         simd: S,
-        bay: &Bay,
-        amounts: [f32; 2],
-    ) -> (i32x16<S>, f32x16<S>) {
-        let percent = [load(simd, &bay.percent[0]), load(simd, &bay.percent[1])];
-        let first = percent[0].mul_add(-amounts[0], load(simd, &bay.free[0]));
-        let second = percent[1].mul_add(-amounts[1], load(simd, &bay.free[1]));
-        let mut parts = i32x16::splat(simd, 0);
-        for (at, left) in [(0, first), (1, second)] {
-            let scored = if IS_APART {
-                percent[at].mul_add(-amounts[at], load(simd, &bay.scored_free[at])).max(0.0)
-            } else {
-                left
-            };
-            parts += scored.to_int::<i32x16<S>>();
-        }
-        let top = if SCORES_CHANGE { load(simd, &bay.top) } else { f32x16::splat(simd, 100.0 + SLACK) };
-        let balance = (first - second).abs().mul_add(-super::imbalance(SCORES_CHANGE), top);
-        ((parts >> 1) + balance.to_int::<i32x16<S>>(), first.min(second))
+        query: &Query,
+        bay: usize,
+    ) -> (i16x16<S>, i16x16<S>) {
+        let Query { shelf, amounts, margin, .. } = *query;
+        let free = load(simd, &shelf.free[bay]);
+        let left = [free[0] - amounts[0], free[1] - amounts[1]];
+        let scored = if IS_APART {
+            let free = load(simd, &shelf.scored_free[bay]);
+            [(free[0] - amounts[0]).max(0), (free[1] - amounts[1]).max(0)]
+        } else {
+            left
+        };
+        let fit = (scored[0] >> FRACTION) + (scored[1] >> FRACTION);
+        let evenness = i16x16::splat(simd, margin) - (left[0] - left[1]).abs();
+        let balance =
+            if SCORES_CHANGE { (evenness >> 2) + i16x16::from_slice(simd, &shelf.tops[bay]) } else { evenness >> 1 };
+        (fit + ((balance >> (FRACTION - 1)) & !1), left[0] | left[1])
     }
 }

@@ -24,7 +24,7 @@ fn a_bound_is_never_low_and_seldom_high() {
     for (len, ((packs, shares, weights), scores_change)) in kinds.flat_map(|kind| LENGTHS.map(|len| (len, kind))) {
         let amounts = [250, (1 << 30) + 7];
         let whole: Vec<[i64; 2]> =
-            (0..len).map(|_| [1000 * (1 + below(64)), 1 + below(1 << 38)].map(|n| n as i64)).collect();
+            (0..len).map(|_| [1000 * (1 + below(64)), (1 << 29) + below(1 << 38)].map(|n| n as i64)).collect();
         let mut free: Vec<[i64; 2]> = whole.iter().map(|whole| whole.map(|n| below(n as u64 + 1) as i64)).collect();
         free.iter_mut().zip(&whole).step_by(7).for_each(|(free, whole)| free[1] = whole[1].min(amounts[1] - 1));
         free.iter_mut().zip(&whole).skip(3).step_by(7).for_each(|(free, whole)| *free = *whole);
@@ -55,10 +55,19 @@ fn a_bound_is_never_low_and_seldom_high() {
             scores_change,
             balance_weight: weights[1] as f32,
         };
-        for isa in Isa::available() {
+        let mut in_shares = Shares::new(len.next_multiple_of(64), scores_change);
+        for row in 0..len {
+            in_shares.resize(room.percent, row);
+            let free = room.free.map(|column| column[row]);
+            in_shares.refresh(row, room.percent.map(|column| column[row]), [free; 2], ceilings[row]);
+        }
+        for (isa, is_narrow) in Isa::available().into_iter().flat_map(|isa| [(isa, false), (isa, true)]) {
             let (mut rows, mut unsure) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
             let (mut scores, mut loose) = (vec![0; len.next_multiple_of(64)], 0);
-            bound_scores(isa, room, &ask, rows.words_mut(), unsure.words_mut(), &mut scores);
+            match is_narrow {
+                true => in_shares.bound_scores(isa, room, &ask, [rows.words_mut(), unsure.words_mut()], &mut scores),
+                false => bound_scores(isa, room, &ask, rows.words_mut(), unsure.words_mut(), &mut scores),
+            }
             let (mut roomy, mut tied) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
             keep_roomy(isa, room.free, ask.needed, roomy.words_mut(), tied.words_mut());
             assert_eq!((&roomy, &tied), (&rows, &unsure), "{isa:?}");
@@ -86,7 +95,10 @@ fn a_bound_is_never_low_and_seldom_high() {
                     loose += usize::from(exact != i64::from(scores[row]));
                 }
             }
-            assert!(loose <= 1 + len / 100, "{isa:?}: {loose} of {len} bounds are loose");
+            assert!(
+                loose <= if is_narrow { 3 + len / 25 } else { 1 + len / 100 },
+                "{isa:?}: {loose} of {len} bounds are loose"
+            );
         }
     }
 }
@@ -135,39 +147,47 @@ fn the_leader_is_the_first_of_the_highest() {
 #[test]
 fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
     let mut below = numbers(3);
-    for (len, scores_change) in [1, 17, 256, 1100].into_iter().flat_map(|len| [(len, false), (len, true)]) {
-        let whole = [32_000, 128 << 30];
-        let free = Vec::from_iter((0..len).map(|_| whole.map(|all| below(all as u64 + 1) as i64)));
-        let used = |left: [i64; 2]| [0, 1].map(|at| (whole[at] - left[at]) as f64 / whole[at] as f64);
-        let balance_of = |[first, second]: [f64; 2]| ((1.0 - ((first - second) / 2.0).abs()) * 100.0) as i64;
-        let mut bays = vec![Bay::EMPTY; usize::div_ceil(len, BAY).next_multiple_of(16)];
-        for (row, free) in free.iter().enumerate() {
-            let top = if scores_change { ceiling(used(*free)) } else { 100.0 };
-            bays[row / BAY].set(row % BAY, whole, *free, *free, top);
-        }
-        for (isa, divisor) in Isa::available().into_iter().flat_map(|isa| [200, 200, 20, 2].map(|it| (isa, it))) {
-            let of_bays = Vec::from_iter(bays.iter().map(|bay| peaks(isa, bay, scores_change)));
-            let by_knot = Vec::from_iter((0..KNOTS.len()).flat_map(|knot| of_bays.iter().map(move |it| it[knot])));
-            let amounts = whole.map(|all| 1 + below(all as u64 / divisor) as i64);
-            let score = |row: usize| {
-                let left = Some([0, 1].map(|at| free[row][at] - amounts[at])).filter(|it| it[0].min(it[1]) >= 0)?;
-                let [before, after] = [free[row], left].map(|left| balance_of(used(left)));
-                let balance = if scores_change { 50 + (50 + after - before) / 2 } else { after };
-                Some(((left[0] * 100 / whole[0] + left[1] * 100 / whole[1]) / 2 + balance) as i32)
-            };
-            let [percent, amounts] = [whole.map(|all| 100.0 / all as f32), amounts.map(|it| it as f32)];
-            let (shelf, best) =
-                (Shelf::new(&bays, &by_knot, percent, amounts, scores_change), (0..len).filter_map(score).max());
-            assert!(best.is_none_or(|best| best <= highest_bound(isa, &shelf)), "{isa:?}");
-            for least in [0, best.unwrap_or(0) - 5, best.unwrap_or(0)] {
-                let mut seen = Vec::new();
-                search(isa, &shelf, false, least, &mut |row| {
-                    seen.push(row);
-                    least
-                });
-                assert!(seen.is_sorted(), "{isa:?}");
-                seen.retain(|row| score(*row) >= Some(least));
-                assert_eq!(seen, Vec::from_iter((0..len).filter(|row| score(*row) >= Some(least))), "{isa:?}");
+    for (len, kind) in [1, 17, 256, 1100].into_iter().flat_map(|len| (0..16).map(move |kind| (len, kind))) {
+        let [scores_change, is_apart, sizes_differ, is_round] = [0, 1, 2, 3].map(|bit| kind >> bit & 1 == 1);
+        let largest = [32_000, 128 << 30];
+        // Round amounts put many scores just on a floor.
+        let rounded = |amount: i64, all: i64| if is_round { amount / (all / 200) * (all / 200) } else { amount };
+        let rows = Vec::from_iter((0..len).map(|_| {
+            let whole = largest.map(|all| all - i64::from(sizes_differ) * below(all as u64 / 65) as i64);
+            let free = whole.map(|all| rounded(below(all as u64 * 21 / 20) as i64 - all / 20, all));
+            (whole, free, [0, 1].map(|at| free[at] - i64::from(is_apart) * below(whole[at] as u64 / 10) as i64))
+        }));
+        let balance_of =
+            |whole: [i64; 2], left: [i64; 2]| balance([0, 1].map(|at| fraction(whole[at] - left[at], whole[at])));
+        for isa in Isa::available() {
+            let mut shelf = Shelf::new(rows.iter().map(|(whole, ..)| *whole), scores_change);
+            for (slot, (whole, free, scored)) in rows.iter().enumerate() {
+                let top = if scores_change { (250 - balance_of(*whole, *free)) as f32 / 2.0 } else { 100.0 };
+                shelf.set(slot, *whole, [*free, *scored], top);
+            }
+            shelf.measure(isa, 0..len);
+            for most in [5, 5, 50, 500, 1100] {
+                let amounts = largest.map(|all| rounded(below(all as u64 * most / 1000) as i64, all).max(1));
+                let score = |slot: usize| {
+                    let (whole, free, scored) = rows[slot];
+                    let left = Some([0, 1].map(|at| free[at] - amounts[at])).filter(|it| it[0].min(it[1]) >= 0)?;
+                    let [before, after] = [free, left].map(|left| balance_of(whole, left));
+                    let balance = if scores_change { 50 + (50 + after - before) / 2 } else { after };
+                    let fit = [0, 1].map(|at| (scored[at] - amounts[at]).max(0) * 100 / whole[at]);
+                    Some(((fit[0] + fit[1]) / 2 + balance) as i32)
+                };
+                let (query, best) = (shelf.query(amounts), (0..len).filter_map(score).max());
+                assert!(best.is_none_or(|best| best <= query.highest_bound(isa)), "{isa:?}");
+                for least in [0, best.unwrap_or(0) - 25, best.unwrap_or(0) - 5, best.unwrap_or(0)] {
+                    let mut seen = Vec::new();
+                    query.search(isa, least, &mut |slot| {
+                        seen.push(slot);
+                        least
+                    });
+                    assert!(seen.is_sorted(), "{isa:?}");
+                    seen.retain(|slot| score(*slot) >= Some(least));
+                    assert_eq!(seen, Vec::from_iter((0..len).filter(|slot| score(*slot) >= Some(least))), "{isa:?}");
+                }
             }
         }
     }

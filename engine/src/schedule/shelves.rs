@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::bucket::Scored;
 use super::eligible::EligibleNodes;
 use crate::cluster::{Change, Journal, Load, NodeId, View};
-use crate::kernels::{self, BAY, Bay, Isa, KNOTS, ones};
+use crate::kernels::{self, Isa, ones};
 use crate::model::Request;
 
 /// More than this cost as much to search as a sweep does. It is also as many tiers as a mask has bits.
@@ -26,13 +26,8 @@ struct Shelf {
     /// The rank and the id of each slot's node.
     nodes: Vec<(u64, NodeId)>,
     loads: Vec<Load>,
-    bays: Vec<Bay>,
-    peaks: Vec<f32>,
-    /// The lowest of its rows'.
-    percent: [f32; 2],
+    bounds: kernels::Shelf,
     scores_change: bool,
-    /// Some row has had pods that the two scores count differently.
-    is_apart: bool,
     /// A slot that had room when the shelf was last asked.
     witness: usize,
 }
@@ -40,14 +35,12 @@ struct Shelf {
 impl Shelf {
     fn new(view: View, tier: usize, rows: Vec<u32>, scores_change: bool) -> Self {
         let loads = Vec::from_iter(rows.iter().map(|row| view.usage(*row as usize).load));
-        let percent = [0, 1].map(|at| 100.0 / loads.iter().fold(1, |most, it| it.allocatable[at].max(most)) as f32);
         let nodes =
             Vec::from_iter(rows.iter().map(|row| (view.table.rank(*row as usize), view.table.id(*row as usize))));
-        let bays = vec![Bay::EMPTY; rows.len().div_ceil(BAY).next_multiple_of(16)];
-        let peaks = vec![0.0; KNOTS.len() * bays.len()];
-        let mut shelf = Self { tier, nodes, loads, bays, peaks, percent, scores_change, is_apart: false, witness: 0 };
+        let bounds = kernels::Shelf::new(loads.iter().map(|it| it.allocatable), scores_change);
+        let mut shelf = Self { tier, nodes, loads, bounds, scores_change, witness: 0 };
         (0..rows.len()).for_each(|slot| shelf.write(slot));
-        (0..shelf.bays.len()).for_each(|bay| shelf.measure(view.isa, bay));
+        shelf.bounds.measure(view.isa, 0..rows.len());
         shelf
     }
 
@@ -55,38 +48,25 @@ impl Shelf {
     fn change(&mut self, isa: Isa, slot: usize, change: impl FnOnce(&mut Load)) {
         change(&mut self.loads[slot]);
         self.write(slot);
-        self.measure(isa, slot / BAY);
+        self.bounds.measure(isa, slot..slot + 1);
     }
 
     #[inline]
     fn write(&mut self, slot: usize) {
-        let (load, bay) = (&self.loads[slot], &mut self.bays[slot / BAY]);
-        let Load { allocatable: whole, requested, non_zero, .. } = *load;
-        if load.pods >= load.max_pods {
-            return bay.close(slot % BAY);
+        let Load { allocatable: whole, requested, non_zero, pods, max_pods } = self.loads[slot];
+        if pods >= max_pods {
+            return self.bounds.close(slot);
         }
         let ceiling = || kernels::ceiling([0, 1].map(|at| kernels::fraction(requested[at], whole[at])));
-        let left = |used: [i64; 2]| [0, 1].map(|at| whole[at].saturating_sub(used[at]));
-        bay.set(slot % BAY, whole, left(requested), left(non_zero), if self.scores_change { ceiling() } else { 100.0 });
-        self.is_apart |= non_zero != requested;
-    }
-
-    #[inline]
-    fn measure(&mut self, isa: Isa, bay: usize) {
-        let peaks = kernels::peaks(isa, &self.bays[bay], self.scores_change);
-        peaks.into_iter().enumerate().for_each(|(knot, peak)| self.peaks[knot * self.bays.len() + bay] = peak);
-    }
-
-    #[inline]
-    fn seen_by(&self, amounts: [i64; 2]) -> kernels::Shelf<'_> {
-        kernels::Shelf::new(&self.bays, &self.peaks, self.percent, amounts.map(|it| it as f32), self.scores_change)
+        let free = [requested, non_zero].map(|used| [0, 1].map(|at| whole[at].saturating_sub(used[at])));
+        self.bounds.set(slot, whole, free, if self.scores_change { ceiling() } else { 100.0 });
     }
 
     #[inline]
     fn has_room(&mut self, isa: Isa, amounts: [i64; 2]) -> bool {
         let mut witness = Some(self.witness).filter(|slot| self.loads[*slot].has_room(amounts));
         if witness.is_none() {
-            kernels::search(isa, &self.seen_by(amounts), self.is_apart, 0, &mut |slot| {
+            self.bounds.query(amounts).search(isa, 0, &mut |slot| {
                 witness = self.loads[slot].has_room(amounts).then_some(slot);
                 witness.map_or(0, |_| i32::MAX)
             });
@@ -174,16 +154,16 @@ impl Shelves {
         let (mut rivals, mut highest) = (SmallVec::<[_; 8]>::new(), lowest);
         for (position, shelf) in self.shelves.iter().enumerate() {
             if contending >> shelf.tier & 1 == 1 && shared[shelf.tier] + SCORES.end > lowest {
-                let bays = shelf.seen_by(amounts);
-                let bound = shared[shelf.tier] + i64::from(kernels::highest_bound(isa, &bays));
+                let query = shelf.bounds.query(amounts);
+                let bound = shared[shelf.tier] + i64::from(query.highest_bound(isa));
                 highest = highest.max(bound);
-                rivals.push((position, shelf, bays, bound));
+                rivals.push((position, shelf, query, bound));
             }
         }
         // Floors cost the best row a point or none, and a search for that much looks at few bays.
         [highest - 1, highest - 3, lowest].into_iter().find_map(|least| {
             let (mut best, mut holder) = (None::<Scored>, 0);
-            for (position, shelf, bays, bound) in &rivals {
+            for (position, shelf, query, bound) in &rivals {
                 let (least, shared) = (best.map_or(least, |best| best.score), shared[shelf.tier]);
                 let mut judge = |slot: usize| {
                     let scored = |total| Scored::ranked(shelf.nodes[slot].0, slot, total);
@@ -196,7 +176,7 @@ impl Shelves {
                     (best.map_or(least, needed) - shared).max(0) as i32
                 };
                 if *bound >= least {
-                    kernels::search(isa, bays, shelf.is_apart, (least - shared).max(0) as i32, &mut judge);
+                    query.search(isa, (least - shared).max(0) as i32, &mut judge);
                 }
             }
             best.map(|best| (holder, best.row))

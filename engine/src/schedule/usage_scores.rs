@@ -61,14 +61,8 @@ impl UsageScores {
         let mut unsure = view.no_rows();
         if is_narrow {
             let columns = view.table.columns();
-            kernels::bound_scores(
-                view.isa,
-                columns.room(),
-                &ask,
-                rows.words_mut(),
-                unsure.words_mut(),
-                &mut self.bounds,
-            );
+            let sets = [rows.words_mut(), unsure.words_mut()];
+            columns.shares.bound_scores(view.isa, columns.room(), &ask, sets, &mut self.bounds);
             Self::drop_certain(view, &ask, &mut unsure);
             unsure |= &columns.irregular;
         }
