@@ -1,10 +1,11 @@
 //! Rows that differ only in their usage score, so that the best of them is simply the one where that is highest.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
 
+use super::eligible::EligibleNodes;
 use super::framework::States;
 use super::usage_scores::UsageScores;
 use crate::cluster::{DenseMap, View};
@@ -18,18 +19,30 @@ pub type Listing = DenseMap<(u32, i64)>;
 pub struct Kept {
     pub scores: UsageScores,
     pub listing: Listing,
+    /// Those of each tier, from when it first contends. Its buckets start from these, and measure only where they must.
+    maxima: Vec<Maxima>,
 }
 
+type Maxima = SmallVec<[u16; 32]>;
+
 impl Kept {
+    /// After a sweep.
+    pub fn clear(&mut self, eligible: &EligibleNodes) {
+        self.listing.clear();
+        self.maxima.clear();
+        self.maxima.resize(eligible.tiers.len(), Maxima::new());
+    }
+
     #[inline(always)]
-    pub fn scorer<'a>(&'a mut self, view: View<'a>, rules: &'a States) -> Scorer<'a> {
-        Scorer { view, rules, kept: self }
+    pub fn scorer<'a>(&'a mut self, view: View<'a>, eligible: &'a EligibleNodes, rules: &'a States) -> Scorer<'a> {
+        Scorer { view, eligible, rules, kept: self }
     }
 }
 
 /// What a bucket needs to find and score its rows.
 pub struct Scorer<'a> {
     view: View<'a>,
+    eligible: &'a EligibleNodes,
     rules: &'a States,
     kept: &'a mut Kept,
 }
@@ -39,20 +52,42 @@ impl Scorer<'_> {
     pub fn settle(&mut self, row: usize) -> i64 {
         self.kept.scores.settle(self.view, self.rules, row)
     }
+
+    fn maxima_of(&mut self, tier: usize) -> Maxima {
+        let (maxima, (_, rows)) = (&mut self.kept.maxima[tier], &self.eligible.tiers[tier]);
+        if maxima.is_empty() {
+            maxima.resize(kernels::maxima_len(self.view.table.len()), 0);
+            kernels::block_maxima(self.view.isa, &self.kept.scores.bounds, rows.words(), maxima);
+        }
+        Maxima::from_slice(maxima)
+    }
 }
 
 /// Rows order as they are chosen: by score, and then by name.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Scored {
     pub score: i64,
-    rank: Reverse<u64>,
+    rank: u64,
     pub row: usize,
 }
 
-impl Scored {
-    /// Below that of any row.
-    pub const NONE: Self = Self { score: i64::MIN, rank: Reverse(u64::MAX), row: 0 };
+/// As one number, since which half decides is too hard to predict.
+impl Ord for Scored {
+    #[inline(always)]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let whole = |it: &Self| i128::from(it.score) << 64 | i128::from(!it.rank);
+        whole(self).cmp(&whole(other))
+    }
+}
 
+impl PartialOrd for Scored {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Scored {
     #[inline]
     pub fn new(view: View, row: usize, score: i64) -> Self {
         Self::ranked(view.table.rank(row), row, score)
@@ -60,7 +95,7 @@ impl Scored {
 
     #[inline]
     pub fn ranked(rank: u64, row: usize, score: i64) -> Self {
-        Self { score, rank: Reverse(rank), row }
+        Self { score, rank, row }
     }
 
     #[inline]
@@ -76,10 +111,12 @@ pub struct Bucket {
     pub size: usize,
     /// One of its rows, if it has any. Rules are asked about this one.
     pub example: usize,
+    /// Where the row of it that was last judged again belonged.
+    pub successor: usize,
     id: u32,
     /// Most of its rows, if it is much of the cluster, with the maxima of their blocks from when it first contends.
     set: Bits,
-    maxima: SmallVec<[u16; 32]>,
+    maxima: Maxima,
     /// The rows that came one by one or are out of name order. An entry is stale unless the listing agrees with it.
     heap: BinaryHeap<Scored>,
     in_set: usize,
@@ -106,6 +143,7 @@ impl Bucket {
             tier,
             size,
             example,
+            successor: id,
             id: id as u32,
             set,
             maxima,
@@ -135,11 +173,13 @@ impl Bucket {
             if self.heap.len() > 2 * (self.size - self.in_set) + 16 {
                 self.tidy(&scorer.kept.listing);
             }
+            self.heap.reserve(if self.heap.capacity() == 0 { 16 } else { 0 });
             return self.heap.push(Scored::new(scorer.view, row, score));
         }
         self.set.set(row, true);
         self.in_set += usize::from(is_new);
-        if let Some(maximum) = self.maxima.get_mut(row / BLOCK) {
+        let maxima = if self.maxima.is_empty() { &mut scorer.kept.maxima[self.tier] } else { &mut self.maxima };
+        if let Some(maximum) = maxima.get_mut(row / BLOCK) {
             *maximum = (score as u16 + 1).max(*maximum);
         }
         self.leader = match self.leader {
@@ -189,8 +229,7 @@ impl Bucket {
         };
         let isa = scorer.view.isa;
         if self.maxima.is_empty() {
-            self.maxima.resize(kernels::maxima_len(scorer.view.table.len()), 0);
-            kernels::block_maxima(isa, &scorer.kept.scores.bounds, self.set.words(), &mut self.maxima);
+            self.maxima = scorer.maxima_of(self.tier);
         }
         loop {
             let row = kernels::leader(isa, &scorer.kept.scores.bounds, self.set.words(), &mut self.maxima, last);

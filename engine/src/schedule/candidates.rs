@@ -39,7 +39,10 @@ pub struct Candidates {
     is_filtered: bool,
     /// It rises whenever the rows of the contenders may have changed.
     version: u64,
-    /// The part of `shared` that comes from rules with a generation, and that generation.
+    /// The positions of the rules of topology that score, and how many of them, which come first, have a generation.
+    scorers: Vec<usize>,
+    steady_scorers: usize,
+    /// The part of `shared` that comes from those, and that generation.
     steady: Vec<i64>,
     scored_at: Option<u64>,
     raw: Vec<i64>,
@@ -69,11 +72,16 @@ impl Candidates {
         let mut rows = restriction.as_ref().map_or_else(|| eligible.clone(), |it| it.and(eligible));
         self.restriction = restriction;
         self.kept.scores.sweep(view, rules.usage, &mut rows);
-        self.kept.listing.clear();
+        self.kept.clear(rules.eligible);
         self.classes.clear();
         (self.filtered_at, self.is_filtered) = (None, rules.topology.filters().next().is_some());
         self.version += 1;
-        self.starts.resize(rules.topology.prepared.len(), 0);
+        let prepared = &rules.topology.prepared;
+        self.starts.resize(prepared.len(), 0);
+        self.scorers.clear();
+        self.scorers.extend((0..prepared.len()).filter(|at| prepared[*at].scores));
+        self.scorers.sort_by_key(|at| prepared[*at].state.generation().is_none());
+        self.steady_scorers = self.scorers.partition_point(|at| prepared[*at].state.generation().is_some());
 
         let mut partition = Partition::new(view.isa, rows);
         if !self.keeps_scores() {
@@ -87,8 +95,10 @@ impl Candidates {
             if let Some(set) = part.rows {
                 self.classes.add_set(view, &self.signature, tier, row, set);
             } else {
-                let (mut scorer, id) =
-                    (self.kept.scorer(view, rules.usage), self.classes.bucket_for(view, &self.signature, tier));
+                let (mut scorer, id) = (
+                    self.kept.scorer(view, rules.eligible, rules.usage),
+                    self.classes.bucket_for(view, &self.signature, tier),
+                );
                 let score = scorer.settle(row);
                 self.classes.buckets[id].put(&mut scorer, row, score, true);
                 self.classes.note_arrival(id);
@@ -151,8 +161,7 @@ impl Candidates {
         let score = is_open.then(|| self.kept.scores.judge(rules.view, rules.usage, row, unwritten)).flatten();
         let bucket = score.map(|_| {
             let tier = self.sign(rules, row);
-            held.filter(|held| self.classes.is_for(*held, &self.signature, tier))
-                .unwrap_or_else(|| self.classes.bucket_for(rules.view, &self.signature, tier))
+            self.classes.bucket_after(rules.view, held, &self.signature, tier)
         });
         let (moves, mut is_news) = (held != bucket, false);
         if let Some(held) = held.filter(|_| moves) {
@@ -160,7 +169,12 @@ impl Candidates {
             is_news = self.classes.note_departure(held);
         }
         if let Some((id, score)) = bucket.zip(score) {
-            self.classes.buckets[id].put(&mut self.kept.scorer(rules.view, rules.usage), row, score, moves);
+            self.classes.buckets[id].put(
+                &mut self.kept.scorer(rules.view, rules.eligible, rules.usage),
+                row,
+                score,
+                moves,
+            );
             is_news |= moves && self.classes.note_arrival(id);
         }
         self.version += u64::from(moves && (held.and(bucket).is_none() || self.is_filtered));
@@ -207,40 +221,32 @@ impl Candidates {
     /// Works out the normalised scores, which all the rows of a class share.
     #[inline]
     fn score_classes(&mut self, rules: &mut Rules) {
-        let (generation, is_steady) = rules.topology.scorers().fold((0, true), |(sum, is_steady), it| {
-            it.state.generation().map_or((sum, false), |generation| (sum + generation, is_steady))
-        });
-        if self.scored_at.replace(generation) != Some(generation) {
-            self.clear_shared();
-            self.add_topology(rules, true);
-            self.steady.clone_from(&self.shared);
-        } else if !is_steady {
-            self.shared.copy_from_slice(&self.steady);
-        }
-        if !is_steady {
-            self.add_topology(rules, false);
-        }
-    }
-
-    #[inline]
-    fn clear_shared(&mut self) {
-        self.shared.clear();
-        self.shared.resize(self.contenders.len(), 0);
-    }
-
-    /// Adds to `shared` the scores of the rules that have a generation, or of those that have none.
-    #[inline(always)]
-    fn add_topology(&mut self, rules: &mut Rules, is_steady: bool) {
-        for (at, it) in rules.topology.prepared.iter_mut().enumerate() {
-            if it.scores && it.state.generation().is_some() == is_steady {
-                let (mut raw, classes) = (std::mem::take(&mut self.raw), self.seen_from(rules.view, self.starts[at]));
-                raw.resize(self.contenders.len(), 0);
-                it.state.score_classes(rules.view, &classes, &self.contenders, &mut raw);
-                it.state.normalize(&mut raw);
-                self.shared.iter_mut().zip(&raw).for_each(|(sum, score)| *sum += it.step.weight * score);
-                self.raw = raw;
+        let (steady, unsteady) = self.scorers.split_at(self.steady_scorers);
+        let generation = steady.iter().filter_map(|at| rules.topology.prepared[*at].state.generation()).sum();
+        let is_current = self.scored_at.replace(generation) == Some(generation);
+        let mut add = |at: &usize, sums: &mut Vec<i64>, is_first: bool| {
+            let (it, scores) = (&mut rules.topology.prepared[*at], if is_first { &mut *sums } else { &mut self.raw });
+            let classes = self.classes.seen_from(rules.view, &self.kept.listing, self.starts[*at], self.version);
+            scores.resize(self.contenders.len(), 0);
+            it.state.score_classes(rules.view, &classes, &self.contenders, scores);
+            it.state.normalize(scores);
+            match is_first {
+                true => sums.iter_mut().for_each(|score| *score *= it.step.weight),
+                false => sums.iter_mut().zip(&self.raw).for_each(|(sum, score)| *sum += it.step.weight * score),
             }
+        };
+        if !is_current {
+            steady.iter().enumerate().for_each(|(nth, at)| add(at, &mut self.steady, nth == 0));
+        } else if unsteady.is_empty() {
+            return;
         }
+        if !steady.is_empty() {
+            self.shared.clone_from(&self.steady);
+        } else if unsteady.is_empty() {
+            self.shared.clear();
+            self.shared.resize(self.contenders.len(), 0);
+        }
+        unsteady.iter().enumerate().for_each(|(nth, at)| add(at, &mut self.shared, nth + steady.len() == 0));
     }
 
     /// Works out the scores of the rules that read only the node.
@@ -257,7 +263,8 @@ impl Candidates {
     /// Visits the contenders' buckets that have rows, each with what it adds to their usage scores.
     #[inline(always)]
     fn each_bucket(&mut self, rules: &Rules, mut visit: impl FnMut(&mut Bucket, &mut Scorer, i64)) {
-        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, self.kept.scorer(rules.view, rules.usage));
+        let (Classes { all, buckets, .. }, mut scorer) =
+            (&mut self.classes, self.kept.scorer(rules.view, rules.eligible, rules.usage));
         for (class, shared) in self.contenders.iter().zip(&self.shared) {
             for id in &all[*class].buckets {
                 let bucket = &mut buckets[*id as usize];
@@ -273,32 +280,34 @@ impl Candidates {
     pub fn best(&mut self, rules: &mut Rules) -> Option<Scored> {
         if self.contenders.len() == 1 {
             // What all rows share cannot change the choice.
-            self.clear_shared();
+            self.shared.clear();
+            self.shared.push(0);
             self.scored_at = None;
         } else {
             self.score_classes(rules);
         }
         self.score_tiers(rules.eligible);
         let (highest, tiers) = (self.kept.scores.highest, &self.tiers);
-        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, self.kept.scorer(rules.view, rules.usage));
-        // The buckets that add the most go first, so that the others can mostly be passed over.
-        let most = self.shared.iter().max()? + tiers.highest;
-        let mut best = Scored::NONE;
-        for is_first in [true, false] {
-            for (class, shared) in self.contenders.iter().zip(&self.shared) {
-                let top = shared + tiers.highest;
-                if if is_first { top < most } else { top + highest < best.score } {
-                    continue;
-                }
-                for id in all[*class].buckets.iter().map(|id| *id as usize) {
-                    let added = if buckets[id].size > 0 { shared + tiers.scores[buckets[id].tier] } else { continue };
-                    if (added == most) == is_first && added + highest >= best.score {
-                        let own = buckets[id].best(&mut scorer).plus(added);
-                        (best, self.winner) = if own > best { (own, id) } else { (best, self.winner) };
-                    }
+        let (Classes { all, buckets, .. }, mut scorer) =
+            (&mut self.classes, self.kept.scorer(rules.view, rules.eligible, rules.usage));
+        // A bucket that adds much goes first, so that the others can mostly be passed over.
+        let (class, shared) = self.contenders.iter().zip(&self.shared).max_by_key(|(_, shared)| **shared)?;
+        let added = |it: &Bucket| if it.size > 0 { tiers.scores[it.tier] } else { i64::MIN };
+        let mut winner = all[*class].buckets.iter().map(|id| *id as usize).max_by_key(|id| added(&buckets[*id]))?;
+        let mut best = buckets[winner].best(&mut scorer).plus(shared + added(&buckets[winner]));
+        for (class, shared) in self.contenders.iter().zip(&self.shared) {
+            if shared + tiers.highest + highest < best.score {
+                continue;
+            }
+            for id in all[*class].buckets.iter().map(|id| *id as usize) {
+                let (added, bucket) = (added(&buckets[id]), &mut buckets[id]);
+                if added >= best.score - highest - shared {
+                    let own = bucket.best(&mut scorer).plus(shared + added);
+                    (best, winner) = std::hint::select_unpredictable(own > best, (own, id), (best, winner));
                 }
             }
         }
+        self.winner = winner;
         Some(best)
     }
 
@@ -321,7 +330,7 @@ impl Candidates {
                     best = best.max(Scored::new(
                         view,
                         row,
-                        added + more + self.kept.scorer(view, rules.usage).settle(row),
+                        added + more + self.kept.scorer(view, rules.eligible, rules.usage).settle(row),
                     ));
                 }
             }

@@ -61,8 +61,18 @@ impl Classes {
         found.unwrap_or_else(|| self.add_bucket(view, class, tier, 0, Bits::default()))
     }
 
+    /// The same for a row that was `held` in a bucket, whose rows mostly stay or go the same way.
     #[inline(always)]
-    pub fn is_for(&self, bucket: usize, signature: &[i64], tier: usize) -> bool {
+    pub fn bucket_after(&mut self, view: View, held: Option<usize>, signature: &[i64], tier: usize) -> usize {
+        let Some(held) = held else { return self.bucket_for(view, signature, tier) };
+        if !self.is_for(self.buckets[held].successor, signature, tier) {
+            self.buckets[held].successor = self.bucket_for(view, signature, tier);
+        }
+        self.buckets[held].successor
+    }
+
+    #[inline(always)]
+    fn is_for(&self, bucket: usize, signature: &[i64], tier: usize) -> bool {
         self.buckets[bucket].tier == tier && self.has_signature(self.buckets[bucket].class, signature)
     }
 

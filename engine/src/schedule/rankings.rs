@@ -50,14 +50,20 @@ struct Preemptors {
     is_exact: bool,
 }
 
+/// With the number of changes that it has seen. It is stale if its row has changed since.
+type Entry = (Candidate, u32);
+
 /// The rows up to some floor, by the least harm for some preemptors.
 pub struct Ranking {
     preemptors: Preemptors,
     last: Option<Floor>,
-    /// Each with the number of changes that it has seen. It is stale if its row has changed since.
-    heap: BinaryHeap<Reverse<(Candidate, u32)>>,
-    /// Those that this preemptor has looked at, which go back for the next.
-    taken: Vec<Reverse<(Candidate, u32)>>,
+    /// While it is lent, the floor that follows that one.
+    next: Option<Floor>,
+    heap: BinaryHeap<Reverse<Entry>>,
+    /// Those that earlier preemptors have looked at, the first last. The next mostly looks at them all again.
+    front: Vec<Entry>,
+    /// Those that this one has looked at, in order.
+    taken: Vec<Entry>,
     cursor: usize,
     /// How many more rows are worth measuring again, before starting afresh would have cost less.
     credit: isize,
@@ -67,11 +73,30 @@ impl Ranking {
     const CREDIT_A_ROW: isize = 4;
 
     fn new(preemptors: Preemptors, cursor: usize) -> Self {
-        Self { preemptors, last: None, heap: BinaryHeap::new(), taken: Vec::new(), cursor, credit: 0 }
+        Self {
+            preemptors,
+            last: None,
+            next: None,
+            heap: BinaryHeap::new(),
+            front: Vec::new(),
+            taken: Vec::new(),
+            cursor,
+            credit: 0,
+        }
     }
 
     pub fn is_exact(&self) -> bool {
         self.preemptors.is_exact
+    }
+
+    fn first(&self) -> Option<&Entry> {
+        self.front.last().into_iter().chain(self.heap.peek().map(|Reverse(entry)| entry)).min()
+    }
+
+    fn remove(&mut self, first: &Entry) {
+        if self.front.pop_if(|it| it == first).is_none() {
+            self.heap.pop();
+        }
     }
 
     fn measure(&mut self, view: View, tenants: &Tenants, floor: Floor) {
@@ -130,7 +155,7 @@ impl Rankings {
         // Passing over a change costs about a twentieth of measuring a row.
         let is_worth_keeping = |it: &Ranking| (self.cursor - it.cursor) as isize <= 20 * it.credit;
         let Some(mut ranking) = self.by_size.remove(&preemptors).filter(is_worth_keeping) else {
-            return Ranking::new(preemptors, self.cursor);
+            return Ranking { next: self.order.first().copied(), ..Ranking::new(preemptors, self.cursor) };
         };
         let changed =
             changed_since(&self.changes, &self.changed_at, std::mem::replace(&mut ranking.cursor, self.cursor));
@@ -140,7 +165,11 @@ impl Rankings {
                 ranking.credit -= 1;
             }
         }
-        ranking
+        Ranking { next: self.after(ranking.last).next(), ..ranking }
+    }
+
+    fn after(&self, last: Option<Floor>) -> impl Iterator<Item = Floor> {
+        self.order.range((last.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded)).copied()
     }
 
     fn follow(&mut self, view: View, tenants: &mut Tenants) {
@@ -168,17 +197,19 @@ impl Rankings {
         ranking: &mut Ranking,
         wanted: impl Fn(&Candidate) -> bool,
     ) -> Option<usize> {
-        let (priority, start) = (ranking.preemptors.priority, ranking.last.map_or(Bound::Unbounded, Bound::Excluded));
-        let mut unmeasured =
-            self.order.range((start, Bound::Unbounded)).take_while(|it| it.priority < priority).peekable();
+        let (priority, mut unmeasured) = (ranking.preemptors.priority, None);
         loop {
-            let first = ranking.heap.peek().map(|Reverse((candidate, _))| *candidate);
-            if let Some(floor) = unmeasured.next_if(|floor| first.is_none_or(|first| floor.candidate() < first)) {
-                wanted(&floor.candidate()).then(|| ranking.measure(view, tenants, *floor))?;
-                (ranking.last, ranking.credit) = (Some(*floor), ranking.credit + Ranking::CREDIT_A_ROW);
+            let first = ranking.first().copied();
+            let leads =
+                |floor: &Floor| floor.priority < priority && first.is_none_or(|(first, _)| floor.candidate() < first);
+            if let Some(floor) = ranking.next.filter(leads) {
+                wanted(&floor.candidate()).then(|| ranking.measure(view, tenants, floor))?;
+                (ranking.last, ranking.credit) = (Some(floor), ranking.credit + Ranking::CREDIT_A_ROW);
+                ranking.next = unmeasured.get_or_insert_with(|| self.after(Some(floor))).next();
                 continue;
             }
-            let entry @ Reverse((candidate, seen)) = first.filter(&wanted).and_then(|_| ranking.heap.pop())?;
+            let entry @ (candidate, seen) = first.filter(|(candidate, _)| wanted(candidate))?;
+            ranking.remove(&entry);
             if seen >= self.changed_at[candidate.row as usize] {
                 ranking.taken.push(entry);
                 return Some(candidate.row as usize);
@@ -187,9 +218,9 @@ impl Rankings {
     }
 
     pub fn give_back(&mut self, mut ranking: Ranking) {
-        ranking.heap.extend(ranking.taken.drain(..));
+        ranking.front.extend(ranking.taken.drain(..).rev());
         self.by_size.insert(ranking.preemptors, ranking);
-        let bytes_each = self.floors.len() * 2 * size_of::<(Candidate, u32)>();
+        let bytes_each = self.floors.len() * 2 * size_of::<Entry>();
         if self.by_size.len() > Self::MOST.min(Self::MOST_BYTES.div_ceil(bytes_each)) {
             self.by_size.clear();
             self.overflows = Self::BITS.min(self.overflows + 1);

@@ -110,7 +110,7 @@ impl Row {
             |one: &Tenant, other: &Tenant| rank(one).cmp(&rank(other)).then_with(|| name(other).cmp(&name(one)));
         if tenants.is_empty() {
             tenants.extend(pods.iter().map(tenant));
-            return tenants.sort_unstable_by(order);
+            return tenants.sort_by_cached_key(|it| (rank(it), Reverse(name(it))));
         }
         // A node lists its pods by id, and a new pod mostly has a high one.
         let mut unseen = pods.iter().rev();
