@@ -115,7 +115,11 @@ impl<'a> Glance<'a> {
 
     #[inline]
     pub fn name(self) -> Cow<'a, str> {
-        let numbered = |number| [&self.like.name, "-", itoa::Buffer::new().format(number)].concat().into();
+        let numbered = |number| {
+            let mut name = String::with_capacity(self.like.name.len() + 11);
+            push_numbered(&mut name, &self.like.name, number);
+            name.into()
+        };
         self.number.map_or(Cow::Borrowed(&self.like.name), numbered)
     }
 
@@ -129,10 +133,14 @@ impl<'a> Glance<'a> {
 }
 
 pub(super) fn numbered(stem: &PodName, number: u32) -> PodName {
-    let mut name = stem.clone();
-    name.push('-');
-    name.push_str(itoa::Buffer::new().format(number));
+    let mut name = PodName::default();
+    push_numbered(&mut name, stem, number);
     name
+}
+
+#[inline]
+fn push_numbered(name: &mut impl for<'a> Extend<&'a str>, stem: &str, number: u32) {
+    name.extend([stem, "-", itoa::Buffer::new().format(number)]);
 }
 
 impl Runs {

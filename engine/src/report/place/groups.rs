@@ -1,7 +1,6 @@
 //! A placement's pods by workload.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use ahash::AHashMap;
 use smallvec::SmallVec;
@@ -65,10 +64,10 @@ impl Group {
 pub(super) fn groups(placement: &Placement) -> Vec<Group> {
     let mut groups: Vec<_> = placement.workloads.iter().map(Group::of).collect();
     let mut positions: AHashMap<_, _> = groups.iter().map(Group::identity).zip(0..).collect();
-    let (mut position, mut template) = (0, None);
+    let (mut position, mut latest) = (0, None);
     for index in 0..placement.len() {
         let pod = placement.glance(index).like;
-        if template.replace(Arc::as_ptr(&pod.template)) != template {
+        if latest.replace((pod.namespace(), &pod.template.owner)) != latest {
             let owner = owner_of(placement.snapshot(), pod);
             let namespace = pod.namespace().clone();
             let (kind, name) = owner.map(|owner| (owner.kind.clone(), owner.name.clone())).unwrap_or_default();

@@ -3,7 +3,8 @@
 use std::io;
 use std::ops::Range;
 
-use crate::report::{NamedTable, Report, Sink, Table};
+use crate::report::table::Series;
+use crate::report::{NamedTable, Report, Sink, Table, Value};
 
 /// Rises when a field changes its meaning or goes away, and not when one is added.
 const SCHEMA_VERSION: u32 = 1;
@@ -42,31 +43,61 @@ fn write_table(report: &Report, NamedTable { name, table }: &NamedTable, out: &m
 
 /// Most cells are as in the row above, and each stretch of those is copied from there.
 fn push_rows(table: &Table, rows: Range<usize>, json: &mut Vec<u8>) {
-    let keys: Vec<_> = table.column_names().map(key).collect();
-    // Each column's last value, and the length of its text with its key.
-    let mut above = vec![(None, 0); keys.len()];
-    let (mut start_above, mut run_above) = (0, None);
+    let cell = |(index, column): (usize, _)| Cell::new(column, if index > 0 { "," } else { "" });
+    let mut cells = Vec::from_iter(table.columns().iter().enumerate().map(cell));
+    // The cells that may differ within a run, each with the length of those that may not and stand before it.
+    let (mut varying, mut above, mut run_above) = (Vec::<(usize, usize)>::new(), 0..0, None);
     for row in rows {
-        let is_in_run = std::mem::replace(&mut run_above, table.run_of(row)).is_some_and(|it| Some(it) == run_above);
         json.extend_from_slice(if row == 0 { b"\n    {" } else { b",\n    {" });
-        let mut same = start_above..start_above;
-        start_above = json.len();
-        for (index, (column, (last, len))) in table.columns().iter().zip(&mut above).enumerate() {
-            let value = (!(is_in_run && column.is_of_run)).then(|| column.get(row));
-            let Some(value) = value.filter(|value| last.as_ref() != Some(value)) else {
-                same.end += *len;
-                continue;
-            };
-            let after = same.end + *len;
-            json.extend_from_within(std::mem::replace(&mut same, after..after));
-            let start = json.len();
-            json.extend((index > 0).then_some(b','));
-            json.extend_from_slice(&keys[index]);
-            push(json, &value);
-            (*last, *len) = (Some(value), json.len() - start);
+        let (start, mut same) = (json.len(), above.start..above.start);
+        if std::mem::replace(&mut run_above, table.run_of(row)).is_some_and(|it| Some(it) == run_above) {
+            for (index, before) in &varying {
+                same.end += before;
+                cells[*index].push(row, &mut same, json);
+            }
+        } else {
+            let mut before = 0;
+            varying.clear();
+            for (index, cell) in cells.iter_mut().enumerate() {
+                cell.push(row, &mut same, json);
+                match cell.column.is_of_run {
+                    true => before += cell.len,
+                    false => varying.push((index, std::mem::take(&mut before))),
+                }
+            }
         }
-        json.extend_from_within(same);
+        json.extend_from_within(same.start..above.end);
+        above = start..json.len();
         json.push(b'}');
+    }
+}
+
+/// A column as it was last written.
+struct Cell<'a> {
+    column: &'a Series,
+    key: Vec<u8>,
+    value: Option<Value<'a>>,
+    /// Of its text with its key.
+    len: usize,
+}
+
+impl<'a> Cell<'a> {
+    fn new(column: &'a Series, separator: &str) -> Self {
+        Self { column, key: [separator.as_bytes(), &key(&column.name)].concat(), value: None, len: 0 }
+    }
+
+    /// `same` is the text of the row above that is still to be copied.
+    #[inline(always)]
+    fn push(&mut self, row: usize, same: &mut Range<usize>, json: &mut Vec<u8>) {
+        let (value, after) = (self.column.get(row), same.end + self.len);
+        if self.value.as_ref() == Some(&value) {
+            return same.end = after;
+        }
+        json.extend_from_within(std::mem::replace(same, after..after));
+        let start = json.len();
+        json.extend_from_slice(&self.key);
+        push(json, &value);
+        (self.value, self.len) = (Some(value), json.len() - start);
     }
 }
 
