@@ -78,7 +78,10 @@ impl Runtime {
     /// The same for work so slight that only many items pay for waking threads.
     pub fn map_many<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
         const MANY: usize = if cfg!(test) { 2 } else { 1024 };
-        if items.len() < MANY { items.iter().map(work).collect() } else { self.map(items, work) }
+        match (items.len() >= MANY).then(|| self.pool()).flatten() {
+            Some(pool) => pool.install(|| items.par_iter().map(&work).collect()),
+            None => items.iter().map(work).collect(),
+        }
     }
 
     /// Does `work`, and `other` on another thread meanwhile if that `is_worth_a_thread`, or else before it.

@@ -82,7 +82,7 @@ struct Settled {
     _source: Arc<PodRules>,
     rules: Arc<PodRules>,
     /// A class refused the pod, which comes before validation.
-    refusal: Option<Rejection>,
+    refusal: Option<Box<Rejection>>,
     /// The pod's labels or containers still have to be folded into the rules.
     incomplete: bool,
     /// The rules are complete and pass validation.
@@ -250,7 +250,7 @@ impl Admission {
         let settled = (self.rules.entry((Arc::as_ptr(written).addr(), mode)))
             .or_insert_with(|| Settled::of(snapshot, written, mode, &mut self.warnings));
         if let Some(refusal) = &settled.refusal {
-            return Err(refusal.clone());
+            return Err(Rejection::clone(refusal));
         }
         let rules = match settled.incomplete {
             true => intern(&mut self.completed, defaults::complete_rules(&settled.rules, source)),
@@ -299,7 +299,11 @@ impl Settled {
         let incomplete = defaults::is_incomplete(&rules);
         Self {
             _source: source.clone(),
-            refusal: priority.and(runtime).err().filter(|_| mode == Mode::New).map(|why| Rejection::forbidden([why])),
+            refusal: priority
+                .and(runtime)
+                .err()
+                .filter(|_| mode == Mode::New)
+                .map(|why| Rejection::forbidden([why]).into()),
             incomplete,
             valid: !incomplete && validation::rules_pass(&rules),
             stray_overhead: classes::has_stray_overhead(snapshot, &rules),

@@ -122,7 +122,8 @@ impl Cluster {
         let objects = self.read(&sources.into_iter().map(Into::into).collect::<Vec<_>>(), options, &mut warnings)?;
         let kinds = Kinds::read(&options.kinds)?;
         let loading = started.elapsed();
-        let mut cluster = self.changed(|world| world.describing(kinds).with_gangs_of(&options.gang).apply(objects))?;
+        let mut cluster =
+            self.changed(|world| world.describing(kinds).with_gangs_of(&options.gang).apply_parts(objects))?;
         options.gang.iter().for_each(|kind| cluster.world.warn_if_unknown(kind));
         cluster.world.warnings.merge(&warnings);
         if options.cronjobs {
@@ -135,24 +136,25 @@ impl Cluster {
         Ok(cluster.idle_if(is_idle, "--cronjobs", "there is no CronJob so far"))
     }
 
-    fn read(&self, sources: &[Source], options: &LoadOptions, warnings: &mut Warnings) -> Result<Vec<Object>> {
+    fn read(&self, sources: &[Source], options: &LoadOptions, warnings: &mut Warnings) -> Result<Vec<Vec<Object>>> {
         let namespace = options.namespace.as_deref();
-        let mut objects = input::read(sources, namespace, &self.runtime, warnings)?;
-        if options.helm.is_some_and(|action| !direct(&mut objects, action)) {
+        let mut objects = input::read_parts(sources, namespace, &self.runtime, warnings)?;
+        if options.helm.is_some_and(|action| !direct(objects.iter_mut().flatten(), action)) {
             warnings.raise("no-effect", "helm", || "--helm changes nothing: the files have no hooks".into());
         }
         let renames = options.columns.iter().map(|text| text.parse()).collect::<Result<Vec<Rename>>>()?;
         if let Some(nodes) = &options.node_table {
-            objects.splice(..0, crate::datasets::node_table(nodes, &renames, warnings)?);
+            objects.insert(0, crate::datasets::node_table(nodes, &renames, warnings)?);
         }
         if let Some(pods) = &options.pod_table {
-            let read = objects.iter().filter_map(|it| if let Object::Node(node) = it { Some(node) } else { None });
+            let read =
+                objects.iter().flatten().filter_map(|it| if let Object::Node(node) = it { Some(node) } else { None });
             let nodes = self.world.snapshot.nodes().map(|(_, node)| node).chain(read);
             let sizes = nodes.filter_map(|node| node.allocatable.get("cpu").or(node.capacity.get("cpu")));
             let most_cores = sizes.max().unwrap_or_default().units();
-            objects.extend(crate::datasets::pod_table(pods, &renames, namespace, most_cores, warnings)?);
+            objects.push(crate::datasets::pod_table(pods, &renames, namespace, most_cores, warnings)?);
         }
-        objects.extend(options.kubernetes.map(|version| Object::Version(version, Basis::Chosen)));
+        objects.extend(options.kubernetes.map(|version| vec![Object::Version(version, Basis::Chosen)]));
         renames.iter().try_for_each(Rename::require_used)?;
         Ok(objects)
     }

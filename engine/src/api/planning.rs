@@ -74,9 +74,10 @@ impl Cluster {
         let (head, mut warnings) = (Vec::from_iter(head.into_iter().map(Into::into)), Warnings::default());
         let namespace = options.namespace.clone().or(self.namespace.clone());
         let reading = LoadOptions { namespace, ..LoadOptions::default() };
-        let mut base =
-            if options.base.is_empty() { Vec::new() } else { self.read(&options.base, &reading, &mut warnings)? };
-        let mut head = self.read(&head, &reading, &mut warnings)?;
+        let mut read =
+            |sources| self.read(sources, &reading, &mut warnings).map(|it| it.into_iter().flatten().collect());
+        let mut base: Vec<_> = if options.base.is_empty() { Vec::new() } else { read(&options.base)? };
+        let mut head = read(&head)?;
         let cluster = self.directing(&mut head);
         // The base's hooks ran long ago, and what follows a base is an upgrade.
         base.retain(|object| !matches!(object, Object::Release(_)));

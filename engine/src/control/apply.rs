@@ -11,11 +11,12 @@ use crate::cluster::Draft;
 use crate::error::{Result, Warnings};
 use crate::model::*;
 
+/// The objects come in parts, whose memory is freed as they are stored.
 pub(super) fn apply(
     draft: &mut Draft,
     backlog: &mut Backlog,
     warnings: &mut Warnings,
-    mut objects: Vec<Object>,
+    mut objects: Vec<Vec<Object>>,
 ) -> Result<()> {
     super::version::settle(draft, warnings, &objects)?;
     // Classes and configurations bear on nodes and running pods wherever they stand in the input.
@@ -27,14 +28,23 @@ pub(super) fn apply(
         ),
     };
     let mut writes = Writes::after(std::mem::take(&mut backlog.rejected));
-    for object in objects.extract_if(.., |it| !keeps_its_place(it)) {
-        if let Some(object) = writes.review(draft, object) {
-            apply_policy(draft, backlog, &mut writes.quotas_with_status, object)?;
+    let (mut pods, mut workloads) = (0, 0);
+    let mut is_early = |object: &mut Object| {
+        pods += usize::from(matches!(object, Object::Pod(_)));
+        workloads += usize::from(matches!(object, Object::Workload(_)));
+        !keeps_its_place(object)
+    };
+    for part in &mut objects {
+        for object in part.extract_if(.., &mut is_early) {
+            if let Some(object) = writes.review(draft, object) {
+                apply_policy(draft, backlog, &mut writes.quotas_with_status, object)?;
+            }
         }
     }
-    draft.expect_pods(objects.iter().filter(|it| matches!(it, Object::Pod(_))).count());
+    draft.expect_pods(pods);
+    backlog.expect_workloads(workloads);
     let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
-    let (mut objects, mut from_hooks, mut resources) = (objects.into_iter(), Vec::new(), Vec::new());
+    let (mut objects, mut from_hooks, mut resources) = (objects.into_iter().flatten(), Vec::new(), Vec::new());
     // Replicas come together, and have one owner.
     let mut latest = None;
     while let Some(object) = from_hooks.pop().or_else(|| objects.next()) {

@@ -60,6 +60,10 @@ impl Backlog {
         self.workloads.entry(key.clone()).or_insert(entry)
     }
 
+    pub fn expect_workloads(&mut self, more: usize) {
+        self.workloads.reserve(more);
+    }
+
     pub fn remove(&mut self, key: &WorkloadKey) {
         self.workloads.remove(key);
     }

@@ -175,19 +175,29 @@ impl Control {
         let lacking = wanted.saturating_sub(placer.pod_count());
         self.placer.expect_workloads(items.len().min(lacking));
         let queued: AHashSet<_> = self.pending().chain(self.work.helm.held_pods(&self.placer)).collect();
-        let pods = self.placer.pending().into_iter().filter(|id| !queued.contains(id));
-        let mut pods = Vec::from_iter(pods.map(|id| (id, self.placer.sequence(id)))).into_iter().peekable();
+        let (mut pods, first_new) = (self.placer.pending(), self.placer.next_sequence());
+        pods.retain(|id| !queued.contains(id));
         self.session.queue.reserve(lacking + pods.len());
-        for (index, (sequence, item)) in items.iter().enumerate() {
-            while let Some((id, sequence)) = pods.next_if(|(_, own)| own < sequence) {
-                self.queue_input_pod(id, sequence);
+        let mut pods = pods.into_iter().peekable();
+        let mut queue_before = |control: &mut Self, end: u64| {
+            while let Some(id) = pods.peek().copied() {
+                // A controller may have removed it since, and given its id to a new pod.
+                match control.placer.get_glance(id).map(|it| it.sequence).filter(|own| *own < first_new) {
+                    Some(own) if own >= end => break,
+                    Some(own) => control.queue_input_pod(id, own),
+                    None => {}
+                }
+                pods.next();
             }
+        };
+        for (index, (sequence, item)) in items.iter().enumerate() {
+            queue_before(self, *sequence);
             if index % 256 == 255 {
                 self.runtime.progress("creating pods", index, items.len())?;
             }
             self.sync_item(*item)?;
         }
-        pods.for_each(|(id, sequence)| self.queue_input_pod(id, sequence));
+        queue_before(self, first_new);
         Ok(())
     }
 
@@ -276,7 +286,7 @@ impl Control {
     /// `kubectl apply`. What it refuses joins `rejected`.
     pub fn apply(&mut self, objects: Vec<Object>) -> Result<()> {
         let Self { server, work, .. } = self;
-        apply::apply(&mut server.placer, Arc::make_mut(&mut work.backlog), &mut server.warnings, objects)?;
+        apply::apply(&mut server.placer, Arc::make_mut(&mut work.backlog), &mut server.warnings, vec![objects])?;
         server.rejected.append(&mut Arc::make_mut(&mut work.backlog).rejected);
         // Owners, classes, LimitRanges and quotas may have changed.
         server.informer = Informer::default();

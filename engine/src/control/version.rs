@@ -6,10 +6,10 @@ use crate::error::{Error, Result, Warnings};
 use crate::model::*;
 
 /// Takes in what `objects` show, before they are applied. A choice outranks the input, whose newest version holds.
-pub(super) fn settle(draft: &mut Draft, warnings: &mut Warnings, objects: &[Object]) -> Result<()> {
+pub(super) fn settle(draft: &mut Draft, warnings: &mut Warnings, objects: &[Vec<Object>]) -> Result<()> {
     let earlier = *draft.kubernetes();
     let Kubernetes { stated: mut version, mut basis, mut seen, .. } = earlier;
-    for object in objects {
+    for object in objects.iter().flatten() {
         let stated = match object {
             Object::Version(version, basis) => Some((*version, *basis)),
             Object::Node(node) => node.kubelet_version.map(|version| (version, Basis::Input)),
@@ -30,7 +30,7 @@ pub(super) fn settle(draft: &mut Draft, warnings: &mut Warnings, objects: &[Obje
     // What was there before is looked at again only if it now counts differently.
     let held = (kubernetes.switches != earlier.switches).then(|| draft.objects());
     let held = Vec::from_iter(held.into_iter().flatten());
-    let all = || held.iter().chain(objects);
+    let all = || held.iter().chain(objects.iter().flatten());
     kubernetes.seen.topology_selector |= kubernetes.switches.binding_copies_topology && all().any(selects_by_topology);
     draft.set_kubernetes(kubernetes);
     all().try_for_each(|object| check_fields(draft, warnings, object))

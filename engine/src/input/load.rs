@@ -34,13 +34,14 @@ struct Origin {
 type Batch = Vec<(Arc<Origin>, Chunk)>;
 type Parts = Vec<(Arc<Origin>, Decoded)>;
 
+/// The objects in input order, in the parts in which they were decoded.
 pub fn load(
     sources: &[Source],
     namespace: Option<&str>,
     is_event: bool,
     runtime: &Runtime,
     warnings: &mut Warnings,
-) -> Result<Vec<Object>> {
+) -> Result<Vec<Vec<Object>>> {
     let files = sources.iter().map(|source| Files::of(source, warnings)).collect::<Result<Vec<_>>>()?;
     let consumed = Consumed::default();
     let mut pipeline = Pipeline {
@@ -183,10 +184,10 @@ impl Loaded {
         Ok(())
     }
 
-    fn into_objects(mut self, warnings: &mut Warnings) -> Vec<Object> {
+    fn into_objects(mut self, warnings: &mut Warnings) -> Vec<Vec<Object>> {
         let mut parts = std::mem::take(&mut self.parts);
         parts.sort_by_key(|(origin, _)| origin.order);
-        let mut objects = Vec::with_capacity(parts.iter().map(|(_, decoded)| decoded.objects.len()).sum());
+        let mut objects = Vec::with_capacity(parts.len());
         for source in parts.chunk_by_mut(|(a, _), (b, _)| a.order.0 == b.order.0) {
             let (first, mut hooks) = (objects.len(), Vec::new());
             for (_, decoded) in source {
@@ -194,12 +195,13 @@ impl Loaded {
                 for index in decoded.unnamed {
                     self.complete_name(&mut decoded.objects[index]);
                 }
-                objects.append(&mut decoded.objects);
+                objects.push(decoded.objects);
                 hooks.append(&mut decoded.hooks);
                 warnings.merge(&decoded.warnings);
             }
             if !hooks.is_empty() {
-                objects.push(Object::Release(Arc::new(Release::of(&objects[first..], hooks))));
+                let release = Release::of(objects[first..].iter().flatten(), hooks);
+                objects.push(vec![Object::Release(Arc::new(release))]);
             }
         }
         warnings.merge(&self.warnings);

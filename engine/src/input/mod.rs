@@ -44,12 +44,22 @@ pub fn read(
     runtime: &Runtime,
     warnings: &mut Warnings,
 ) -> Result<Vec<Object>> {
+    Ok(read_parts(sources, namespace, runtime, warnings)?.into_iter().flatten().collect())
+}
+
+/// The same in the parts in which they were decoded, for a caller who can do without one list of them all.
+pub fn read_parts(
+    sources: &[Source],
+    namespace: Option<&str>,
+    runtime: &Runtime,
+    warnings: &mut Warnings,
+) -> Result<Vec<Vec<Object>>> {
     load::load(sources, namespace, false, runtime, warnings)
 }
 
 /// The same for a file that an event applies, which leaves more for the API server to refuse.
 pub fn read_event(source: Source, namespace: &str, runtime: &Runtime, warnings: &mut Warnings) -> Result<Vec<Object>> {
-    load::load(&[source], Some(namespace), true, runtime, warnings)
+    Ok(load::load(&[source], Some(namespace), true, runtime, warnings)?.into_iter().flatten().collect())
 }
 
 /// The text of an object, with every scalar as a string. `None` unless it is a map in JSON.

@@ -102,7 +102,7 @@ pub struct Release {
 
 impl Release {
     /// Of the objects of one file, folder or stream, less those that are live.
-    pub fn of(objects: &[Object], hooks: Vec<Hook>) -> Self {
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>, hooks: Vec<Hook>) -> Self {
         let mut release = Self { hooks, ..Self::default() };
         for object in objects {
             match object {

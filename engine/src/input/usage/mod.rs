@@ -36,7 +36,7 @@ pub fn open(
         let objects =
             load(&[Source::bytes(&file, text.into_bytes())], Some(namespace), false, &Runtime::default(), warnings)?;
         let of = |object: &Object| if let Object::VerticalAutoscaler(it) = object { recommended(it) } else { vec![] };
-        Ok(objects.iter().flat_map(of).collect())
+        Ok(objects.iter().flatten().flat_map(of).collect())
     } else if is_json(&text) {
         prometheus::read(&text, &file, namespace, warnings)
     } else {
