@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
+use triomphe::Arc as Shared;
 
 use super::postings::{Ids, Postings, SelectorIndex, label_term, label_terms, positive};
-use super::shared::{NameIndex, Slab, hash_of};
+use super::shared::{NameIndex, Slab, hash_of, unshared};
 use super::{NodeId, PodId};
 use crate::model::{Owner, PodTemplate, Selector, Text, WorkloadKey, names};
 
@@ -66,7 +67,8 @@ fn owner_term(namespace: &str, kind: &str, name: &str) -> u64 {
 
 #[derive(Clone, Default)]
 pub struct Cohorts {
-    slab: Slab<Cohort>,
+    /// Each is shared by itself, as a few may have most of the pods.
+    slab: Slab<Shared<Cohort>>,
     by_identity: NameIndex,
     /// By label, by namespace and by owner.
     by_trait: Postings,
@@ -148,17 +150,17 @@ impl Cohorts {
         if !self.slab.get(self.last_joined).is_some_and(|cohort| cohort.takes(template, terminating)) {
             self.last_joined = self.open(template, terminating);
         }
-        (self.last_joined, &mut self.slab[self.last_joined].members)
+        (self.last_joined, &mut unshared(&mut self.slab[self.last_joined]).members)
     }
 
     #[inline(always)]
     pub(super) fn seat(&mut self, cohort: u32, position: u32, node: NodeId) {
-        self.slab[cohort].members[position as usize].1 = node;
+        unshared(&mut self.slab[cohort]).members[position as usize].1 = node;
     }
 
     /// Returns the pod that takes over the position.
     pub(super) fn leave(&mut self, id: u32, position: u32) -> Option<PodId> {
-        let members = &mut self.slab[id].members;
+        let members = &mut unshared(&mut self.slab[id]).members;
         members.swap_remove(position as usize);
         let moved = members.get(position as usize).map(|(pod, _)| *pod);
         if members.is_empty() {
@@ -177,8 +179,8 @@ impl Cohorts {
         let terms = rules.pod_terms().filter(|_| template.owner.is_none());
         let hash = terms.fold(identity, |hash, term| hash_of((hash, term)));
         self.by_identity.find(hash, |id| self.slab[id].takes(template, terminating)).unwrap_or_else(|| {
-            let id =
-                self.slab.insert(Cohort { template: template.clone(), terminating, members: SmallVec::new(), hash });
+            let cohort = Cohort { template: template.clone(), terminating, members: SmallVec::new(), hash };
+            let id = self.slab.insert(Shared::new(cohort));
             self.by_identity.insert(hash, id);
             self.index(id, template, true);
             id

@@ -27,7 +27,8 @@ pub struct Slot {
 
 #[derive(Clone, Default)]
 pub struct Nodes {
-    slots: Slab<Slot>,
+    /// In small chunks, as a slot is slow to copy.
+    slots: Slab<Slot, 32>,
     by_name: NameIndex,
     by_image: Postings,
     count: usize,

@@ -36,23 +36,21 @@ impl Hasher for Scatter {
     }
 }
 
-const CHUNK: usize = 128;
-
 /// Values under dense ids. The id freed last is reused first, so undoing changes in reverse restores every id.
 #[derive(Clone)]
-pub struct Slab<T> {
+pub struct Slab<T, const CHUNK: usize = 128> {
     chunks: Arc<Vec<Arc<[Option<T>]>>>,
     free: Arc<Vec<u32>>,
     end: u32,
 }
 
-impl<T> Default for Slab<T> {
+impl<T, const CHUNK: usize> Default for Slab<T, CHUNK> {
     fn default() -> Self {
         Self { chunks: Arc::default(), free: Arc::default(), end: 0 }
     }
 }
 
-impl<T: Clone> Slab<T> {
+impl<T: Clone, const CHUNK: usize> Slab<T, CHUNK> {
     pub fn len(&self) -> usize {
         self.end as usize - self.free.len()
     }
@@ -107,7 +105,7 @@ impl<T: Clone> Slab<T> {
     }
 }
 
-impl<T: Clone> std::ops::Index<u32> for Slab<T> {
+impl<T: Clone, const CHUNK: usize> std::ops::Index<u32> for Slab<T, CHUNK> {
     type Output = T;
 
     #[inline]
@@ -116,7 +114,7 @@ impl<T: Clone> std::ops::Index<u32> for Slab<T> {
     }
 }
 
-impl<T: Clone> std::ops::IndexMut<u32> for Slab<T> {
+impl<T: Clone, const CHUNK: usize> std::ops::IndexMut<u32> for Slab<T, CHUNK> {
     #[inline(always)]
     fn index_mut(&mut self, id: u32) -> &mut T {
         self.place(id).as_mut().expect("the id is in use")
@@ -235,7 +233,7 @@ mod tests {
 
     #[test]
     fn a_clone_does_not_see_later_writes() {
-        let mut slab = Slab::default();
+        let mut slab = Slab::<_>::default();
         let ids: Vec<u32> = (0..300).map(|value| slab.insert(value)).collect();
         let before = slab.clone();
         slab[ids[5]] = -1;
@@ -246,7 +244,7 @@ mod tests {
 
     #[test]
     fn undoing_in_reverse_restores_ids() {
-        let mut slab = Slab::default();
+        let mut slab = Slab::<_>::default();
         let (first, second) = (slab.insert('a'), slab.insert('b'));
         slab.remove(first);
         slab.remove(second);

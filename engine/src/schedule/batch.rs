@@ -23,12 +23,13 @@ impl Likeness {
     /// Of a pod and the one that comes next, if any does. A numbered replica is a batch even alone, which keeps it a number.
     #[inline]
     pub fn of(pod: Glance, next: Option<Glance>) -> Option<Self> {
-        let is_shared = |it: Self| next.is_some_and(|next| it.holds(pod, next));
-        let likeness = match pod.is_numbered() || is_shared(Self::Template) {
-            true => Self::Template,
-            false => Some(Self::AllButSize).filter(|it| is_shared(*it))?,
-        };
-        is_loose(pod).then_some(likeness)
+        is_loose(pod).then_some(())?;
+        let is_shared = |it: &Self| next.is_some_and(|next| it.holds(pod, next));
+        if pod.is_numbered() {
+            Some(Self::Template)
+        } else {
+            [Self::Template, Self::AllButSize].into_iter().find(is_shared)
+        }
     }
 
     /// Whether `other` may follow `pod` in a batch.

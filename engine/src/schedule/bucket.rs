@@ -263,6 +263,21 @@ impl Bucket {
         self.listed(&scorer.kept.listing).filter(|it| it.score == best).for_each(|it| tied.set(it.row, true));
     }
 
+    /// Raises `best` to any of its rows that beats it, when each gets `more` besides its usage score.
+    #[inline]
+    pub fn challenge(&self, scorer: &mut Scorer, more: impl Fn(usize) -> i64, best: &mut Scored) {
+        for row in self.set.iter() {
+            if i64::from(scorer.kept.scores.bounds[row]) + more(row) >= best.score {
+                *best = Scored::new(scorer.view, row, scorer.settle(row) + more(row)).max(*best);
+            }
+        }
+        for entry in &self.heap {
+            if entry.plus(more(entry.row)) > *best && is_listed(&scorer.kept.listing, self.id, entry) {
+                *best = entry.plus(more(entry.row));
+            }
+        }
+    }
+
     /// Reports each row with its exact usage score.
     #[inline]
     pub fn each_score(&mut self, scorer: &mut Scorer, mut report: impl FnMut(usize, i64)) {

@@ -313,12 +313,21 @@ impl Candidates {
 
     /// The same with an `extra` score for each node id. Only a row whose extra could make it win is looked at.
     pub fn best_with(&mut self, rules: &mut Rules, extra: &[i32]) -> Option<Scored> {
+        /// The tests' clusters are small, and must have more too.
+        const FEW: usize = if cfg!(test) { 8 } else { 64 };
         let (view, plain) = (rules.view, self.best(rules)?);
         let mut best = plain.plus(extra[view.table.id(plain.row).index()].into());
-        let (mut next, most_added) = (0, self.shared.iter().max()? + self.tiers.highest);
+        let (mut next, mut seen, most_added) = (0, 0, self.shared.iter().max()? + self.tiers.highest);
         while let Some((first, promising)) =
             kernels::next_at_least(view.isa, extra, next, (best.score - plain.score) as i32)
         {
+            seen += promising.count_ones() as usize;
+            if seen > FEW + first / 4 {
+                // Finding a row's bucket costs several times as much as reading it there.
+                let more = |row: usize| i64::from(extra[view.table.id(row).index()]);
+                self.each_bucket(rules, |it, scorer, added| it.challenge(scorer, |row| added + more(row), &mut best));
+                break;
+            }
             for id in ones(promising).map(|bit| first + bit) {
                 let Some(row) = view.table.row_of(NodeId::from_index(id)) else { continue };
                 let (more, bound) = (i64::from(extra[id]), self.kept.scores.bounds.get(row).map(|it| i64::from(*it)));

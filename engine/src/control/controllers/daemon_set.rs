@@ -172,6 +172,7 @@ impl Pass<'_> {
     fn start(&mut self, api: &mut Reconciler) -> Result<()> {
         let nodes = api.placer.nodes().filter(|(_, node)| daemon_runs_on(api.workload, node));
         let names = Vec::from_iter(nodes.map(|(_, node)| node.name.clone()));
+        api.placer.expect_pods(names.len());
         names.iter().try_for_each(|node| self.create(api, node).map(drop))
     }
 
