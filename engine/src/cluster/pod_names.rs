@@ -72,7 +72,7 @@ fn stem_and_number(name: &str) -> Option<(&str, u32)> {
 #[derive(Clone, Default)]
 pub struct PodNames {
     singles: NameIndex,
-    /// A filter of the stems that singles with a number have had. It is empty until there is one.
+    /// A filter of the stems that singles with a number and no block have had. It is empty until there is one.
     stems: Arc<Bits>,
     /// The id that the first number of a block would have. An entry outlives its pods, so only ids that were never
     /// used get one, and what it gives is only a guess.
@@ -114,7 +114,13 @@ impl PodNames {
 
     /// For pods whose ids follow one another from `first`, and were never used before.
     pub fn insert_block(&mut self, names: &NumberedNames, first: u32) {
-        self.blocks.insert(names.block(), first.wrapping_sub(names.numbers.start % BLOCK));
+        if self.blocks.find(names.block(), |_| true).is_none() {
+            return self.blocks.insert(names.block(), first.wrapping_sub(names.numbers.start % BLOCK));
+        }
+        // A workload that grows by a pod at a time would leave a lookup ever more guesses to try.
+        for (name, id) in names.iter().zip(first..) {
+            self.singles.insert(NameHash::new(names.namespace, &name).0, id);
+        }
     }
 
     pub fn remove(&mut self, hash: NameHash, id: u32) {

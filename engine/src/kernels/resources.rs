@@ -66,9 +66,13 @@ impl Ask {
 
     /// Whether it is as the default profile asks for a pod that requests both resources.
     pub fn is_usual(&self) -> bool {
-        let weights = (self.packs, self.shares, self.fit_weight, self.imbalance, self.balance_weight);
-        weights == (false, [0.5; 2], 1.0, if self.scores_change { 0.25 } else { 0.5 }, 1.0)
-            && self.needed == self.amounts
+        let weights = (self.packs, self.shares, self.fit_weight, self.balance_weight);
+        weights == (false, [0.5; 2], 1.0, 1.0) && self.balances_what_is_needed()
+    }
+
+    /// Whether the balance score is of both resources, in the amounts that must be free.
+    pub(super) fn balances_what_is_needed(&self) -> bool {
+        self.imbalance == if self.scores_change { 0.25 } else { 0.5 } && self.needed == self.amounts
     }
 
     /// The line from a free percentage to its score.

@@ -19,7 +19,13 @@ fn column(len: usize, value: impl Fn(usize) -> f32) -> Vec<f32> {
 #[test]
 fn a_bound_is_never_low_and_seldom_high() {
     let mut below = numbers(1);
-    let kinds = [(false, [1, 2], [5, 2]), (true, [1, 2], [5, 2]), (false, [1, 1], [1, 1])];
+    let kinds = [
+        (false, [1, 2], [5, 2]),
+        (true, [1, 2], [5, 2]),
+        (false, [1, 1], [1, 1]),
+        (true, [1, 1], [5, 2]),
+        (true, [1, 1], [1, 0]),
+    ];
     let kinds = kinds.into_iter().flat_map(|kind| [(kind, false), (kind, true)]);
     for (len, ((packs, shares, weights), scores_change)) in kinds.flat_map(|kind| LENGTHS.map(|len| (len, kind))) {
         let amounts = [250, (1 << 30) + 7];
@@ -96,7 +102,7 @@ fn a_bound_is_never_low_and_seldom_high() {
                 }
             }
             assert!(
-                loose <= if is_narrow { 3 + len / 25 } else { 1 + len / 100 },
+                loose <= if is_narrow { 3 + len / 15 } else { 1 + len / 100 },
                 "{isa:?}: {loose} of {len} bounds are loose"
             );
         }

@@ -27,8 +27,8 @@ pub struct Caches {
     cursor: u64,
     frameworks: Vec<Arc<Framework>>,
     eligible: EligibleCache,
-    /// The one used last comes last.
-    runs: Vec<Shared<Run>>,
+    /// Each under the position of its eligible nodes and a digest of its topology keys. The one used last comes last.
+    runs: Vec<((usize, u64), Shared<Run>)>,
     /// The keys of runs that were dropped. Each that is wanted again makes room for one more run.
     dropped: HashSet<(usize, u64)>,
     more_runs: usize,
@@ -158,8 +158,8 @@ impl Caches {
     /// For this pod and those that differ from it only in size, if they can go by shelves and many have wanted to.
     pub fn shelves(&mut self, draft: &Draft, pod: &Pod, seed: Option<u64>) -> Option<(&mut Shelves, &EligibleNodes)> {
         let mut cycle = self.cycle(draft, pod, seed);
-        let position =
-            (cycle.starts_batch() && cycle.run.goes_by_size(&cycle.eligible.framework)).then_some(cycle.run.key.0)?;
+        let position = (cycle.starts_batch() && cycle.run.goes_by_size(&cycle.eligible.framework))
+            .then_some(cycle.run.eligible)?;
         let (view, eligible) = (view_of(draft, &self.table, self.isa), self.eligible.peek(position));
         self.shelves.take_if(|it| it.eligible == position && !it.follow(view, draft.journal()));
         if self.shelves.as_ref().is_none_or(|it| it.eligible != position) {
@@ -176,14 +176,14 @@ impl Caches {
     }
 
     fn cycle_in<'a>(&'a mut self, draft: &'a Draft, pod: &'a Pod, seed: Option<u64>, is_batch: bool) -> Cycle<'a> {
-        if !self.runs.last().is_some_and(|run| run.is_at(self.view(draft), pod))
+        if !self.runs.last().is_some_and(|(_, run)| run.is_at(self.view(draft), pod))
             || self.eligible.is_full(self.view(draft))
         {
             self.switch(draft, pod, is_batch);
         }
         let view = view_of(draft, &self.table, self.isa);
-        let run = unshared(self.runs.last_mut().expect("a run was just put there"));
-        let eligible = self.eligible.get(view, run.key.0);
+        let run = unshared(&mut self.runs.last_mut().expect("a run was just put there").1);
+        let eligible = self.eligible.get(view, run.eligible);
         run.advance(view, draft.journal(), eligible, pod);
         Cycle::new(view, pod, eligible, run, (&mut self.tenants, &mut self.rankings), &mut self.late_rows_scored, seed)
     }
@@ -198,7 +198,7 @@ impl Caches {
             run.serves(view, &eligible.framework, pod) && eligible.serves(view, pod)
         };
         if !self.eligible.is_full(view)
-            && self.runs.last().is_some_and(|run| serves(run, self.eligible.peek(run.key.0)))
+            && self.runs.last().is_some_and(|(_, run)| serves(run, self.eligible.peek(run.eligible)))
         {
             return;
         }
@@ -210,7 +210,7 @@ impl Caches {
             false => Keys(framework.steps(Scope::Topology), &framework.incoming(draft, pod)).digest(),
         };
         let key = (position, digest);
-        if let Some(at) = self.runs.iter().rposition(|run| run.key == key && run.serves(view, framework, pod)) {
+        if let Some(at) = self.runs.iter().rposition(|(own, run)| *own == key && run.serves(view, framework, pod)) {
             return self.runs[at..].rotate_left(1);
         }
         let most = (Self::RUN_BYTES / (4 * view.table.len() + 4096)).clamp(8, 512);
@@ -219,8 +219,8 @@ impl Caches {
         if self.dropped.len() > 2 * most {
             self.dropped.clear();
         }
-        self.dropped.extend(old.as_ref().map(|run| run.key));
-        self.runs.push(Run::new(view, draft.journal(), framework, key, pod, old));
+        self.dropped.extend(old.as_ref().map(|(key, _)| *key));
+        self.runs.push((key, Run::new(view, draft.journal(), framework, position, pod, old.map(|(_, run)| run))));
     }
 }
 

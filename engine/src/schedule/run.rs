@@ -17,8 +17,8 @@ use crate::rules::Scope;
 /// Its pods have the same keys in the scopes of nodes and topology. They may differ in what they ask for.
 #[derive(Clone)]
 pub struct Run {
-    /// The position of its eligible nodes, and the digest of its topology keys.
-    pub key: (usize, u64),
+    /// The position of its eligible nodes.
+    pub eligible: usize,
     /// The pod that the rules of topology were prepared for, and the one that the others were.
     first: Pod,
     latest: Pod,
@@ -44,7 +44,7 @@ impl Run {
         view: View,
         journal: &Journal,
         framework: &Framework,
-        key: (usize, u64),
+        eligible: usize,
         pod: &Pod,
         old: Option<Shared<Self>>,
     ) -> Shared<Self> {
@@ -52,7 +52,7 @@ impl Run {
             let (usage, topology, cluster, candidates, changed) = Default::default();
             let (first, latest) = (pod.clone(), pod.clone());
             Shared::new(Self {
-                key,
+                eligible,
                 first,
                 latest,
                 label_keys_read: 0,
@@ -68,7 +68,7 @@ impl Run {
             })
         });
         let run = unshared(&mut shared);
-        run.key = key;
+        run.eligible = eligible;
         run.candidates.forget_tiers();
         run.restart(view, journal, framework, pod);
         shared
