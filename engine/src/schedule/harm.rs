@@ -74,17 +74,28 @@ fn shortfall(view: View, row: usize, needed: Needed) -> Needed {
     [0, 1, 2].map(|at| if needed[at] > 0 { needed[at].saturating_sub(free[at]) } else { 0 })
 }
 
-/// The harm on a row where nothing but room decides who is spared. `None` if no victims make enough.
+/// The victims on a row where nothing but room decides who is spared, with their positions. `None` if none make enough.
 #[inline]
-pub fn harm_for_room(view: View, row: usize, tenants: &[Tenant], (priority, needed): (i32, Needed)) -> Option<Harm> {
+pub fn victims_for_room<'a>(
+    view: View,
+    row: usize,
+    tenants: &'a [Tenant],
+    (priority, needed): (i32, Needed),
+) -> Option<impl Iterator<Item = (usize, &'a Tenant)> + use<'a>> {
     let plus = |short: [i128; 3], it: &Tenant, sign: i128| {
         [short[0] + sign * i128::from(it.amounts[0]), short[1] + sign * i128::from(it.amounts[1]), short[2] + sign]
     };
     let fits = |short: &[i128; 3]| short.iter().all(|short| *short <= 0);
     let all_gone = tenants.iter().fold(shortfall(view, row, needed).map(i128::from), |short, it| plus(short, it, -1));
     let mut short = Some(all_gone).filter(fits)?;
-    let must_go = |it: &&Tenant| Some(plus(short, it, 1)).filter(fits).map(|spared| short = spared).is_none();
-    Harm::of(reprieves(tenants, priority).map(|(_, it)| it).filter(must_go), priority)
+    let mut must_go = move |it: &Tenant| Some(plus(short, it, 1)).filter(fits).map(|spared| short = spared).is_none();
+    Some(reprieves(tenants, priority).filter(move |(_, it)| must_go(it)))
+}
+
+/// The harm of evicting those.
+#[inline]
+pub fn harm_for_room(view: View, row: usize, tenants: &[Tenant], (priority, needed): (i32, Needed)) -> Option<Harm> {
+    Harm::of(victims_for_room(view, row, tenants, (priority, needed))?.map(|(_, it)| it), priority)
 }
 
 /// No victims among `tenants` that free so much on their row do less harm, and `None` means that none do.

@@ -10,7 +10,8 @@ use arcstr::literal;
 
 use super::cycle::{Cycle, NEVER_PREEMPTS, NOT_HELPFUL, Reasons};
 use super::framework::Prepared;
-use super::harm::{Candidate, Harm, Needed, harm_for_room, least_harm, reprieves};
+use super::harm::{Candidate, Harm, Needed, harm_for_room, least_harm, reprieves, victims_for_room};
+use super::tenants::Tenant;
 use crate::cluster::{Demand, NodeId, PodId, Usage};
 use crate::kernels::Bits;
 use crate::model::{PreemptionPolicy, Text};
@@ -59,7 +60,7 @@ impl Cycle<'_> {
         let footprint = self.eligible.framework.footprint(view.snapshot, self.pod);
         let needed = MAIN.map(|resource| footprint.get(resource));
         let priority = self.pod.priority();
-        let mut for_room = self.refused_for_room(&mut resolvable);
+        let (mut for_room, stays_so) = self.refused_for_room(&mut resolvable);
         if footprint.resources.iter().any(|(name, _)| !MAIN.contains(&name.as_str())) {
             for_room.clear();
         }
@@ -88,7 +89,13 @@ impl Cycle<'_> {
                 bounds.extend(resolvable.has(row).then(|| self.bound(row, needed, &for_room)).flatten());
             }
             let Some(Reverse(bound)) = bounds.pop().filter(|it| limit.is_none_or(|limit| it.0 < limit)) else { break };
-            if let Ok((harm, victims)) = self.victims(bound.row as usize)
+            let row = bound.row as usize;
+            let by_size = || victims_for_room(view, row, self.tenants.below(row, priority), (priority, needed));
+            let found = match stays_so && for_room.has(row) {
+                true => by_size().and_then(|victims| self.weighed(victims.collect())),
+                false => self.victims(row).ok(),
+            };
+            if let Some((harm, victims)) = found
                 && limit.is_none_or(|limit| Candidate { harm, ..bound } < limit)
             {
                 best = Some((Candidate { harm, ..bound }, victims));
@@ -124,7 +131,8 @@ impl Cycle<'_> {
     }
 
     /// Drops from `rows` those that no eviction can help, and returns those that are refused only for want of room.
-    fn refused_for_room(&self, rows: &mut Bits) -> Bits {
+    /// Says too whether no eviction can make another rule refuse them.
+    fn refused_for_room(&self, rows: &mut Bits) -> (Bits, bool) {
         let mut others = self.filters();
         others.retain(|it| !it.step.rule.asks_only_for_room() && it.step.rule.scope() != Scope::Node);
         let is_fixed = |it: &&Prepared| it.state.lowest_priority_read() >= self.pod.priority();
@@ -132,7 +140,7 @@ impl Cycle<'_> {
         let mut for_room = rows.and(&self.eligible.rows);
         others.iter().filter(|it| !is_fixed(it)).for_each(|it| it.keep_passing(self.view, &mut for_room));
         self.promised_rows().for_each(|row| for_room.set(row, false));
-        for_room
+        (for_room, others.iter().all(is_fixed))
     }
 
     /// The row as it would rank at best for this very pod.
@@ -170,9 +178,14 @@ impl Cycle<'_> {
             }
             must_go
         });
+        self.weighed(victims).ok_or_else(none)
+    }
+
+    /// The harm of evicting the tenants at some positions, and their pods with the most important first.
+    fn weighed(&self, mut victims: Vec<(usize, &Tenant)>) -> Option<(Harm, Vec<PodId>)> {
         victims.sort_unstable_by_key(|(at, _)| Reverse(*at));
-        let harm = Harm::of(victims.iter().map(|(_, it)| *it), self.pod.priority()).ok_or_else(none)?;
-        Ok((harm, victims.into_iter().map(|(_, tenant)| tenant.pod).collect()))
+        let harm = Harm::of(victims.iter().map(|(_, it)| *it), self.pod.priority())?;
+        Some((harm, victims.into_iter().map(|(_, tenant)| tenant.pod).collect()))
     }
 
     fn without<'a>(&'a self, row: usize, usage: &'a Usage, removed: &'a [PodId]) -> NodeInfo<'a> {

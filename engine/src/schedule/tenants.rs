@@ -125,7 +125,9 @@ impl Row {
         let (changed, tenants, mut members) = (std::mem::take(&mut self.changed), &mut self.tenants, Vec::new());
         for (at, tenant) in tenants.iter_mut().enumerate().filter(|(_, it)| changed >> it.part & 1 == 1) {
             tenant.violates_above = i32::MAX;
-            members.extend(budgets_of(snapshot, snapshot.pod(tenant.pod)).map(|budget| (budget, at)));
+            if snapshot.count::<Budget>() > 0 {
+                members.extend(budgets_of(snapshot, snapshot.pod(tenant.pod)).map(|budget| (budget, at)));
+            }
         }
         members.sort_unstable_by_key(|(budget, at)| (std::ptr::from_ref(*budget), *at));
         for members in members.chunk_by(|one, next| std::ptr::eq(one.0, next.0)) {
