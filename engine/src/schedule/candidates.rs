@@ -22,6 +22,13 @@ pub struct Rules<'a> {
     pub topology: &'a mut States,
 }
 
+impl Rules<'_> {
+    #[inline(always)]
+    fn scorer<'a>(&'a self, kept: &'a mut Kept) -> Scorer<'a> {
+        kept.scorer(self.view, self.eligible, self.usage)
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Candidates {
     /// The only rows that may take the pod, if its claims, nominated pods or the caller rule out others.
@@ -95,10 +102,8 @@ impl Candidates {
             if let Some(set) = part.rows {
                 self.classes.add_set(view, &self.signature, tier, row, set);
             } else {
-                let (mut scorer, id) = (
-                    self.kept.scorer(view, rules.eligible, rules.usage),
-                    self.classes.bucket_for(view, &self.signature, tier),
-                );
+                let (mut scorer, id) =
+                    (rules.scorer(&mut self.kept), self.classes.bucket_for(view, &self.signature, tier));
                 let score = scorer.settle(row);
                 self.classes.buckets[id].put(&mut scorer, row, score, true);
                 self.classes.note_arrival(id);
@@ -169,12 +174,7 @@ impl Candidates {
             is_news = self.classes.note_departure(held);
         }
         if let Some((id, score)) = bucket.zip(score) {
-            self.classes.buckets[id].put(
-                &mut self.kept.scorer(rules.view, rules.eligible, rules.usage),
-                row,
-                score,
-                moves,
-            );
+            self.classes.buckets[id].put(&mut rules.scorer(&mut self.kept), row, score, moves);
             is_news |= moves && self.classes.note_arrival(id);
         }
         self.version += u64::from(moves && (held.and(bucket).is_none() || self.is_filtered));
@@ -263,8 +263,7 @@ impl Candidates {
     /// Visits the contenders' buckets that have rows, each with what it adds to their usage scores.
     #[inline(always)]
     fn each_bucket(&mut self, rules: &Rules, mut visit: impl FnMut(&mut Bucket, &mut Scorer, i64)) {
-        let (Classes { all, buckets, .. }, mut scorer) =
-            (&mut self.classes, self.kept.scorer(rules.view, rules.eligible, rules.usage));
+        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, rules.scorer(&mut self.kept));
         for (class, shared) in self.contenders.iter().zip(&self.shared) {
             for id in &all[*class].buckets {
                 let bucket = &mut buckets[*id as usize];
@@ -288,8 +287,7 @@ impl Candidates {
         }
         self.score_tiers(rules.eligible);
         let (highest, tiers) = (self.kept.scores.highest, &self.tiers);
-        let (Classes { all, buckets, .. }, mut scorer) =
-            (&mut self.classes, self.kept.scorer(rules.view, rules.eligible, rules.usage));
+        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, rules.scorer(&mut self.kept));
         // A bucket that adds much goes first, so that the others can mostly be passed over.
         let (class, shared) = self.contenders.iter().zip(&self.shared).max_by_key(|(_, shared)| **shared)?;
         let added = |it: &Bucket| if it.size > 0 { tiers.scores[it.tier] } else { i64::MIN };
@@ -336,11 +334,7 @@ impl Candidates {
                     && Scored::new(view, row, plain.score + more) > best
                     && let Some(added) = self.added_to(row).filter(|added| may_win(*added))
                 {
-                    best = best.max(Scored::new(
-                        view,
-                        row,
-                        added + more + self.kept.scorer(view, rules.eligible, rules.usage).settle(row),
-                    ));
+                    best = best.max(Scored::new(view, row, added + more + rules.scorer(&mut self.kept).settle(row)));
                 }
             }
             next = first + 64;
