@@ -243,6 +243,15 @@ mod vector {
         scores: &mut [u16],
     ) {
         let (ask, scores) = (*ask, scores.as_chunks_mut::<64>().0);
+        if ask.is_usual() {
+            let is_apart = ask.scored_amounts != ask.amounts || !std::ptr::eq(room.free[0], room.scored_free[0]);
+            return match (is_apart, ask.scores_change) {
+                (true, false) => bound_usual::<S, true, false>(simd, room, ask, rows, unsure, scores),
+                (false, false) => bound_usual::<S, false, false>(simd, room, ask, rows, unsure, scores),
+                (true, true) => bound_usual::<S, true, true>(simd, room, ask, rows, unsure, scores),
+                (false, true) => bound_usual::<S, false, true>(simd, room, ask, rows, unsure, scores),
+            };
+        }
         for (index, ((word, unsure), scores)) in rows.iter_mut().zip(unsure).zip(scores).enumerate() {
             *unsure = 0;
             if *word == 0 {
@@ -260,24 +269,74 @@ mod vector {
         }
     }
 
-    /// A lower bound on the usual scores of sixteen rows. That of one which lacks room means nothing.
+    /// The same in half the steps, which the usual weights allow. `IS_APART` if the two scores see different amounts.
     #[inline(always)]
-    fn least_usual<S: Simd>(
+    fn bound_usual<S: Simd, const IS_APART: bool, const SCORES_CHANGE: bool>(
+        simd: S,
+        room: Room,
+        ask: Ask,
+        rows: &mut [u64],
+        unsure: &mut [u64],
+        scores: &mut [[u16; 64]],
+    ) {
+        for (index, ((word, unsure), scores)) in rows.iter_mut().zip(unsure).zip(scores).enumerate() {
+            *unsure = 0;
+            if *word == 0 {
+                continue;
+            }
+            let ceiling = SCORES_CHANGE.then(|| &room.ceiling.as_chunks::<64>().0[index]);
+            let room = [word_of(room.free, index), word_of(room.scored_free, index), word_of(room.percent, index)];
+            let mut least_spare = f32x16::splat(simd, 1.0);
+            for lane in [0, 32] {
+                let low = usual::<S, IS_APART>(simd, room, ceiling, &ask, lane, SLACK, &mut least_spare);
+                let both = low.saturating_narrow(usual::<S, IS_APART>(
+                    simd,
+                    room,
+                    ceiling,
+                    &ask,
+                    lane + 16,
+                    SLACK,
+                    &mut least_spare,
+                ));
+                both.bitcast::<u16x32<S>>().store_slice(&mut scores[lane..lane + 32]);
+            }
+            if least_spare.simd_le(0.0).any_true() {
+                let mut flags = [0; 2];
+                for lane in [0, 16, 32, 48] {
+                    flag_room(simd, room[0], ask.needed, lane, &mut flags);
+                }
+                (*word, *unsure) = (*word & flags[0], *word & flags[1]);
+            }
+        }
+    }
+
+    /// Sixteen rows. The score of one that lacks room means nothing.
+    #[inline(always)]
+    fn usual<S: Simd, const IS_APART: bool>(
         simd: S,
         [free, scored_free, percent]: [[Word; 2]; 3],
         ceiling: Option<Word>,
         ask: &Ask,
         lane: usize,
+        slack: f32,
+        least_spare: &mut f32x16<S>,
     ) -> i32x16<S> {
-        let (mut left, mut parts) = ([f32x16::splat(simd, 0.0); 2], i32x16::splat(simd, 0));
+        let percent = [load(simd, percent[0], lane), load(simd, percent[1], lane)];
+        let spare = [load(simd, free[0], lane) - ask.amounts[0], load(simd, free[1], lane) - ask.amounts[1]];
+        *least_spare = least_spare.min(spare[0].min(spare[1]));
+        let left = [spare[0].mul_add(percent[0], slack), spare[1].mul_add(percent[1], slack)];
+        let mut parts = i32x16::splat(simd, 0);
         for at in 0..2 {
-            let percent = load(simd, percent[at], lane);
-            left[at] = (load(simd, free[at], lane) - ask.amounts[at]) * percent;
-            let scored = (load(simd, scored_free[at], lane) - ask.scored_amounts[at]).mul_add(percent, -SLACK);
-            parts += scored.max(0.0).to_int::<i32x16<S>>();
+            let scored = match IS_APART {
+                true => {
+                    (load(simd, scored_free[at], lane) - ask.scored_amounts[at]).mul_add(percent[at], slack).max(0.0)
+                }
+                false => left[at],
+            };
+            parts += scored.to_int::<i32x16<S>>();
         }
         let slope = if ceiling.is_some() { -0.25 } else { -0.5 };
-        (parts >> 1) + (left[0] - left[1]).abs().mul_add(slope, top(simd, ceiling, lane, -SLACK)).to_int::<i32x16<S>>()
+        (parts >> 1) + (left[0] - left[1]).abs().mul_add(slope, top(simd, ceiling, lane, slack)).to_int::<i32x16<S>>()
     }
 
     /// What the balance scores of sixteen rows fall from, with the slack.
@@ -347,10 +406,10 @@ mod vector {
         for (index, (word, bounds)) in rows.iter_mut().zip(bounds.as_chunks::<64>().0).enumerate() {
             let ceiling = ask.scores_change.then(|| &room.ceiling.as_chunks::<64>().0[index]);
             let room = [word_of(room.free, index), word_of(room.scored_free, index), word_of(room.percent, index)];
-            let mut exact = 0;
+            let (mut exact, mut least_spare) = (0, f32x16::splat(simd, 1.0));
             for lane in [0, 32] {
-                let low = least_usual(simd, room, ceiling, ask, lane);
-                let high = least_usual(simd, room, ceiling, ask, lane + 16);
+                let low = usual::<S, true>(simd, room, ceiling, ask, lane, -SLACK, &mut least_spare);
+                let high = usual::<S, true>(simd, room, ceiling, ask, lane + 16, -SLACK, &mut least_spare);
                 let both = low.saturating_narrow(high).bitcast::<u16x32<S>>();
                 exact |= both.simd_eq(u16x32::from_slice(simd, &bounds[lane..lane + 32])).to_bitmask() << lane;
             }
