@@ -20,7 +20,8 @@ pub fn count(isa: Isa, rows: &[u64]) -> usize {
     twins!(isa, count(rows))
 }
 
-/// Writes the maximum of each block of `rows`. No score may be `u16::MAX`.
+/// Writes the maximum of each block of `rows`. Those that are never searched may have any score, and others any but
+/// `u16::MAX`.
 #[inline]
 pub fn block_maxima(isa: Isa, scores: &[u16], rows: &[u64], maxima: &mut [u16]) {
     twins!(isa, block_maxima(scores, rows, maxima))
@@ -54,7 +55,7 @@ mod scalar {
     }
 
     fn measure(scores: &[u16], rows: &[u64], block: usize) -> u16 {
-        members(rows, block).map(|row| scores[row] + 1).max().unwrap_or(0)
+        members(rows, block).map(|row| scores[row].saturating_add(1)).max().unwrap_or(0)
     }
 
     pub fn block_maxima(scores: &[u16], rows: &[u64], maxima: &mut [u16]) {
@@ -109,7 +110,7 @@ mod vector {
             high = high.max(members[1].select(u16x32::from_slice(simd, &scores[32..]), zero));
             any |= word;
         }
-        low.max(high).reduce_max() + u16::from(any != 0)
+        low.max(high).reduce_max().saturating_add(u16::from(any != 0))
     }
 
     #[inline(always)]

@@ -20,6 +20,7 @@ pub struct Kept {
     pub scores: UsageScores,
     pub listing: Listing,
     /// Those of each tier, from when it first contends. Its buckets start from these, and measure only where they must.
+    /// They take in rows that lack room, whose bounds mean nothing.
     maxima: Vec<Maxima>,
 }
 
