@@ -18,6 +18,12 @@ fn column(len: usize, value: impl Fn(usize) -> f32) -> Vec<f32> {
 
 #[test]
 fn a_bound_is_never_low_and_seldom_high() {
+    check_bounds(1, &[false]);
+    // The sweep in 16 bits is not for pods that are far larger than a node.
+    check_bounds(1 << 29, &[false, true]);
+}
+
+fn check_bounds(least_memory: u64, narrow: &[bool]) {
     let mut below = numbers(1);
     let kinds = [
         (false, [1, 2], [5, 2]),
@@ -30,7 +36,7 @@ fn a_bound_is_never_low_and_seldom_high() {
     for (len, ((packs, shares, weights), scores_change)) in kinds.flat_map(|kind| LENGTHS.map(|len| (len, kind))) {
         let amounts = [250, (1 << 30) + 7];
         let whole: Vec<[i64; 2]> =
-            (0..len).map(|_| [1000 * (1 + below(64)), (1 << 29) + below(1 << 38)].map(|n| n as i64)).collect();
+            (0..len).map(|_| [1000 * (1 + below(64)), least_memory + below(1 << 38)].map(|n| n as i64)).collect();
         let mut free: Vec<[i64; 2]> = whole.iter().map(|whole| whole.map(|n| below(n as u64 + 1) as i64)).collect();
         free.iter_mut().zip(&whole).step_by(7).for_each(|(free, whole)| free[1] = whole[1].min(amounts[1] - 1));
         free.iter_mut().zip(&whole).skip(3).step_by(7).for_each(|(free, whole)| *free = *whole);
@@ -67,7 +73,7 @@ fn a_bound_is_never_low_and_seldom_high() {
             let free = room.free.map(|column| column[row]);
             in_shares.refresh(row, room.percent.map(|column| column[row]), [free; 2], ceilings[row]);
         }
-        for (isa, is_narrow) in Isa::available().into_iter().flat_map(|isa| [(isa, false), (isa, true)]) {
+        for (isa, is_narrow) in Isa::available().into_iter().flat_map(|isa| narrow.iter().map(move |it| (isa, *it))) {
             let (mut rows, mut unsure) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
             let (mut scores, mut loose) = (vec![0; len.next_multiple_of(64)], 0);
             match is_narrow {
@@ -163,12 +169,14 @@ fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
             let free = whole.map(|all| rounded(below(all as u64 * 21 / 20) as i64 - all / 20, all));
             (whole, free, [0, 1].map(|at| free[at] - i64::from(is_apart) * below(whole[at] as u64 / 10) as i64))
         }));
-        let balance_of =
-            |whole: [i64; 2], left: [i64; 2]| balance([0, 1].map(|at| fraction(whole[at] - left[at], whole[at])));
+        let used = |whole: [i64; 2], left: [i64; 2]| {
+            [0, 1].map(|at| ((whole[at] - left[at]) as f64 / whole[at] as f64).min(1.0))
+        };
+        let balance_of = |[first, second]: [f64; 2]| ((1.0 - ((first - second) / 2.0).abs()) * 100.0) as i64;
         for isa in Isa::available() {
             let mut shelf = Shelf::new(rows.iter().map(|(whole, ..)| *whole), scores_change);
             for (slot, (whole, free, scored)) in rows.iter().enumerate() {
-                let top = if scores_change { (250 - balance_of(*whole, *free)) as f32 / 2.0 } else { 100.0 };
+                let top = if scores_change { ceiling(used(*whole, *free)) } else { 100.0 };
                 shelf.set(slot, *whole, [*free, *scored], top);
             }
             shelf.measure(isa, 0..len);
@@ -177,7 +185,7 @@ fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
                 let score = |slot: usize| {
                     let (whole, free, scored) = rows[slot];
                     let left = Some([0, 1].map(|at| free[at] - amounts[at])).filter(|it| it[0].min(it[1]) >= 0)?;
-                    let [before, after] = [free, left].map(|left| balance_of(whole, left));
+                    let [before, after] = [free, left].map(|left| balance_of(used(whole, left)));
                     let balance = if scores_change { 50 + (50 + after - before) / 2 } else { after };
                     let fit = [0, 1].map(|at| (scored[at] - amounts[at]).max(0) * 100 / whole[at]);
                     Some(((fit[0] + fit[1]) / 2 + balance) as i32)
