@@ -154,8 +154,8 @@ impl Cohorts {
     }
 
     #[inline(always)]
-    pub(super) fn seat(&mut self, cohort: u32, position: u32, node: NodeId) {
-        unshared(&mut self.slab[cohort]).members[position as usize].1 = node;
+    pub(super) fn members_from(&mut self, cohort: u32, position: u32) -> &mut [(PodId, NodeId)] {
+        &mut unshared(&mut self.slab[cohort]).members[position as usize..]
     }
 
     /// Returns the pod that takes over the position.

@@ -27,6 +27,8 @@ pub struct ResourceColumns {
     pub full: Bits,
     /// Rows whose scores the kernels cannot bound, because they have no cpu or no memory.
     pub irregular: Bits,
+/// Some row has been one of those.
+pub has_irregular: bool,
 }
 
 #[derive(Clone, Default)]
@@ -66,7 +68,7 @@ impl ResourceColumns {
             has_volumes: false,
             pod_room: vec![0; len],
             full: Bits::none(rows),
-            irregular: Bits::none(rows),
+            irregular: Bits::none(rows), has_irregular: false,
         }
     }
 
@@ -74,23 +76,24 @@ impl ResourceColumns {
     pub(super) fn resize(&mut self, row: usize, usage: &Usage, attach_limit: f32) {
         let allocatable = usage.load.allocatable;
         self.irregular.set(row, allocatable.iter().any(|amount| *amount <= 0));
+self.has_irregular |= self.irregular.has(row);
         for (at, amount) in allocatable.into_iter().enumerate() {
             self.resources[at].allocatable[row] = amount as f32;
             self.percent[at][row] = if amount > 0 { 100.0 / amount as f32 } else { 0.0 };
         }
         self.shares.resize([&self.percent[0], &self.percent[1]], row);
         self.attachments.allocatable[row] = attach_limit;
-        self.count_volumes(row, usage);
         self.refresh(row, usage);
+if !self.has_volumes { self.count_volumes(row, usage); }
     }
 
     /// After a pod has come or gone.
     #[inline]
     pub(super) fn refresh(&mut self, row: usize, usage: &Usage) {
         let load = &usage.load;
-        let left = |used: [i64; 2]| [0, 1].map(|at| load.allocatable[at].saturating_sub(used[at]));
-        let [free, scored_free] = [load.requested, load.non_zero].map(|used| left(used).map(|it| it as f32));
-        for (at, exact) in left(load.requested).into_iter().enumerate() {
+        let left = load.left();
+let [free, scored_free] = left.map(|both| both.map(|it| it as f32));
+for (at, exact) in left[0].into_iter().enumerate() {
             self.resources[at].free[row] = free[at];
             self.rounds[at] = self.rounds[at] || !kernels::is_held_exactly(exact);
         }

@@ -119,11 +119,16 @@ impl Journal {
 
     #[inline]
     pub(super) fn note(&mut self, change: impl FnOnce() -> Change) {
+        self.note_all(std::iter::once_with(change));
+    }
+
+    #[inline]
+    pub(super) fn note_all(&mut self, changes: impl Iterator<Item = Change>) {
         if self.is_kept {
-            if self.changes.len() == Self::MOST {
-                self.forget(Self::MOST);
+            if self.changes.len() >= Self::MOST {
+                self.forget(self.changes.len());
             }
-            self.changes.push(change());
+            self.changes.extend(changes);
         }
     }
 

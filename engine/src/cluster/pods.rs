@@ -127,27 +127,28 @@ impl Pods {
         let (cohort, members) = self.cohorts.members_like(&like.template, false);
         let (ids, position, sequence) = (first.0..first.0 + count, members.len() as u32, self.last_sequence + 1);
         members.extend(ids.clone().map(|id| (PodId(id), NodeId::NONE)));
-        unshared(&mut self.pending).add_range(first.index()..ids.end as usize);
+        unshared(&mut self.pending).set_range(first.index()..ids.end as usize, true);
         ids.zip(sequence..).for_each(|(id, sequence)| added(PodId(id), sequence));
         let pod = Pod { name: names.stem.into(), ..like.clone() };
         self.records.extend(Record { pod, sequence, node: NodeId::NONE, cohort, position }, names.numbers.clone());
         self.last_sequence += u64::from(count);
     }
 
-    /// Binds pending pods of one priority that have no nomination. `bound` hears of each, with its template.
+    /// Binds pending pods of one priority that have no nomination. `bound` hears of a few at a time, with their template.
     #[inline]
     pub fn bind_batch<'a>(
         &mut self,
         bindings: &[(PodId, NodeId)],
         name_of: impl Fn(NodeId) -> &'a Text,
-        mut bound: impl FnMut(PodId, NodeId, std::sync::Arc<PodTemplate>),
+        mut bound: impl FnMut(&[(PodId, NodeId)], &std::sync::Arc<PodTemplate>),
     ) {
-        let pending = unshared(&mut self.pending);
-        for &(id, node) in bindings {
-            let (template, cohort, position) = self.records.bind(id, node, name_of(node));
-            self.cohorts.seat(cohort, position, node);
-            pending.set(id.index(), false);
-            bound(id, node, template);
+        let (pending, mut rest) = (unshared(&mut self.pending), bindings);
+        while let Some((first, _)) = rest.first() {
+            let (count, record, position) = self.records.bind(rest, &name_of);
+            let alike = rest.split_off(..count).expect("they were among them");
+            self.cohorts.members_from(record.cohort, position)[..count].copy_from_slice(alike);
+            pending.set_range(first.index()..first.index() + count, false);
+            bound(alike, &record.pod.template);
         }
         if let Some(first) = bindings.first().and_then(|(id, _)| self.glance(*id)) {
             self.count_priority(first.like.priority(), bindings.len() as isize);
@@ -185,7 +186,7 @@ impl Pods {
     pub fn seat(&mut self, id: PodId, node: NodeId) {
         let record = self.records.get_mut(id);
         record.node = node;
-        self.cohorts.seat(record.cohort, record.position, node);
+        self.cohorts.members_from(record.cohort, record.position)[0].1 = node;
         let priority = record.pod.priority();
         self.count_priority(priority, if node == NodeId::NONE { -1 } else { 1 });
     }

@@ -293,27 +293,36 @@ impl Records {
         }
     }
 
-    /// Puts a pending pod on a node of this name. Returns its template, its cohort and its position there.
+    /// Puts the first of some pending pods on its node, and with it those that follow it in its run. Returns how many
+    /// they are, and the record whose template and cohort they have, with the position of the first.
     #[inline(always)]
-    pub fn bind(&mut self, id: PodId, node: NodeId, name: &Text) -> (std::sync::Arc<PodTemplate>, u32, u32) {
-        let slot = id.index() % CHUNK;
-        if let Chunk::Runs(runs) = &mut unshared(&mut self.chunks)[id.index() / CHUNK]
-            && runs.is_open()
-            && runs.run(slot).is_some_and(|run| !run.is_single)
-        {
-            if !matches!(self.node_names.get(node.index()), Some(Some(held)) if Text::ptr_eq(held, name)) {
-                let names = unshared(&mut self.node_names);
-                names.resize(names.len().max(node.index() + 1), None);
-                names[node.index()] = Some(name.clone());
-            }
-            let runs = unshared(runs);
-            runs.nodes[slot] = node;
-            let Run { first, start, .. } = &runs.runs[usize::from(runs.run_of[slot])];
-            return (first.pod.template.clone(), first.cohort, first.position + slot as u32 - u32::from(*start));
+    pub fn bind<'a>(&mut self, bindings: &[(PodId, NodeId)], name_of: impl Fn(NodeId) -> &'a Text) -> (usize, &Record, u32) {
+        let ((id, node), Self { chunks, node_names, .. }) = (bindings[0], &mut *self);
+        let (chunk, slot) = (id.index() / CHUNK, id.index() % CHUNK);
+        let is_in_run = |runs: &Runs| runs.is_open() && runs.run(slot).is_some_and(|run| !run.is_single);
+        if !matches!(&chunks[chunk], Chunk::Runs(runs) if is_in_run(runs)) {
+            let record = self.get_mut(id);
+            (record.pod.node, record.node) = (Some(name_of(node).clone()), node);
+            return (1, record, record.position);
         }
-        let record = self.get_mut(id);
-        (record.pod.node, record.node) = (Some(name.clone()), node);
-        (record.pod.template.clone(), record.cohort, record.position)
+        let Chunk::Runs(runs) = &mut unshared(chunks)[chunk] else { unreachable!("it has just been read") };
+        let Runs { runs, len, run_of, nodes, .. } = unshared(runs);
+        let at = usize::from(run_of[slot]);
+        let (end, mut count) = (runs.get(at + 1).map_or(*len, |next| next.start), 0);
+        for (held, (own, node)) in nodes[slot..end.into()].iter_mut().zip(bindings) {
+            if own.index() != id.index() + count {
+                break;
+            }
+            (*held, count) = (*node, count + 1);
+            if !matches!(node_names.get(node.index()), Some(Some(known)) if Text::ptr_eq(known, name_of(*node))) {
+                let names = unshared(node_names);
+                names.resize(names.len().max(node.index() + 1), None);
+                names[node.index()] = Some(name_of(*node).clone());
+            }
+        }
+        let Chunk::Runs(runs) = &self.chunks[chunk] else { unreachable!("it has just been written") };
+        let Run { first, start, .. } = &runs.runs[at];
+        (count, first, first.position + slot as u32 - u32::from(*start))
     }
 
     pub fn remove(&mut self, id: PodId) -> Record {

@@ -73,6 +73,14 @@ impl Load {
         self.allocatable[index].saturating_sub(self.requested[index])
     }
 
+    /// What is free, and what is as the fit score counts it.
+    #[inline]
+    pub fn left(&self) -> [[i64; 2]; 2] {
+        let free = [self.free(0), self.free(1)];
+        let scored = || [0, 1].map(|at| self.allocatable[at].saturating_sub(self.non_zero[at]));
+        [free, if self.non_zero == self.requested { free } else { scored() }]
+    }
+
     /// For a pod that asks for so much cpu and memory, and nothing else.
     #[inline]
     pub fn has_room(&self, amounts: [i64; 2]) -> bool {

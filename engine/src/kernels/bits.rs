@@ -36,12 +36,14 @@ impl Bits {
     }
 
     /// Lengthens the set if need be.
-    pub fn add_range(&mut self, members: std::ops::Range<usize>) {
+    #[inline]
+pub fn set_range(&mut self, members: std::ops::Range<usize>, present: bool) {
         self.reach(members.end);
         let mut start = members.start;
         while start < members.end {
             let count = (64 - start % 64).min(members.end - start);
-            self.0[start / 64] |= u64::MAX >> (64 - count) << (start % 64);
+            let (word, mask) = (&mut self.0[start / 64], u64::MAX >> (64 - count) << (start % 64));
+*word = if present { *word | mask } else { *word & !mask };
             start += count;
         }
     }
@@ -66,6 +68,12 @@ impl Bits {
 
     pub fn clear(&mut self) {
         self.0.fill(0);
+    }
+
+    /// Makes it as [`Self::none`] would, in the memory that it has.
+    pub fn reset(&mut self, len: usize) {
+        self.0.clear();
+        self.0.resize(len.div_ceil(64), 0);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -120,12 +128,21 @@ impl Bits {
         None
     }
 
+    #[inline(always)]
     pub fn meets(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).any(|(own, other)| own & other != 0)
+        self.has_any(other, |own, other| own & other)
     }
 
+    #[inline(always)]
     pub fn is_within(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).all(|(own, other)| own & !other == 0)
+        !self.has_any(other, |own, other| own & !other)
+    }
+
+    /// The first word mostly decides. If not, all are folded, which needs no branch.
+    #[inline(always)]
+    fn has_any(&self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> bool {
+        let mut words = self.0.iter().zip(&other.0).map(|(own, other)| operation(*own, *other));
+        words.next().is_some_and(|first| first != 0 || words.fold(0, |any, word| any | word) != 0)
     }
 
     /// In rising order.

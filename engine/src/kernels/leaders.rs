@@ -90,8 +90,8 @@ mod vector {
 
     #[inline(always)]
     fn equal<S: Simd>(simd: S, scores: &[u16; 64], score: u16) -> u64 {
-        let low = u16x32::from_slice(simd, &scores[..32]).simd_eq(score).to_bitmask();
-        low | u16x32::from_slice(simd, &scores[32..]).simd_eq(score).to_bitmask() << 32
+        let (low, high) = (u16x32::from_slice(simd, &scores[..32]), u16x32::from_slice(simd, &scores[32..]));
+        simd.narrow_mask16x32(low.simd_eq(score), high.simd_eq(score)).to_bitmask()
     }
 
     #[inline(always)]
@@ -103,14 +103,16 @@ mod vector {
     #[inline(always)]
     fn measure<S: Simd>(simd: S, scores: &[[u16; 64]], words: &[u64]) -> u16 {
         let zero = u16x32::splat(simd, 0);
-        let (mut low, mut high, mut any) = (zero, zero, 0);
-        for (word, scores) in words.iter().zip(scores).filter(|(word, _)| **word != 0) {
+        let (mut low, mut high) = (zero, zero);
+        for (word, scores) in words.iter().zip(scores) {
             let members = [mask16x32::from_bitmask(simd, *word), mask16x32::from_bitmask(simd, *word >> 32)];
             low = low.max(members[0].select(u16x32::from_slice(simd, &scores[..32]), zero));
             high = high.max(members[1].select(u16x32::from_slice(simd, &scores[32..]), zero));
-            any |= word;
         }
-        low.max(high).reduce_max().saturating_add(u16::from(any != 0))
+        match low.max(high).reduce_max() {
+            0 => words.iter().any(|word| *word != 0).into(),
+            highest => highest.saturating_add(1),
+        }
     }
 
     #[inline(always)]
@@ -137,8 +139,8 @@ mod vector {
         maxima: &mut [u16],
         mut last: Option<(usize, u16)>,
     ) -> Option<usize> {
-        let scores = scores.as_chunks::<64>().0;
-        loop {
+        let (scores, mut has_fallen) = (scores.as_chunks::<64>().0, false);
+ loop {
             let (first_word, score) = match last.take() {
                 Some((row, score)) => (row / 64, score),
                 None => (0, highest(simd, maxima).checked_sub(1)?),
@@ -155,8 +157,9 @@ mod vector {
                         return Some(index * 64 + found.trailing_zeros() as usize);
                     }
                 }
-                *maximum = measure(simd, &scores[words.clone()], &rows[words]);
-            }
+                // Most blocks have a row just below, so measuring pays only after a second miss.
+ *maximum = if has_fallen { measure(simd, &scores[words.clone()], &rows[words]) } else { score }; }
+ has_fallen = true;
         }
     }
 

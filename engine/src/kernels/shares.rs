@@ -80,14 +80,20 @@ impl Shares {
         self.ceilings.get_mut(row / LANES).into_iter().for_each(|it| it[row % LANES] = (ceiling * 256.0) as u16);
     }
 
-    /// As [`bound_scores`](super::bound_scores), to which it leaves what 16 bits cannot say.
-    pub fn bound_scores(&self, isa: Isa, room: Room, ask: &Ask, [rows, unsure]: [&mut [u64]; 2], scores: &mut [u16]) {
-        let Some(narrow) = self.narrow(ask) else { return super::bound_scores(isa, room, ask, rows, unsure, scores) };
-        twins!(isa, sweep(self, narrow, [rows, unsure], scores));
+    /// As [`bound_scores`](super::bound_scores), to which it leaves what 16 bits cannot say. False only if no row is unsure.
+    pub fn bound_scores(&self, isa: Isa, room: Room, ask: &Ask, [rows, unsure]: [&mut [u64]; 2], scores: &mut [u16]) -> bool {
+        let Some(narrow) = self.narrow(ask) else {
+            super::bound_scores(isa, room, ask, rows, unsure, scores);
+            return true;
+        };
+        if !twins!(isa, sweep(self, narrow, [rows, unsure], scores)) {
+            return false;
+        }
         for (index, doubtful) in unsure.iter_mut().enumerate().filter(|(_, word)| **word != 0) {
             let free = room.free.map(|column| &column[64 * index..]);
             keep_roomy(isa, free, ask.needed, &mut rows[index..=index], std::slice::from_mut(doubtful));
         }
+        unsure.iter().fold(0, |any, word| any | word) != 0
     }
 
     /// `None` unless both resources are needed and count alike, and the pod is at most about twice the smallest row.
@@ -117,12 +123,9 @@ mod scalar {
     use super::{LANES, MARGIN, NarrowAsk, Pair, Shares, WHOLE, share};
     use crate::kernels::ones;
 
-    /// Drops the rows that surely lack room. `doubtful` gets those that may.
-    pub fn sweep(shares: &Shares, ask: NarrowAsk, [rows, doubtful]: [&mut [u64]; 2], scores: &mut [u16]) {
-        let NarrowAsk { amounts, weights, packs, scores_change } = ask;
-        for (index, (word, doubtful)) in rows.iter_mut().zip(doubtful).enumerate() {
-            *doubtful = 0;
-            for (bit, row) in ones(*word).map(|bit| (bit, index * 64 + bit)) {
+    /// Drops the rows that surely lack room. `doubtful` gets those that may, and it says whether any do.
+    pub fn sweep(shares: &Shares, ask: NarrowAsk, [rows, doubtful]: [&mut [u64]; 2], scores: &mut [u16]) -> bool { let NarrowAsk { amounts, weights, packs, scores_change } = ask;
+        for (index, (word, doubtful)) in rows.iter_mut().zip(&mut *doubtful).enumerate() { *doubtful = 0; for (bit, row) in ones(*word).map(|bit| (bit, index * 64 + bit)) {
                 let of = |pairs: &[Pair], at: usize| pairs[row / LANES].0[at][row % LANES];
                 let left = |free: &[Pair], amounts: [u16; 2]| {
                     [0, 1].map(|at| of(free, at).saturating_sub(share(of(&shares.factors, at), amounts[at])))
@@ -137,9 +140,8 @@ mod scalar {
                 let scored = scored.map(|left| if packs { WHOLE + MARGIN - left } else { left });
                 scores[row] = ((scored[0] >> 8) + (scored[1] >> 8)) / 2 * weights[0] + (balance >> 8) * weights[1];
                 *word &= !(u64::from(first.min(second) == 0) << bit);
-                *doubtful |= u64::from((1..MARGIN).contains(&first.min(second))) << bit;
-            }
-        }
+                *doubtful |= u64::from((1..MARGIN).contains(&first.min(second))) << bit; } }
+ doubtful.iter().any(|word| *word != 0)
     }
 }
 
@@ -150,7 +152,7 @@ mod vector {
     use super::{LANES, MARGIN, NarrowAsk, Pair, Shares, WHOLE, share};
 
     #[inline(always)]
-    pub fn sweep<S: Simd>(simd: S, shares: &Shares, ask: NarrowAsk, sets: [&mut [u64]; 2], scores: &mut [u16]) {
+    pub fn sweep<S: Simd>(simd: S, shares: &Shares, ask: NarrowAsk, sets: [&mut [u64]; 2], scores: &mut [u16]) -> bool {
         let is_apart = ask.amounts[0] != ask.amounts[1] || !shares.scored_free.is_empty();
         match (is_apart || ask.packs || ask.weights != [1; 2], ask.scores_change) {
             (false, false) => sweep_as::<S, false, false>(simd, shares, ask, sets, scores),
@@ -167,9 +169,7 @@ mod vector {
         shares: &Shares,
         NarrowAsk { amounts, weights, packs, .. }: NarrowAsk,
         [rows, doubtful]: [&mut [u64]; 2],
-        scores: &mut [u16],
-    ) {
-        let (free, scored_free) = (shares.free.as_chunks::<4>().0, shares.scored_free().as_chunks::<4>().0);
+        scores: &mut [u16]) -> bool { let mut any = 0; let (free, scored_free) = (shares.free.as_chunks::<4>().0, shares.scored_free().as_chunks::<4>().0);
         let columns = free.iter().zip(scored_free).zip(shares.factors.as_chunks::<4>().0);
         let words = rows.iter_mut().zip(doubtful).zip(scores.as_chunks_mut::<64>().0);
         for (index, (((word, doubtful), scores), ((free, scored_free), factors))) in words.zip(columns).enumerate() {
@@ -199,26 +199,39 @@ mod vector {
             if spare[0].min(spare[1]).min(spare[2].min(spare[3])).simd_lt(MARGIN).any_true() {
                 let halves = [spare[0].combine(spare[1]), spare[2].combine(spare[3])];
                 *word &= !below(halves, 1);
-                *doubtful = *word & below(halves, MARGIN);
-            }
-        }
+                *doubtful = *word & below(halves, MARGIN); any |= *doubtful; } } any != 0
     }
 
     #[inline(always)]
     fn below<S: Simd>([low, high]: [u16x32<S>; 2], limit: u16) -> u64 {
-        low.simd_lt(limit).to_bitmask() | high.simd_lt(limit).to_bitmask() << 32
+        low.simd.narrow_mask16x32(low.simd_lt(limit), high.simd_lt(limit)).to_bitmask()
     }
 
     #[inline(always)]
     fn left<S: Simd>(simd: S, free: &Pair, factors: &Pair, amounts: [u16; 2]) -> [u16x16<S>; 2] {
-        // The compiler makes one instruction of each product, for which the library has no name.
-        let mut shares = [[0; LANES]; 2];
-        for ((shares, factors), amount) in shares.iter_mut().zip(&factors.0).zip(amounts) {
-            shares.iter_mut().zip(factors).for_each(|(own, factor)| *own = share(*factor, amount));
-        }
         [
-            u16x16::from_slice(simd, &free.0[0]).saturating_sub(u16x16::from_slice(simd, &shares[0])),
-            u16x16::from_slice(simd, &free.0[1]).saturating_sub(u16x16::from_slice(simd, &shares[1])),
+            u16x16::from_slice(simd, &free.0[0]).saturating_sub(shares_of(simd, &factors.0[0], amounts[0])),
+            u16x16::from_slice(simd, &free.0[1]).saturating_sub(shares_of(simd, &factors.0[1], amounts[1])),
         ]
     }
+
+    #[inline(always)]
+    fn shares_of<S: Simd>(simd: S, factors: &[u16; LANES], amount: u16) -> u16x16<S> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = simd.level().as_avx2() {
+            return u16x16::from_slice(simd, &shares_in_avx2(avx2, factors, amount));
+        }
+        u16x16::from_slice(simd, &factors.map(|factor| share(factor, amount)))
+    }
+
+    // The library has no name for this instruction, and in a loop the compiler takes six for it.
+    #[cfg(target_arch = "x86_64")]
+    fearless_simd::kernel!(
+        #[inline(always)]
+        fn shares_in_avx2(avx2: Avx2, factors: &[u16; LANES], amount: u16) -> [u16; LANES] {
+            let (factors, amounts) = (u16x16::from_slice(avx2, factors), u16x16::splat(avx2, amount));
+            let shares: u16x16<_> = std::arch::x86_64::_mm256_mulhi_epu16(factors.into(), amounts.into()).simd_into(avx2);
+            shares.into()
+        }
+    );
 }

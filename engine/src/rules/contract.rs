@@ -44,8 +44,9 @@ pub trait Rule: Clone + Send + Sync {
     /// Its [key](Self::key) has how much cpu or memory the pod asks for. While all such rules are put to the
     /// [sweep](Self::sweep), the others are not prepared again for a pod that differs only in that.
     const READS_SIZE: bool = false;
-    /// Once prepared, it learns of pods only from [`NodeInfo::usage`] or, for [`Scope::Topology`], from the change that
-    /// it follows. So a replica can be given its node before the earlier ones are written to the cluster.
+    /// Once prepared, it learns of pods only from [`NodeInfo::usage`] or, for [`Scope::Topology`], from the replicas that
+    /// it [expects](Self::expect_replicas). So a replica can be given its node before the earlier ones are written to the
+    /// cluster.
     const ALLOWS_BATCHES: bool = false;
 
     /// All that [`prepare`](Self::prepare) reads of the pod. Pods with equal keys share one state.
@@ -121,13 +122,12 @@ pub trait Rule: Clone + Send + Sync {
     /// Comes after the changes that were read together, when the view agrees with them.
     fn caught_up(&mut self, _view: View, _changed: &mut Vec<usize>) {}
 
-    /// For [`Scope::Topology`]: comes before a batch of pods that it serves. False if it need not follow them.
-    fn expect_replicas(&mut self, _view: View, _template: &Arc<PodTemplate>) -> bool {
-        false
-    }
+    /// For [`Scope::Topology`]: comes before a batch of pods that it serves, and says whether it counts them. With `None`
+    /// the batch ends after its first pod, of which the rule learns as of any change.
+    fn expect_replicas(&mut self, _view: View, _template: &Arc<PodTemplate>) -> Option<bool> { None }
 
-    /// As [`follow`](Self::follow), when one of those comes to a row.
-    fn follow_replica(&mut self, _view: View, _row: usize, _changed: &mut Vec<usize>) {}
+    /// As [`follow`](Self::follow), when one of those comes to a row. It brings the row's `signature` up to date.
+    fn follow_replica(&mut self, _view: View, _row: usize, _signature: &mut [i64], _changed: &mut Vec<usize>) {}
 
     /// About how many pods preparing it again would read.
     fn pods_read(&self) -> usize {

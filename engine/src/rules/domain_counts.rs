@@ -16,6 +16,10 @@ pub struct DomainCounts {
 }
 
 impl DomainCounts {
+/// The signature of a row without the label.
+pub const UNLABELLED: i64 = i64::MAX;
+
+
     pub fn new(view: View, topology: TopologyId) -> Self {
         let large = smallvec![0; view.table.topology_at(topology).large_count()];
         Self { topology, large, small: DenseMap::default(), total: 0 }
@@ -75,15 +79,19 @@ impl DomainCounts {
     #[inline(always)]
     pub fn by_signature(&self) -> impl Fn(i64) -> Option<i64> {
         let large = &self.large[..];
-        move |signature| {
-            (signature != i64::MIN).then(|| *large.get(Self::large_domain(signature)).unwrap_or(&signature))
-        }
+        move |signature| large.get(Self::large_domain(signature)).copied().or((signature != Self::UNLABELLED).then_some(signature))
     }
 
     /// The domain that a signature names. If it names none, this is far above any.
     #[inline(always)]
     pub fn large_domain(signature: i64) -> usize {
-        usize::try_from(i64::MAX.wrapping_sub(signature) as u64).unwrap_or(usize::MAX)
+        usize::try_from((signature ^ i64::MIN) as u64).unwrap_or(usize::MAX)
+    }
+
+    /// After the count of a row's small domain has changed.
+    #[inline(always)]
+    pub fn resign(signatures: &mut [i64], at: usize, count: i64) {
+        signatures.get_mut(at).filter(|it| **it != Self::UNLABELLED).into_iter().for_each(|it| *it = count);
     }
 
     pub fn above_zero(&self) -> impl Iterator<Item = i64> {
@@ -99,8 +107,8 @@ impl DomainCounts {
     #[inline(always)]
     pub fn signature(&self, view: View, row: usize) -> i64 {
         match self.topology(view).domain_of(row) {
-            None => i64::MIN,
-            Some(domain) if self.is_large(domain) => i64::MAX - i64::from(domain),
+            None => Self::UNLABELLED,
+            Some(domain) if self.is_large(domain) => i64::MIN + i64::from(domain),
             Some(domain) => self.get(domain),
         }
     }

@@ -171,23 +171,20 @@ impl Rule for InterPodAffinity {
     fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
         let Change::Moved(moved) = change else { return change.object::<Namespace>().is_none() };
         let opened = self.counts.len();
-        if self.expect_replicas(view, &moved.template) {
-            self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign, changed);
-        }
+        if self.turn_to(view, &moved.template) { self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign, &mut [], changed); }
         self.counts.len() == opened
     }
 
-    #[inline]
-    fn expect_replicas(&mut self, view: View, template: &Arc<PodTemplate>) -> bool {
-        if !Arc::ptr_eq(&self.latest.0, template) {
-            self.latest = (template.clone(), self.additions(view, template));
-        }
-        !self.latest.1.is_empty()
+    fn expect_replicas(&mut self, view: View, template: &Arc<PodTemplate>) -> Option<bool> {
+        let opened = self.counts.len();
+        let counts = self.turn_to(view, template);
+        debug_assert_eq!(opened, self.counts.len(), "what its own replicas need is opened when it is prepared");
+        Some(counts)
     }
 
     #[inline(always)]
-    fn follow_replica(&mut self, view: View, row: usize, changed: &mut Vec<usize>) {
-        self.count_latest(view, row, 1, changed);
+    fn follow_replica(&mut self, view: View, row: usize, signature: &mut [i64], changed: &mut Vec<usize>) {
+        self.count_latest(view, row, 1, signature, changed);
     }
 
     fn pods_read(&self) -> usize {
@@ -232,20 +229,26 @@ impl InterPodAffinity {
         !(rules.pod_affinity.required.is_empty() && rules.pod_anti_affinity.required.is_empty())
     }
 
-    /// For a pod of the template that moved last.
+    /// Makes the template the one that moved last, and says whether its pods count.
+ #[inline]
+ fn turn_to(&mut self, view: View, template: &Arc<PodTemplate>) -> bool {
+ if !Arc::ptr_eq(&self.latest.0, template) { self.latest = (template.clone(), self.additions(view, template)); }
+ !self.latest.1.is_empty()
+ }
+
+ /// For a pod of that template. `signature` is the row's, or empty.
     #[inline(always)]
-    fn count_latest(&mut self, view: View, row: usize, sign: i8, changed: &mut Vec<usize>) {
+    fn count_latest(&mut self, view: View, row: usize, sign: i8, signature: &mut [i64], changed: &mut Vec<usize>) {
         self.pods_read = self.pods_read.saturating_add_signed(sign.into());
         for (at, amount) in &self.latest.1 {
             let (counted, _, counts) = &mut self.counts[*at];
             let (topology, had_none) = (counts.topology(view), counts.total() == 0);
             let Some(domain) = topology.domain_of(row) else { continue };
-            counts.add(domain, amount * i64::from(sign));
+            let count = counts.add(domain, amount * i64::from(sign));
             // Of the totals, a verdict reads only whether each is zero.
             let is_news = *counted != Counted::Weights && had_none != (counts.total() == 0);
             self.generation += u64::from(is_news || counts.is_large(domain));
-            if !counts.is_large(domain) {
-                topology.neighbours(domain, row, changed);
+            if !counts.is_large(domain) { DomainCounts::resign(signature, *at, count); topology.neighbours(domain, row, changed);
             }
         }
     }

@@ -167,8 +167,8 @@ forward! {
     fn signature(&Self, view: View, row: usize, signature: &mut Signature);
     fn keep_classes(&Self, view: View, classes: &impl Classes, kept: &mut Vec<usize>);
     fn score_classes(&mut Self, view: View, classes: &impl Classes, feasible: &[usize], scores: &mut [i64]);
-    fn expect_replicas(&mut Self, view: View, template: &Arc<PodTemplate>) -> bool;
-    fn follow_replica(&mut Self, view: View, row: usize, changed: &mut Vec<usize>);
+    fn expect_replicas(&mut Self, view: View, template: &Arc<PodTemplate>) -> Option<bool>;
+    fn follow_replica(&mut Self, view: View, row: usize, signature: &mut [i64], changed: &mut Vec<usize>);
     fn pods_read(&Self) -> usize;
     fn generation(&Self) -> Option<u64>;
     fn each_score(&Self, view: View, rows: &Bits, report: impl FnMut(usize, i64));

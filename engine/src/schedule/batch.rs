@@ -86,6 +86,11 @@ impl Batch {
         self.pods[0]
     }
 
+    /// Drops the other pods.
+    pub fn keep_first(&mut self) {
+        self.pods.truncate(1);
+    }
+
     #[inline]
     pub fn is_done(&self) -> bool {
         self.bindings.len() == self.pods.len()

@@ -6,7 +6,8 @@
 use smallvec::SmallVec;
 
 use super::bucket::{Bucket, Kept, Scored, Scorer};
-use super::classes::{Classes, RuleView};
+use super::class_scores::{ClassScores, TierScores};
+use super::classes::Classes;
 use super::eligible::EligibleNodes;
 use super::framework::States;
 use super::usage_scores::Unwritten;
@@ -37,40 +38,29 @@ pub struct Candidates {
     classes: Classes,
     /// The bucket of the last row that was the best.
     winner: usize,
-    /// The classes that passed the last `filter`, and what the rules of topology add to each one's scores.
+    /// The classes that have rows, and those of them that passed the last `filter`.
+    filled: Vec<usize>,
     contenders: Vec<usize>,
-    shared: Vec<i64>,
-    /// The filters' generation when the contenders were found, unless a class has since emptied or filled.
-    filtered_at: Option<u64>,
-    /// Whether some rule of topology filters.
+    /// No bucket has emptied or filled since.
+    has_same_buckets: bool,
+    /// Whether some rule of topology filters, and the generation of those that do at that time.
     is_filtered: bool,
+    filtered_at: Option<u64>,
     /// It rises whenever the rows of the contenders may have changed.
     version: u64,
-    /// The positions of the rules of topology that score, and how many of them, which come first, have a generation.
-    scorers: Vec<usize>,
-    steady_scorers: usize,
-    /// The part of `shared` that comes from those, and that generation.
-    steady: Vec<i64>,
-    scored_at: Option<u64>,
-    raw: Vec<i64>,
+    shared: ClassScores,
     tiers: TierScores,
     /// The last signature, and where the part of each rule of topology starts in any.
     signature: Signature,
     starts: SmallVec<[usize; 2]>,
 }
 
-/// What each tier adds, while just the tiers in a mask contend.
-#[derive(Clone, Default)]
-struct TierScores {
-    contending: u64,
-    scores: Vec<i64>,
-    highest: i64,
-}
+
 
 impl Candidates {
     /// For a run that is given other eligible nodes.
     pub fn forget_tiers(&mut self) {
-        self.tiers.contending = 0;
+        self.tiers.forget();
     }
 
     /// Starts again, in the memory that it has.
@@ -81,14 +71,10 @@ impl Candidates {
         self.kept.scores.sweep(view, rules.usage, &mut rows);
         self.kept.clear(rules.eligible);
         self.classes.clear();
-        (self.filtered_at, self.is_filtered) = (None, rules.topology.filters().next().is_some());
+        (self.has_same_buckets, self.is_filtered) = (false, rules.topology.filters().next().is_some());
         self.version += 1;
-        let prepared = &rules.topology.prepared;
-        self.starts.resize(prepared.len(), 0);
-        self.scorers.clear();
-        self.scorers.extend((0..prepared.len()).filter(|at| prepared[*at].scores));
-        self.scorers.sort_by_key(|at| prepared[*at].state.generation().is_none());
-        self.steady_scorers = self.scorers.partition_point(|at| prepared[*at].state.generation().is_some());
+        self.starts.resize(rules.topology.prepared.len(), 0);
+self.shared.restart(rules.topology);
 
         let mut partition = Partition::new(view.isa, rows);
         if !self.keeps_scores() {
@@ -164,48 +150,75 @@ impl Candidates {
         let held = self.classes.bucket_holding(&self.kept.listing, row, self.winner);
         let is_open = rules.eligible.rows.has(row) && self.restriction.as_ref().is_none_or(|rows| rows.has(row));
         let score = is_open.then(|| self.kept.scores.judge(rules.view, rules.usage, row, unwritten)).flatten();
-        let bucket = score.map(|_| {
-            let tier = self.sign(rules, row);
-            self.classes.bucket_after(rules.view, held, &self.signature, tier)
-        });
-        let (moves, mut is_news) = (held != bucket, false);
+        let tier = score.map_or(0, |_| self.sign(rules, row));
+        self.shift(rules, row, held, tier, score);
+    }
+
+    /// The same when the row that was just the best gets a replica, of which it tells the rules that are `counting`.
+    /// `changed` gets the other rows that must be judged again.
+    #[inline(always)]
+    pub fn follow_replica(&mut self, rules: &mut Rules, counting: &[usize], row: usize, unwritten: Option<Unwritten>, changed: &mut Vec<usize>) {
+        self.signature.iter_mut().zip(self.classes.signature_of(self.winner)).for_each(|(own, held)| *own = *held);
+        for at in counting {
+            let signature = &mut self.signature[self.starts[*at]..];
+            rules.topology.prepared[*at].state.follow_replica(rules.view, row, signature, changed);
+        }
+        let score = self.kept.scores.judge(rules.view, rules.usage, row, unwritten);
+        self.shift(rules, row, Some(self.winner), self.classes.buckets[self.winner].tier, score);
+    }
+
+    /// Moves a row from the bucket that `held` it to that of the last signature, or with no score to none.
+    #[inline(always)]
+    fn shift(&mut self, rules: &Rules, row: usize, held: Option<usize>, tier: usize, score: Option<i64>) {
+        let bucket = score.map(|_| self.classes.bucket_after(rules.view, held, &self.signature, tier));
+        let moves = held != bucket;
         if let Some(held) = held.filter(|_| moves) {
             self.classes.buckets[held].remove(&mut self.kept.listing, row);
-            is_news = self.classes.note_departure(held);
+            self.classes.forget_best(held);
+            self.has_same_buckets &= !self.classes.note_departure(held);
         }
         if let Some((id, score)) = bucket.zip(score) {
             self.classes.buckets[id].put(&mut rules.scorer(&mut self.kept), row, score, moves);
-            is_news |= moves && self.classes.note_arrival(id);
+            self.classes.forget_best(id);
+            self.has_same_buckets &= !(moves && self.classes.note_arrival(id));
         }
         self.version += u64::from(moves && (held.and(bucket).is_none() || self.is_filtered));
-        if is_news {
-            self.filtered_at = None;
-        }
     }
 }
 
 /// Decisions.
 impl Candidates {
     /// Applies the filters that count other pods.
-    #[inline]
+    #[inline(always)]
     pub fn filter(&mut self, rules: &Rules) {
+        if !self.has_same_buckets || self.is_filtered {
+            self.filter_again(rules);
+        }
+    }
+
+    fn filter_again(&mut self, rules: &Rules) {
         let generation = rules.topology.filters().try_fold(0, |sum, it| Some(sum + it.state.generation()?));
-        if std::mem::replace(&mut self.filtered_at, generation).is_some_and(|last| Some(last) == generation) {
+        if !std::mem::replace(&mut self.has_same_buckets, true) {
+            self.filled.clear();
+            self.filled.extend((0..self.classes.all.len()).filter(|id| self.classes.all[*id].size > 0));
+        } else if generation.is_some() && generation == self.filtered_at {
             return;
         }
-        let mut contenders = std::mem::take(&mut self.contenders);
-        contenders.clear();
-        contenders.extend(self.classes.all.iter().enumerate().filter(|(_, it)| it.size > 0).map(|(id, _)| id));
-        for (at, it) in rules.topology.prepared.iter().enumerate().filter(|(_, it)| it.filters) {
-            it.state.keep_classes(rules.view, &self.seen_from(rules.view, self.starts[at]), &mut contenders);
+        self.contenders.clone_from(&self.filled);
+        for (it, start) in rules.topology.prepared.iter().zip(&self.starts).filter(|(it, _)| it.filters) {
+            let classes = self.classes.seen_from(rules.view, &self.kept.listing, *start, self.version);
+            it.state.keep_classes(rules.view, &classes, &mut self.contenders);
         }
-        (self.contenders, self.scored_at) = (contenders, None);
-        self.version += u64::from(self.is_filtered);
+        (self.filtered_at, self.version) = (generation, self.version + u64::from(self.is_filtered));
+        self.shared.forget(self.contenders.len());
+        if self.tiers.update(rules.eligible, &self.classes, &self.contenders) {
+            self.classes.all.iter_mut().for_each(|class| class.best = None);
+        }
     }
 
     /// The rows that the last `filter` left.
     pub fn feasible(&self, view: View) -> Bits {
-        self.seen_from(view, 0).rows(&self.contenders)
+        self.classes.seen_from(view, &self.kept.listing, 0, self.version).rows(&self.contenders)
     }
 
     #[inline]
@@ -213,59 +226,21 @@ impl Candidates {
         self.contenders.iter().map(|id| self.classes.all[*id].size).sum()
     }
 
+
+
     #[inline(always)]
-    fn seen_from<'a>(&'a self, view: View<'a>, start: usize) -> RuleView<'a> {
-        self.classes.seen_from(view, &self.kept.listing, start, self.version)
-    }
-
-    /// Works out the normalised scores, which all the rows of a class share.
-    #[inline]
     fn score_classes(&mut self, rules: &mut Rules) {
-        let (steady, unsteady) = self.scorers.split_at(self.steady_scorers);
-        let generation = steady.iter().filter_map(|at| rules.topology.prepared[*at].state.generation()).sum();
-        let is_current = self.scored_at.replace(generation) == Some(generation);
-        let mut add = |at: &usize, sums: &mut Vec<i64>, is_first: bool| {
-            let (it, scores) = (&mut rules.topology.prepared[*at], if is_first { &mut *sums } else { &mut self.raw });
-            let classes = self.classes.seen_from(rules.view, &self.kept.listing, self.starts[*at], self.version);
-            scores.resize(self.contenders.len(), 0);
-            it.state.score_classes(rules.view, &classes, &self.contenders, scores);
-            it.state.normalize(scores);
-            match is_first {
-                true => sums.iter_mut().for_each(|score| *score *= it.step.weight),
-                false => sums.iter_mut().zip(&self.raw).for_each(|(sum, score)| *sum += it.step.weight * score),
-            }
-        };
-        if !is_current {
-            steady.iter().enumerate().for_each(|(nth, at)| add(at, &mut self.steady, nth == 0));
-        } else if unsteady.is_empty() {
-            return;
-        }
-        if !steady.is_empty() {
-            self.shared.clone_from(&self.steady);
-        } else if unsteady.is_empty() {
-            self.shared.clear();
-            self.shared.resize(self.contenders.len(), 0);
-        }
-        unsteady.iter().enumerate().for_each(|(nth, at)| add(at, &mut self.shared, nth + steady.len() == 0));
+        let seen_by = |at: usize| self.classes.seen_from(rules.view, &self.kept.listing, self.starts[at], self.version);
+        self.shared.update(rules.view, rules.topology, &self.contenders, seen_by);
     }
 
-    /// Works out the scores of the rules that read only the node.
-    #[inline]
-    fn score_tiers(&mut self, eligible: &EligibleNodes) {
-        let contending = self.contenders.iter().fold(0, |tiers, id| tiers | self.classes.all[*id].tiers);
-        if std::mem::replace(&mut self.tiers.contending, contending) != contending || contending >> 63 == 1 {
-            let tiers = || self.contenders.iter().flat_map(|id| self.classes.buckets_of(*id)).map(|it| it.tier);
-            eligible.score_tiers(tiers(), &mut self.tiers.scores);
-            self.tiers.highest = tiers().map(|tier| self.tiers.scores[tier]).max().unwrap_or(0);
-        }
-    }
+
 
     /// Visits the contenders' buckets that have rows, each with what it adds to their usage scores.
     #[inline(always)]
     fn each_bucket(&mut self, rules: &Rules, mut visit: impl FnMut(&mut Bucket, &mut Scorer, i64)) {
         let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, rules.scorer(&mut self.kept));
-        for (class, shared) in self.contenders.iter().zip(&self.shared) {
-            for id in &all[*class].buckets {
+        for (class, shared) in self.contenders.iter().zip(self.shared.sums()) { for id in &all[*class].buckets {
                 let bucket = &mut buckets[*id as usize];
                 if bucket.size > 0 {
                     visit(bucket, &mut scorer, shared + self.tiers.scores[bucket.tier]);
@@ -275,38 +250,25 @@ impl Candidates {
     }
 
     /// Of the rows that the last `filter` left, the first by name with the highest total.
-    #[inline]
+    #[inline(always)]
     pub fn best(&mut self, rules: &mut Rules) -> Option<Scored> {
-        if self.contenders.len() == 1 {
-            // What all rows share cannot change the choice.
-            self.shared.clear();
-            self.shared.push(0);
-            self.scored_at = None;
-        } else {
+        // What all rows share cannot change the choice.
+        if self.contenders.len() > 1 {
             self.score_classes(rules);
         }
-        self.score_tiers(rules.eligible);
-        let (highest, tiers) = (self.kept.scores.highest, &self.tiers);
-        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, rules.scorer(&mut self.kept));
-        // A bucket that adds much goes first, so that the others can mostly be passed over.
-        let (class, shared) = self.contenders.iter().zip(&self.shared).max_by_key(|(_, shared)| **shared)?;
-        let added = |it: &Bucket| if it.size > 0 { tiers.scores[it.tier] } else { i64::MIN };
-        let mut winner = all[*class].buckets.iter().map(|id| *id as usize).max_by_key(|id| added(&buckets[*id]))?;
-        let mut best = buckets[winner].best(&mut scorer).plus(shared + added(&buckets[winner]));
-        for (class, shared) in self.contenders.iter().zip(&self.shared) {
-            if shared + tiers.highest + highest < best.score {
-                continue;
-            }
-            for id in all[*class].buckets.iter().map(|id| *id as usize) {
-                let (added, bucket) = (added(&buckets[id]), &mut buckets[id]);
-                if added >= best.score - highest - shared {
-                    let own = bucket.best(&mut scorer).plus(shared + added);
-                    (best, winner) = std::hint::select_unpredictable(own > best, (own, id), (best, winner));
-                }
-            }
+        let (highest, Classes { all, buckets, .. }) = (self.kept.scores.highest, &mut self.classes);
+        let (mut best, mut holder) = (Scored::LOWEST, *self.contenders.first()?);
+        for (id, shared) in self.contenders.iter().zip(self.shared.sums()) {
+            let own = match all[*id].best {
+                Some((own, _)) => own,
+                None if shared + self.tiers.highest + highest < best.score => continue,
+                None => all[*id].find_best(buckets, &mut rules.scorer(&mut self.kept), &self.tiers.scores, highest),
+            };
+            (best, holder) = std::hint::select_unpredictable(own.plus(*shared) > best, (own.plus(*shared), *id), (best, holder));
         }
-        self.winner = winner;
-        Some(best)
+        let (own, bucket) = all[holder].best?;
+        self.winner = bucket;
+        Some(own.plus(best.score - own.score))
     }
 
     /// The same with an `extra` score for each node id. Only a row whose extra could make it win is looked at.
@@ -315,7 +277,7 @@ impl Candidates {
         const FEW: usize = if cfg!(test) { 8 } else { 64 };
         let (view, plain) = (rules.view, self.best(rules)?);
         let mut best = plain.plus(extra[view.table.id(plain.row).index()].into());
-        let (mut next, mut seen, most_added) = (0, 0, self.shared.iter().max()? + self.tiers.highest);
+        let (mut next, mut seen, most_added) = (0, 0, self.shared.sums().iter().max()? + self.tiers.highest);
         while let Some((first, promising)) =
             kernels::next_at_least(view.isa, extra, next, (best.score - plain.score) as i32)
         {
@@ -346,7 +308,7 @@ impl Candidates {
     #[inline]
     fn added_to(&self, row: usize) -> Option<i64> {
         let bucket = &self.classes.buckets[self.classes.bucket_holding(&self.kept.listing, row, self.winner)?];
-        Some(self.shared[self.contenders.binary_search(&bucket.class).ok()?] + self.tiers.scores[bucket.tier])
+        Some(self.shared.sums()[self.contenders.binary_search(&bucket.class).ok()?] + self.tiers.scores[bucket.tier])
     }
 
     /// Every row that has the `total` that `best` has just found.
@@ -364,14 +326,14 @@ impl Candidates {
     #[inline]
     pub fn each_total(&mut self, rules: &mut Rules, mut report: impl FnMut(usize, i64)) {
         self.score_classes(rules);
-        self.score_tiers(rules.eligible);
+        
         self.each_bucket(rules, |it, scorer, added| it.each_score(scorer, |row, score| report(row, added + score)));
     }
 
     /// The same into a column, whose other rows it leaves.
     pub fn write_totals(&mut self, rules: &mut Rules, totals: &mut [f64]) {
         self.score_classes(rules);
-        self.score_tiers(rules.eligible);
+        
         self.each_bucket(rules, |bucket, scorer, added| bucket.write_totals(scorer, added, totals));
     }
 }

@@ -3,7 +3,7 @@
 use ahash::HashMap;
 use smallvec::SmallVec;
 
-use super::bucket::{Bucket, Listing};
+use super::bucket::{Bucket, Listing, Scored, Scorer};
 use crate::cluster::View;
 use crate::kernels::Bits;
 use crate::rules::{self, Signature};
@@ -14,6 +14,25 @@ pub struct Class {
     /// The tiers that it has rows of. Those from the last bit on share it.
     pub tiers: u64,
     pub buckets: SmallVec<[u32; 4]>,
+ /// Its best row with the score of its tier, and that row's bucket, while they are known.
+ pub best: Option<(Scored, usize)>,
+ }
+
+impl Class {
+    /// The class must have a row. No usage score is above `highest`.
+    pub fn find_best(&mut self, buckets: &mut [Bucket], scorer: &mut Scorer, tier_scores: &[i64], highest: i64) -> Scored {
+        let added = |it: &Bucket| if it.size > 0 { tier_scores[it.tier] } else { i64::MIN };
+        let ids = self.buckets.iter().map(|id| *id as usize);
+        // The tier that adds most goes first, so that the others can mostly be passed over.
+        let first = ids.clone().max_by_key(|id| added(&buckets[*id])).expect("the class has a bucket");
+        let mut best = (buckets[first].best(scorer).plus(added(&buckets[first])), first);
+        for id in ids {
+            if id != first && added(&buckets[id]) >= best.0.score - highest {
+                best = best.max((buckets[id].best(scorer).plus(added(&buckets[id])), id));
+            }
+        }
+        self.best.insert(best).0
+    }
 }
 
 #[derive(Clone, Default)]
@@ -118,15 +137,14 @@ impl Classes {
         in_set.or_else(|| listing.get(&(row as u32)).map(|(bucket, _)| *bucket as usize))
     }
 
-    /// After a bucket has gained a row. Says whether its class was empty.
+    /// After a bucket has gained a row. Says whether it was empty.
     #[inline]
     pub fn note_arrival(&mut self, bucket: usize) -> bool {
         let class = &mut self.all[self.buckets[bucket].class];
         (class.size, class.tiers) = (class.size + 1, class.tiers | tier_bit(self.buckets[bucket].tier));
-        class.size == 1
-    }
+        self.buckets[bucket].size == 1 }
 
-    /// After it has lost one. Says whether its class is empty.
+    /// After it has lost one. Says whether it is empty.
     #[inline]
     pub fn note_departure(&mut self, bucket: usize) -> bool {
         let class = &mut self.all[self.buckets[bucket].class];
@@ -134,11 +152,16 @@ impl Classes {
         if self.buckets[bucket].size == 0 {
             let filled = class.buckets.iter().map(|id| &self.buckets[*id as usize]).filter(|it| it.size > 0);
             class.tiers = filled.fold(0, |tiers, it| tiers | tier_bit(it.tier));
-        }
-        class.size == 0
-    }
+        } self.buckets[bucket].size == 0 }
 
-    /// Those of a class that have rows.
+    /// After any change to a row of the bucket.
+ #[inline]
+ pub fn forget_best(&mut self, bucket: usize) { self.all[self.buckets[bucket].class].best = None; }
+
+ #[inline]
+ pub fn signature_of(&self, bucket: usize) -> &[i64] { &self.signatures[self.buckets[bucket].class * self.width..][..self.width] }
+
+ /// Those of a class that have rows.
     pub fn buckets_of(&self, class: usize) -> impl Iterator<Item = &Bucket> {
         self.all[class].buckets.iter().map(|id| &self.buckets[*id as usize]).filter(|it| it.size > 0)
     }

@@ -6,6 +6,7 @@ mod batch;
 mod bucket;
 mod caches;
 mod candidates;
+mod class_scores;
 mod classes;
 mod cycle;
 mod draw;

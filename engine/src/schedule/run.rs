@@ -68,8 +68,7 @@ impl Run {
             })
         });
         let run = unshared(&mut shared);
-        run.eligible = eligible;
-        run.candidates.forget_tiers();
+        if std::mem::replace(&mut run.eligible, eligible) != eligible { run.candidates.forget_tiers(); }
         run.restart(view, journal, framework, pod);
         shared
     }
@@ -211,22 +210,27 @@ impl Run {
     /// The candidates must be current, and the batch must be the next thing that is written to the cluster.
     pub fn choose_batch(&mut self, view: View, eligible: &EligibleNodes, batch: &mut Batch) {
         let Self { candidates, usage, topology, changed, .. } = self;
-        let template = view.snapshot.glance(batch.first()).template();
-        let counting = topology.prepared.iter_mut().map(|it| it.state.expect_replicas(view, template));
-        let counting =
-            SmallVec::<[usize; 4]>::from_iter(counting.zip(0..).filter_map(|(counts, at)| counts.then_some(at)));
+        let (template, mut counting) = (view.snapshot.glance(batch.first()).template(), SmallVec::<[usize; 4]>::new());
+        for (at, it) in topology.prepared.iter_mut().enumerate() {
+            match it.state.expect_replicas(view, template) {
+                Some(false) => {}
+                Some(true) if it.filters || it.scores => counting.push(at),
+                _ => batch.keep_first(),
+            }
+        }
         let mut rules = Rules { view, eligible, usage, topology };
+        changed.clear();
         while let Some(row) = candidates.best(&mut rules).map(|it| it.row) {
             batch.take(view, row);
             // The last move is read from the journal, if anyone ever wants it.
             if batch.is_done() {
                 return;
             }
-            changed.clear();
-            changed.push(row);
-            counting.iter().for_each(|at| rules.topology.prepared[*at].state.follow_replica(view, row, changed));
             self.cursor += 1;
-            changed.iter().for_each(|row| candidates.update(&rules, *row, batch.unwritten(*row)));
+            candidates.follow_replica(&mut rules, &counting, row, batch.unwritten(row), changed);
+            while let Some(row) = changed.pop() {
+                candidates.update(&rules, row, batch.unwritten(row));
+            }
             if candidates.is_cluttered() {
                 return;
             }

@@ -53,13 +53,13 @@ impl Shelf {
 
     #[inline]
     fn write(&mut self, slot: usize) {
-        let Load { allocatable: whole, requested, non_zero, pods, max_pods } = self.loads[slot];
+        let load @ Load { allocatable: whole, requested, pods, max_pods, .. } = self.loads[slot];
         if pods >= max_pods {
             return self.bounds.close(slot);
         }
         let ceiling = || kernels::ceiling([0, 1].map(|at| kernels::fraction(requested[at], whole[at])));
-        let free = [requested, non_zero].map(|used| [0, 1].map(|at| whole[at].saturating_sub(used[at])));
-        self.bounds.set(slot, whole, free, if self.scores_change { ceiling() } else { 100.0 });
+        
+        self.bounds.set(slot, whole, load.left(), if self.scores_change { ceiling() } else { 100.0 });
     }
 
     #[inline]

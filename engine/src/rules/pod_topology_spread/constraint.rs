@@ -79,17 +79,15 @@ impl Constraint {
         }
     }
 
-    /// Returns the domain whose count has changed.
+    /// Returns the domain whose count has changed, and that count.
     #[inline(always)]
-    pub fn add(&mut self, topology: &Topology, row: usize, amount: i64) -> Option<Domain> {
+    pub fn add(&mut self, topology: &Topology, row: usize, amount: i64) -> Option<(Domain, i64)> {
         let domain = self.domain_of(topology, row)?;
         let count = self.counts.add(domain, amount);
         if self.spec.hard {
             self.tally(count, true);
             self.tally(count - amount, false);
-        }
-        Some(domain)
-    }
+        } Some((domain, count)) }
 
     /// For a row that has no pods.
     pub fn set_eligible(&mut self, view: View, row: usize, is_eligible: bool) {

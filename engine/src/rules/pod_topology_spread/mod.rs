@@ -151,7 +151,7 @@ impl Rule for PodTopologySpread {
     fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
         match change {
             Change::Moved(moved) if self.turn_to(&moved.template, moved.terminating) => {
-                self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign.into(), changed);
+                self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign.into(), &mut [], changed);
             }
             Change::Node(node) => self.follow_node(view, node),
             Change::Object(_) => return self.keeps_defaults(view.snapshot, change),
@@ -167,13 +167,10 @@ impl Rule for PodTopologySpread {
         }
     }
 
-    fn expect_replicas(&mut self, _: View, template: &Arc<PodTemplate>) -> bool {
-        self.turn_to(template, false)
-    }
+    fn expect_replicas(&mut self, _: View, template: &Arc<PodTemplate>) -> Option<bool> { Some(self.turn_to(template, false)) }
 
     #[inline(always)]
-    fn follow_replica(&mut self, view: View, row: usize, changed: &mut Vec<usize>) {
-        self.count_latest(view, row, 1, changed);
+    fn follow_replica(&mut self, view: View, row: usize, signature: &mut [i64], changed: &mut Vec<usize>) { self.count_latest(view, row, 1, signature, changed);
     }
 
     fn pods_read(&self) -> usize {
@@ -298,7 +295,7 @@ impl PodTopologySpread {
     #[inline(always)]
     fn domains_of_classes(&self, view: View, at: usize, classes: &impl Classes, feasible: &[usize]) -> Option<usize> {
         let (constraint, soft) = (&self.soft()[at], self.hard..self.constraints.len());
-        let is_labelled = |class: usize| soft.clone().all(|at| classes.signature(class, at) != i64::MIN);
+        let is_labelled = |class: usize| soft.clone().all(|at| classes.signature(class, at) != DomainCounts::UNLABELLED);
         let counted = feasible.iter().copied().filter(|class| !self.requires_all_keys || is_labelled(*class));
         if constraint.eligible.is_none() {
             return Some(counted.map(|class| classes.size(class)).sum());
@@ -309,7 +306,7 @@ impl PodTopologySpread {
             match DomainCounts::large_domain(signature) {
                 domain if domain < topology.large_count() => large |= 1 << domain,
                 _ if constraint.fallback.is_some() => return None,
-                _ if signature == i64::MIN => unlabelled = true,
+                _ if signature == DomainCounts::UNLABELLED => unlabelled = true,
                 _ if topology.is_per_row() => small += classes.size(class),
                 _ => return None,
             }
@@ -332,12 +329,14 @@ impl PodTopologySpread {
         !self.latest.2.is_empty()
     }
 
+    /// For a pod of that template. `signature` is the row's, or empty.
     #[inline(always)]
-    fn count_latest(&mut self, view: View, row: usize, sign: i64, changed: &mut Vec<usize>) {
+    fn count_latest(&mut self, view: View, row: usize, sign: i64, signature: &mut [i64], changed: &mut Vec<usize>) {
         for at in &self.latest.2 {
             let constraint = &mut self.constraints[*at];
             let topology = constraint.counts.topology(view);
-            if let Some(domain) = constraint.add(topology, row, sign).filter(|it| !constraint.counts.is_large(*it)) {
+            if let Some((domain, count)) = constraint.add(topology, row, sign).filter(|(it, _)| !constraint.counts.is_large(*it)) {
+                DomainCounts::resign(signature, *at, count);
                 topology.neighbours(domain, row, changed);
             }
         }
@@ -378,11 +377,7 @@ impl PodTopologySpread {
             }
             let domain = (count > 0).then(|| constraint.add(topology, row, if is_eligible { count } else { -count }));
             if !is_eligible {
-                constraint.set_eligible(view, row, false);
-            }
-            changed.extend(
-                domain
-                    .flatten()
+                constraint.set_eligible(view, row, false); } changed.extend( domain .flatten().map(|(domain, _)| domain)
                     .filter(|it| !constraint.counts.is_large(*it))
                     .into_iter()
                     .flat_map(|it| topology.rows_of(it)),
