@@ -75,13 +75,15 @@ pub(super) fn complete_rules(rules: &PodRules, written: &PodTemplate) -> PodRule
     if has_pod_resources(&rules) {
         fill_pod_resources(&mut rules, &written.spec);
     }
-    for term in rules.pod_affinity.iter_mut().chain(rules.pod_anti_affinity.iter_mut()) {
-        fold(&mut term.selector, &term.match_label_keys, Operator::In, &written.labels);
-        fold(&mut term.selector, &term.mismatch_label_keys, Operator::NotIn, &written.labels);
+    for terms in [&mut rules.pod_affinity, &mut rules.pod_anti_affinity] {
+        terms.edit_each(|term| {
+            fold(&mut term.selector, &term.match_label_keys, Operator::In, &written.labels);
+            fold(&mut term.selector, &term.mismatch_label_keys, Operator::NotIn, &written.labels);
+        });
     }
-    for constraint in rules.spread.iter_mut() {
+    rules.spread.edit_each(|constraint| {
         fold(&mut constraint.selector, &constraint.match_label_keys, Operator::In, &written.labels);
-    }
+    });
     rules
 }
 

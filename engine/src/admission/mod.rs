@@ -19,6 +19,7 @@ mod sidecars;
 mod validation;
 mod write;
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
@@ -158,11 +159,8 @@ impl Admission {
 
     /// The error is for a namespace that takes nothing new.
     fn policy(&mut self, snapshot: &Snapshot, namespace: &Text) -> Result<Option<Arc<NamespacePolicy>>, Rejection> {
-        let mut open = || NamespacePolicy::of(snapshot, namespace, &mut self.warnings).map(Arc::new);
-        if !self.namespaces.contains_key(namespace) {
-            self.namespaces.insert(namespace.clone(), open());
-        }
-        match &self.namespaces[namespace] {
+        let open = || NamespacePolicy::of(snapshot, namespace, &mut self.warnings).map(Arc::new);
+        match self.namespaces.entry(namespace.clone()).or_insert_with(open) {
             Some(policy) if policy.is_terminating => Err(Rejection::terminating(namespace)),
             policy => Ok(policy.clone()),
         }
@@ -229,10 +227,10 @@ impl Admission {
         if snapshot.count::<Quota>() == 0 {
             return None;
         }
-        if !self.ledgers.contains_key(namespace) {
-            self.ledgers.insert(namespace.clone(), Arc::new(Ledger::open(snapshot, namespace)?));
-        }
-        self.ledgers.get_mut(namespace).map(Arc::make_mut)
+        Some(Arc::make_mut(match self.ledgers.entry(namespace.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(Arc::new(Ledger::open(snapshot, namespace)?)),
+        }))
     }
 
     fn admit(&mut self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Result<PodTemplate, Rejection> {

@@ -138,8 +138,11 @@ impl Ledger {
             return 0;
         }
         let Some((_, Ok(bill))) = &self.last else { unreachable!("it has just been paid") };
-        let fitting = |it: &Charge| (it.hard - self.accounts[it.account].used[it.line]).milli() / it.amount.milli();
-        let more = bill.iter().map(fitting).fold(count as i128 - 1, i128::min).max(0);
+        let fitting = |most: i128, it: &Charge| {
+            let (room, each) = (it.hard.milli() - self.accounts[it.account].used[it.line].milli(), it.amount.milli());
+            if most * each <= room { most } else { room / each }
+        };
+        let more = bill.iter().fold(count as i128 - 1, fitting).max(0);
         for Charge { account, line, amount, .. } in bill {
             let used = &mut self.accounts[*account].used[*line];
             *used = *used + Quantity::from_milli(amount.milli() * more, amount.notation());
@@ -283,14 +286,14 @@ enum Measure<'a> {
 
 fn measure(line: &str) -> Option<Measure<'_>> {
     let is_basic = |name| matches!(name, "cpu" | "memory" | "ephemeral-storage");
-    match line.split_once('.') {
-        _ if matches!(line, "pods" | "count/pods") => Some(Measure::Count),
-        _ if is_basic(line) || is_hugepages(line) => Some(Measure::Request(line)),
-        Some(("requests", name)) if is_basic(name) || is_hugepages(name) || is_extended(name) => {
-            Some(Measure::Request(name))
-        }
-        Some(("limits", name)) if is_basic(name) => Some(Measure::Limit(name)),
-        _ => None,
+    if let Some(name) = line.strip_prefix("requests.") {
+        (is_basic(name) || is_hugepages(name) || is_extended(name)).then_some(Measure::Request(name))
+    } else if let Some(name) = line.strip_prefix("limits.") {
+        is_basic(name).then_some(Measure::Limit(name))
+    } else if matches!(line, "pods" | "count/pods") {
+        Some(Measure::Count)
+    } else {
+        (is_basic(line) || is_hugepages(line)).then_some(Measure::Request(line))
     }
 }
 
@@ -316,9 +319,10 @@ fn unstated(spec: &PodSpec, line: &str) -> Option<String> {
     };
     let silent =
         spec.containers.iter().filter(|one| if is_limit { &one.limits } else { &one.requests }.get(name).is_none());
+    silent.clone().next()?;
     let mut names: Vec<&str> = silent.map(|container| container.name.as_str()).collect();
     names.sort_unstable();
-    (!names.is_empty()).then(|| format!("{line} for: {}", names.join(",")))
+    Some(format!("{line} for: {}", names.join(",")))
 }
 
 fn claim_cost(claim: &Claim, line: &str) -> Option<Quantity> {

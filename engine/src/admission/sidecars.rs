@@ -141,7 +141,7 @@ fn copy<'a>(model: &'a Injection, pod: &mut PodTemplate, is_wanted: impl Fn(&str
         containers.insert(behind.map_or(first, |it| it + 1), Container { resizing: None, ..added.clone() });
         let context = model.pod.details.as_ref().and_then(|it| it.security.of_container(&added.name));
         if let (Some(details), Some(context)) = (&mut pod.details, context) {
-            Arc::make_mut(details).security.containers.push((added.name.clone(), context.clone()));
+            Arc::make_mut(&mut Arc::make_mut(details).security).containers.push((added.name.clone(), context.clone()));
         }
         last = Some(&added.name);
     }
@@ -170,7 +170,7 @@ impl Mesh {
         let containers =
             vec![(init.clone(), SecurityContext { added_capabilities, ..confined.clone() }), (proxy.clone(), confined)];
         let security = PodSecurity { containers, ..PodSecurity::default() };
-        pod.details = Some(Arc::new(PodDetails { security, ..PodDetails::default() }));
+        pod.details = Some(Arc::new(PodDetails { security: security.into(), ..PodDetails::default() }));
         Injection { id: Text::new(), pod: Arc::new(pod), names: vec![init, proxy] }
     }
 

@@ -27,8 +27,8 @@ pub struct ResourceColumns {
     pub full: Bits,
     /// Rows whose scores the kernels cannot bound, because they have no cpu or no memory.
     pub irregular: Bits,
-/// Some row has been one of those.
-pub has_irregular: bool,
+    /// Some row has been one of those.
+    pub has_irregular: bool,
 }
 
 #[derive(Clone, Default)]
@@ -68,7 +68,8 @@ impl ResourceColumns {
             has_volumes: false,
             pod_room: vec![0; len],
             full: Bits::none(rows),
-            irregular: Bits::none(rows), has_irregular: false,
+            irregular: Bits::none(rows),
+            has_irregular: false,
         }
     }
 
@@ -76,7 +77,7 @@ impl ResourceColumns {
     pub(super) fn resize(&mut self, row: usize, usage: &Usage, attach_limit: f32) {
         let allocatable = usage.load.allocatable;
         self.irregular.set(row, allocatable.iter().any(|amount| *amount <= 0));
-self.has_irregular |= self.irregular.has(row);
+        self.has_irregular |= self.irregular.has(row);
         for (at, amount) in allocatable.into_iter().enumerate() {
             self.resources[at].allocatable[row] = amount as f32;
             self.percent[at][row] = if amount > 0 { 100.0 / amount as f32 } else { 0.0 };
@@ -84,7 +85,9 @@ self.has_irregular |= self.irregular.has(row);
         self.shares.resize([&self.percent[0], &self.percent[1]], row);
         self.attachments.allocatable[row] = attach_limit;
         self.refresh(row, usage);
-if !self.has_volumes { self.count_volumes(row, usage); }
+        if !self.has_volumes {
+            self.count_volumes(row, usage);
+        }
     }
 
     /// After a pod has come or gone.
@@ -92,8 +95,8 @@ if !self.has_volumes { self.count_volumes(row, usage); }
     pub(super) fn refresh(&mut self, row: usize, usage: &Usage) {
         let load = &usage.load;
         let left = load.left();
-let [free, scored_free] = left.map(|both| both.map(|it| it as f32));
-for (at, exact) in left[0].into_iter().enumerate() {
+        let [free, scored_free] = left.map(|both| both.map(|it| it as f32));
+        for (at, exact) in left[0].into_iter().enumerate() {
             self.resources[at].free[row] = free[at];
             self.rounds[at] = self.rounds[at] || !kernels::is_held_exactly(exact);
         }

@@ -36,7 +36,7 @@ pub trait Indexed {
         None
     }
 
-    /// Whether it acts on every node, so that those of its sort must be found without reading the rest.
+    /// Whether it is of a rare sort, such as one that acts on every node, which must be found without reading the rest.
     fn is_watched(&self) -> bool {
         false
     }
@@ -105,6 +105,10 @@ impl<T: Stored> Store<T> {
         self.by_trait.get(term).map(|id| &self.slab[id])
     }
 
+    pub fn has_watched(&self) -> bool {
+        self.has_term(WATCHED)
+    }
+
     pub fn has_term(&self, term: u64) -> bool {
         self.by_trait.count(term) > 0
     }
@@ -130,11 +134,13 @@ impl<T: Stored> Store<T> {
                 == (object.parent(), object.is_watched(), object.is_generated(), object.pod_selector())
                 && old.terms().eq(object.terms())
         };
-        let id = self.find(object.identity());
+        let hash = hash_of(object.identity());
+        let id = self.by_name.find(hash, |id| self.slab[id].identity() == object.identity());
         if let Some(id) = id.filter(|id| is_filed_alike(&self.slab[*id])) {
             return Some(std::mem::replace(&mut self.slab[id], object));
         }
         let old = id.and_then(|_| self.remove(object.identity()));
+        self.by_name.insert(hash, self.slab.next_id());
         self.index(self.slab.next_id(), &object, true);
         self.slab.insert(object);
         old
@@ -143,6 +149,7 @@ impl<T: Stored> Store<T> {
     pub fn remove(&mut self, identity: Identity<'_>) -> Option<Arc<T>> {
         let id = self.find(identity)?;
         let object = self.slab.remove(id);
+        self.by_name.remove(hash_of(identity), id);
         self.index(id, &object, false);
         Some(object)
     }
@@ -157,12 +164,7 @@ impl<T: Stored> Store<T> {
     }
 
     fn index(&mut self, id: u32, object: &T, present: bool) {
-        let identity @ (namespace, ..) = object.identity();
-        if present {
-            self.by_name.insert(hash_of(identity), id);
-        } else {
-            self.by_name.remove(hash_of(identity), id);
-        }
+        let namespace = object.identity().0;
         if object.is_generated() {
             self.generated = if present { self.generated + 1 } else { self.generated - 1 };
         }
@@ -308,6 +310,18 @@ impl Indexed for Workload {
     }
 }
 
+impl Indexed for Namespace {
+    fn is_watched(&self) -> bool {
+        self.terminating
+    }
+}
+
+impl Indexed for Quota {
+    fn is_watched(&self) -> bool {
+        self.may_count_objects()
+    }
+}
+
 impl Indexed for ControllerRevision {
     fn parent(&self) -> Option<&str> {
         self.owner.as_ref().map(|owner| owner.name.as_str())
@@ -393,13 +407,13 @@ impl Indexed for HyperNode {}
 impl Indexed for ResourceClaimTemplate {}
 impl Indexed for Injection {}
 impl Indexed for SchedulerConfig {}
-impl Indexed for Namespace {}
+
 impl Indexed for CsiNode {}
 impl Indexed for KubeletConfig {}
 impl Indexed for PriorityClass {}
 impl Indexed for RuntimeClass {}
 impl Indexed for LimitRange {}
-impl Indexed for Quota {}
+
 impl Indexed for VerticalAutoscaler {}
 impl Indexed for StorageClass {}
 impl Indexed for CsiDriver {}

@@ -296,7 +296,11 @@ impl Records {
     /// Puts the first of some pending pods on its node, and with it those that follow it in its run. Returns how many
     /// they are, and the record whose template and cohort they have, with the position of the first.
     #[inline(always)]
-    pub fn bind<'a>(&mut self, bindings: &[(PodId, NodeId)], name_of: impl Fn(NodeId) -> &'a Text) -> (usize, &Record, u32) {
+    pub fn bind<'a>(
+        &mut self,
+        bindings: &[(PodId, NodeId)],
+        name_of: impl Fn(NodeId) -> &'a Text,
+    ) -> (usize, &Record, u32) {
         let ((id, node), Self { chunks, node_names, .. }) = (bindings[0], &mut *self);
         let (chunk, slot) = (id.index() / CHUNK, id.index() % CHUNK);
         let is_in_run = |runs: &Runs| runs.is_open() && runs.run(slot).is_some_and(|run| !run.is_single);
@@ -368,14 +372,27 @@ mod tests {
     fn a_replica_reads_the_same_before_and_after_it_is_spelt_out() {
         let (mut records, name) = (Records::default(), Text::from("n1"));
         records.extend(first(10, 0), 5..205);
-        assert_eq!(records.bind(PodId(129), NodeId(1), &name).2, 129);
+        assert_eq!(records.bind(&[(PodId(129), NodeId(1))], |_| &name).2, 129);
         records.get(PodId(130));
         records.extend(first(210, 200), 205..305);
         let before = records.clone();
-        [0, 131, 299].into_iter().for_each(|id| assert_eq!(records.bind(PodId(id), NodeId(1), &name).2, id));
+        [0, 131, 299].into_iter().for_each(|id| assert_eq!(records.bind(&[(PodId(id), NodeId(1))], |_| &name).2, id));
         assert_counts_up(&records, &[0, 129, 131, 299]);
         assert_counts_up(&before, &[129]);
         assert_eq!((records.remove(PodId(0)).pod.node, records.next_id()), (Some(name), PodId(0)));
+    }
+
+    #[test]
+    fn replicas_are_bound_together_up_to_a_gap_or_the_end_of_their_run() {
+        let (mut records, name) = (Records::default(), Text::from("n1"));
+        records.extend(first(10, 0), 5..15);
+        records.extend(first(20, 10), 15..305);
+        for (ids, count) in [(&[2, 3, 5][..], 2), (&[8, 9, 10], 2), (&[126, 127, 128], 2), (&[200, 201, 202], 3)] {
+            let (bound, _, position) =
+                records.bind(&Vec::from_iter(ids.iter().map(|id| (PodId(*id), NodeId(1)))), |_| &name);
+            assert_eq!((bound, position), (count, ids[0]));
+        }
+        assert_counts_up(&records, &[2, 3, 8, 9, 126, 127, 200, 201, 202]);
     }
 
     #[test]
@@ -385,7 +402,7 @@ mod tests {
         records.insert(Record { pod: Pod::new("web-15", Default::default()), ..first(20, 10) });
         records.extend(first(21, 11), 16..305);
         let before = records.clone();
-        assert_eq!(records.bind(PodId(10), NodeId(1), &name).2, 10);
+        assert_eq!(records.bind(&[(PodId(10), NodeId(1))], |_| &name).2, 10);
         assert_eq!(records.get(PodId(10)).unwrap().node, NodeId(1));
         assert!(matches!(&records.chunks[0], Chunk::Runs(runs) if runs.is_open()));
         assert_counts_up(&records, &[10]);

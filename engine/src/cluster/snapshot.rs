@@ -280,6 +280,11 @@ impl Snapshot {
         T::store(&self.objects).len()
     }
 
+    /// Whether any Namespace is terminating, or any Quota may count objects.
+    pub fn has_watched<T: Stored>(&self) -> bool {
+        T::store(&self.objects).has_watched()
+    }
+
     /// Whether the input gave any object of this kind.
     pub fn was_given<T: Stored>(&self) -> bool {
         self.count::<T>() > T::store(&self.objects).generated()

@@ -176,19 +176,19 @@ pub fn replicas_of(snapshot: &Snapshot, workload: &Workload) -> u32 {
     // An owner that is the target shares its replicas out as it likes.
     let is_alone = || siblings(snapshot, workload).all(|it| it.key == workload.key || it.replicas == Some(0));
     let acts = |it: &&Arc<Autoscaler>| stated > 0 && (it.target_name == workload.key.name || is_alone());
-    let autoscaler = autoscaler_of(snapshot, &workload.key).filter(acts);
+    let autoscaler = autoscaler_of(snapshot, workload).filter(acts);
     autoscaler.map_or(stated, |it| stated.max(it.min_replicas).min(it.max_replicas))
 }
 
 /// The one that targets it. An owner that the input lacks passes its own on to the largest of its workloads.
-pub fn autoscaler_of<'a>(snapshot: &'a Snapshot, key: &WorkloadKey) -> Option<&'a Arc<Autoscaler>> {
-    (snapshot.count::<Autoscaler>() > 0).then_some(())?;
+pub fn autoscaler_of<'a>(snapshot: &'a Snapshot, workload: &Workload) -> Option<&'a Arc<Autoscaler>> {
+    let key = (snapshot.count::<Autoscaler>() > 0).then_some(&workload.key)?;
     let targeting = |kind: &Text, name: &Text| {
         snapshot.children_of::<Autoscaler>(&key.namespace, name).find(|it| it.target_kind == *kind)
     };
     targeting(&key.kind.name(), &key.name).or_else(|| {
-        let workload = snapshot.workload(key).filter(|it| is_top_level(snapshot, it))?;
-        let autoscaler = workload.owner.as_ref().and_then(|owner| targeting(&owner.kind, &owner.name))?;
+        let owner = workload.owner.as_ref().filter(|_| is_top_level(snapshot, workload))?;
+        let autoscaler = targeting(&owner.kind, &owner.name)?;
         (siblings(snapshot, workload).max_by_key(|it| (it.replicas, it.created))?.key == *key).then_some(autoscaler)
     })
 }

@@ -106,7 +106,9 @@ impl World {
             let key = workload.key.clone();
             let is_scaled = |replicas: &u32| draft.workload(&key).is_some_and(|it| it.replicas != Some(*replicas));
             let replicas = workload.replicas.filter(|replicas| *replicas > 0 && is_scaled(replicas));
-            if let Some((replicas, it)) = replicas.zip(owners::autoscaler_of(&draft, &key)) {
+            if let Some((replicas, it)) =
+                replicas.zip(draft.workload(&key).and_then(|it| owners::autoscaler_of(&draft, it)))
+            {
                 let (min_replicas, max_replicas) = (it.min_replicas.min(replicas), it.max_replicas.max(replicas));
                 draft.store(Arc::new(Autoscaler { min_replicas, max_replicas, ..Autoscaler::clone(it) }));
             }

@@ -8,7 +8,7 @@ use arcstr::literal;
 use hashbrown::HashTable;
 
 use crate::model::{
-    Container, Labels, Owner, PodDetails, PodRules, PodTemplate, ResourceList, Text, Volume, VolumeSource,
+    Container, Labels, Owner, PodDetails, PodRules, PodSecurity, PodTemplate, ResourceList, Text, Volume, VolumeSource,
 };
 
 const SHARDS: usize = 32;
@@ -33,6 +33,7 @@ pub struct Pool {
     containers: Shards<Arc<[Container]>>,
     rules: Shards<Arc<PodRules>>,
     details: Shards<Arc<PodDetails>>,
+    securities: Shards<Arc<PodSecurity>>,
     templates: Shards<Arc<PodTemplate>>,
 }
 
@@ -73,6 +74,7 @@ pub struct Interner {
     containers: Recent<Arc<[Container]>>,
     rules: Recent<Arc<PodRules>>,
     details: Recent<Arc<PodDetails>>,
+    securities: Recent<Arc<PodSecurity>>,
     templates: Recent<Arc<PodTemplate>>,
     read: Vec<Option<Read>>,
 }
@@ -96,6 +98,7 @@ impl Interner {
             containers: Recent::new(),
             rules: Recent::new(),
             details: Recent::new(),
+            securities: Recent::new(),
             templates: Recent::new(),
             read: vec![None; RECENT],
         }
@@ -155,6 +158,16 @@ impl Interner {
                 && same_notation(&held.overhead, &new.overhead)
         };
         self.rules.intern(&self.pool.rules, self.hash(&rules), rules, is_same, Arc::new)
+    }
+
+    pub fn security(&mut self, security: PodSecurity) -> Arc<PodSecurity> {
+        self.securities.intern(
+            &self.pool.securities,
+            self.hash(&security),
+            security,
+            |held, new| **held == *new,
+            Arc::new,
+        )
     }
 
     pub fn details(&mut self, details: PodDetails) -> Arc<PodDetails> {

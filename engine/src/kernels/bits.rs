@@ -37,13 +37,13 @@ impl Bits {
 
     /// Lengthens the set if need be.
     #[inline]
-pub fn set_range(&mut self, members: std::ops::Range<usize>, present: bool) {
+    pub fn set_range(&mut self, members: std::ops::Range<usize>, present: bool) {
         self.reach(members.end);
         let mut start = members.start;
         while start < members.end {
             let count = (64 - start % 64).min(members.end - start);
             let (word, mask) = (&mut self.0[start / 64], u64::MAX >> (64 - count) << (start % 64));
-*word = if present { *word | mask } else { *word & !mask };
+            *word = if present { *word | mask } else { *word & !mask };
             start += count;
         }
     }

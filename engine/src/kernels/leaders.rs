@@ -140,7 +140,7 @@ mod vector {
         mut last: Option<(usize, u16)>,
     ) -> Option<usize> {
         let (scores, mut has_fallen) = (scores.as_chunks::<64>().0, false);
- loop {
+        loop {
             let (first_word, score) = match last.take() {
                 Some((row, score)) => (row / 64, score),
                 None => (0, highest(simd, maxima).checked_sub(1)?),
@@ -158,8 +158,9 @@ mod vector {
                     }
                 }
                 // Most blocks have a row just below, so measuring pays only after a second miss.
- *maximum = if has_fallen { measure(simd, &scores[words.clone()], &rows[words]) } else { score }; }
- has_fallen = true;
+                *maximum = if has_fallen { measure(simd, &scores[words.clone()], &rows[words]) } else { score };
+            }
+            has_fallen = true;
         }
     }
 

@@ -81,7 +81,14 @@ impl Shares {
     }
 
     /// As [`bound_scores`](super::bound_scores), to which it leaves what 16 bits cannot say. False only if no row is unsure.
-    pub fn bound_scores(&self, isa: Isa, room: Room, ask: &Ask, [rows, unsure]: [&mut [u64]; 2], scores: &mut [u16]) -> bool {
+    pub fn bound_scores(
+        &self,
+        isa: Isa,
+        room: Room,
+        ask: &Ask,
+        [rows, unsure]: [&mut [u64]; 2],
+        scores: &mut [u16],
+    ) -> bool {
         let Some(narrow) = self.narrow(ask) else {
             super::bound_scores(isa, room, ask, rows, unsure, scores);
             return true;
@@ -124,8 +131,11 @@ mod scalar {
     use crate::kernels::ones;
 
     /// Drops the rows that surely lack room. `doubtful` gets those that may, and it says whether any do.
-    pub fn sweep(shares: &Shares, ask: NarrowAsk, [rows, doubtful]: [&mut [u64]; 2], scores: &mut [u16]) -> bool { let NarrowAsk { amounts, weights, packs, scores_change } = ask;
-        for (index, (word, doubtful)) in rows.iter_mut().zip(&mut *doubtful).enumerate() { *doubtful = 0; for (bit, row) in ones(*word).map(|bit| (bit, index * 64 + bit)) {
+    pub fn sweep(shares: &Shares, ask: NarrowAsk, [rows, doubtful]: [&mut [u64]; 2], scores: &mut [u16]) -> bool {
+        let NarrowAsk { amounts, weights, packs, scores_change } = ask;
+        for (index, (word, doubtful)) in rows.iter_mut().zip(&mut *doubtful).enumerate() {
+            *doubtful = 0;
+            for (bit, row) in ones(*word).map(|bit| (bit, index * 64 + bit)) {
                 let of = |pairs: &[Pair], at: usize| pairs[row / LANES].0[at][row % LANES];
                 let left = |free: &[Pair], amounts: [u16; 2]| {
                     [0, 1].map(|at| of(free, at).saturating_sub(share(of(&shares.factors, at), amounts[at])))
@@ -140,8 +150,10 @@ mod scalar {
                 let scored = scored.map(|left| if packs { WHOLE + MARGIN - left } else { left });
                 scores[row] = ((scored[0] >> 8) + (scored[1] >> 8)) / 2 * weights[0] + (balance >> 8) * weights[1];
                 *word &= !(u64::from(first.min(second) == 0) << bit);
-                *doubtful |= u64::from((1..MARGIN).contains(&first.min(second))) << bit; } }
- doubtful.iter().any(|word| *word != 0)
+                *doubtful |= u64::from((1..MARGIN).contains(&first.min(second))) << bit;
+            }
+        }
+        doubtful.iter().any(|word| *word != 0)
     }
 }
 
@@ -169,7 +181,10 @@ mod vector {
         shares: &Shares,
         NarrowAsk { amounts, weights, packs, .. }: NarrowAsk,
         [rows, doubtful]: [&mut [u64]; 2],
-        scores: &mut [u16]) -> bool { let mut any = 0; let (free, scored_free) = (shares.free.as_chunks::<4>().0, shares.scored_free().as_chunks::<4>().0);
+        scores: &mut [u16],
+    ) -> bool {
+        let mut any = 0;
+        let (free, scored_free) = (shares.free.as_chunks::<4>().0, shares.scored_free().as_chunks::<4>().0);
         let columns = free.iter().zip(scored_free).zip(shares.factors.as_chunks::<4>().0);
         let words = rows.iter_mut().zip(doubtful).zip(scores.as_chunks_mut::<64>().0);
         for (index, (((word, doubtful), scores), ((free, scored_free), factors))) in words.zip(columns).enumerate() {
@@ -199,7 +214,11 @@ mod vector {
             if spare[0].min(spare[1]).min(spare[2].min(spare[3])).simd_lt(MARGIN).any_true() {
                 let halves = [spare[0].combine(spare[1]), spare[2].combine(spare[3])];
                 *word &= !below(halves, 1);
-                *doubtful = *word & below(halves, MARGIN); any |= *doubtful; } } any != 0
+                *doubtful = *word & below(halves, MARGIN);
+                any |= *doubtful;
+            }
+        }
+        any != 0
     }
 
     #[inline(always)]
@@ -230,7 +249,8 @@ mod vector {
         #[inline(always)]
         fn shares_in_avx2(avx2: Avx2, factors: &[u16; LANES], amount: u16) -> [u16; LANES] {
             let (factors, amounts) = (u16x16::from_slice(avx2, factors), u16x16::splat(avx2, amount));
-            let shares: u16x16<_> = std::arch::x86_64::_mm256_mulhi_epu16(factors.into(), amounts.into()).simd_into(avx2);
+            let shares: u16x16<_> =
+                std::arch::x86_64::_mm256_mulhi_epu16(factors.into(), amounts.into()).simd_into(avx2);
             shares.into()
         }
     );

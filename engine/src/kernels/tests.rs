@@ -77,7 +77,11 @@ fn check_bounds(least_memory: u64, narrow: &[bool]) {
             let (mut rows, mut unsure) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
             let (mut scores, mut loose) = (vec![0; len.next_multiple_of(64)], 0);
             match is_narrow {
-                true => in_shares.bound_scores(isa, room, &ask, [rows.words_mut(), unsure.words_mut()], &mut scores),
+                true => {
+                    let has_unsure =
+                        in_shares.bound_scores(isa, room, &ask, [rows.words_mut(), unsure.words_mut()], &mut scores);
+                    assert!(has_unsure || unsure.is_empty(), "{isa:?}");
+                }
                 false => bound_scores(isa, room, &ask, rows.words_mut(), unsure.words_mut(), &mut scores),
             }
             let (mut roomy, mut tied) = (Bits::of(len, 0..len), Bits::of(len, 0..len));

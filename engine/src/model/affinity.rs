@@ -58,12 +58,12 @@ impl NodeAffinity {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PodTerm {
     pub selector: Option<Selector>,
-    pub namespaces: Vec<Text>,
+    pub namespaces: List<Text>,
     pub namespace_selector: Option<Selector>,
     pub topology_key: Text,
     /// Admission folds these two lists into `selector`; the scheduler does not read them.
-    pub match_label_keys: Vec<Text>,
-    pub mismatch_label_keys: Vec<Text>,
+    pub match_label_keys: List<Text>,
+    pub mismatch_label_keys: List<Text>,
 }
 
 impl PodTerm {
@@ -89,8 +89,9 @@ impl PodTerms {
         self.required.iter().chain(self.preferred.iter().map(|weighted| &weighted.term))
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut PodTerm> {
-        self.required.iter_mut().chain(self.preferred.iter_mut().map(|weighted| &mut weighted.term))
+    pub fn edit_each(&mut self, mut change: impl FnMut(&mut PodTerm)) {
+        self.required.edit_each(&mut change);
+        self.preferred.edit_each(|weighted| change(&mut weighted.term));
     }
 }
 
@@ -106,7 +107,7 @@ pub struct SpreadConstraint {
     pub honor_affinity: bool,
     /// `nodeTaintsPolicy: Honor`; the default is `Ignore`.
     pub honor_taints: bool,
-    pub match_label_keys: Vec<Text>,
+    pub match_label_keys: List<Text>,
 }
 
 impl SpreadConstraint {
@@ -120,7 +121,7 @@ impl SpreadConstraint {
             min_domains: None,
             honor_affinity: true,
             honor_taints: false,
-            match_label_keys: Vec::new(),
+            match_label_keys: List::default(),
         }
     }
 }

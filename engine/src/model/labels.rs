@@ -1,16 +1,22 @@
 //! Labels, and the selectors that pick objects by them.
 
 use std::fmt;
-use std::sync::Arc;
+use std::hash::{Hash, Hasher};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::list::shared;
 use super::{List, Text};
 
 /// Labels sorted by key. A clone shares them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Labels(Option<Arc<[(Text, Text)]>>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labels(List<(Text, Text)>);
+
+/// Revisions are named by such hashes, so this must stay as it is.
+impl Hash for Labels {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (!self.is_empty()).then(|| self.entries()).hash(hasher);
+    }
+}
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&Text> {
@@ -18,7 +24,7 @@ impl Labels {
     }
 
     pub fn entries(&self) -> &[(Text, Text)] {
-        self.0.as_deref().unwrap_or_default()
+        &self.0
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Text, &Text)> + Clone {
@@ -26,7 +32,7 @@ impl Labels {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.0.is_empty()
     }
 
     /// These labels and `more`, which win.
@@ -42,7 +48,7 @@ impl Labels {
 /// Of entries with one key, the last wins.
 impl FromIterator<(Text, Text)> for Labels {
     fn from_iter<I: IntoIterator<Item = (Text, Text)>>(entries: I) -> Self {
-        Self(shared(sorted_by_key(entries).drain(..)))
+        Self(List::exactly(sorted_by_key(entries).drain(..)))
     }
 }
 
@@ -57,7 +63,8 @@ impl fmt::Display for Labels {
 }
 
 pub(super) fn sorted_by_key<V>(entries: impl IntoIterator<Item = (Text, V)>) -> SmallVec<[(Text, V); 8]> {
-    let mut entries = SmallVec::<[(Text, V); 8]>::from_iter(entries);
+    let (all, mut entries) = (entries.into_iter(), SmallVec::<[(Text, V); 8]>::new());
+    all.for_each(|entry| entries.push(entry));
     if !entries.is_sorted_by(|a, b| a.0 < b.0) {
         entries.reverse();
         entries.sort_by(|a, b| a.0.cmp(&b.0));
@@ -147,7 +154,9 @@ pub struct Selector {
 impl Selector {
     pub fn from_labels(labels: &Labels) -> Self {
         Self {
-            requirements: labels.iter().map(|(key, value)| Requirement::equal(key.clone(), value.clone())).collect(),
+            requirements: List::exactly(
+                labels.entries().iter().map(|(key, value)| Requirement::equal(key.clone(), value.clone())),
+            ),
         }
     }
 
@@ -179,16 +188,15 @@ pub fn is_label_value(text: &str) -> bool {
 
 /// A name like a label value, with an optional DNS subdomain and `/` before it.
 pub fn is_label_key(text: &str) -> bool {
-    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    let slash = text.bytes().position(|byte| byte == b'/');
+    let (prefix, name) = slash.map_or((None, text), |at| (Some(&text[..at]), &text[at + 1..]));
     !name.is_empty() && is_label_value(name) && prefix.is_none_or(is_dns_subdomain)
 }
 
 pub fn is_dns_subdomain(text: &str) -> bool {
-    let is_part = |part: &str| {
-        !part.is_empty()
-            && !part.starts_with('-')
-            && !part.ends_with('-')
-            && part.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+    let is_part = |part: &[u8]| {
+        !matches!(part, [] | [b'-', ..] | [.., b'-'])
+            && part.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
     };
-    text.len() <= 253 && text.split('.').all(is_part)
+    text.len() <= 253 && text.as_bytes().split(|byte| *byte == b'.').all(is_part)
 }

@@ -2,16 +2,35 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use std::ops::Deref;
 
 use smallvec::SmallVec;
+use triomphe::ThinArc;
 
-/// It has no spare capacity, and a change copies it. That suits what is read far more often than it is written.
+/// It is one word, has no spare capacity, and a change copies it. That suits what is read far more often than it is
+/// written.
 #[derive(Clone)]
-pub struct List<T>(Option<Arc<[T]>>);
+pub struct List<T>(Option<ThinArc<(), T>>);
+
+impl<T> List<T> {
+    /// Of items whose number is known.
+    #[inline]
+    pub fn exactly(items: impl ExactSizeIterator<Item = T>) -> Self {
+        Self((items.len() > 0).then(|| ThinArc::from_header_and_iter((), items)))
+    }
+}
 
 impl<T: Clone> List<T> {
+    pub fn edit(&mut self, change: impl FnOnce(&mut [T])) {
+        let mut items = SmallVec::<[T; 4]>::from_iter(self.iter().cloned());
+        change(&mut items);
+        *self = Self::exactly(items.drain(..));
+    }
+
+    pub fn edit_each(&mut self, change: impl FnMut(&mut T)) {
+        self.edit(|items| items.iter_mut().for_each(change));
+    }
+
     pub fn push(&mut self, item: T) {
         self.extend([item]);
     }
@@ -40,13 +59,7 @@ impl<T> Deref for List<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        self.0.as_deref().unwrap_or_default()
-    }
-}
-
-impl<T: Clone> DerefMut for List<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        self.0.as_mut().map_or(&mut [], Arc::make_mut)
+        self.0.as_ref().map_or(&[], |shared| &shared.slice)
     }
 }
 
@@ -59,22 +72,14 @@ impl<'a, T> IntoIterator for &'a List<T> {
     }
 }
 
+/// A few are gathered on the stack, so that they take one allocation.
 impl<T> FromIterator<T> for List<T> {
     #[inline]
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        Self(shared(items))
+        let mut all = SmallVec::<[T; 4]>::new();
+        items.into_iter().for_each(|item| all.push(item));
+        Self::exactly(all.drain(..))
     }
-}
-
-/// `None` if there are no items. A few are gathered on the stack, so that they take one allocation.
-#[inline]
-pub(super) fn shared<T>(items: impl IntoIterator<Item = T>) -> Option<Arc<[T]>> {
-    let mut items = items.into_iter();
-    let mut all = SmallVec::<[T; 4]>::new();
-    all.push(items.next()?);
-    items.for_each(|item| all.push(item));
-    let (len, mut all) = (all.len(), all.drain(..));
-    Some((0..len).map(|_| all.next().expect("they were counted")).collect())
 }
 
 impl<T: Clone> Extend<T> for List<T> {
@@ -88,13 +93,13 @@ impl<T: Clone> Extend<T> for List<T> {
 
 impl<T> From<Vec<T>> for List<T> {
     fn from(items: Vec<T>) -> Self {
-        Self((!items.is_empty()).then(|| items.into()))
+        Self::exactly(items.into_iter())
     }
 }
 
 impl<T, const N: usize> From<[T; N]> for List<T> {
     fn from(items: [T; N]) -> Self {
-        Self((N > 0).then(|| items.into()))
+        Self::exactly(items.into_iter())
     }
 }
 
@@ -128,7 +133,7 @@ mod tests {
     fn a_change_leaves_a_clone_as_it_was() {
         let mut list = List::from_iter(1..=6);
         let before = list.clone();
-        list[0] = 0;
+        list.edit(|items| items[0] = 0);
         list.retain(|item| item % 2 == 0);
         list.push(7);
         assert_eq!((&*list, &*before), (&[0, 2, 4, 6, 7][..], &[1, 2, 3, 4, 5, 6][..]));

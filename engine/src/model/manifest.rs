@@ -1,6 +1,7 @@
 //! What an object's manifest says besides what placement reads, kept so that a release can be merged into it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::{Labels, Notation, PodSecurity, Quantity, ResourceList, Text};
 
@@ -59,11 +60,15 @@ impl Unstructured {
     }
 
     pub fn resource(&self) -> &str {
-        self.id.split_once('/').unwrap_or_default().0
+        self.parts().0
     }
 
     pub fn name(&self) -> &str {
-        self.id.split_once('/').unwrap_or_default().1
+        self.parts().1
+    }
+
+    fn parts(&self) -> (&str, &str) {
+        self.id.bytes().position(|byte| byte == b'/').map_or(("", ""), |at| (&self.id[..at], &self.id[at + 1..]))
     }
 
     /// `None` if that line of a quota does not measure it.
@@ -86,7 +91,8 @@ pub struct PodDetails {
     pub digest: Option<Digest>,
     /// Those that [`is_read_by_admission`].
     pub annotations: Labels,
-    pub security: PodSecurity,
+    /// Shared by itself, as the digest tells most details apart.
+    pub security: Arc<PodSecurity>,
 }
 
 /// Stands for a value without giving it away. It is the same in every run and release.

@@ -223,14 +223,14 @@ pub struct PodRules {
     /// What the node holds in place of `pod_requests`, if a resize in progress makes that differ.
     pub pod_resizing: Option<Box<ResourceList>>,
     pub overhead: ResourceList,
-    pub resource_claims: Vec<PodResourceClaim>,
+    pub resource_claims: List<PodResourceClaim>,
     pub gang: Option<Arc<Membership>>,
     pub priority: Option<i32>,
     pub priority_class: Option<Text>,
     pub preemption_policy: Option<PreemptionPolicy>,
     pub runtime_class: Option<Text>,
     pub scheduler_name: Text,
-    pub scheduling_gates: Vec<Text>,
+    pub scheduling_gates: List<Text>,
     pub host_network: bool,
     pub host_network_without_host_users: bool,
     pub gpu_share: Option<Arc<GpuShare>>,
@@ -239,7 +239,7 @@ pub struct PodRules {
     pub active_deadline_seconds: Option<i64>,
     pub autoscaler_annotations: AutoscalerAnnotations,
     /// What the API server would say of values that these types cannot hold, such as an unknown toleration operator.
-    pub defects: Vec<Text>,
+    pub defects: List<Text>,
 }
 
 impl Default for PodRules {
@@ -255,14 +255,14 @@ impl Default for PodRules {
             pod_limits: ResourceList::default(),
             pod_resizing: None,
             overhead: ResourceList::default(),
-            resource_claims: Vec::new(),
+            resource_claims: List::default(),
             gang: None,
             priority: None,
             priority_class: None,
             preemption_policy: None,
             runtime_class: None,
             scheduler_name: names::DEFAULT_SCHEDULER,
-            scheduling_gates: Vec::new(),
+            scheduling_gates: List::default(),
             host_network: false,
             host_network_without_host_users: false,
             gpu_share: None,
@@ -270,7 +270,7 @@ impl Default for PodRules {
             termination_grace_seconds: 30,
             active_deadline_seconds: None,
             autoscaler_annotations: AutoscalerAnnotations::default(),
-            defects: Vec::new(),
+            defects: List::default(),
         }
     }
 }

@@ -67,6 +67,15 @@ pub struct Quota {
     pub used: ResourceList,
 }
 
+impl Quota {
+    /// False only if it limits nothing but pods and sizes.
+    pub fn may_count_objects(&self) -> bool {
+        let is_size = |line: &str| ["requests.", "limits.", "hugepages-"].iter().any(|prefix| line.starts_with(prefix));
+        let is_of_pods = |line: &str| matches!(line, "pods" | "count/pods" | "cpu" | "memory" | "ephemeral-storage");
+        self.scopes.is_empty() && self.hard.names().any(|line| !is_size(line) && !is_of_pods(line))
+    }
+}
+
 /// A PodDisruptionBudget.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Budget {

@@ -32,7 +32,7 @@ pub fn headroom(world: &World, objects: Vec<Object>, runtime: &Runtime) -> Resul
     for workload in workloads {
         parts.push((workload.key.clone(), replicas_of(&control.placer, &workload)));
         // Copies are counted past an autoscaler's maximum.
-        let autoscaler = autoscaler_of(&control.placer, &workload.key).map(|it| Key::new(&it.namespace, &it.name));
+        let autoscaler = autoscaler_of(&control.placer, &workload).map(|it| Key::new(&it.namespace, &it.name));
         autoscaler.into_iter().for_each(|key| _ = control.placer.remove::<Autoscaler>(&key));
         control.placer.store(Arc::new(Workload { replicas: Some(0), ..workload }));
     }

@@ -38,13 +38,13 @@ fn is_scalable(world: &World, workload: &Workload) -> bool {
 
 pub fn scale_to_hpa_max(world: &World) -> Result<World> {
     let mut scaled =
-        with_replicas(world, |workload| autoscaler_of(&world.snapshot, &workload.key).map(|it| it.max_replicas))?;
+        with_replicas(world, |workload| autoscaler_of(&world.snapshot, workload).map(|it| it.max_replicas))?;
     if world.snapshot.count::<Autoscaler>() == 0 {
         scaled
             .warnings
             .raise("no-autoscalers", "", || "the input has no HorizontalPodAutoscaler, so nothing was scaled".into());
     }
-    let acting = world.snapshot.workloads().filter_map(|workload| autoscaler_of(&world.snapshot, &workload.key));
+    let acting = world.snapshot.workloads().filter_map(|workload| autoscaler_of(&world.snapshot, workload));
     let acting = BTreeSet::from_iter(acting.map(|it| (&it.namespace, &it.name)));
     if let Some(it) = world.snapshot.all::<Autoscaler>().find(|it| !acting.contains(&(&it.namespace, &it.name))) {
         scaled.warnings.raise("no-autoscalers", "target", || {

@@ -317,7 +317,7 @@ pub(super) fn is_trapped(placer: &mut Placer, mut pod: Pod) -> bool {
     }
     Arc::make_mut(&mut pod.template).spec.containers = Arc::default();
     let is_barred = placer.choose(&pod).is_none();
-    Arc::make_mut(&mut pod.template).spec.rules_mut().spread.iter_mut().for_each(|it| it.honor_taints = true);
+    Arc::make_mut(&mut pod.template).spec.rules_mut().spread.edit_each(|it| it.honor_taints = true);
     is_barred && placer.choose(&pod).is_some()
 }
 

@@ -124,7 +124,9 @@ pub trait Rule: Clone + Send + Sync {
 
     /// For [`Scope::Topology`]: comes before a batch of pods that it serves, and says whether it counts them. With `None`
     /// the batch ends after its first pod, of which the rule learns as of any change.
-    fn expect_replicas(&mut self, _view: View, _template: &Arc<PodTemplate>) -> Option<bool> { None }
+    fn expect_replicas(&mut self, _view: View, _template: &Arc<PodTemplate>) -> Option<bool> {
+        None
+    }
 
     /// As [`follow`](Self::follow), when one of those comes to a row. It brings the row's `signature` up to date.
     fn follow_replica(&mut self, _view: View, _row: usize, _signature: &mut [i64], _changed: &mut Vec<usize>) {}

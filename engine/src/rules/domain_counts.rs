@@ -16,9 +16,8 @@ pub struct DomainCounts {
 }
 
 impl DomainCounts {
-/// The signature of a row without the label.
-pub const UNLABELLED: i64 = i64::MAX;
-
+    /// The signature of a row without the label.
+    pub const UNLABELLED: i64 = i64::MAX;
 
     pub fn new(view: View, topology: TopologyId) -> Self {
         let large = smallvec![0; view.table.topology_at(topology).large_count()];
@@ -79,7 +78,9 @@ pub const UNLABELLED: i64 = i64::MAX;
     #[inline(always)]
     pub fn by_signature(&self) -> impl Fn(i64) -> Option<i64> {
         let large = &self.large[..];
-        move |signature| large.get(Self::large_domain(signature)).copied().or((signature != Self::UNLABELLED).then_some(signature))
+        move |signature| {
+            large.get(Self::large_domain(signature)).copied().or((signature != Self::UNLABELLED).then_some(signature))
+        }
     }
 
     /// The domain that a signature names. If it names none, this is far above any.

@@ -171,7 +171,9 @@ impl Rule for InterPodAffinity {
     fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
         let Change::Moved(moved) = change else { return change.object::<Namespace>().is_none() };
         let opened = self.counts.len();
-        if self.turn_to(view, &moved.template) { self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign, &mut [], changed); }
+        if self.turn_to(view, &moved.template) {
+            self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign, &mut [], changed);
+        }
         self.counts.len() == opened
     }
 
@@ -230,13 +232,15 @@ impl InterPodAffinity {
     }
 
     /// Makes the template the one that moved last, and says whether its pods count.
- #[inline]
- fn turn_to(&mut self, view: View, template: &Arc<PodTemplate>) -> bool {
- if !Arc::ptr_eq(&self.latest.0, template) { self.latest = (template.clone(), self.additions(view, template)); }
- !self.latest.1.is_empty()
- }
+    #[inline]
+    fn turn_to(&mut self, view: View, template: &Arc<PodTemplate>) -> bool {
+        if !Arc::ptr_eq(&self.latest.0, template) {
+            self.latest = (template.clone(), self.additions(view, template));
+        }
+        !self.latest.1.is_empty()
+    }
 
- /// For a pod of that template. `signature` is the row's, or empty.
+    /// For a pod of that template. `signature` is the row's, or empty.
     #[inline(always)]
     fn count_latest(&mut self, view: View, row: usize, sign: i8, signature: &mut [i64], changed: &mut Vec<usize>) {
         self.pods_read = self.pods_read.saturating_add_signed(sign.into());
@@ -248,7 +252,9 @@ impl InterPodAffinity {
             // Of the totals, a verdict reads only whether each is zero.
             let is_news = *counted != Counted::Weights && had_none != (counts.total() == 0);
             self.generation += u64::from(is_news || counts.is_large(domain));
-            if !counts.is_large(domain) { DomainCounts::resign(signature, *at, count); topology.neighbours(domain, row, changed);
+            if !counts.is_large(domain) {
+                DomainCounts::resign(signature, *at, count);
+                topology.neighbours(domain, row, changed);
             }
         }
     }

@@ -89,9 +89,8 @@ impl PartialOrd for Scored {
 }
 
 impl Scored {
-/// Below that of any row.
-pub const LOWEST: Self = Self { score: i64::MIN, rank: u64::MAX, row: 0 };
-
+    /// Below that of any row.
+    pub const LOWEST: Self = Self { score: i64::MIN, rank: u64::MAX, row: 0 };
 
     #[inline]
     pub fn new(view: View, row: usize, score: i64) -> Self {

@@ -55,8 +55,6 @@ pub struct Candidates {
     starts: SmallVec<[usize; 2]>,
 }
 
-
-
 impl Candidates {
     /// For a run that is given other eligible nodes.
     pub fn forget_tiers(&mut self) {
@@ -74,7 +72,7 @@ impl Candidates {
         (self.has_same_buckets, self.is_filtered) = (false, rules.topology.filters().next().is_some());
         self.version += 1;
         self.starts.resize(rules.topology.prepared.len(), 0);
-self.shared.restart(rules.topology);
+        self.shared.restart(rules.topology);
 
         let mut partition = Partition::new(view.isa, rows);
         if !self.keeps_scores() {
@@ -157,7 +155,14 @@ self.shared.restart(rules.topology);
     /// The same when the row that was just the best gets a replica, of which it tells the rules that are `counting`.
     /// `changed` gets the other rows that must be judged again.
     #[inline(always)]
-    pub fn follow_replica(&mut self, rules: &mut Rules, counting: &[usize], row: usize, unwritten: Option<Unwritten>, changed: &mut Vec<usize>) {
+    pub fn follow_replica(
+        &mut self,
+        rules: &mut Rules,
+        counting: &[usize],
+        row: usize,
+        unwritten: Option<Unwritten>,
+        changed: &mut Vec<usize>,
+    ) {
         self.signature.iter_mut().zip(self.classes.signature_of(self.winner)).for_each(|(own, held)| *own = *held);
         for at in counting {
             let signature = &mut self.signature[self.starts[*at]..];
@@ -226,21 +231,18 @@ impl Candidates {
         self.contenders.iter().map(|id| self.classes.all[*id].size).sum()
     }
 
-
-
     #[inline(always)]
     fn score_classes(&mut self, rules: &mut Rules) {
         let seen_by = |at: usize| self.classes.seen_from(rules.view, &self.kept.listing, self.starts[at], self.version);
         self.shared.update(rules.view, rules.topology, &self.contenders, seen_by);
     }
 
-
-
     /// Visits the contenders' buckets that have rows, each with what it adds to their usage scores.
     #[inline(always)]
     fn each_bucket(&mut self, rules: &Rules, mut visit: impl FnMut(&mut Bucket, &mut Scorer, i64)) {
         let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, rules.scorer(&mut self.kept));
-        for (class, shared) in self.contenders.iter().zip(self.shared.sums()) { for id in &all[*class].buckets {
+        for (class, shared) in self.contenders.iter().zip(self.shared.sums()) {
+            for id in &all[*class].buckets {
                 let bucket = &mut buckets[*id as usize];
                 if bucket.size > 0 {
                     visit(bucket, &mut scorer, shared + self.tiers.scores[bucket.tier]);
@@ -264,7 +266,8 @@ impl Candidates {
                 None if shared + self.tiers.highest + highest < best.score => continue,
                 None => all[*id].find_best(buckets, &mut rules.scorer(&mut self.kept), &self.tiers.scores, highest),
             };
-            (best, holder) = std::hint::select_unpredictable(own.plus(*shared) > best, (own.plus(*shared), *id), (best, holder));
+            (best, holder) =
+                std::hint::select_unpredictable(own.plus(*shared) > best, (own.plus(*shared), *id), (best, holder));
         }
         let (own, bucket) = all[holder].best?;
         self.winner = bucket;
@@ -326,14 +329,14 @@ impl Candidates {
     #[inline]
     pub fn each_total(&mut self, rules: &mut Rules, mut report: impl FnMut(usize, i64)) {
         self.score_classes(rules);
-        
+
         self.each_bucket(rules, |it, scorer, added| it.each_score(scorer, |row, score| report(row, added + score)));
     }
 
     /// The same into a column, whose other rows it leaves.
     pub fn write_totals(&mut self, rules: &mut Rules, totals: &mut [f64]) {
         self.score_classes(rules);
-        
+
         self.each_bucket(rules, |bucket, scorer, added| bucket.write_totals(scorer, added, totals));
     }
 }

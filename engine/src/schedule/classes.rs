@@ -14,13 +14,19 @@ pub struct Class {
     /// The tiers that it has rows of. Those from the last bit on share it.
     pub tiers: u64,
     pub buckets: SmallVec<[u32; 4]>,
- /// Its best row with the score of its tier, and that row's bucket, while they are known.
- pub best: Option<(Scored, usize)>,
- }
+    /// Its best row with the score of its tier, and that row's bucket, while they are known.
+    pub best: Option<(Scored, usize)>,
+}
 
 impl Class {
     /// The class must have a row. No usage score is above `highest`.
-    pub fn find_best(&mut self, buckets: &mut [Bucket], scorer: &mut Scorer, tier_scores: &[i64], highest: i64) -> Scored {
+    pub fn find_best(
+        &mut self,
+        buckets: &mut [Bucket],
+        scorer: &mut Scorer,
+        tier_scores: &[i64],
+        highest: i64,
+    ) -> Scored {
         let added = |it: &Bucket| if it.size > 0 { tier_scores[it.tier] } else { i64::MIN };
         let ids = self.buckets.iter().map(|id| *id as usize);
         // The tier that adds most goes first, so that the others can mostly be passed over.
@@ -142,7 +148,8 @@ impl Classes {
     pub fn note_arrival(&mut self, bucket: usize) -> bool {
         let class = &mut self.all[self.buckets[bucket].class];
         (class.size, class.tiers) = (class.size + 1, class.tiers | tier_bit(self.buckets[bucket].tier));
-        self.buckets[bucket].size == 1 }
+        self.buckets[bucket].size == 1
+    }
 
     /// After it has lost one. Says whether it is empty.
     #[inline]
@@ -152,16 +159,22 @@ impl Classes {
         if self.buckets[bucket].size == 0 {
             let filled = class.buckets.iter().map(|id| &self.buckets[*id as usize]).filter(|it| it.size > 0);
             class.tiers = filled.fold(0, |tiers, it| tiers | tier_bit(it.tier));
-        } self.buckets[bucket].size == 0 }
+        }
+        self.buckets[bucket].size == 0
+    }
 
     /// After any change to a row of the bucket.
- #[inline]
- pub fn forget_best(&mut self, bucket: usize) { self.all[self.buckets[bucket].class].best = None; }
+    #[inline]
+    pub fn forget_best(&mut self, bucket: usize) {
+        self.all[self.buckets[bucket].class].best = None;
+    }
 
- #[inline]
- pub fn signature_of(&self, bucket: usize) -> &[i64] { &self.signatures[self.buckets[bucket].class * self.width..][..self.width] }
+    #[inline]
+    pub fn signature_of(&self, bucket: usize) -> &[i64] {
+        &self.signatures[self.buckets[bucket].class * self.width..][..self.width]
+    }
 
- /// Those of a class that have rows.
+    /// Those of a class that have rows.
     pub fn buckets_of(&self, class: usize) -> impl Iterator<Item = &Bucket> {
         self.all[class].buckets.iter().map(|id| &self.buckets[*id as usize]).filter(|it| it.size > 0)
     }

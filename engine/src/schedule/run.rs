@@ -68,7 +68,9 @@ impl Run {
             })
         });
         let run = unshared(&mut shared);
-        if std::mem::replace(&mut run.eligible, eligible) != eligible { run.candidates.forget_tiers(); }
+        if std::mem::replace(&mut run.eligible, eligible) != eligible {
+            run.candidates.forget_tiers();
+        }
         run.restart(view, journal, framework, pod);
         shared
     }

@@ -58,7 +58,7 @@ impl Shelf {
             return self.bounds.close(slot);
         }
         let ceiling = || kernels::ceiling([0, 1].map(|at| kernels::fraction(requested[at], whole[at])));
-        
+
         self.bounds.set(slot, whole, load.left(), if self.scores_change { ceiling() } else { 100.0 });
     }
 

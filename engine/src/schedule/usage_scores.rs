@@ -16,8 +16,8 @@ pub struct UsageScores {
     /// Empty if the profile's weights are too large for 16 bits.
     pub bounds: Vec<u16>,
     exact: Bits,
-/// Scratch space of the sweep.
-unsure: Bits,
+    /// Scratch space of the sweep.
+    unsure: Bits,
     /// No row's score is above this.
     pub highest: i64,
     /// What the sweep was asked, if that was the usual and all that the rules score.
@@ -59,23 +59,25 @@ impl UsageScores {
         }
         self.usual_ask = (ask.is_usual() && unswept.iter().all(|it| !it.scores)).then_some(ask);
         self.asks_all = unswept.is_empty() && !ask.needs_others;
-let (columns, mut has_unsure) = (view.table.columns(), false);
- if is_narrow {
-   self.unsure.reset(view.table.len());
-   let sets = [rows.words_mut(), self.unsure.words_mut()];
-   has_unsure = columns.shares.bound_scores(view.isa, columns.room(), &ask, sets, &mut self.bounds);
- }
- unswept.iter().filter(|it| it.filters).for_each(|it| it.keep_passing(view, rows));
- for it in unswept.iter().filter(|it| it.scores && is_narrow) {
-   it.state.each_score(view, &rows.without(&columns.irregular), |row, score| self.bounds[row] += (it.step.weight * score) as u16);
- }
- if has_unsure || (is_narrow && columns.has_irregular) {
-   let mut unsure = self.unsure.and(rows);
-   Self::drop_certain(view, &ask, &mut unsure);
-   unsure |= &columns.irregular.and(rows);
-   unsure.iter().for_each(|row| rows.set(row, self.judge(view, rules, row, None).is_some()));
- }
- }
+        let (columns, mut has_unsure) = (view.table.columns(), false);
+        if is_narrow {
+            self.unsure.reset(view.table.len());
+            let sets = [rows.words_mut(), self.unsure.words_mut()];
+            has_unsure = columns.shares.bound_scores(view.isa, columns.room(), &ask, sets, &mut self.bounds);
+        }
+        unswept.iter().filter(|it| it.filters).for_each(|it| it.keep_passing(view, rows));
+        for it in unswept.iter().filter(|it| it.scores && is_narrow) {
+            it.state.each_score(view, &rows.without(&columns.irregular), |row, score| {
+                self.bounds[row] += (it.step.weight * score) as u16
+            });
+        }
+        if has_unsure || (is_narrow && columns.has_irregular) {
+            let mut unsure = self.unsure.and(rows);
+            Self::drop_certain(view, &ask, &mut unsure);
+            unsure |= &columns.irregular.and(rows);
+            unsure.iter().for_each(|row| rows.set(row, self.judge(view, rules, row, None).is_some()));
+        }
+    }
 
     /// Drops those that a rule refuses, and scores none.
     pub fn keep_passing(view: View, rules: &States, rows: &mut Bits) {

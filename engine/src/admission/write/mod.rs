@@ -92,7 +92,7 @@ impl Writes {
             {
                 Err(Rejection::invalid(["spec.template.metadata.labels: `selector` does not match template `labels`"]))
             }
-            None if draft.count::<Quota>() == 0 && !is_terminating(draft, namespace) => return Some(workload),
+            None if admits_any(draft, namespace) => return Some(workload),
             None => self.create(draft, &Unstructured::of_workload(&workload.key), None).map(|()| workload.clone()),
         };
         self.passed(verdict, &kind.name(), namespace, name)
@@ -134,6 +134,9 @@ impl Writes {
         object: &Unstructured,
         earlier: Option<&Unstructured>,
     ) -> Result<(), Rejection> {
+        if admits_any(draft, &object.namespace) {
+            return Ok(());
+        }
         if earlier.is_none() && is_terminating(draft, &object.namespace) {
             return Err(Rejection::terminating(&object.namespace).of_resource(object.resource()));
         }
@@ -158,12 +161,17 @@ fn record_free(written: &Manifest) -> Manifest {
 }
 
 fn is_terminating(snapshot: &Snapshot, namespace: &str) -> bool {
-    snapshot.find::<Namespace>("", namespace).is_some_and(|it| it.terminating)
+    snapshot.has_watched::<Namespace>() && snapshot.find::<Namespace>("", namespace).is_some_and(|it| it.terminating)
+}
+
+/// Whether nothing can refuse a new object of the namespace, pods and claims aside.
+fn admits_any(snapshot: &Snapshot, namespace: &str) -> bool {
+    !snapshot.has_watched::<Quota>() && !is_terminating(snapshot, namespace)
 }
 
 /// Admits a workload that a controller makes. The error is why it is refused.
 pub(crate) fn admit_workload(draft: &mut Draft, key: &WorkloadKey) -> Result<(), Text> {
-    if draft.count::<Quota>() == 0 && !is_terminating(draft, &key.namespace) {
+    if admits_any(draft, &key.namespace) {
         return Ok(());
     }
     let verdict = Writes::default().create(draft, &Unstructured::of_workload(key), None);

@@ -158,13 +158,15 @@ impl Draft {
             nodes.admit(*node, *id, demand, volumes);
         }
         let note = |alike: &[(PodId, NodeId)], template: &Arc<PodTemplate>| {
- self.journal.note_all(alike.iter().map(|&(pod, node)| {
- let (stamp, template) = (nodes.slot(node).stamp, template.clone());
- Change::Moved(Move { pod, node, stamp, template, terminating: false, sign: 1 })
- }));
- };
+            self.journal.note_all(alike.iter().map(|&(pod, node)| {
+                let (stamp, template) = (nodes.slot(node).stamp, template.clone());
+                Change::Moved(Move { pod, node, stamp, template, terminating: false, sign: 1 })
+            }));
+        };
         pods.bind_batch(bindings, |node| &nodes.slot(node).name, note);
-        if !self.marks.is_empty() { self.undo.extend(bindings.iter().map(|(pod, _)| Undo::Bind { pod: *pod, nominated: None })); }
+        if !self.marks.is_empty() {
+            self.undo.extend(bindings.iter().map(|(pod, _)| Undo::Bind { pod: *pod, nominated: None }));
+        }
     }
 
     /// Takes a pod off its node, so that it is pending.

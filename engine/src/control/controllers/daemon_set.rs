@@ -55,10 +55,9 @@ pub fn daemon_template(workload: &Workload) -> Arc<PodTemplate> {
     let rules = Arc::make_mut(&mut template).spec.rules_mut();
     rules.node_affinity.required = None;
     for added in added_tolerations(rules) {
-        let is_same =
-            |it: &&mut Toleration| (&it.key, it.operator, it.effect) == (&added.key, added.operator, added.effect);
-        match rules.tolerations.iter_mut().find(is_same) {
-            Some(held) => *held = added,
+        let is_same = |it: &Toleration| (&it.key, it.operator, it.effect) == (&added.key, added.operator, added.effect);
+        match rules.tolerations.iter().position(is_same) {
+            Some(at) => rules.tolerations.edit(|held| held[at] = added),
             None => rules.tolerations.push(added),
         }
     }

@@ -10,7 +10,7 @@ use super::replica_set::add_replicas;
 use super::replicas::{Counts, Replicas, with_replicas};
 use crate::admission::admit_workload;
 use crate::cluster::{Draft, Snapshot};
-use crate::control::owners::{children, is_stuck, replicas_of};
+use crate::control::owners::{children, is_stuck};
 use crate::control::{partial, revision};
 use crate::error::{Result, Warnings};
 use crate::model::{
@@ -88,7 +88,8 @@ pub fn sync(api: &mut Reconciler, workload: &Workload, details: &DeploymentDetai
 
 impl Sets {
     fn of(api: &Reconciler, workload: &Workload, details: &DeploymentDetails, pods: &Replicas) -> Self {
-        let (sets, desired) = (sets_of(&api.placer, workload), replicas_of(&api.placer, workload));
+        // The manager has brought it within the bounds of its autoscaler.
+        let (sets, desired) = (sets_of(&api.placer, workload), workload.replicas.unwrap_or(1));
         let limits = details.rolling.map(|it| {
             let (surge, unavailable) = (it.max_surge.rounded_up(desired), it.max_unavailable.rounded_down(desired));
             (surge, unavailable.max(u32::from(surge == 0)).min(desired))

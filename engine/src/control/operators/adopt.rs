@@ -154,11 +154,11 @@ fn template_of_pods(described: &Workload, pods: &[&Pod]) -> PodTemplate {
     let unmerge = |selector: &mut Option<Selector>, keys: &[Text]| {
         selector.iter_mut().for_each(|selector| selector.requirements.retain(|it| !keys.contains(&it.key)));
     };
-    rules.spread.iter_mut().for_each(|it| unmerge(&mut it.selector, &it.match_label_keys));
+    rules.spread.edit_each(|it| unmerge(&mut it.selector, &it.match_label_keys));
     for terms in [&mut rules.pod_affinity, &mut rules.pod_anti_affinity] {
-        for term in terms.required.iter_mut().chain(terms.preferred.iter_mut().map(|it| &mut it.term)) {
+        terms.edit_each(|term| {
             unmerge(&mut term.selector, &[&term.match_label_keys[..], &term.mismatch_label_keys].concat());
-        }
+        });
     }
     template
 }

@@ -47,7 +47,7 @@ impl Decoder<'_> {
         read.map(|(key, value)| (self.interner.text(key), self.text(value))).collect()
     }
 
-    fn security(&mut self, spec: Value) -> PodSecurity {
+    fn security(&mut self, spec: Value) -> Arc<PodSecurity> {
         let mut security = PodSecurity::default();
         for (field, value) in spec.entries() {
             match field {
@@ -64,7 +64,7 @@ impl Decoder<'_> {
                 _ => {}
             }
         }
-        security
+        self.interner.security(security)
     }
 
     fn container_security(&mut self, container: Value) -> Option<(Text, SecurityContext)> {

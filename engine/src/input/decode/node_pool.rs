@@ -59,7 +59,7 @@ impl Decoder<'_> {
         let words = Vec::from_iter(OPERATORS.iter().map(|(word, operator)| (*word, (*operator, 0))).chain(INCLUSIVE));
         let (operator, shift) = item.get("operator").required().word(&words).unwrap_or((Operator::Exists, 0));
         let (key, list) = (item.get("key").required(), item.get("values"));
-        let mut requirement = Requirement { key: self.text(key), operator, values: self.texts(list).into() };
+        let mut requirement = Requirement { key: self.text(key), operator, values: self.texts::<Vec<_>>(list).into() };
         let is_well_formed = match (operator, requirement.values.as_mut_slice()) {
             (Operator::Gt | Operator::Lt, [bound]) => {
                 bound.parse::<u32>().map(|number| *bound = (i64::from(number) + shift).to_string().into()).is_ok()

@@ -206,7 +206,7 @@ impl Decoder<'_> {
             pod_limits: self.resources(resources.get("limits")),
             pod_resizing: None,
             overhead: self.resources(spec.get("overhead")),
-            resource_claims: self.pod_resource_claims(header, spec),
+            resource_claims: self.pod_resource_claims(header, spec).into(),
             priority: spec.get("priority").i32(),
             priority_class: self.optional_text(spec.get("priorityClassName")),
             preemption_policy: self.choice(spec.get("preemptionPolicy"), PREEMPTION_POLICIES),

@@ -121,7 +121,7 @@ impl Decoder<'_> {
             let key = self.scope(item.get("scopeName").required());
             let operators = if key.ends_with("Class") { &OPERATORS[..4] } else { &OPERATORS[2..3] };
             let operator = item.get("operator").required().word(operators).unwrap_or(Operator::Exists);
-            let values = self.texts(item.get("values"));
+            let values = self.texts::<Vec<_>>(item.get("values"));
             if values.is_empty() == matches!(operator, Operator::In | Operator::NotIn) {
                 item.get("values").fail("expected values for In and NotIn, and none for Exists and DoesNotExist");
             }

@@ -111,7 +111,7 @@ impl Decoder<'_> {
             let requirement = |item: Value| Requirement {
                 key: self.text(item.get("key").required()),
                 operator: Operator::In,
-                values: self.texts(item.get("values")).into(),
+                values: self.texts::<Vec<_>>(item.get("values")).into(),
             };
             allowed_topologies
                 .push(Selector { requirements: term.get("matchLabelExpressions").items().map(requirement).collect() });

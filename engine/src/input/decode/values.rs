@@ -22,7 +22,7 @@ impl Decoder<'_> {
         value.optional_str().filter(|text| !text.is_empty()).map(|text| self.interner.text(text))
     }
 
-    pub(super) fn texts(&mut self, list: Value) -> Vec<Text> {
+    pub(super) fn texts<C: FromIterator<Text>>(&mut self, list: Value) -> C {
         list.items().map(|item| self.text(item)).collect()
     }
 

@@ -77,7 +77,7 @@ impl Auditor<'_> {
     pub(super) fn check_autoscalers(&mut self, subjects: &[Subject]) {
         let (snapshot, mut growth) = (self.snapshot, BTreeMap::<&Text, Vec<(Request, u32)>>::new());
         for Subject { family, pods, example } in subjects {
-            let Some(autoscaler) = family.workload(snapshot).and_then(|it| autoscaler_of(snapshot, &it.key)) else {
+            let Some(autoscaler) = family.workload(snapshot).and_then(|it| autoscaler_of(snapshot, it)) else {
                 continue;
             };
             let lacking = autoscaler.metrics.iter().find_map(|metric| match metric {

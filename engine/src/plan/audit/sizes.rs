@@ -124,7 +124,7 @@ pub(super) fn suggestions(
     let (mut suggestions, mut resized) = (Vec::from_iter(running(spec).filter_map(suggestion)), spec.clone());
     suggestions.iter().for_each(|it| _ = it.resize().apply(&mut resized));
     suggestions.iter_mut().for_each(|it| it.qos[1] = qos(&resized));
-    if let Some(autoscaler) = family.workload(snapshot).and_then(|it| autoscaler_of(snapshot, &it.key)) {
+    if let Some(autoscaler) = family.workload(snapshot).and_then(|it| autoscaler_of(snapshot, it)) {
         autoscaler.metrics.iter().for_each(|it| retarget(it, [spec, &resized], &mut suggestions, warnings));
     }
     if suggestions.is_empty() && (0..2).any(|at| observed.of_pods(family, at).is_some()) {

@@ -140,14 +140,13 @@ impl Change {
             Self::SoftenAffinity(term) => spec.rules_mut().pod_affinity.required.retain(|held| held != term),
             Self::SoftenAntiAffinity(term) => spec.rules_mut().pod_anti_affinity.required.retain(|held| held != term),
             Self::Spread(constraint, easing) => {
-                for held in spec.rules_mut().spread.iter_mut().filter(|held| *held == constraint) {
-                    match easing {
-                        Easing::HonorTaints => held.honor_taints = true,
-                        Easing::RaiseSkew => held.max_skew = held.max_skew.saturating_add(1),
-                        Easing::DropMinDomains => held.min_domains = None,
-                        Easing::Soften => held.hard = false,
-                    }
-                }
+                spec.rules_mut().spread.edit_each(|held| match easing {
+                    _ if held != constraint => {}
+                    Easing::HonorTaints => held.honor_taints = true,
+                    Easing::RaiseSkew => held.max_skew = held.max_skew.saturating_add(1),
+                    Easing::DropMinDomains => held.min_domains = None,
+                    Easing::Soften => held.hard = false,
+                });
             }
             Self::DropHostPorts => spec.containers_mut().iter_mut().for_each(|container| container.ports = [].into()),
         }

@@ -111,7 +111,8 @@ impl Forecast {
         for it in self.trends.iter().flat_map(|trend| &trend.workloads).filter(|_| month > 0) {
             let workload = self.world.snapshot.workload(&it.key).filter(|held| held.replicas != Some(it.replicas));
             scaled.extend(workload.map(|held| Workload { replicas: Some(it.replicas), ..Workload::clone(held) }));
-            let most = autoscaler_of(&today.snapshot, &it.key).map(|autoscaler| autoscaler.max_replicas);
+            let most =
+                today.snapshot.workload(&it.key).and_then(|it| Some(autoscaler_of(&today.snapshot, it)?.max_replicas));
             if let Some(most) = most.filter(|most| it.replicas > *most) {
                 warnings.raise("autoscaler-maximum", &it.key.to_string(), || {
                     format!("{} passes its autoscaler's maximum of {most} in month {month}: raise it by then", it.key)

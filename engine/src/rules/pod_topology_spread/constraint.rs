@@ -87,7 +87,9 @@ impl Constraint {
         if self.spec.hard {
             self.tally(count, true);
             self.tally(count - amount, false);
-        } Some((domain, count)) }
+        }
+        Some((domain, count))
+    }
 
     /// For a row that has no pods.
     pub fn set_eligible(&mut self, view: View, row: usize, is_eligible: bool) {

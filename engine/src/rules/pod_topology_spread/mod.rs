@@ -151,7 +151,13 @@ impl Rule for PodTopologySpread {
     fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
         match change {
             Change::Moved(moved) if self.turn_to(&moved.template, moved.terminating) => {
-                self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign.into(), &mut [], changed);
+                self.count_latest(
+                    view,
+                    view.table.row_stamped(moved.node, moved.stamp),
+                    moved.sign.into(),
+                    &mut [],
+                    changed,
+                );
             }
             Change::Node(node) => self.follow_node(view, node),
             Change::Object(_) => return self.keeps_defaults(view.snapshot, change),
@@ -167,10 +173,13 @@ impl Rule for PodTopologySpread {
         }
     }
 
-    fn expect_replicas(&mut self, _: View, template: &Arc<PodTemplate>) -> Option<bool> { Some(self.turn_to(template, false)) }
+    fn expect_replicas(&mut self, _: View, template: &Arc<PodTemplate>) -> Option<bool> {
+        Some(self.turn_to(template, false))
+    }
 
     #[inline(always)]
-    fn follow_replica(&mut self, view: View, row: usize, signature: &mut [i64], changed: &mut Vec<usize>) { self.count_latest(view, row, 1, signature, changed);
+    fn follow_replica(&mut self, view: View, row: usize, signature: &mut [i64], changed: &mut Vec<usize>) {
+        self.count_latest(view, row, 1, signature, changed);
     }
 
     fn pods_read(&self) -> usize {
@@ -295,7 +304,8 @@ impl PodTopologySpread {
     #[inline(always)]
     fn domains_of_classes(&self, view: View, at: usize, classes: &impl Classes, feasible: &[usize]) -> Option<usize> {
         let (constraint, soft) = (&self.soft()[at], self.hard..self.constraints.len());
-        let is_labelled = |class: usize| soft.clone().all(|at| classes.signature(class, at) != DomainCounts::UNLABELLED);
+        let is_labelled =
+            |class: usize| soft.clone().all(|at| classes.signature(class, at) != DomainCounts::UNLABELLED);
         let counted = feasible.iter().copied().filter(|class| !self.requires_all_keys || is_labelled(*class));
         if constraint.eligible.is_none() {
             return Some(counted.map(|class| classes.size(class)).sum());
@@ -335,7 +345,9 @@ impl PodTopologySpread {
         for at in &self.latest.2 {
             let constraint = &mut self.constraints[*at];
             let topology = constraint.counts.topology(view);
-            if let Some((domain, count)) = constraint.add(topology, row, sign).filter(|(it, _)| !constraint.counts.is_large(*it)) {
+            if let Some((domain, count)) =
+                constraint.add(topology, row, sign).filter(|(it, _)| !constraint.counts.is_large(*it))
+            {
                 DomainCounts::resign(signature, *at, count);
                 topology.neighbours(domain, row, changed);
             }
@@ -377,7 +389,12 @@ impl PodTopologySpread {
             }
             let domain = (count > 0).then(|| constraint.add(topology, row, if is_eligible { count } else { -count }));
             if !is_eligible {
-                constraint.set_eligible(view, row, false); } changed.extend( domain .flatten().map(|(domain, _)| domain)
+                constraint.set_eligible(view, row, false);
+            }
+            changed.extend(
+                domain
+                    .flatten()
+                    .map(|(domain, _)| domain)
                     .filter(|it| !constraint.counts.is_large(*it))
                     .into_iter()
                     .flat_map(|it| topology.rows_of(it)),

@@ -165,7 +165,7 @@ fn target(snapshot: &Snapshot, key: &Key) -> Option<(Arc<Autoscaler>, Arc<Worklo
     let mut workloads = crate::model::WorkloadKind::ALL.into_iter();
     workloads.find_map(|kind| {
         let workload = snapshot.find_workload(&key.namespace, kind, &key.name)?;
-        Some((autoscaler_of(snapshot, &workload.key)?.clone(), workload.clone()))
+        Some((autoscaler_of(snapshot, workload)?.clone(), workload.clone()))
     })
 }
 

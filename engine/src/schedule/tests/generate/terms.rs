@@ -14,7 +14,7 @@ impl Generator {
                 let selector = self.pod_selector(app, hard);
                 constraints.push(SpreadConstraint {
                     selector,
-                    match_label_keys: keys,
+                    match_label_keys: keys.into(),
                     ..self.constraint(key.clone(), hard)
                 });
             }
@@ -52,7 +52,7 @@ impl Generator {
         };
         PodTerm {
             selector: self.pod_selector(app, hard),
-            namespaces: self.several(0..=usize::from(self.uses(Namespaces, 40)) * 2, || self.text(&NAMESPACES)),
+            namespaces: self.several(0..=usize::from(self.uses(Namespaces, 40)) * 2, || self.text(&NAMESPACES)).into(),
             namespace_selector: self.uses(Namespaces, 30).then(scope),
             topology_key: self.pick(&[names::HOSTNAME, names::HOSTNAME, names::ZONE, names::ZONE, "rack".into()]),
             ..PodTerm::default()

@@ -61,9 +61,9 @@ fn attempt(rules: Arc<PodRules>, offerings: &Offerings) -> Attempt {
 
 fn heaviest_first(rules: &PodRules) -> PodRules {
     let mut rules = rules.clone();
-    rules.node_affinity.preferred.sort_by_key(|it| Reverse(it.weight));
+    rules.node_affinity.preferred.edit(|all| all.sort_by_key(|it| Reverse(it.weight)));
     for terms in [&mut rules.pod_affinity, &mut rules.pod_anti_affinity] {
-        terms.preferred.sort_by_key(|it| Reverse(it.weight));
+        terms.preferred.edit(|all| all.sort_by_key(|it| Reverse(it.weight)));
     }
     rules
 }
@@ -100,6 +100,6 @@ fn hardened(mut rules: PodRules) -> PodRules {
     for PodTerms { required, preferred } in [&mut rules.pod_affinity, &mut rules.pod_anti_affinity] {
         required.extend(std::mem::take(preferred).iter().map(|it| it.term.clone()));
     }
-    rules.spread.iter_mut().for_each(|it| it.hard = true);
+    rules.spread.edit_each(|it| it.hard = true);
     rules
 }
