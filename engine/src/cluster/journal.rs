@@ -79,6 +79,8 @@ impl Journal {
     /// How many changes outlast a [`trim`](Self::trim), and how many may pile up without one.
     const KEPT: usize = 1 << 11;
     const MOST: usize = 1 << 16;
+    /// So many may be made after a trim, and none is forgotten.
+    pub const MOST_UNREAD: usize = 1 << 14;
 
     pub(super) fn kept() -> Self {
         Self { is_kept: true, ..Self::default() }

@@ -186,13 +186,19 @@ impl Topology {
         }
     }
 
+    pub fn has_any_of(&self, domain: Domain, rows: &Bits) -> bool {
+        match self.parts[..self.large].get(domain as usize) {
+            Some(part) => part.meets(rows),
+            None => self.rows_of(domain).any(|row| rows.has(row)),
+        }
+    }
+
     /// How many domains have one of `rows`.
     pub fn domains_among(&self, rows: &Bits) -> usize {
         if self.is_per_row() {
             return rows.count_in(&self.labelled);
         }
-        let small = (self.large..self.domain_count()).filter(|at| self.rows_of(*at as Domain).any(|row| rows.has(row)));
-        self.parts[..self.large].iter().filter(|part| part.meets(rows)).count() + small.count()
+        (0..self.domain_count() as Domain).filter(|domain| self.has_any_of(*domain, rows)).count()
     }
 
     /// Keeps those of `rows` that meet a requirement on this label.

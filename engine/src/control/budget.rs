@@ -200,6 +200,13 @@ impl StaleBudgets {
         }
     }
 
+    /// Whether nothing is left to note.
+    pub fn has_all(&self, snapshot: &Snapshot) -> bool {
+        let count = snapshot.count::<Budget>();
+        self.keys.len() >= count
+            && self.keys.iter().filter(|key| snapshot.get::<Budget>(key).is_some()).count() == count
+    }
+
     /// Brings `disruptionsAllowed`, which preemption reads, up to date.
     pub fn refresh(
         &mut self,

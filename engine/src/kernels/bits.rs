@@ -138,6 +138,11 @@ impl Bits {
         !self.has_any(other, |own, other| own & !other)
     }
 
+    /// Whether `other` has all that the two share.
+    pub fn shares_within(&self, mask: &Self, other: &Self) -> bool {
+        self.0.iter().zip(&mask.0).zip(&other.0).fold(0, |any, ((own, mask), other)| any | own & mask & !other) == 0
+    }
+
     /// The first word mostly decides. If not, all are folded, which needs no branch.
     #[inline(always)]
     fn has_any(&self, other: &Self, operation: impl Fn(u64, u64) -> u64) -> bool {

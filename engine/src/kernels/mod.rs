@@ -18,7 +18,7 @@ use fearless_simd::Level;
 pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
 pub use resources::{
     Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, is_held_exactly, keep_exact, keep_roomy,
-    percent, rows_below,
+    percent, rows_below, surely_has_room,
 };
 pub use shares::Shares;
 pub use shelves::Shelf;

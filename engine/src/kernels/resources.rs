@@ -152,6 +152,12 @@ pub fn certain_score(room: Room, ask: &Ask, row: usize, taken: Option<Taken>) ->
     Some((fit + balance).into())
 }
 
+/// Whether [`certain_score`] would find that the row has room.
+#[inline(always)]
+pub fn surely_has_room(room: Room, ask: &Ask, row: usize, lost: [f32; 2]) -> bool {
+    (0..2).all(|at| (room.free[at][row] - lost[at] - ask.amounts[at]) * room.percent[at][row] >= SLACK)
+}
+
 /// Keeps of `rows` those whose upper bound for the usual ask is a lower bound too: the same floors, less the slack.
 pub fn keep_exact(isa: Isa, room: Room, ask: &Ask, bounds: &[u16], rows: &mut [u64]) {
     twins!(isa, keep_exact(room, ask, bounds, rows))

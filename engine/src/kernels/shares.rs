@@ -183,7 +183,7 @@ mod vector {
         [rows, doubtful]: [&mut [u64]; 2],
         scores: &mut [u16],
     ) -> bool {
-        let mut any = 0;
+        let (amounts, mut any) = (amounts.map(|both| Pair(both.map(|amount| [amount; LANES]))), 0);
         let (free, scored_free) = (shares.free.as_chunks::<4>().0, shares.scored_free().as_chunks::<4>().0);
         let columns = free.iter().zip(scored_free).zip(shares.factors.as_chunks::<4>().0);
         let words = rows.iter_mut().zip(doubtful).zip(scores.as_chunks_mut::<64>().0);
@@ -192,11 +192,13 @@ mod vector {
             if *word == 0 {
                 continue;
             }
+            // Left to itself the compiler widens these before the loop, and then takes six instructions for a product.
+            let amounts = std::hint::black_box(&amounts);
             let mut spare = [u16x16::splat(simd, 0); 4];
             for at in 0..4 {
-                let [first, second] = left(simd, &free[at], &factors[at], amounts[0]);
+                let [first, second] = left(simd, &free[at], &factors[at], &amounts[0]);
                 let scored =
-                    if IS_UNUSUAL { left(simd, &scored_free[at], &factors[at], amounts[1]) } else { [first, second] };
+                    if IS_UNUSUAL { left(simd, &scored_free[at], &factors[at], &amounts[1]) } else { [first, second] };
                 let all = u16x16::splat(simd, WHOLE + MARGIN);
                 let scored = if IS_UNUSUAL && packs { [all - scored[0], all - scored[1]] } else { scored };
                 spare[at] = first.min(second);
@@ -227,31 +229,19 @@ mod vector {
     }
 
     #[inline(always)]
-    fn left<S: Simd>(simd: S, free: &Pair, factors: &Pair, amounts: [u16; 2]) -> [u16x16<S>; 2] {
+    fn left<S: Simd>(simd: S, free: &Pair, factors: &Pair, amounts: &Pair) -> [u16x16<S>; 2] {
+        // The compiler makes one instruction of each product, for which the library has no name.
+        let mut shares = [[0; LANES]; 2];
+        for ((shares, factors), amounts) in shares.iter_mut().zip(&factors.0).zip(&amounts.0) {
+            shares
+                .iter_mut()
+                .zip(factors)
+                .zip(amounts)
+                .for_each(|((own, factor), amount)| *own = share(*factor, *amount));
+        }
         [
-            u16x16::from_slice(simd, &free.0[0]).saturating_sub(shares_of(simd, &factors.0[0], amounts[0])),
-            u16x16::from_slice(simd, &free.0[1]).saturating_sub(shares_of(simd, &factors.0[1], amounts[1])),
+            u16x16::from_slice(simd, &free.0[0]).saturating_sub(u16x16::from_slice(simd, &shares[0])),
+            u16x16::from_slice(simd, &free.0[1]).saturating_sub(u16x16::from_slice(simd, &shares[1])),
         ]
     }
-
-    #[inline(always)]
-    fn shares_of<S: Simd>(simd: S, factors: &[u16; LANES], amount: u16) -> u16x16<S> {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = simd.level().as_avx2() {
-            return u16x16::from_slice(simd, &shares_in_avx2(avx2, factors, amount));
-        }
-        u16x16::from_slice(simd, &factors.map(|factor| share(factor, amount)))
-    }
-
-    // The library has no name for this instruction, and in a loop the compiler takes six for it.
-    #[cfg(target_arch = "x86_64")]
-    fearless_simd::kernel!(
-        #[inline(always)]
-        fn shares_in_avx2(avx2: Avx2, factors: &[u16; LANES], amount: u16) -> [u16; LANES] {
-            let (factors, amounts) = (u16x16::from_slice(avx2, factors), u16x16::splat(avx2, amount));
-            let shares: u16x16<_> =
-                std::arch::x86_64::_mm256_mulhi_epu16(factors.into(), amounts.into()).simd_into(avx2);
-            shares.into()
-        }
-    );
 }

@@ -4,6 +4,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::partition::Partition;
+use super::tally::{ByClass, ClassSet, ClassSums, Counters, Tally};
 use super::values::{Classes, Events, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
 use crate::cluster::{Change, NodeId, Snapshot, View};
 use crate::kernels::{Ask, Bits};
@@ -44,9 +45,8 @@ pub trait Rule: Clone + Send + Sync {
     /// Its [key](Self::key) has how much cpu or memory the pod asks for. While all such rules are put to the
     /// [sweep](Self::sweep), the others are not prepared again for a pod that differs only in that.
     const READS_SIZE: bool = false;
-    /// Once prepared, it learns of pods only from [`NodeInfo::usage`] or, for [`Scope::Topology`], from the replicas that
-    /// it [expects](Self::expect_replicas). So a replica can be given its node before the earlier ones are written to the
-    /// cluster.
+    /// For [`Scope::Usage`]: once prepared, it learns of pods only from [`NodeInfo::usage`]. So a replica can be given its
+    /// node before the earlier ones are written to the cluster.
     const ALLOWS_BATCHES: bool = false;
 
     /// All that [`prepare`](Self::prepare) reads of the pod. Pods with equal keys share one state.
@@ -122,15 +122,6 @@ pub trait Rule: Clone + Send + Sync {
     /// Comes after the changes that were read together, when the view agrees with them.
     fn caught_up(&mut self, _view: View, _changed: &mut Vec<usize>) {}
 
-    /// For [`Scope::Topology`]: comes before a batch of pods that it serves, and says whether it counts them. With `None`
-    /// the batch ends after its first pod, of which the rule learns as of any change.
-    fn expect_replicas(&mut self, _view: View, _template: &Arc<PodTemplate>) -> Option<bool> {
-        None
-    }
-
-    /// As [`follow`](Self::follow), when one of those comes to a row. It brings the row's `signature` up to date.
-    fn follow_replica(&mut self, _view: View, _row: usize, _signature: &mut [i64], _changed: &mut Vec<usize>) {}
-
     /// About how many pods preparing it again would read.
     fn pods_read(&self) -> usize {
         0
@@ -187,6 +178,29 @@ pub trait Rule: Clone + Send + Sync {
     /// `None` if they may at any time, or hang on [`pre_score`](Self::pre_score).
     fn generation(&self) -> Option<u64> {
         None
+    }
+
+    /// A bulk form for [`Scope::Topology`]: adds all the counts that it reads, and says for how many replicas of a template
+    /// that it serves their tallies can stand in for it. Unless that is 0, it owes the next two.
+    fn counters<'a>(&'a mut self, _view: View, _template: &Arc<PodTemplate>, _counters: &mut Counters<'a>) -> usize {
+        0
+    }
+
+    /// Those of `classes` that pass. Its own tallies come first.
+    fn keep_tallied(&self, _tallies: &[Tally], _classes: ClassSet) -> ClassSet {
+        unreachable!("the rule has no counters")
+    }
+
+    /// Adds the normalised and weighted score of each class that is `feasible`. They have so many rows.
+    fn score_tallied(
+        &self,
+        _tallies: &[Tally],
+        _feasible: ClassSet,
+        _sizes: &ByClass<usize>,
+        _weight: i64,
+        _sums: &mut ClassSums,
+    ) {
+        unreachable!("the rule has no counters")
     }
 
     /// A bulk form for [`Scope::Usage`]: reports each of `rows` that scores above 0, with its score.

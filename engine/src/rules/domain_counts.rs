@@ -89,14 +89,13 @@ impl DomainCounts {
         usize::try_from((signature ^ i64::MIN) as u64).unwrap_or(usize::MAX)
     }
 
-    /// After the count of a row's small domain has changed.
-    #[inline(always)]
-    pub fn resign(signatures: &mut [i64], at: usize, count: i64) {
-        signatures.get_mut(at).filter(|it| **it != Self::UNLABELLED).into_iter().for_each(|it| *it = count);
-    }
-
     pub fn above_zero(&self) -> impl Iterator<Item = i64> {
         self.large.iter().chain(self.small.values()).copied().filter(|count| *count > 0)
+    }
+
+    /// Those that have a count, in no order.
+    pub fn small_domains(&self) -> impl Iterator<Item = Domain> {
+        self.small.keys().copied()
     }
 
     pub fn total(&self) -> i64 {
@@ -120,7 +119,7 @@ impl DomainCounts {
         let topology = self.topology(view);
         partition.split(topology.parts());
         if self.small.len() <= FEW {
-            self.small.keys().flat_map(|domain| topology.rows_of(*domain)).for_each(|row| partition.set_apart(row));
+            self.small_domains().flat_map(|domain| topology.rows_of(domain)).for_each(|row| partition.set_apart(row));
         } else if partition.rows_in_sets() * 8 < self.small.len() {
             partition.set_all_apart();
         } else {

@@ -12,6 +12,7 @@ use super::contract::{Enabled, Rule, Scope};
 use super::domain_counts::DomainCounts;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
+use super::tally::{ByClass, ClassSet, ClassSums, Counter, Counters, Tally};
 use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Signature, Verdict};
 use crate::cluster::{Change, Found, Snapshot, View};
 use crate::model::{Labels, Namespace, Plugin, PodRules, PodTemplate, PodTerm, Selector, Text, names};
@@ -51,7 +52,6 @@ type Additions = SmallVec<[(usize, i64); 4]>;
 impl Rule for InterPodAffinity {
     const ENABLED: Enabled = Enabled::By(Plugin::InterPodAffinity);
     const SCOPE: Scope = Scope::Topology;
-    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(&Incoming { snapshot, pod, .. }: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         let rules = pod.rules();
@@ -162,9 +162,7 @@ impl Rule for InterPodAffinity {
 
     fn normalize(&self, scores: &mut [i64]) {
         let (low, high) = scores.iter().fold((i64::MAX, i64::MIN), |(low, high), raw| (low.min(*raw), high.max(*raw)));
-        for raw in scores {
-            *raw = if high == low { 0 } else { (100.0 * ((*raw - low) as f64 / (high - low) as f64)) as i64 };
-        }
+        scores.iter_mut().for_each(|raw| *raw = normalized(*raw, low, high));
     }
 
     #[inline]
@@ -172,21 +170,9 @@ impl Rule for InterPodAffinity {
         let Change::Moved(moved) = change else { return change.object::<Namespace>().is_none() };
         let opened = self.counts.len();
         if self.turn_to(view, &moved.template) {
-            self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign, &mut [], changed);
+            self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign, changed);
         }
         self.counts.len() == opened
-    }
-
-    fn expect_replicas(&mut self, view: View, template: &Arc<PodTemplate>) -> Option<bool> {
-        let opened = self.counts.len();
-        let counts = self.turn_to(view, template);
-        debug_assert_eq!(opened, self.counts.len(), "what its own replicas need is opened when it is prepared");
-        Some(counts)
-    }
-
-    #[inline(always)]
-    fn follow_replica(&mut self, view: View, row: usize, signature: &mut [i64], changed: &mut Vec<usize>) {
-        self.count_latest(view, row, 1, signature, changed);
     }
 
     fn pods_read(&self) -> usize {
@@ -222,6 +208,45 @@ impl Rule for InterPodAffinity {
     fn signature(&self, view: View, row: usize, signature: &mut Signature) {
         self.counts.iter().for_each(|(.., counts)| signature.push(counts.signature(view, row)));
     }
+
+    fn counters<'a>(&'a mut self, view: View, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize {
+        self.turn_to(view, template);
+        for (at, (.., counts)) in self.counts.iter().enumerate() {
+            let step = self.latest.1.iter().filter(|(own, _)| *own == at).map(|(_, amount)| amount).sum();
+            counters.push(Counter { counts, step, eligible: None });
+        }
+        usize::MAX
+    }
+
+    #[inline]
+    fn keep_tallied(&self, tallies: &[Tally], mut classes: ClassSet) -> ClassSet {
+        let (mut accompanied, mut matching) = (classes, 0);
+        for ((counted, ..), tally) in self.counts.iter().zip(tallies) {
+            match counted {
+                Counted::Affinity => {
+                    (classes, accompanied) = (classes & tally.labelled, accompanied & tally.above_zero);
+                    matching += tally.total;
+                }
+                Counted::AntiAffinity | Counted::ExistingAntiAffinity => classes &= !tally.above_zero,
+                Counted::Weights => {}
+            }
+        }
+        if matching == 0 && self.matches_itself { classes } else { classes & accompanied }
+    }
+
+    #[inline]
+    fn score_tallied(
+        &self,
+        tallies: &[Tally],
+        feasible: ClassSet,
+        _: &ByClass<usize>,
+        weight: i64,
+        sums: &mut ClassSums,
+    ) {
+        let weights = self.counts.iter().zip(tallies).filter(|((counted, ..), _)| *counted == Counted::Weights);
+        let raw = |class: usize| weights.clone().map(|(_, tally)| tally.counts[class]).sum();
+        sums.add(feasible, raw, |raw, low, high| weight * normalized(raw, low, high));
+    }
 }
 
 impl InterPodAffinity {
@@ -240,20 +265,19 @@ impl InterPodAffinity {
         !self.latest.1.is_empty()
     }
 
-    /// For a pod of that template. `signature` is the row's, or empty.
+    /// For a pod of that template.
     #[inline(always)]
-    fn count_latest(&mut self, view: View, row: usize, sign: i8, signature: &mut [i64], changed: &mut Vec<usize>) {
+    fn count_latest(&mut self, view: View, row: usize, sign: i8, changed: &mut Vec<usize>) {
         self.pods_read = self.pods_read.saturating_add_signed(sign.into());
         for (at, amount) in &self.latest.1 {
             let (counted, _, counts) = &mut self.counts[*at];
             let (topology, had_none) = (counts.topology(view), counts.total() == 0);
             let Some(domain) = topology.domain_of(row) else { continue };
-            let count = counts.add(domain, amount * i64::from(sign));
+            counts.add(domain, amount * i64::from(sign));
             // Of the totals, a verdict reads only whether each is zero.
             let is_news = *counted != Counted::Weights && had_none != (counts.total() == 0);
             self.generation += u64::from(is_news || counts.is_large(domain));
             if !counts.is_large(domain) {
-                DomainCounts::resign(signature, *at, count);
                 topology.neighbours(domain, row, changed);
             }
         }
@@ -322,6 +346,11 @@ impl InterPodAffinity {
             self.counts.len() - 1
         })
     }
+}
+
+#[inline(always)]
+fn normalized(raw: i64, low: i64, high: i64) -> i64 {
+    if raw == low { 0 } else { (100.0 * ((raw - low) as f64 / (high - low) as f64)) as i64 }
 }
 
 /// A term's selector, with its namespace unless it may look into several.

@@ -6,10 +6,10 @@
 use std::sync::Arc;
 
 use super::usage_scores::Unwritten;
-use crate::cluster::{Demand, Draft, Glance, NodeId, PodId, View};
+use crate::cluster::{Demand, Draft, Glance, NodeId, PodId, Snapshot, View};
 
-/// Far fewer than a journal keeps, and than a count of 8 bits holds.
-const MOST: usize = 128;
+/// Fewer than a count of 8 bits holds.
+const MOST: usize = if cfg!(test) { 4 } else { 128 };
 
 /// What the pods of a batch have in common.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +54,8 @@ fn is_loose(pod: Glance) -> bool {
 pub struct Batch {
     pods: Vec<PodId>,
     demand: Demand,
+    /// Of the pods that have been given a row, how many have been bound, and the others' nodes.
+    bound: usize,
     bindings: Vec<(PodId, NodeId)>,
     rows: Vec<usize>,
     /// How often each row is in `rows`.
@@ -63,50 +65,65 @@ pub struct Batch {
 impl Batch {
     /// Starts again with a pod, and with the first of `rest` while they are its replicas.
     #[inline]
-    pub fn fill(&mut self, view: View, id: PodId, rest: impl Iterator<Item = PodId>) {
-        self.rows.drain(..).for_each(|row| self.counts[row] = 0);
+    pub fn start(&mut self, view: View, id: PodId, rest: impl Iterator<Item = PodId>) {
         self.counts.resize(view.table.len(), 0);
-        let (snapshot, first) = (view.snapshot, view.snapshot.glance(id));
-        let follows = |id: &PodId| snapshot.get_glance(*id).is_some_and(|pod| Likeness::Template.holds(first, pod));
+        self.demand = Demand::of(view.snapshot.glance(id).like.spec(), view.snapshot.switches());
+        self.fill(view.snapshot, id, std::iter::once(id).chain(rest));
+    }
+
+    /// The same with more replicas of the pod `like`. Says whether there are any.
+    #[inline]
+    pub fn fill(&mut self, snapshot: &Snapshot, like: PodId, pods: impl Iterator<Item = PodId>) -> bool {
+        let like = snapshot.glance(like);
+        let follows = |id: &PodId| snapshot.get_glance(*id).is_some_and(|pod| Likeness::Template.holds(like, pod));
         self.pods.clear();
-        self.pods.push(id);
-        self.pods.extend(rest.take(MOST - 1).take_while(follows));
-        self.demand = Demand::of(first.like.spec(), snapshot.switches());
+        self.pods.extend(pods.take(MOST).take_while(follows));
+        self.bound = 0;
+        !self.pods.is_empty()
+    }
+
+    /// The pod whose turn it is.
+    #[inline]
+    pub fn next(&self) -> PodId {
+        self.pods[self.bound + self.bindings.len()]
+    }
+
+    /// Whether more replicas may follow.
+    pub fn is_full(&self) -> bool {
+        self.pods.len() == MOST
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.pods.truncate(len);
+    }
+
+    /// Whether each pod has been given a row.
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        self.bound + self.bindings.len() == self.pods.len()
     }
 
     /// Gives a row to the pod whose turn it is.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, view: View, row: usize) {
-        self.bindings.push((self.pods[self.bindings.len()], view.table.id(row)));
+        self.bindings.push((self.next(), view.table.id(row)));
         self.rows.push(row);
         self.counts[row] += 1;
     }
 
-    pub fn first(&self) -> PodId {
-        self.pods[0]
-    }
-
-    /// Drops the other pods.
-    pub fn keep_first(&mut self) {
-        self.pods.truncate(1);
-    }
-
     #[inline]
-    pub fn is_done(&self) -> bool {
-        self.bindings.len() == self.pods.len()
+    pub fn unwritten(&self, row: usize) -> Unwritten<'_> {
+        Unwritten { demand: &self.demand, count: self.counts[row] }
     }
 
-    #[inline]
-    pub fn unwritten(&self, row: usize) -> Option<Unwritten<'_>> {
-        Some(Unwritten { demand: &self.demand, count: self.counts[row] }).filter(|it| it.count > 0)
-    }
-
-    /// Binds the pods that were given a row, and says how many they are.
+    /// Binds the pods that were given a row since the last time, and says how many they are.
     #[inline]
     pub fn bind(&mut self, draft: &mut Draft) -> usize {
         let count = self.bindings.len();
         draft.bind_batch(&self.bindings, std::slice::from_ref(&self.demand));
         self.bindings.clear();
+        self.rows.drain(..).for_each(|row| self.counts[row] = 0);
+        self.bound += count;
         count
     }
 }

@@ -10,10 +10,11 @@ use super::cycle::Cycle;
 use super::eligible::{EligibleCache, EligibleNodes};
 use super::framework::{Framework, Keys};
 use super::rankings::Rankings;
+use super::replicas::Replicas;
 use super::run::Run;
 use super::shelves::Shelves;
 use super::tenants::Tenants;
-use crate::cluster::{Change, Draft, NodeTable, PodId, Snapshot, View, hash_of, unshared};
+use crate::cluster::{Change, Draft, NodeTable, Snapshot, View, hash_of, unshared};
 use crate::kernels::Isa;
 use crate::model::{Budget, Pod};
 use crate::rules::Scope;
@@ -32,6 +33,7 @@ pub struct Caches {
     /// The keys of runs that were dropped. Each that is wanted again makes room for one more run.
     dropped: HashSet<(usize, u64)>,
     more_runs: usize,
+    replicas: Option<Box<Replicas>>,
     shelves: Option<Box<Shelves>>,
     /// How many pods shelves could have placed since some were last made.
     unshelved: usize,
@@ -138,28 +140,37 @@ impl Caches {
         self.eligible.prefetch(view_of(snapshot, &self.table, self.isa), runtime, pods);
     }
 
-    /// Chooses for the pod `id`, and for as many of its replicas at the start of `rest` as it can.
-    #[inline]
-    pub fn choose_batch(
-        &mut self,
-        draft: &Draft,
-        id: PodId,
-        rest: impl Iterator<Item = PodId>,
-        seed: Option<u64>,
-        batch: &mut Batch,
-    ) {
-        let mut cycle = self.cycle_in(draft, draft.glance(id).like, seed, true);
-        if cycle.starts_batch() {
-            batch.fill(cycle.view, id, rest);
-            cycle.run.choose_batch(cycle.view, cycle.eligible, batch);
+    /// Gets ready for a batch of replicas, and says for how many of them [`Self::choose_batch`] will do. `None` if each
+    /// must be spelt out for a cycle of its own.
+    pub fn start_batch(&mut self, draft: &Draft, batch: &Batch, seed: Option<u64>) -> Option<usize> {
+        let mut replicas = self.replicas.take().unwrap_or_default();
+        let cycle = self.cycle_in(draft, draft.glance(batch.next()).like, seed, true);
+        let most = cycle.is_anonymous().then(|| cycle.run.start(cycle.view, cycle.eligible, batch, &mut replicas));
+        self.late_rows_scored += if most > Some(0) { self.view(draft).table.late_rows().len() } else { 0 };
+        self.replicas = Some(replicas);
+        most
+    }
+
+    /// The cluster may have changed since the start only by the earlier parts of the batch.
+    pub fn choose_batch(&mut self, draft: &Draft, batch: &mut Batch) {
+        if let Some((replicas, (_, run))) = self.replicas.as_mut().zip(self.runs.last()) {
+            let (view, eligible) = (view_of(draft, &self.table, self.isa), self.eligible.peek(run.eligible));
+            replicas.choose(view, eligible, &run.usage, &run.topology, batch);
         }
+    }
+
+    /// The same for its next pod alone, whatever has changed. Says whether that has a row.
+    pub fn choose_next(&mut self, draft: &Draft, batch: &mut Batch) -> bool {
+        let mut cycle = self.cycle_in(draft, draft.glance(batch.next()).like, None, true);
+        cycle.choose(None, None).map(|row| batch.take(cycle.view, row)).is_some()
     }
 
     /// For this pod and those that differ from it only in size, if they can go by shelves and many have wanted to.
     pub fn shelves(&mut self, draft: &Draft, pod: &Pod, seed: Option<u64>) -> Option<(&mut Shelves, &EligibleNodes)> {
         let mut cycle = self.cycle(draft, pod, seed);
-        let position = (cycle.starts_batch() && cycle.run.goes_by_size(&cycle.eligible.framework))
-            .then_some(cycle.run.eligible)?;
+        let position =
+            (cycle.is_anonymous() && cycle.candidates(None).2 > 0 && cycle.run.goes_by_size(&cycle.eligible.framework))
+                .then_some(cycle.run.eligible)?;
         let (view, eligible) = (view_of(draft, &self.table, self.isa), self.eligible.peek(position));
         self.shelves.take_if(|it| it.eligible == position && !it.follow(view, draft.journal()));
         if self.shelves.as_ref().is_none_or(|it| it.eligible != position) {

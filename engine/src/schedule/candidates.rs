@@ -5,12 +5,12 @@
 
 use smallvec::SmallVec;
 
-use super::bucket::{Bucket, Kept, Scored, Scorer};
+use super::bucket::{Bucket, Listing};
 use super::class_scores::{ClassScores, TierScores};
 use super::classes::Classes;
 use super::eligible::EligibleNodes;
 use super::framework::States;
-use super::usage_scores::Unwritten;
+use super::leaders::{Scored, Scorer, Swept};
 use crate::cluster::{NodeId, View};
 use crate::kernels::{self, Bits, ones};
 use crate::rules::{Classes as _, Partition, Signature};
@@ -25,8 +25,8 @@ pub struct Rules<'a> {
 
 impl Rules<'_> {
     #[inline(always)]
-    fn scorer<'a>(&'a self, kept: &'a mut Kept) -> Scorer<'a> {
-        kept.scorer(self.view, self.eligible, self.usage)
+    fn scorer<'a>(&'a self, swept: &'a mut Swept) -> Scorer<'a> {
+        swept.scorer(self.view, self.eligible, self.usage)
     }
 }
 
@@ -34,7 +34,8 @@ impl Rules<'_> {
 pub struct Candidates {
     /// The only rows that may take the pod, if its claims, nominated pods or the caller rule out others.
     restriction: Option<Bits>,
-    kept: Kept,
+    swept: Swept,
+    listing: Listing,
     classes: Classes,
     /// The bucket of the last row that was the best.
     winner: usize,
@@ -66,8 +67,8 @@ impl Candidates {
         let (view, eligible) = (rules.view, &rules.eligible.rows);
         let mut rows = restriction.as_ref().map_or_else(|| eligible.clone(), |it| it.and(eligible));
         self.restriction = restriction;
-        self.kept.scores.sweep(view, rules.usage, &mut rows);
-        self.kept.clear(rules.eligible);
+        self.swept.sweep(view, rules.eligible, rules.usage, &mut rows);
+        self.listing.clear();
         self.classes.clear();
         (self.has_same_buckets, self.is_filtered) = (false, rules.topology.filters().next().is_some());
         self.version += 1;
@@ -87,9 +88,9 @@ impl Candidates {
                 self.classes.add_set(view, &self.signature, tier, row, set);
             } else {
                 let (mut scorer, id) =
-                    (rules.scorer(&mut self.kept), self.classes.bucket_for(view, &self.signature, tier));
+                    (rules.scorer(&mut self.swept), self.classes.bucket_for(view, &self.signature, tier));
                 let score = scorer.settle(row);
-                self.classes.buckets[id].put(&mut scorer, row, score, true);
+                self.classes.buckets[id].put(&mut scorer, &mut self.listing, row, score, true);
                 self.classes.note_arrival(id);
             }
         }
@@ -105,7 +106,7 @@ impl Candidates {
                 return Err(restriction);
             }
             self.restriction = restriction;
-            differing.iter().for_each(|row| self.update(rules, row, None));
+            differing.iter().for_each(|row| self.update(rules, row));
         }
         Ok(())
     }
@@ -128,13 +129,12 @@ impl Candidates {
         rules.eligible.tier_of(row)
     }
 
-    /// Whether a row's usage score is kept, so that nothing reads its usage until it is judged again.
-    pub fn keeps_scores(&self) -> bool {
-        !self.kept.scores.bounds.is_empty()
+    fn keeps_scores(&self) -> bool {
+        !self.swept.scores.bounds.is_empty()
     }
 
     pub fn is_all_usual(&self) -> bool {
-        self.kept.scores.is_all_usual()
+        self.swept.scores.is_all_usual()
     }
 
     #[inline]
@@ -144,46 +144,22 @@ impl Candidates {
 
     /// Judges a row again.
     #[inline]
-    pub fn update(&mut self, rules: &Rules, row: usize, unwritten: Option<Unwritten>) {
-        let held = self.classes.bucket_holding(&self.kept.listing, row, self.winner);
+    pub fn update(&mut self, rules: &Rules, row: usize) {
+        let held = self.classes.bucket_holding(&self.listing, row, self.winner);
         let is_open = rules.eligible.rows.has(row) && self.restriction.as_ref().is_none_or(|rows| rows.has(row));
-        let score = is_open.then(|| self.kept.scores.judge(rules.view, rules.usage, row, unwritten)).flatten();
-        let tier = score.map_or(0, |_| self.sign(rules, row));
-        self.shift(rules, row, held, tier, score);
-    }
-
-    /// The same when the row that was just the best gets a replica, of which it tells the rules that are `counting`.
-    /// `changed` gets the other rows that must be judged again.
-    #[inline(always)]
-    pub fn follow_replica(
-        &mut self,
-        rules: &mut Rules,
-        counting: &[usize],
-        row: usize,
-        unwritten: Option<Unwritten>,
-        changed: &mut Vec<usize>,
-    ) {
-        self.signature.iter_mut().zip(self.classes.signature_of(self.winner)).for_each(|(own, held)| *own = *held);
-        for at in counting {
-            let signature = &mut self.signature[self.starts[*at]..];
-            rules.topology.prepared[*at].state.follow_replica(rules.view, row, signature, changed);
-        }
-        let score = self.kept.scores.judge(rules.view, rules.usage, row, unwritten);
-        self.shift(rules, row, Some(self.winner), self.classes.buckets[self.winner].tier, score);
-    }
-
-    /// Moves a row from the bucket that `held` it to that of the last signature, or with no score to none.
-    #[inline(always)]
-    fn shift(&mut self, rules: &Rules, row: usize, held: Option<usize>, tier: usize, score: Option<i64>) {
-        let bucket = score.map(|_| self.classes.bucket_after(rules.view, held, &self.signature, tier));
+        let score = is_open.then(|| self.swept.scores.judge(rules.view, rules.usage, row, None)).flatten();
+        let bucket = score.map(|_| {
+            let tier = self.sign(rules, row);
+            self.classes.bucket_after(rules.view, held, &self.signature, tier)
+        });
         let moves = held != bucket;
         if let Some(held) = held.filter(|_| moves) {
-            self.classes.buckets[held].remove(&mut self.kept.listing, row);
+            self.classes.buckets[held].remove(&mut self.listing, row);
             self.classes.forget_best(held);
             self.has_same_buckets &= !self.classes.note_departure(held);
         }
         if let Some((id, score)) = bucket.zip(score) {
-            self.classes.buckets[id].put(&mut rules.scorer(&mut self.kept), row, score, moves);
+            self.classes.buckets[id].put(&mut rules.scorer(&mut self.swept), &mut self.listing, row, score, moves);
             self.classes.forget_best(id);
             self.has_same_buckets &= !(moves && self.classes.note_arrival(id));
         }
@@ -211,7 +187,7 @@ impl Candidates {
         }
         self.contenders.clone_from(&self.filled);
         for (it, start) in rules.topology.prepared.iter().zip(&self.starts).filter(|(it, _)| it.filters) {
-            let classes = self.classes.seen_from(rules.view, &self.kept.listing, *start, self.version);
+            let classes = self.classes.seen_from(rules.view, &self.listing, *start, self.version);
             it.state.keep_classes(rules.view, &classes, &mut self.contenders);
         }
         (self.filtered_at, self.version) = (generation, self.version + u64::from(self.is_filtered));
@@ -223,7 +199,7 @@ impl Candidates {
 
     /// The rows that the last `filter` left.
     pub fn feasible(&self, view: View) -> Bits {
-        self.classes.seen_from(view, &self.kept.listing, 0, self.version).rows(&self.contenders)
+        self.classes.seen_from(view, &self.listing, 0, self.version).rows(&self.contenders)
     }
 
     #[inline]
@@ -233,19 +209,19 @@ impl Candidates {
 
     #[inline(always)]
     fn score_classes(&mut self, rules: &mut Rules) {
-        let seen_by = |at: usize| self.classes.seen_from(rules.view, &self.kept.listing, self.starts[at], self.version);
+        let seen_by = |at: usize| self.classes.seen_from(rules.view, &self.listing, self.starts[at], self.version);
         self.shared.update(rules.view, rules.topology, &self.contenders, seen_by);
     }
 
     /// Visits the contenders' buckets that have rows, each with what it adds to their usage scores.
     #[inline(always)]
-    fn each_bucket(&mut self, rules: &Rules, mut visit: impl FnMut(&mut Bucket, &mut Scorer, i64)) {
-        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, rules.scorer(&mut self.kept));
+    fn each_bucket(&mut self, rules: &Rules, mut visit: impl FnMut(&mut Bucket, &mut Scorer, &Listing, i64)) {
+        let (Classes { all, buckets, .. }, mut scorer) = (&mut self.classes, rules.scorer(&mut self.swept));
         for (class, shared) in self.contenders.iter().zip(self.shared.sums()) {
             for id in &all[*class].buckets {
                 let bucket = &mut buckets[*id as usize];
                 if bucket.size > 0 {
-                    visit(bucket, &mut scorer, shared + self.tiers.scores[bucket.tier]);
+                    visit(bucket, &mut scorer, &self.listing, shared + self.tiers.scores[bucket.tier]);
                 }
             }
         }
@@ -258,13 +234,15 @@ impl Candidates {
         if self.contenders.len() > 1 {
             self.score_classes(rules);
         }
-        let (highest, Classes { all, buckets, .. }) = (self.kept.scores.highest, &mut self.classes);
+        let (highest, Classes { all, buckets, .. }) = (self.swept.scores.highest, &mut self.classes);
         let (mut best, mut holder) = (Scored::LOWEST, *self.contenders.first()?);
         for (id, shared) in self.contenders.iter().zip(self.shared.sums()) {
             let own = match all[*id].best {
                 Some((own, _)) => own,
                 None if shared + self.tiers.highest + highest < best.score => continue,
-                None => all[*id].find_best(buckets, &mut rules.scorer(&mut self.kept), &self.tiers.scores, highest),
+                None => {
+                    all[*id].find_best(buckets, &mut rules.scorer(&mut self.swept), &self.listing, &self.tiers.scores)
+                }
             };
             (best, holder) =
                 std::hint::select_unpredictable(own.plus(*shared) > best, (own.plus(*shared), *id), (best, holder));
@@ -288,18 +266,20 @@ impl Candidates {
             if seen > FEW + first / 4 {
                 // Finding a row's bucket costs several times as much as reading it there.
                 let more = |row: usize| i64::from(extra[view.table.id(row).index()]);
-                self.each_bucket(rules, |it, scorer, added| it.challenge(scorer, |row| added + more(row), &mut best));
+                self.each_bucket(rules, |it, scorer, listing, added| {
+                    it.challenge(scorer, listing, |row| added + more(row), &mut best)
+                });
                 break;
             }
             for id in ones(promising).map(|bit| first + bit) {
                 let Some(row) = view.table.row_of(NodeId::from_index(id)) else { continue };
-                let (more, bound) = (i64::from(extra[id]), self.kept.scores.bounds.get(row).map(|it| i64::from(*it)));
+                let (more, bound) = (i64::from(extra[id]), self.swept.scores.bounds.get(row).map(|it| i64::from(*it)));
                 let may_win = |added: i64| bound.is_none_or(|it| Scored::new(view, row, added + it + more) > best);
                 if may_win(most_added)
                     && Scored::new(view, row, plain.score + more) > best
                     && let Some(added) = self.added_to(row).filter(|added| may_win(*added))
                 {
-                    best = best.max(Scored::new(view, row, added + more + rules.scorer(&mut self.kept).settle(row)));
+                    best = best.max(Scored::new(view, row, added + more + rules.scorer(&mut self.swept).settle(row)));
                 }
             }
             next = first + 64;
@@ -310,16 +290,16 @@ impl Candidates {
     /// What the bucket of a feasible row adds to its score.
     #[inline]
     fn added_to(&self, row: usize) -> Option<i64> {
-        let bucket = &self.classes.buckets[self.classes.bucket_holding(&self.kept.listing, row, self.winner)?];
+        let bucket = &self.classes.buckets[self.classes.bucket_holding(&self.listing, row, self.winner)?];
         Some(self.shared.sums()[self.contenders.binary_search(&bucket.class).ok()?] + self.tiers.scores[bucket.tier])
     }
 
     /// Every row that has the `total` that `best` has just found.
     pub fn ties(&mut self, rules: &Rules, total: i64) -> Bits {
-        let (highest, mut tied) = (self.kept.scores.highest, rules.view.no_rows());
-        self.each_bucket(rules, |bucket, scorer, added| {
-            if added + highest >= total && added + bucket.best(scorer).score == total {
-                bucket.mark_ties(scorer, &mut tied);
+        let (highest, mut tied) = (self.swept.scores.highest, rules.view.no_rows());
+        self.each_bucket(rules, |bucket, scorer, listing, added| {
+            if added + highest >= total && added + bucket.best(scorer, listing).score == total {
+                bucket.mark_ties(scorer, listing, &mut tied);
             }
         });
         tied
@@ -330,13 +310,15 @@ impl Candidates {
     pub fn each_total(&mut self, rules: &mut Rules, mut report: impl FnMut(usize, i64)) {
         self.score_classes(rules);
 
-        self.each_bucket(rules, |it, scorer, added| it.each_score(scorer, |row, score| report(row, added + score)));
+        self.each_bucket(rules, |it, scorer, listing, added| {
+            it.each_score(scorer, listing, |row, score| report(row, added + score))
+        });
     }
 
     /// The same into a column, whose other rows it leaves.
     pub fn write_totals(&mut self, rules: &mut Rules, totals: &mut [f64]) {
         self.score_classes(rules);
 
-        self.each_bucket(rules, |bucket, scorer, added| bucket.write_totals(scorer, added, totals));
+        self.each_bucket(rules, |bucket, scorer, listing, added| bucket.write_totals(scorer, listing, added, totals));
     }
 }

@@ -3,7 +3,8 @@
 use ahash::HashMap;
 use smallvec::SmallVec;
 
-use super::bucket::{Bucket, Listing, Scored, Scorer};
+use super::bucket::{Bucket, Listing};
+use super::leaders::{Scored, Scorer};
 use crate::cluster::View;
 use crate::kernels::Bits;
 use crate::rules::{self, Signature};
@@ -19,22 +20,22 @@ pub struct Class {
 }
 
 impl Class {
-    /// The class must have a row. No usage score is above `highest`.
+    /// The class must have a row.
     pub fn find_best(
         &mut self,
         buckets: &mut [Bucket],
         scorer: &mut Scorer,
+        listing: &Listing,
         tier_scores: &[i64],
-        highest: i64,
     ) -> Scored {
         let added = |it: &Bucket| if it.size > 0 { tier_scores[it.tier] } else { i64::MIN };
         let ids = self.buckets.iter().map(|id| *id as usize);
         // The tier that adds most goes first, so that the others can mostly be passed over.
         let first = ids.clone().max_by_key(|id| added(&buckets[*id])).expect("the class has a bucket");
-        let mut best = (buckets[first].best(scorer).plus(added(&buckets[first])), first);
+        let mut best = (buckets[first].best(scorer, listing).plus(added(&buckets[first])), first);
         for id in ids {
-            if id != first && added(&buckets[id]) >= best.0.score - highest {
-                best = best.max((buckets[id].best(scorer).plus(added(&buckets[id])), id));
+            if id != first && added(&buckets[id]) >= best.0.score - scorer.swept.scores.highest {
+                best = best.max((buckets[id].best(scorer, listing).plus(added(&buckets[id])), id));
             }
         }
         self.best.insert(best).0
@@ -136,10 +137,10 @@ impl Classes {
     /// `likely` is looked at first.
     #[inline]
     pub fn bucket_holding(&self, listing: &Listing, row: usize, likely: usize) -> Option<usize> {
-        if self.buckets.get(likely).is_some_and(|it| it.has_in_set(row)) {
+        if self.buckets.get(likely).is_some_and(|it| it.set.has(row)) {
             return Some(likely);
         }
-        let in_set = self.buckets[..self.with_sets].iter().position(|bucket| bucket.has_in_set(row));
+        let in_set = self.buckets[..self.with_sets].iter().position(|bucket| bucket.set.has(row));
         in_set.or_else(|| listing.get(&(row as u32)).map(|(bucket, _)| *bucket as usize))
     }
 
@@ -167,11 +168,6 @@ impl Classes {
     #[inline]
     pub fn forget_best(&mut self, bucket: usize) {
         self.all[self.buckets[bucket].class].best = None;
-    }
-
-    #[inline]
-    pub fn signature_of(&self, bucket: usize) -> &[i64] {
-        &self.signatures[self.buckets[bucket].class * self.width..][..self.width]
     }
 
     /// Those of a class that have rows.

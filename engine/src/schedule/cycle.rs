@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-use super::bucket::Scored;
 use super::candidates::{Candidates, Rules};
 use super::draw::Draw;
 use super::eligible::EligibleNodes;
 use super::framework::{Prepared, States};
+use super::leaders::Scored;
 use super::rankings::Rankings;
 use super::run::Run;
 use super::tenants::Tenants;
@@ -194,10 +194,9 @@ impl Cycle<'_> {
             && self.states().iter().all(|it| it.rejections.is_empty())
     }
 
-    /// Readies its run to choose for a batch that starts with the pod, and says whether that can.
-    pub fn starts_batch(&mut self) -> bool {
-        let is_plain = self.is_plain() && self.draw.is_none() && self.eligible.score_error.is_none();
-        is_plain && self.candidates(None).2 > 0 && self.run.allows_batches()
+    /// Whether the rules that are kept choose for the pod as they would for any replica, and binding it writes no more.
+    pub fn is_anonymous(&self) -> bool {
+        self.is_plain() && self.draw.is_none() && self.eligible.score_error.is_none()
     }
 
     /// Applies what is not kept from one cycle to the next.

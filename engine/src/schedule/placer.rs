@@ -13,7 +13,7 @@ use super::gang::Rooms;
 use super::preemption::Preemption;
 use super::steering::Steering;
 use super::stretch;
-use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
+use crate::cluster::{Draft, Journal, NodeId, PodId, Snapshot, View};
 use crate::error::Result;
 use crate::kernels::Bits;
 use crate::model::{Pod, Text, names};
@@ -107,13 +107,36 @@ impl Placer {
         let likeness = Likeness::of(self.glance(id), rest.clone().next().and_then(|next| self.get_glance(next)));
         let Some(likeness) = likeness.filter(|_| self.steering.is_none() && !self.copies_topology()) else { return 0 };
         self.follow();
-        let Self { draft, caches, batch, runtime, .. } = self;
         if likeness == Likeness::Template {
-            caches.choose_batch(draft, id, rest, runtime.seed, batch);
-            return batch.bind(draft);
+            return self.place_replicas(id, rest);
         }
+        let Self { draft, caches, runtime, .. } = self;
         let shelves = caches.shelves(draft, draft.glance(id).like, runtime.seed);
         shelves.map_or(0, |shelves| stretch::place(draft, shelves, id, rest, runtime))
+    }
+
+    fn place_replicas(&mut self, id: PodId, mut rest: impl Iterator<Item = PodId>) -> usize {
+        let (Self { draft, caches, batch, runtime, .. }, mut placed) = (self, 0);
+        batch.start(caches.view(draft), id, &mut rest);
+        let Some(most) = caches.start_batch(draft, batch, runtime.seed).map(|it| it.min(Journal::MOST_UNREAD)) else {
+            return 0;
+        };
+        if most == 0 {
+            while !batch.is_done() && caches.choose_next(draft, batch) {
+                placed += batch.bind(draft);
+                caches.follow(draft);
+            }
+            return placed;
+        }
+        loop {
+            batch.truncate(most - placed);
+            caches.choose_batch(draft, batch);
+            placed += batch.bind(draft);
+            if !(batch.is_done() && batch.is_full() && placed < most && batch.fill(draft, id, &mut rest)) {
+                return placed;
+            }
+            caches.follow(draft);
+        }
     }
 
     /// Binds a pod, unfiltered, and reserves there what its rules do.

@@ -9,6 +9,7 @@ use super::batch::Batch;
 use super::candidates::{Candidates, Rules};
 use super::eligible::EligibleNodes;
 use super::framework::{Framework, Keys, Prepared, States, Step};
+use super::replicas::Replicas;
 use crate::cluster::{Journal, View, unshared};
 use crate::kernels::Bits;
 use crate::model::Pod;
@@ -34,6 +35,8 @@ pub struct Run {
     is_stale: bool,
     /// The latest pod asks for something else than the one before it.
     is_resized: bool,
+    /// No pod has been placed by it since its rules were prepared.
+    is_fresh: bool,
     cursor: u64,
     changed: Vec<usize>,
 }
@@ -63,6 +66,7 @@ impl Run {
                 candidates,
                 is_stale: true,
                 is_resized: false,
+                is_fresh: true,
                 cursor: 0,
                 changed,
             })
@@ -81,7 +85,7 @@ impl Run {
         self.topology.prepare_all(view, framework.steps(Scope::Topology), &incoming);
         self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming);
         (self.first, self.latest, self.label_keys_read) = (pod.clone(), pod.clone(), view.snapshot.label_keys_read());
-        (self.is_stale, self.ignores_pin, self.cursor) = (true, false, journal.end());
+        (self.is_stale, self.is_fresh, self.ignores_pin, self.cursor) = (true, true, false, journal.end());
     }
 
     /// Whether it served a replica of this pod last, which needs no look at any key.
@@ -109,7 +113,7 @@ impl Run {
         }
         if self.follow(view, journal, framework, pod) && !self.is_stale {
             let rules = Rules { view, eligible, usage: &self.usage, topology: &mut self.topology };
-            self.changed.iter().for_each(|row| self.candidates.update(&rules, *row, None));
+            self.changed.iter().for_each(|row| self.candidates.update(&rules, *row));
         }
     }
 
@@ -181,6 +185,7 @@ impl Run {
     ) -> (&'a mut Candidates, Rules<'a>, bool) {
         let (candidates, rules) =
             (&mut self.candidates, Rules { view, eligible, usage: &self.usage, topology: &mut self.topology });
+        self.is_fresh = false;
         let is_stale = std::mem::take(&mut self.is_stale) || candidates.is_cluttered();
         let unapplied = if is_stale { Err(restriction) } else { candidates.restrict(&rules, restriction) };
         let was_rebuilt = unapplied.map_err(|restriction| candidates.rebuild(&rules, restriction)).is_err();
@@ -193,10 +198,18 @@ impl Run {
         self.is_resized && self.topology.filters().next().is_none()
     }
 
-    /// Whether its rules can do without the cluster while it chooses for several replicas.
+    /// Whether its rules of usage can do without the cluster while it chooses for several pods.
     pub fn allows_batches(&self) -> bool {
-        let mut rules = self.usage.prepared.iter().chain(&self.topology.prepared);
-        self.candidates.keeps_scores() && rules.all(|it| it.step.rule.allows_batches())
+        self.usage.prepared.iter().all(|it| it.step.rule.allows_batches())
+    }
+
+    /// Starts `replicas` on a batch, if that is worth more than to keep its own candidates up to date. Says for how many
+    /// pods they will do.
+    pub fn start(&mut self, view: View, eligible: &EligibleNodes, batch: &Batch, replicas: &mut Replicas) -> usize {
+        if !((std::mem::take(&mut self.is_fresh) || batch.is_full()) && self.allows_batches()) {
+            return 0;
+        }
+        replicas.start(view, eligible, &self.usage, &mut self.topology, view.snapshot.glance(batch.next()).template())
     }
 
     /// Whether the usual scores of its size are all that decides which of the eligible nodes a pod gets. The candidates
@@ -204,39 +217,6 @@ impl Run {
     pub fn goes_by_size(&self, framework: &Framework) -> bool {
         let is_swept = |step: &Step| self.usage.active().any(|it| it.step.rule == step.rule);
         let is_all = framework.all_steps().all(|step| !step.rule.reads_size() || is_swept(step));
-        is_all && self.candidates.is_all_usual() && self.topology.active().next().is_none()
-    }
-
-    /// Chooses a row for one replica after another, for as long as each has one.
-    ///
-    /// The candidates must be current, and the batch must be the next thing that is written to the cluster.
-    pub fn choose_batch(&mut self, view: View, eligible: &EligibleNodes, batch: &mut Batch) {
-        let Self { candidates, usage, topology, changed, .. } = self;
-        let (template, mut counting) = (view.snapshot.glance(batch.first()).template(), SmallVec::<[usize; 4]>::new());
-        for (at, it) in topology.prepared.iter_mut().enumerate() {
-            match it.state.expect_replicas(view, template) {
-                Some(false) => {}
-                Some(true) if it.filters || it.scores => counting.push(at),
-                _ => batch.keep_first(),
-            }
-        }
-        let mut rules = Rules { view, eligible, usage, topology };
-        changed.clear();
-        while let Some(row) = candidates.best(&mut rules).map(|it| it.row) {
-            batch.take(view, row);
-            // The last move is read from the journal, if anyone ever wants it.
-            if batch.is_done() {
-                return;
-            }
-            self.cursor += 1;
-            candidates.follow_replica(&mut rules, &counting, row, batch.unwritten(row), changed);
-            while let Some(row) = changed.pop() {
-                candidates.update(&rules, row, batch.unwritten(row));
-            }
-            if candidates.is_cluttered() {
-                return;
-            }
-            candidates.filter(&rules);
-        }
+        is_all && self.allows_batches() && self.candidates.is_all_usual() && self.topology.active().next().is_none()
     }
 }

@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::bucket::Scored;
 use super::eligible::EligibleNodes;
+use super::leaders::Scored;
 use crate::cluster::{Change, Journal, Load, NodeId, View};
 use crate::kernels::{self, Isa, ones};
 use crate::model::Request;

@@ -6,7 +6,7 @@
 use super::batch::Likeness;
 use super::eligible::EligibleNodes;
 use super::shelves::Shelves;
-use crate::cluster::{Demand, Draft, Glance, NodeId, PodId, Snapshot};
+use crate::cluster::{Demand, Draft, Glance, Journal, NodeId, PodId, Snapshot};
 use crate::model::{Pod, Request};
 use crate::runtime::Runtime;
 
@@ -14,8 +14,6 @@ use crate::runtime::Runtime;
 const SHORTEST: usize = if cfg!(test) { 2 } else { 16 };
 const LONGEST: usize = 1024;
 const WORTH_A_THREAD: usize = if cfg!(test) { 4 } else { 256 };
-/// In all, so that the journal forgets none of their moves.
-const MOST: usize = 1 << 14;
 
 #[derive(Default)]
 struct Stretch {
@@ -60,7 +58,7 @@ pub fn place(
     rest: impl Iterator<Item = PodId> + Send,
     runtime: &Runtime,
 ) -> usize {
-    let (first, mut pods) = (draft.glance(id).to_pod(), std::iter::once(id).chain(rest).take(MOST));
+    let (first, mut pods) = (draft.glance(id).to_pod(), std::iter::once(id).chain(rest).take(Journal::MOST_UNREAD));
     let (mut chosen, mut current, mut bound) =
         (Stretch::default(), Stretch::read(draft, &first, &mut pods, SHORTEST), 0);
     while !chosen.is_last {

@@ -118,6 +118,14 @@ impl UsageScores {
         self.usual_ask.is_some() && self.asks_all
     }
 
+    /// True only if no rule refuses the row, which takes less to tell than its score.
+    #[inline(always)]
+    pub fn surely_passes(&self, view: View, row: usize, unwritten: Unwritten) -> bool {
+        let columns = view.table.columns();
+        let ask = self.usual_ask.as_ref().filter(|_| self.asks_all && columns.pod_room[row] > unwritten.count);
+        ask.is_some_and(|ask| kernels::surely_has_room(columns.room(), ask, row, unwritten.taken()[0]))
+    }
+
     /// The exact score of a row, unless a rule refuses it.
     #[inline]
     pub fn judge(&mut self, view: View, rules: &States, row: usize, unwritten: Option<Unwritten>) -> Option<i64> {

@@ -195,10 +195,18 @@ impl ApiServer {
         unreported.extend(round.left.into_iter().filter(|_| policy.timed));
         self.explanation = round.explanation.or(self.explanation.take());
         self.note_victims(round.victims);
+        let budgets = &self.session.budgets;
+        let are_all_stale = round.placed.len() > 4 * budgets.keys.len() && budgets.has_all(&self.placer);
         // The records take the entries' memory.
-        let placed = round.placed.into_iter().filter_map(|Entry { pod, sequence, note, .. }| {
-            self.placer.holds(pod, sequence).then_some(())?;
-            Some(self.record_placed(pod, sequence, note))
+        let placed = round.placed.into_iter().filter_map(|Entry { pod: id, sequence, note, .. }| {
+            let pod = self.placer.get_glance(id).filter(|it| it.sequence == sequence)?;
+            if !are_all_stale {
+                self.session.budgets.note(&self.placer, pod.template());
+            }
+            if pod.status().ready == self.policy.timed {
+                self.placer.set_ready(id, !self.policy.timed);
+            }
+            Some(PodRecord::present(id, sequence, Status::Placed, None, note))
         });
         let mut records = placed.collect();
         if self.log.is_empty() {
@@ -222,16 +230,10 @@ impl ApiServer {
         }
     }
 
-    #[inline]
-    fn record_placed(&mut self, id: PodId, sequence: u64, origin: Origin) -> PodRecord {
+    fn note_placed(&mut self, id: PodId, sequence: u64, origin: Origin) {
         self.placer.set_ready(id, !self.policy.timed);
         self.session.budgets.note(&self.placer, self.placer.glance(id).template());
-        PodRecord::present(id, sequence, Status::Placed, None, origin)
-    }
-
-    fn note_placed(&mut self, id: PodId, sequence: u64, origin: Origin) {
-        let record = self.record_placed(id, sequence, origin);
-        self.log.push(record);
+        self.log.push(PodRecord::present(id, sequence, Status::Placed, None, origin));
     }
 
     /// Binds a pending pod where the caller has chosen, unfiltered.

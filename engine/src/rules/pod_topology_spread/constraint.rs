@@ -79,16 +79,16 @@ impl Constraint {
         }
     }
 
-    /// Returns the domain whose count has changed, and that count.
+    /// Returns the domain whose count has changed.
     #[inline(always)]
-    pub fn add(&mut self, topology: &Topology, row: usize, amount: i64) -> Option<(Domain, i64)> {
+    pub fn add(&mut self, topology: &Topology, row: usize, amount: i64) -> Option<Domain> {
         let domain = self.domain_of(topology, row)?;
         let count = self.counts.add(domain, amount);
         if self.spec.hard {
             self.tally(count, true);
             self.tally(count - amount, false);
         }
-        Some((domain, count))
+        Some(domain)
     }
 
     /// For a row that has no pods.
@@ -115,15 +115,32 @@ impl Constraint {
     /// The most pods that a domain may have and still take this one, if its own went from `count` by `difference`.
     #[inline]
     pub fn most(&self, count: i64, difference: i64) -> i64 {
-        self.global_minimum(count, difference) + i64::from(self.spec.max_skew) - i64::from(self.selects_self)
+        self.most_above(self.lowest(count, difference))
     }
 
-    /// The lowest count among the eligible domains. It is 0 while fewer than `minDomains` are eligible.
+    /// The same from the lowest count among the eligible domains.
     #[inline]
-    fn global_minimum(&self, count: i64, difference: i64) -> i64 {
-        if (self.domains as i64) < self.spec.min_domains.unwrap_or(1).into() {
-            return 0;
+    pub fn most_above(&self, lowest: i64) -> i64 {
+        self.global_minimum(lowest) + i64::from(self.spec.max_skew) - i64::from(self.selects_self)
+    }
+
+    /// For how many replicas a tally can stand in for it. One of hosts does not follow their lowest count.
+    pub fn most_tallied(&self, view: View) -> usize {
+        match self.histogram.first() {
+            _ if self.fallback.is_some() => 0,
+            Some((_, at_lowest)) if self.counts.topology(view).is_per_row() => *at_lowest,
+            _ => usize::MAX,
         }
+    }
+
+    /// It is 0 while fewer than `minDomains` are eligible.
+    #[inline]
+    fn global_minimum(&self, lowest: i64) -> i64 {
+        if (self.domains as i64) < self.spec.min_domains.unwrap_or(1).into() { 0 } else { lowest }
+    }
+
+    #[inline]
+    fn lowest(&self, count: i64, difference: i64) -> i64 {
         if difference == 0 {
             return self.histogram.first().map_or(0, |(lowest, _)| *lowest);
         }
@@ -141,7 +158,7 @@ impl Constraint {
         let listed = if self.domains <= MOST_NAMED { topology.domain_count() as Domain } else { 0 };
         let mut counts: Vec<_> = (0..listed).filter_map(named).collect();
         counts.sort_unstable();
-        let skew = self.histogram.last().map_or(0, |(highest, _)| *highest) - self.global_minimum(0, 0);
+        let skew = self.histogram.last().map_or(0, |(highest, _)| *highest) - self.global_minimum(self.lowest(0, 0));
         Balance { skew, domains: self.domains, pods: self.counts.total(), counts }
     }
 }

@@ -19,6 +19,7 @@ use super::domain_counts::DomainCounts;
 use super::node_affinity;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
+use super::tally::{ByClass, ClassSet, ClassSums, Counter, Counters, Tally, rows_in};
 use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Verdict};
 use crate::cluster::{Change, Found, NodeChange, Snapshot, View};
 use crate::kernels::Bits;
@@ -51,7 +52,6 @@ pub struct PodTopologySpread {
 impl Rule for PodTopologySpread {
     const ENABLED: Enabled = Enabled::By(Plugin::PodTopologySpread);
     const SCOPE: Scope = Scope::Topology;
-    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         let &Incoming { snapshot, profile, pod, .. } = incoming;
@@ -137,27 +137,14 @@ impl Rule for PodTopologySpread {
     fn normalize(&self, scores: &mut [i64]) {
         // Without a sign, the score of a node that is ignored is the highest.
         let (low, high) = scores.iter().fold((u64::MAX, 0), |(low, high), raw| (low.min(*raw as u64), high.max(*raw)));
-        let low = low as i64;
-        for raw in scores {
-            *raw = match *raw {
-                IGNORED => 0,
-                raw if raw == low || high == 0 => 100,
-                raw => 100 * (high + low - raw) / high,
-            };
-        }
+        scores.iter_mut().for_each(|raw| *raw = if *raw == IGNORED { 0 } else { normalized(*raw, low as i64, high) });
     }
 
     #[inline]
     fn follow(&mut self, view: View, change: &Change, changed: &mut Vec<usize>) -> bool {
         match change {
             Change::Moved(moved) if self.turn_to(&moved.template, moved.terminating) => {
-                self.count_latest(
-                    view,
-                    view.table.row_stamped(moved.node, moved.stamp),
-                    moved.sign.into(),
-                    &mut [],
-                    changed,
-                );
+                self.count_latest(view, view.table.row_stamped(moved.node, moved.stamp), moved.sign.into(), changed);
             }
             Change::Node(node) => self.follow_node(view, node),
             Change::Object(_) => return self.keeps_defaults(view.snapshot, change),
@@ -171,15 +158,6 @@ impl Rule for PodTopologySpread {
         while let Some(row) = self.unsettled.pop() {
             self.settle(view, row, changed);
         }
-    }
-
-    fn expect_replicas(&mut self, _: View, template: &Arc<PodTemplate>) -> Option<bool> {
-        Some(self.turn_to(template, false))
-    }
-
-    #[inline(always)]
-    fn follow_replica(&mut self, view: View, row: usize, signature: &mut [i64], changed: &mut Vec<usize>) {
-        self.count_latest(view, row, 1, signature, changed);
     }
 
     fn pods_read(&self) -> usize {
@@ -252,6 +230,59 @@ impl Rule for PodTopologySpread {
     fn signature(&self, view: View, row: usize, signature: &mut Signature) {
         self.constraints.iter().for_each(|constraint| signature.push(constraint.counts.signature(view, row)));
     }
+
+    fn counters<'a>(&'a mut self, view: View, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize {
+        if self.soft().len() > 2 {
+            return 0;
+        }
+        self.turn_to(template, false);
+        for (at, Constraint { counts, eligible, .. }) in self.constraints.iter().enumerate() {
+            counters.push(Counter { counts, step: self.latest.2.contains(&at).into(), eligible: eligible.as_ref() });
+        }
+        self.constraints.iter().map(|it| it.most_tallied(view)).min().unwrap_or(usize::MAX)
+    }
+
+    #[inline]
+    fn keep_tallied(&self, tallies: &[Tally], classes: ClassSet) -> ClassSet {
+        self.constraints[..self.hard].iter().zip(tallies).fold(classes, |classes, (constraint, tally)| {
+            let most = tally.lowest().map_or_else(|| constraint.most(0, 0), |lowest| constraint.most_above(lowest));
+            tally.classes_where(classes, |count| count <= most)
+        })
+    }
+
+    #[inline]
+    fn score_tallied(
+        &self,
+        tallies: &[Tally],
+        feasible: ClassSet,
+        sizes: &ByClass<usize>,
+        weight: i64,
+        sums: &mut ClassSums,
+    ) {
+        let tallies = &tallies[self.hard..self.constraints.len()];
+        let counted =
+            if self.requires_all_keys { tallies.iter().fold(feasible, |all, it| all & it.labelled) } else { feasible };
+        let points = |at: usize| {
+            let (constraint, tally) = (&self.soft()[at], &tallies[at]);
+            let domains = if constraint.eligible.is_none() {
+                rows_in(counted, sizes)
+            } else {
+                tally.domains_among(counted, sizes)
+            };
+            let (weight, base) = (weight_of(domains), f64::from(constraint.spec.max_skew - 1));
+            move |class: usize| {
+                if tally.labelled >> class & 1 == 1 { tally.counts[class] as f64 * weight + base } else { 0.0 }
+            }
+        };
+        let weighted = |raw, low, high| weight * normalized(raw, low, high);
+        if tallies.len() == 2 {
+            let (first, second) = (points(0), points(1));
+            sums.add(counted, |class| rounded(first(class) + second(class)), weighted);
+        } else {
+            let only = points(0);
+            sums.add(counted, |class| rounded(only(class)), weighted);
+        }
+    }
 }
 
 impl PodTopologySpread {
@@ -267,9 +298,7 @@ impl PodTopologySpread {
 
     #[inline]
     fn weigh(&mut self, at: usize, domains: usize) {
-        // A logarithm is slow, and under a hard constraint the number changes with each replica.
-        static KNOWN: LazyLock<Vec<f64>> = LazyLock::new(|| (0..8192).map(weight_of).collect());
-        self.weights[at] = KNOWN.get(domains).copied().unwrap_or_else(|| weight_of(domains));
+        self.weights[at] = weight_of(domains);
     }
 
     /// What one soft constraint adds to a node's raw score, from the count of its domain.
@@ -339,16 +368,13 @@ impl PodTopologySpread {
         !self.latest.2.is_empty()
     }
 
-    /// For a pod of that template. `signature` is the row's, or empty.
+    /// For a pod of that template.
     #[inline(always)]
-    fn count_latest(&mut self, view: View, row: usize, sign: i64, signature: &mut [i64], changed: &mut Vec<usize>) {
+    fn count_latest(&mut self, view: View, row: usize, sign: i64, changed: &mut Vec<usize>) {
         for at in &self.latest.2 {
             let constraint = &mut self.constraints[*at];
             let topology = constraint.counts.topology(view);
-            if let Some((domain, count)) =
-                constraint.add(topology, row, sign).filter(|(it, _)| !constraint.counts.is_large(*it))
-            {
-                DomainCounts::resign(signature, *at, count);
+            if let Some(domain) = constraint.add(topology, row, sign).filter(|it| !constraint.counts.is_large(*it)) {
                 topology.neighbours(domain, row, changed);
             }
         }
@@ -394,7 +420,6 @@ impl PodTopologySpread {
             changed.extend(
                 domain
                     .flatten()
-                    .map(|(domain, _)| domain)
                     .filter(|it| !constraint.counts.is_large(*it))
                     .into_iter()
                     .flat_map(|it| topology.rows_of(it)),
@@ -410,8 +435,16 @@ impl PodTopologySpread {
     }
 }
 
+#[inline(always)]
 fn weight_of(domains: usize) -> f64 {
-    ((domains + 2) as f64).ln()
+    // A logarithm is slow, and under a hard constraint the number changes with each replica.
+    static KNOWN: LazyLock<Vec<f64>> = LazyLock::new(|| (0..8192).map(|domains| f64::from(domains + 2).ln()).collect());
+    KNOWN.get(domains).copied().unwrap_or_else(|| ((domains + 2) as f64).ln())
+}
+
+#[inline(always)]
+fn normalized(raw: i64, low: i64, high: i64) -> i64 {
+    if raw == low || high == 0 { 100 } else { 100 * (high + low - raw) / high }
 }
 
 /// A sum below 0 has a constraint whose label the node lacks. Any other is 0 or above one half, so adding that is exact
