@@ -115,5 +115,5 @@ impl NamespacePolicy {
 /// OpenShift's default for projects that have no selector.
 fn cluster_selector(snapshot: &Snapshot) -> Option<Text> {
     let scheduler = snapshot.find::<Unstructured>("", OPENSHIFT_SCHEDULER)?.manifest.as_ref()?;
-    Some(input::manifest(&scheduler.json)?["defaultNodeSelector"].as_str()?.into())
+    Some(input::manifest(&scheduler.json.read())?["defaultNodeSelector"].as_str()?.into())
 }

@@ -3,23 +3,50 @@
 use std::sync::Arc;
 
 use super::rejection::Rejection;
-use crate::cluster::{Draft, Snapshot};
+use crate::cluster::{Draft, Snapshot, Stored};
 use crate::error::Warnings;
 use crate::model::*;
+
+type Count = fn(&Snapshot, Option<&str>) -> usize;
+
+/// The resources that are many and have a store of their own, where they are counted.
+const STORED: [(&str, Count); 3] = [
+    ("services", count::<Service>),
+    ("horizontalpodautoscalers.autoscaling", count::<Autoscaler>),
+    ("poddisruptionbudgets.policy", count::<Budget>),
+];
+
+/// In one namespace, or in all.
+fn count<T: Stored>(snapshot: &Snapshot, namespace: Option<&str>) -> usize {
+    namespace.map_or_else(|| snapshot.count::<T>(), |namespace| snapshot.in_namespace::<T>(namespace).count())
+}
+
+fn count_of(resource: &str) -> Option<Count> {
+    STORED.iter().find(|(known, _)| *known == resource).map(|(_, count)| *count)
+}
+
+/// Whether quotas count such an object as they should without this record of it.
+pub(super) fn needs_no_record(object: &Unstructured) -> bool {
+    object.extra_costs.is_empty() && is_stored(object)
+}
+
+/// Whether the object is counted in a store of its own.
+pub(super) fn is_stored(object: &Unstructured) -> bool {
+    count_of(object.resource()).is_some()
+}
 
 /// What the namespace's objects cost on one line of a quota.
 pub(super) fn counted(snapshot: &Snapshot, namespace: &str, line: &str) -> Quantity {
     let resource = counted_resource(line);
-    match WorkloadKind::ALL.into_iter().find(|kind| kind.resource() == resource) {
-        Some(kind) => {
-            let count = snapshot.in_namespace::<Workload>(namespace).filter(|it| it.key.kind == kind).count();
-            quantity_of(line, count as i64)
-        }
-        None => {
-            let costs = snapshot.children_of::<Unstructured>(namespace, resource).filter_map(|it| it.cost(line));
-            costs.fold(Quantity::ZERO, |sum, cost| sum + cost)
-        }
+    if let Some(kind) = WorkloadKind::ALL.into_iter().find(|kind| kind.resource() == resource) {
+        let count = snapshot.in_namespace::<Workload>(namespace).filter(|it| it.key.kind == kind).count();
+        return quantity_of(line, count as i64);
     }
+    if let Some(count) = count_of(line.strip_prefix("count/").unwrap_or(line)) {
+        return quantity_of(line, count(snapshot, Some(namespace)) as i64);
+    }
+    let costs = snapshot.children_of::<Unstructured>(namespace, resource).filter_map(|it| it.cost(line));
+    costs.fold(Quantity::ZERO, |sum, cost| sum + cost)
 }
 
 /// Refuses an object that is about to be stored, if it would exceed a quota. The quotas `with_status` are told of it.
@@ -41,7 +68,8 @@ pub(super) fn charge(
             let stated = quota.used.get(line).unwrap_or_default();
             let has_status = with_status.contains(&Key::new(&quota.namespace, &quota.name));
             // To count takes as long as the namespace is large, and is needless where all objects together would fit.
-            let all = quantity_of(line, (draft.count::<Workload>() + draft.count::<Unstructured>()) as i64);
+            let stored: usize = STORED.iter().map(|(_, count)| count(draft, None)).sum();
+            let all = quantity_of(line, (stored + draft.count::<Workload>() + draft.count::<Unstructured>()) as i64);
             if !has_status && object.extra_costs.is_empty() && stated + all + cost <= hard {
                 continue;
             }

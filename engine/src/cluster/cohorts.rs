@@ -111,7 +111,8 @@ impl Cohorts {
         let (found, mut rarest) = (&mut found.cohorts, None);
         // A ReplicaSet's hash comes last, and is the rarest.
         for requirement in positive(selector).rev().filter(|it| !is_ordinal(&it.key)) {
-            let sets = SmallVec::<[_; 2]>::from_iter(label_terms(requirement).filter_map(|it| self.by_trait.ids(it)));
+            let mut sets = SmallVec::<[_; 2]>::new();
+            label_terms(requirement).filter_map(|it| self.by_trait.ids(it)).for_each(|set| sets.push(set));
             let size: usize = sets.iter().map(|set| set.len()).sum();
             if size <= 2 {
                 return sets.iter().for_each(|set| set.add_to(found));

@@ -114,8 +114,9 @@ impl PodNames {
 
     /// For pods whose ids follow one another from `first`, and were never used before.
     pub fn insert_block(&mut self, names: &NumberedNames, first: u32) {
-        if self.blocks.find(names.block(), |_| true).is_none() {
-            return self.blocks.insert(names.block(), first.wrapping_sub(names.numbers.start % BLOCK));
+        let block = names.block();
+        if self.blocks.find(block, |_| true).is_none() {
+            return self.blocks.insert(block, first.wrapping_sub(names.numbers.start % BLOCK));
         }
         // A workload that grows by a pod at a time would leave a lookup ever more guesses to try.
         for (name, id) in names.iter().zip(first..) {

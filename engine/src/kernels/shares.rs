@@ -193,12 +193,15 @@ mod vector {
                 continue;
             }
             // Left to itself the compiler widens these before the loop, and then takes six instructions for a product.
-            let amounts = std::hint::black_box(&amounts);
+            let (needed, scored) = (std::hint::black_box(&amounts)[0].clone(), &amounts[1]);
             let mut spare = [u16x16::splat(simd, 0); 4];
             for at in 0..4 {
-                let [first, second] = left(simd, &free[at], &factors[at], &amounts[0]);
-                let scored =
-                    if IS_UNUSUAL { left(simd, &scored_free[at], &factors[at], &amounts[1]) } else { [first, second] };
+                let [first, second] = left(simd, &free[at], &factors[at], &needed);
+                let scored = if IS_UNUSUAL {
+                    left(simd, &scored_free[at], &factors[at], std::hint::black_box(scored))
+                } else {
+                    [first, second]
+                };
                 let all = u16x16::splat(simd, WHOLE + MARGIN);
                 let scored = if IS_UNUSUAL && packs { [all - scored[0], all - scored[1]] } else { scored };
                 spare[at] = first.min(second);

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{List, Text};
+use super::{List, Text, names};
 
 /// Labels sorted by key. A clone shares them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -188,6 +188,9 @@ pub fn is_label_value(text: &str) -> bool {
 
 /// A name like a label value, with an optional DNS subdomain and `/` before it.
 pub fn is_label_key(text: &str) -> bool {
+    if text == names::HOSTNAME || text == names::ZONE {
+        return true;
+    }
     let slash = text.bytes().position(|byte| byte == b'/');
     let (prefix, name) = slash.map_or((None, text), |at| (Some(&text[..at]), &text[at + 1..]));
     !name.is_empty() && is_label_value(name) && prefix.is_none_or(is_dns_subdomain)

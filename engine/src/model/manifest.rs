@@ -3,19 +3,19 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Labels, Notation, PodSecurity, Quantity, ResourceList, Text};
+use super::{KeptText, Labels, Notation, PodSecurity, Quantity, ResourceList, Text};
 
 /// An object as text, which is only parsed again if another is merged into it or it into another.
 #[derive(Clone, PartialEq)]
 pub struct Manifest {
     pub stage: Stage,
     /// It may hold secrets, unless the stage is [`Stage::Saved`].
-    pub json: Box<str>,
+    pub json: KeptText,
 }
 
 impl Manifest {
     pub fn new(stage: Stage, json: impl Into<Box<str>>) -> Self {
-        Self { stage, json: json.into() }
+        Self { stage, json: KeptText::Plain(json.into()) }
     }
 }
 

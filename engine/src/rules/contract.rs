@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use super::partition::Partition;
-use super::tally::{ByClass, ClassSet, ClassSums, Counters, Tally};
+use super::tally::{ClassSet, ClassSums, Counters, Sizes, Tally};
 use super::values::{Classes, Events, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
 use crate::cluster::{Change, NodeId, Snapshot, View};
 use crate::kernels::{Ask, Bits};
@@ -191,12 +191,12 @@ pub trait Rule: Clone + Send + Sync {
         unreachable!("the rule has no counters")
     }
 
-    /// Adds the normalised and weighted score of each class that is `feasible`. They have so many rows.
+    /// Adds the normalised and weighted score of each class that is `feasible`.
     fn score_tallied(
         &self,
         _tallies: &[Tally],
         _feasible: ClassSet,
-        _sizes: &ByClass<usize>,
+        _sizes: &Sizes,
         _weight: i64,
         _sums: &mut ClassSums,
     ) {

@@ -12,7 +12,7 @@ use super::contract::{Enabled, Rule, Scope};
 use super::domain_counts::DomainCounts;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
-use super::tally::{ByClass, ClassSet, ClassSums, Counter, Counters, Tally};
+use super::tally::{ClassSet, ClassSums, Counter, Counters, Sizes, Tally};
 use super::values::{Events, Footprint, Incoming, NodeInfo, Refusal, Signature, Verdict};
 use crate::cluster::{Change, Found, Snapshot, View};
 use crate::model::{Labels, Namespace, Plugin, PodRules, PodTemplate, PodTerm, Selector, Text, names};
@@ -235,14 +235,7 @@ impl Rule for InterPodAffinity {
     }
 
     #[inline]
-    fn score_tallied(
-        &self,
-        tallies: &[Tally],
-        feasible: ClassSet,
-        _: &ByClass<usize>,
-        weight: i64,
-        sums: &mut ClassSums,
-    ) {
+    fn score_tallied(&self, tallies: &[Tally], feasible: ClassSet, _: &Sizes, weight: i64, sums: &mut ClassSums) {
         let weights = self.counts.iter().zip(tallies).filter(|((counted, ..), _)| *counted == Counted::Weights);
         let raw = |class: usize| weights.clone().map(|(_, tally)| tally.counts[class]).sum();
         sums.add(feasible, raw, |raw, low, high| weight * normalized(raw, low, high));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::contract::{Enabled, Rule, Scope};
 use super::partition::Partition;
-use super::tally::{ByClass, ClassSet, ClassSums, Counters, Tally};
+use super::tally::{ClassSet, ClassSums, Counters, Sizes, Tally};
 use super::values::{Classes, Events, Footprint, Incoming, NodeInfo, Reservation, Signature, Verdict};
 use crate::cluster::{Change, NodeId, Snapshot, View};
 use crate::kernels::{Ask, Bits};
@@ -170,7 +170,7 @@ forward! {
     fn score_classes(&mut Self, view: View, classes: &impl Classes, feasible: &[usize], scores: &mut [i64]);
     fn counters<'a>(&'a mut Self, view: View, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize;
     fn keep_tallied(&Self, tallies: &[Tally], classes: ClassSet) -> ClassSet;
-    fn score_tallied(&Self, tallies: &[Tally], feasible: ClassSet, sizes: &ByClass<usize>, weight: i64, sums: &mut ClassSums);
+    fn score_tallied(&Self, tallies: &[Tally], feasible: ClassSet, sizes: &Sizes, weight: i64, sums: &mut ClassSums);
     fn pods_read(&Self) -> usize;
     fn generation(&Self) -> Option<u64>;
     fn each_score(&Self, view: View, rows: &Bits, report: impl FnMut(usize, i64));

@@ -162,18 +162,56 @@ impl Tally {
 
     /// How many domains the rows of `classes` are in. Those without the label share one.
     #[inline(always)]
-    pub fn domains_among(&self, classes: ClassSet, sizes: &ByClass<usize>) -> usize {
+    pub fn domains_among(&self, classes: ClassSet, sizes: &Sizes) -> usize {
         usize::from(classes & !self.labelled != 0)
             + match self.domains.is_empty() {
-                true => rows_in(classes & self.labelled, sizes),
+                true => sizes.rows_in(classes & self.labelled),
                 false => self.domains.iter().filter(|it| it.classes & classes != 0).count(),
             }
     }
 }
 
-#[inline(always)]
-pub fn rows_in(classes: ClassSet, sizes: &ByClass<usize>) -> usize {
-    ones(classes).map(|class| sizes[class]).sum()
+/// How many rows each class has.
+pub struct Sizes {
+    by_class: ByClass<usize>,
+    /// The classes that have any, and how many they have in all.
+    filled: ClassSet,
+    total: usize,
+}
+
+impl Default for Sizes {
+    fn default() -> Self {
+        Self { by_class: [0; MOST_CLASSES], filled: 0, total: 0 }
+    }
+}
+
+impl Sizes {
+    pub fn clear(&mut self) {
+        ones(std::mem::take(&mut self.filled)).for_each(|class| self.by_class[class] = 0);
+        self.total = 0;
+    }
+
+    #[inline]
+    pub fn filled(&self) -> ClassSet {
+        self.filled
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, class: usize, rows: usize) {
+        self.by_class[class] += rows;
+        (self.filled, self.total) = (self.filled | 1 << class, self.total + rows);
+    }
+
+    #[inline(always)]
+    pub fn remove_one(&mut self, class: usize) {
+        (self.by_class[class], self.total) = (self.by_class[class] - 1, self.total - 1);
+        self.filled &= !(ClassSet::from(self.by_class[class] == 0) << class);
+    }
+
+    #[inline(always)]
+    pub fn rows_in(&self, classes: ClassSet) -> usize {
+        if classes == self.filled { self.total } else { ones(classes).map(|class| self.by_class[class]).sum() }
+    }
 }
 
 /// What the rules of topology add to the score of each class.

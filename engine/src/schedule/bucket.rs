@@ -28,9 +28,10 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// `set` has only rows that are in name order, and is of no length for a bucket that is all heap.
-    pub fn new(view: View, id: usize, (class, tier): (usize, usize), example: usize, set: Bits) -> Self {
-        let (set, heap) = (ScoredSet::new(view, tier, set), BinaryHeap::new());
+    /// The `rows` of its set are in name order, and of no length for a bucket that is all heap.
+    pub fn new(view: View, id: usize, (class, tier): (usize, usize), example: usize, rows: Bits) -> Self {
+        let (mut set, heap) = (ScoredSet::default(), BinaryHeap::new());
+        set.fill(view, tier, rows);
         Self { class, tier, size: set.len(), example, successor: id, id: id as u32, set, heap, best: None }
     }
 

@@ -93,13 +93,13 @@ impl Scorer<'_> {
         self.swept.scores.settle(self.view, self.rules, row)
     }
 
-    fn maxima_of(&mut self, tier: usize) -> Maxima {
+    fn maxima_of(&mut self, tier: usize) -> &[u16] {
         let (maxima, (_, rows)) = (&mut self.swept.maxima[tier], &self.eligible.tiers[tier]);
         if maxima.is_empty() {
             maxima.resize(kernels::maxima_len(self.view.table.len()), 0);
             kernels::block_maxima(self.view.isa, &self.swept.scores.bounds, rows.words(), maxima);
         }
-        Maxima::from_slice(maxima)
+        maxima
     }
 }
 
@@ -138,8 +138,16 @@ impl Leader {
 
 impl ScoredSet {
     #[inline]
-    pub fn new(view: View, tier: usize, rows: Bits) -> Self {
-        Self { len: kernels::count(view.isa, rows.words()), rows, tier, ..Self::default() }
+    pub fn fill(&mut self, view: View, tier: usize, rows: Bits) {
+        (self.len, self.rows, self.tier) = (kernels::count(view.isa, rows.words()), rows, tier);
+        self.maxima.clear();
+        self.leader = Leader::Unknown;
+    }
+
+    /// It must be filled again before it takes a row.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.len = 0;
     }
 
     #[inline]
@@ -193,7 +201,7 @@ impl ScoredSet {
 
     fn find_leader(&mut self, scorer: &mut Scorer, mut last: Option<(usize, u16)>) -> (usize, i64) {
         if self.maxima.is_empty() {
-            self.maxima = scorer.maxima_of(self.tier);
+            self.maxima.extend_from_slice(scorer.maxima_of(self.tier));
         }
         loop {
             let bounds = &scorer.swept.scores.bounds;

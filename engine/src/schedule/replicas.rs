@@ -17,7 +17,7 @@ use super::leaders::{Scored, ScoredSet, Scorer, Swept};
 use crate::cluster::View;
 use crate::kernels::ones;
 use crate::model::PodTemplate;
-use crate::rules::{ByClass, ClassSet, ClassSums, Counters, MOST_CLASSES, Partition, Standing, Tally};
+use crate::rules::{ByClass, ClassSet, ClassSums, Counters, MOST_CLASSES, Partition, Sizes, Standing, Tally};
 
 const MOST_TIERS: usize = 16;
 
@@ -29,9 +29,8 @@ pub struct Replicas {
     filters: Vec<(usize, usize)>,
     scorers: Vec<(usize, usize)>,
     classes: Vec<Class>,
-    sizes: ByClass<usize>,
-    /// The classes that have rows, and those whose best is known.
-    filled: ClassSet,
+    sizes: Sizes,
+    /// The classes whose best is known.
     known: ClassSet,
     best: ByClass<Scored>,
     sums: ClassSums,
@@ -96,23 +95,9 @@ fn judge(scorer: &mut Scorer, row: usize, batch: &Batch) -> Option<Scored> {
 
 impl Default for Replicas {
     fn default() -> Self {
-        let (swept, tallies, filters, scorers, classes, sums, bins, tiers) = Default::default();
-        let (sizes, best) = ([0; MOST_CLASSES], [Scored::LOWEST; MOST_CLASSES]);
-        Self {
-            swept,
-            tallies,
-            filters,
-            scorers,
-            classes,
-            sizes,
-            filled: 0,
-            known: 0,
-            best,
-            sums,
-            bins,
-            tiers,
-            taken: None,
-        }
+        let (swept, tallies, filters, scorers, classes, sizes, sums, bins, tiers) = Default::default();
+        let best = [Scored::LOWEST; MOST_CLASSES];
+        Self { swept, tallies, filters, scorers, classes, sizes, known: 0, best, sums, bins, tiers, taken: None }
     }
 }
 
@@ -148,7 +133,8 @@ impl Replicas {
         self.tallies.clear();
         self.tallies.extend(counters.iter().map(|it| Tally::new(view, it)));
         self.classes.clear();
-        (self.filled, self.known, self.taken) = (0, 0, None);
+        self.sizes.clear();
+        (self.known, self.taken) = (0, None);
         (self.tiers.len, self.tiers.contending) = (eligible.tiers.len(), 0);
 
         let mut partition = Partition::new(view.isa, rows);
@@ -166,7 +152,7 @@ impl Replicas {
             let bin = &mut self.bins[class * self.tiers.len + tier];
             let size = match part.rows {
                 Some(rows) => {
-                    bin.set = ScoredSet::new(view, tier, rows);
+                    bin.set.fill(view, tier, rows);
                     bin.set.len()
                 }
                 None => {
@@ -196,11 +182,11 @@ impl Replicas {
         let class = self.classes.len();
         self.tallies.iter_mut().zip(standings).for_each(|(tally, standing)| tally.add_class(class, *standing));
         self.classes.push(Class::default());
-        self.sizes[class] = 0;
+
         let bins = class * self.tiers.len..(class + 1) * self.tiers.len;
         self.bins.resize_with(self.bins.len().max(bins.end), Bin::default);
         for bin in &mut self.bins[bins] {
-            bin.set = ScoredSet::default();
+            bin.set.clear();
             bin.heap.clear();
             bin.unscored.clear();
         }
@@ -209,9 +195,9 @@ impl Replicas {
 
     #[inline(always)]
     fn note_arrivals(&mut self, class: usize, tier: usize, count: usize) {
-        self.sizes[class] += count;
+        self.sizes.add(class, count);
         self.classes[class].tiers |= 1 << tier;
-        (self.filled, self.known) = (self.filled | 1 << class, self.known & !(1 << class));
+        self.known &= !(1 << class);
     }
 }
 
@@ -236,7 +222,7 @@ impl Replicas {
             let passing = |classes, &(at, first): &(usize, usize)| {
                 topology.prepared[at].state.keep_tallied(&self.tallies[first..], classes)
             };
-            let feasible = self.filters.iter().fold(self.filled, passing);
+            let feasible = self.filters.iter().fold(self.sizes.filled(), passing);
             if feasible == 0 {
                 break;
             }
@@ -347,10 +333,9 @@ impl Replicas {
     fn remove_best(&mut self, class: usize, tier: usize, row: usize) {
         let bin = &mut self.bins[class * self.tiers.len + tier];
         bin.remove_best(row);
-        self.sizes[class] -= 1;
+        self.sizes.remove_one(class);
         if bin.is_empty() {
             self.classes[class].tiers &= !(1 << tier);
-            self.filled &= !(ClassSet::from(self.sizes[class] == 0) << class);
         }
     }
 }

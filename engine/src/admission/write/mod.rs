@@ -64,6 +64,9 @@ impl Writes {
             }
             Object::Unstructured(it) => {
                 let earlier = draft.find::<Unstructured>(&it.namespace, &it.id).cloned();
+                if it.exists && earlier.is_none() && it.manifest.is_none() && object_count::needs_no_record(&it) {
+                    return None;
+                }
                 let verdict = if it.exists || earlier.is_some() { Ok(()) } else { self.create(draft, &it, None) };
                 self.passed(verdict, &it.kind, &it.namespace, it.name()).map(|()| Object::Unstructured(it))
             }
@@ -114,11 +117,15 @@ impl Writes {
                 (object, written.manifest.as_ref().filter(|_| is_class).map(record_free))
             }),
             Some(earlier) => update::other(draft, &earlier, object, &written, &mut self.warnings).and_then(|merged| {
-                held.as_ref().map_or(Ok(()), |held| self.create(draft, &written, Some(held))).map(|()| merged)
+                let plain =
+                    || Arc::new(Unstructured { extra_costs: Default::default(), ..Unstructured::clone(&written) });
+                let charged = held.clone().or_else(|| object_count::is_stored(&written).then(plain));
+                charged.map_or(Ok(()), |charged| self.create(draft, &written, Some(&charged))).map(|()| merged)
             }),
         };
         let (object, manifest) = self.passed(verdict, &written.kind, &written.namespace, written.name())?;
-        let is_needed = !written.namespace.is_empty() || manifest.is_some() && !matches!(object, Object::Node(_));
+        let is_counted = !written.namespace.is_empty() && !object_count::needs_no_record(&written);
+        let is_needed = is_counted || manifest.is_some() && !matches!(object, Object::Node(_));
         if held.is_some() || is_needed {
             let stored = Arc::make_mut(&mut written);
             (stored.manifest, stored.exists) = (manifest, true);
@@ -156,7 +163,8 @@ impl Writes {
 
 /// A new object's text once it is stored. No record is read from it, whatever annotations it was written with.
 fn record_free(written: &Manifest) -> Manifest {
-    let open = written.json.trim_end().strip_suffix('}').expect("an object is a map");
+    let json = written.json.read();
+    let open = json.trim_end().strip_suffix('}').expect("an object is a map");
     Manifest::new(Stage::Stored, [open, ",\"", record::STORED, "\":null}"].concat())
 }
 

@@ -29,10 +29,10 @@ pub struct Stored {
 impl Stored {
     /// `id` is as in [`Unstructured`].
     pub fn read(snapshot: &Snapshot, namespace: &str, id: &str, manifest: Option<&Manifest>, schema: &Field) -> Self {
-        let text = manifest.and_then(|it| input::manifest(&it.json)).unwrap_or(json!({}));
+        let text = manifest.and_then(|it| input::manifest(&it.json.read())).unwrap_or(json!({}));
         let helm = || {
             let held = snapshot.find::<Unstructured>(namespace, &Unstructured::id(HELM_RECORDS, id))?;
-            let last = input::manifest(&held.manifest.as_ref()?.json)?;
+            let last = input::manifest(&held.manifest.as_ref()?.json.read())?;
             let method = if last["method"] == "ssa" { Method::ServerSide } else { Method::ThreeWay };
             Some(Record::of_release(method, &last["object"], schema))
         };
@@ -114,11 +114,12 @@ pub fn carry_over(live: &Value, release: &mut Value, kind: WorkloadKind) {
 /// The object as a saved file holds it: of its text, only what a later merge can keep or must check.
 pub fn abridged(snapshot: &Snapshot, object: Object) -> Option<Object> {
     let is_whole = |manifest: &Manifest| manifest.stage != Stage::Saved;
+    let mentions_carried = |json: &str| json.contains("imagePullPolicy") || json.contains(RESTARTED_AT);
     // Most written workloads have nothing to keep, which shows without parsing them. No whole text is ever saved.
     let is_bare = |workload: &Workload, manifest: &Manifest| {
         manifest.stage == Stage::Written
             && !matches!(workload.key.kind, WorkloadKind::StatefulSet | WorkloadKind::Job)
-            && !["imagePullPolicy", RESTARTED_AT].iter().any(|field| manifest.json.contains(field))
+            && !mentions_carried(&manifest.json.read())
     };
     Some(match object {
         Object::Workload(workload)

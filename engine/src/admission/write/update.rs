@@ -58,7 +58,7 @@ pub fn workload(
     warnings: &mut Warnings,
 ) -> Result<Workload, Rejection> {
     let (key, mut stored) = (&earlier.key, Stored::of(snapshot, earlier));
-    let mut text = input::manifest(&written.json).unwrap_or_default();
+    let mut text = input::manifest(&written.json.read()).unwrap_or_default();
     if let Some(record) = &mut stored.record {
         let release = std::mem::replace(&mut text, stored.text.clone());
         warn_of_conflicts(
@@ -91,7 +91,7 @@ pub fn other(
     let (Unstructured { namespace, id, .. }, schema) = (written, Field::of_resource(written.resource()));
     let held = snapshot.find::<Unstructured>(namespace, id).and_then(|it| it.manifest.as_ref());
     let Stored { text: before, mut record, .. } = Stored::read(snapshot, namespace, id, held, schema);
-    let release = written.manifest.as_ref().and_then(|it| input::manifest(&it.json)).unwrap_or_default();
+    let release = written.manifest.as_ref().and_then(|it| input::manifest(&it.json.read())).unwrap_or_default();
     match (&mut record, earlier, &mut later) {
         (Some(record), _, later) => {
             let (mut text, like) = texts_of(earlier);

@@ -4,7 +4,7 @@ use super::stencil::Stencil;
 use crate::error::Warnings;
 use crate::input::intern::Interner;
 use crate::input::syntax::Value;
-use crate::model::{Hook, Object, Text};
+use crate::model::{Hook, Object, Packer, Text};
 
 /// The objects of one chunk.
 #[derive(Default)]
@@ -31,6 +31,8 @@ pub struct Decoder<'a> {
     pub(super) saved_format: Option<u32>,
     /// Of the last pod that was decoded whole, if others can be made from it.
     pub(super) stencil: Option<Stencil>,
+    /// For the texts of other objects, most of which are soon dropped, and for those of workloads.
+    pub(super) packers: [Packer; 2],
     /// The objects come from a watch, so none is merged into another.
     pub(super) is_watched: bool,
     /// The object is the outcome of a merge.
@@ -41,7 +43,7 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
-        let (decoded, defects, stencil) = Default::default();
+        let (decoded, defects, stencil, packers) = Default::default();
         Self {
             interner,
             file,
@@ -50,6 +52,7 @@ impl<'a> Decoder<'a> {
             decoded,
             defects,
             stencil,
+            packers,
             saved_format: None,
             is_watched: false,
             is_merged: false,

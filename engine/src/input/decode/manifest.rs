@@ -11,7 +11,7 @@ use crate::input::words::{FIRST_FORMAT_OPENING, SAVED_FORMAT};
 use crate::model::*;
 
 impl Decoder<'_> {
-    pub(super) fn manifest(&mut self, header: &Header) -> Option<Manifest> {
+    pub(super) fn manifest(&mut self, header: &Header, of_workload: bool) -> Option<Manifest> {
         if self.is_watched || self.is_merged {
             return None;
         }
@@ -19,21 +19,24 @@ impl Decoder<'_> {
             return Some(Manifest::new(Stage::Saved, json));
         }
         let stage = if header.exists { Stage::Stored } else { Stage::Written };
-        let json = || header.object.json_source().map_or_else(|| without_status(header.object), without_indents);
-        self.saved_format.is_none().then(|| Manifest::new(stage, json()))
+        let write = |kept: &mut String| match header.object.json_source() {
+            Some(json) => push_without_indents(kept, json),
+            None => kept.push_str(&without_status(header.object)),
+        };
+        self.saved_format.is_none().then(|| Manifest { stage, json: self.packers[usize::from(of_workload)].add(write) })
     }
 
     /// Nobody writes to a Deployment's ReplicaSets or a CronJob's Jobs, which are most of a dump's workloads.
     pub(super) fn workload_manifest(&mut self, header: &Header, owner: Option<&Owner>) -> Option<Arc<Manifest>> {
         let is_made = header.exists && owner.is_some_and(|owner| owner.workload_kind().is_some());
-        (!is_made).then(|| self.manifest(header))?.map(Arc::new)
+        (!is_made).then(|| self.manifest(header, true))?.map(Arc::new)
     }
 }
 
 /// Most of what kubectl prints is indentation, and no string in JSON spans lines.
-fn without_indents(json: &str) -> String {
+fn push_without_indents(kept: &mut String, json: &str) {
     const INDENT: &str = "        ";
-    let (mut kept, mut start) = (String::with_capacity(json.len()), 0);
+    let mut start = 0;
     for end in memchr::memchr_iter(b'\n', json.as_bytes()).chain([json.len()]) {
         let mut line = &json[start..end];
         while let Some(rest) = line.strip_prefix(INDENT) {
@@ -42,7 +45,6 @@ fn without_indents(json: &str) -> String {
         kept.push_str(line.trim_ascii_start());
         start = end + 1;
     }
-    kept
 }
 
 fn without_status(object: Value) -> String {

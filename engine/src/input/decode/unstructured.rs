@@ -52,7 +52,7 @@ impl Decoder<'_> {
                 } else {
                     Default::default()
                 },
-                manifest: needs_text.then(|| self.manifest(header)).flatten(),
+                manifest: needs_text.then(|| self.manifest(header, false)).flatten(),
             };
             self.decoded.objects.push(Object::Unstructured(Arc::new(object)));
         }

@@ -13,7 +13,7 @@ pub fn unstructured(it: &Unstructured) -> Value {
         "kind": it.kind.as_str(),
         "namespace": text(&it.namespace),
         "extraCosts": resources(&it.extra_costs),
-        "manifest": saved.map(|manifest| &*manifest.json),
+        "manifest": saved.map(|manifest| manifest.json.read()),
     });
     manifest(OWN_VERSION, "Unstructured", named("", &it.id), json!({"spec": spec}))
 }

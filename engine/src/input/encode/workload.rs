@@ -20,7 +20,7 @@ pub fn workload(workload: &Workload) -> Value {
     });
     metadata["annotations"][names::OPERATED] = workload.operated.as_deref().map(operated).into();
     let saved = workload.manifest.as_ref().filter(|manifest| manifest.stage == Stage::Saved);
-    metadata["annotations"][names::MANIFEST] = saved.map(|manifest| &*manifest.json).into();
+    metadata["annotations"][names::MANIFEST] = saved.map(|manifest| manifest.json.read()).into();
     let (mut spec, status) = match &workload.details {
         WorkloadDetails::Replicas(it) => {
             let keys = [names::DEPLOYMENT_REVISION, names::DESIRED_REPLICAS, names::MAX_REPLICAS];

@@ -21,7 +21,9 @@ pub fn constraints_of(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate)
                 .for_each(|it| it.requirements.extend(written.match_label_keys.iter().filter_map(own)));
             it
         };
-        return pod.spec.rules.spread.iter().map(whole).collect();
+        let mut all = Constraints::new();
+        pod.spec.rules.spread.iter().for_each(|written| all.push(whole(written)));
+        return all;
     }
     let selector @ Some(_) = default_selector(snapshot, pod) else { return Constraints::new() };
     match &profile.default_spread {

@@ -19,7 +19,7 @@ use super::domain_counts::DomainCounts;
 use super::node_affinity;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
-use super::tally::{ByClass, ClassSet, ClassSums, Counter, Counters, Tally, rows_in};
+use super::tally::{ClassSet, ClassSums, Counter, Counters, Sizes, Tally};
 use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Verdict};
 use crate::cluster::{Change, Found, NodeChange, Snapshot, View};
 use crate::kernels::Bits;
@@ -251,35 +251,17 @@ impl Rule for PodTopologySpread {
     }
 
     #[inline]
-    fn score_tallied(
-        &self,
-        tallies: &[Tally],
-        feasible: ClassSet,
-        sizes: &ByClass<usize>,
-        weight: i64,
-        sums: &mut ClassSums,
-    ) {
+    fn score_tallied(&self, tallies: &[Tally], feasible: ClassSet, sizes: &Sizes, weight: i64, sums: &mut ClassSums) {
         let tallies = &tallies[self.hard..self.constraints.len()];
         let counted =
             if self.requires_all_keys { tallies.iter().fold(feasible, |all, it| all & it.labelled) } else { feasible };
-        let points = |at: usize| {
-            let (constraint, tally) = (&self.soft()[at], &tallies[at]);
-            let domains = if constraint.eligible.is_none() {
-                rows_in(counted, sizes)
-            } else {
-                tally.domains_among(counted, sizes)
-            };
-            let (weight, base) = (weight_of(domains), f64::from(constraint.spec.max_skew - 1));
-            move |class: usize| {
-                if tally.labelled >> class & 1 == 1 { tally.counts[class] as f64 * weight + base } else { 0.0 }
-            }
-        };
         let weighted = |raw, low, high| weight * normalized(raw, low, high);
         if tallies.len() == 2 {
-            let (first, second) = (points(0), points(1));
+            let first = tallied_points(&self.soft()[0], &tallies[0], counted, sizes);
+            let second = tallied_points(&self.soft()[1], &tallies[1], counted, sizes);
             sums.add(counted, |class| rounded(first(class) + second(class)), weighted);
         } else {
-            let only = points(0);
+            let only = tallied_points(&self.soft()[0], &tallies[0], counted, sizes);
             sums.add(counted, |class| rounded(only(class)), weighted);
         }
     }
@@ -442,6 +424,15 @@ fn weight_of(domains: usize) -> f64 {
     KNOWN.get(domains).copied().unwrap_or_else(|| ((domains + 2) as f64).ln())
 }
 
+/// What a soft constraint adds to the raw score of each class that is `counted`.
+#[inline(always)]
+fn tallied_points(constraint: &Constraint, tally: &Tally, counted: ClassSet, sizes: &Sizes) -> impl Fn(usize) -> f64 {
+    let domains =
+        if constraint.eligible.is_none() { sizes.rows_in(counted) } else { tally.domains_among(counted, sizes) };
+    let (weight, base, labelled) = (weight_of(domains), f64::from(constraint.spec.max_skew - 1), tally.labelled);
+    move |class| if labelled >> class & 1 == 1 { tally.counts[class] as f64 * weight + base } else { 0.0 }
+}
+
 #[inline(always)]
 fn normalized(raw: i64, low: i64, high: i64) -> i64 {
     if raw == low || high == 0 { 100 } else { 100 * (high + low - raw) / high }
@@ -472,7 +463,16 @@ fn in_force(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate) -> Constr
 }
 
 fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool) -> SmallVec<[usize; 4]> {
-    (0..constraints.len()).filter(|at| constraints[*at].selects(other, terminating, true)).collect()
+    let (mut selecting, mut selects) = (SmallVec::new(), false);
+    for (at, constraint) in constraints.iter().enumerate() {
+        if at == 0 || constraint.spec.selector != constraints[at - 1].spec.selector {
+            selects = constraint.selects(other, terminating, true);
+        }
+        if selects {
+            selecting.push(at);
+        }
+    }
+    selecting
 }
 
 /// Counts the pods that are on nodes for constraints with one selector, from the few cohorts that it can match.

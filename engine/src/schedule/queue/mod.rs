@@ -22,6 +22,7 @@ use super::gang::Eviction;
 use super::placer::{Placer, Skip};
 use crate::cluster::{Change, Move, PodId};
 use crate::error::Result;
+use crate::kernels::Bits;
 use crate::model::{Key, Pod};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -137,6 +138,7 @@ impl<T: Copy + Sync> Queue<T> {
         self.catch_up(placer);
         let (first, mut arrivals) = (self.tickets, std::mem::take(&mut self.arrivals));
         let mut order = self.line_up(placer, &mut arrivals);
+        let mut failed = Bits::none(arrivals.len());
         self.tickets += arrivals.len() as u64;
 
         let mut round =
@@ -157,7 +159,9 @@ impl<T: Copy + Sync> Queue<T> {
             } else if let Some((position, (_, span))) = arrival.zip(order.last_mut()) {
                 // No pod that waits can have its turn between arrivals of one priority.
                 let (entry, rest) = (arrivals[span.start], &arrivals[span.start + 1..span.end]);
-                let count = self.take_turn(placer, queueing, &mut round, entry, rest, position).max(1);
+                let placed = self.take_turn(placer, queueing, &mut round, entry, rest, position);
+                failed.set(span.start, placed == 0);
+                let count = placed.max(1);
                 (span.start, steps, done) = (span.start + count, steps + count - 1, done + count);
                 at = (position.0, first + span.start as u64);
                 order.pop_if(|(_, span)| span.start == span.end);
@@ -175,7 +179,10 @@ impl<T: Copy + Sync> Queue<T> {
         retried.retain(|(ticket, _)| *ticket < first);
         retried.sort_unstable_by_key(|(ticket, _)| *ticket);
         if !self.waiting.is_empty() {
-            round.left.extend(arrivals.extract_if(.., |it| self.waiting.contains_key(&it.pod)));
+            let mut has_failed = (0..).map(|at| failed.has(at));
+            round.left.extend(
+                arrivals.extract_if(.., |it| has_failed.next() == Some(true) && self.waiting.contains_key(&it.pod)),
+            );
         }
         arrivals.splice(..0, retried.into_iter().map(|(_, entry)| entry));
         Ok(Round { placed: arrivals, ..round })
@@ -376,14 +383,16 @@ impl<T: Copy + Sync> Queue<T> {
         let (mut due, mut freed) = (if reads_more { self.unschedulable.mixed() } else { Vec::new() }, Vec::new());
         let mut latest = None;
         for change in changes {
-            due.append(&mut self.restless);
             self.unschedulable.follow(change, &mut latest, at, &mut freed);
             if let Change::Pending(pod) | Change::Moved(Move { pod, .. }) = change {
                 due.extend(self.waiting.contains_key(pod).then_some(*pod));
-                due.extend(self.followers.remove(pod).into_iter().flatten());
+                if !self.followers.is_empty() {
+                    due.extend(self.followers.remove(pod).into_iter().flatten());
+                }
             }
         }
         if !changes.is_empty() {
+            due.append(&mut self.restless);
             self.wake_gangs(placer, &mut due);
         }
         due.into_iter().for_each(|pod| self.activate(placer, pod));
