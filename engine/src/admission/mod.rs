@@ -223,6 +223,15 @@ impl Admission {
         &self.warnings
     }
 
+    pub fn take_warnings(&mut self) -> Warnings {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// Those of another that has admitted for it.
+    pub fn add_warnings(&mut self, warnings: &Warnings) {
+        self.warnings.merge(warnings);
+    }
+
     fn ledger(&mut self, snapshot: &Snapshot, namespace: &Text) -> Option<&mut Ledger> {
         if snapshot.count::<Quota>() == 0 {
             return None;

@@ -84,15 +84,15 @@ impl ResourceColumns {
         }
         self.shares.resize([&self.percent[0], &self.percent[1]], row);
         self.attachments.allocatable[row] = attach_limit;
-        self.refresh(row, usage);
+        self.refresh(row, usage, false);
         if !self.has_volumes {
             self.count_volumes(row, usage);
         }
     }
 
-    /// After a pod has come or gone.
+    /// After a pod has come or gone, which `is_plain` if it asks only for cpu and memory.
     #[inline]
-    pub(super) fn refresh(&mut self, row: usize, usage: &Usage) {
+    pub(super) fn refresh(&mut self, row: usize, usage: &Usage, is_plain: bool) {
         let load = &usage.load;
         let left = load.left();
         let [free, scored_free] = left.map(|both| both.map(|it| it as f32));
@@ -118,7 +118,9 @@ impl ResourceColumns {
         if self.has_volumes {
             self.count_volumes(row, usage);
         }
-        self.resources[2..].iter_mut().for_each(|column| column.set(row, usage));
+        if !is_plain {
+            self.resources[2..].iter_mut().for_each(|column| column.set(row, usage));
+        }
     }
 
     #[inline]

@@ -29,6 +29,8 @@ pub struct Move {
     pub stamp: u64,
     pub template: Arc<PodTemplate>,
     pub terminating: bool,
+    /// True only if it asks for nothing but cpu and memory.
+    pub is_plain: bool,
     /// 1 for an arrival and -1 for a departure.
     pub sign: i8,
 }

@@ -290,6 +290,12 @@ stores! {
     workloads: Workload as "Workload" = |it| (&it.key.namespace, &it.key.name, Some(it.key.kind));
 }
 
+impl Objects {
+    pub fn forget_workloads(&mut self) {
+        (self.workloads, self.revisions, self.claims) = Default::default();
+    }
+}
+
 impl Indexed for Service {
     fn pod_selector(&self) -> Option<Cow<'_, Selector>> {
         (!self.selector.is_empty()).then(|| Cow::Owned(Selector::from_labels(&self.selector)))

@@ -377,6 +377,13 @@ impl Snapshot {
         self.all().next().unwrap_or(&DEFAULT)
     }
 
+    /// The cluster without its nodes, its pods, and what controllers write. Holding it makes no change to those dearer.
+    pub fn policies(&self) -> Self {
+        let mut objects = self.objects.clone();
+        objects.forget_workloads();
+        Self { objects, kubernetes: self.kubernetes, ..Self::default() }
+    }
+
     /// Everything: nodes in order of arrival, the other objects with workloads last, then pods in input order.
     pub fn objects(&self) -> impl Iterator<Item = Object> {
         let mut nodes: Vec<_> = self.nodes().collect();

@@ -44,8 +44,8 @@ pub struct NodeTable {
     label_version: u64,
     columns: ResourceColumns,
     devices: DeviceRows,
-    /// The rows whose columns are behind their pods, and behind their node.
-    moved: Vec<u32>,
+    /// The rows whose columns are behind their pods, each with whether just cpu and memory are, and behind their node.
+    moved: Vec<(u32, bool)>,
     resized: Vec<u32>,
 }
 
@@ -94,7 +94,7 @@ impl NodeTable {
     #[inline(always)]
     pub fn follow_move(&mut self, moved: &Move) -> usize {
         let row = self.row_stamped(moved.node, moved.stamp);
-        self.moved.push(row as u32);
+        self.moved.push((row as u32, moved.is_plain));
         row
     }
 
@@ -175,10 +175,11 @@ impl NodeTable {
         }
         if moved.len() > ids.len() {
             moved.clear();
-            moved.extend(present.iter().map(|row| row as u32));
+            moved.extend(present.iter().map(|row| (row as u32, false)));
         }
-        for row in moved.drain(..).map(|row| row as usize).filter(|row| present.has(*row)) {
-            columns.refresh(row, usage(row));
+        for (row, is_plain) in moved.drain(..).map(|(row, it)| (row as usize, it)).filter(|(row, _)| present.has(*row))
+        {
+            columns.refresh(row, usage(row), is_plain);
         }
     }
 

@@ -3,12 +3,12 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use ahash::AHashSet;
+use ahash::{AHashMap, AHashSet};
 
 use super::allocatable::with_allocatable;
 use super::backlog::Backlog;
 use super::budget::{self, Denial};
-use super::controllers::{self, Reconciler, desired_replicas};
+use super::controllers::{self, FirstSet, Lookahead, Reconciler, desired_replicas};
 use super::hooks::Order;
 use super::informer::{Informer, Observed};
 use super::owners::{is_stateful, is_top_level, replicas_of};
@@ -170,7 +170,8 @@ impl Control {
             limits::PODS.check(wanted).map_err(|error| error.in_object(key))?;
             let item = self.work.item(key);
             self.work.items[item].state.changed |= applied.changed;
-            items.push((applied.sequence, item));
+            let is_new = applied.earlier.is_none() && Lookahead::is_for(&workload);
+            items.push((applied.sequence, item, is_new.then_some(workload)));
         }
         let lacking = wanted.saturating_sub(placer.pod_count());
         self.placer.expect_workloads(items.len().min(lacking));
@@ -190,12 +191,22 @@ impl Control {
                 pods.next();
             }
         };
-        for (index, (sequence, item)) in items.iter().enumerate() {
-            queue_before(self, *sequence);
-            if index % 256 == 255 {
-                self.runtime.progress("creating pods", index, items.len())?;
+        let (runtime, mut firsts) = (self.runtime.clone(), Vec::new());
+        let mut lookahead = (items.len() > Lookahead::WINDOW).then(|| Lookahead::new(&self.placer)).flatten();
+        for (start, window) in (0..).step_by(Lookahead::WINDOW).zip(items.chunks(Lookahead::WINDOW)) {
+            if start > 0 {
+                runtime.progress("creating pods", start, items.len())?;
             }
-            self.sync_item(*item)?;
+            let coming = items[start + window.len()..].iter().take(Lookahead::WINDOW).map(|(.., new)| new);
+            let (is_worth_a_thread, mut known) =
+                (coming.clone().any(Option::is_some), std::mem::take(&mut firsts).into_iter());
+            let look_ahead = || firsts.extend(coming.map(|new| Some(lookahead.as_mut()?.first_set(new.as_ref()?))));
+            runtime.beside(is_worth_a_thread, look_ahead, || {
+                window.iter().try_for_each(|(sequence, item, _)| {
+                    queue_before(self, *sequence);
+                    self.sync_with(*item, !self.policy.timed, known.next().flatten().unwrap_or_default())
+                })
+            })?;
         }
         queue_before(self, first_new);
         Ok(())
@@ -203,22 +214,21 @@ impl Control {
 
     #[inline]
     fn queue_input_pod(&mut self, id: PodId, sequence: u64) {
-        match self.placer.holds(id, sequence).then(|| self.placer.pod(id)) {
-            Some(pod) if pod.status.exists => {
+        match self.placer.pod(id) {
+            pod if pod.status.exists => {
                 let is_changed = self.item_above(&pod.template).is_some_and(|item| self.work.items[item].state.changed);
                 let origin = self.origin_of(id, is_changed);
                 self.enqueue(id, sequence, origin, None);
             }
-            Some(_) => self.work.refused.extend(self.server.submit(id, sequence).err()),
-            None => {}
+            _ => self.work.refused.extend(self.server.submit(id, sequence).err()),
         }
     }
 
     fn sync_item(&mut self, index: usize) -> Result<()> {
-        self.sync_listing(index, !self.policy.timed)
+        self.sync_with(index, !self.policy.timed, FirstSet::default())
     }
 
-    fn sync_listing(&mut self, index: usize, lists_followers: bool) -> Result<()> {
+    fn sync_with(&mut self, index: usize, lists_followers: bool, first: FirstSet) -> Result<()> {
         let Self { server, work, .. } = self;
         work.due.remove(&index);
         work.synced.extend(server.policy.timed.then_some(index));
@@ -228,12 +238,13 @@ impl Control {
         let workload = server.placer.workload(key).filter(|it| !is_idle && is_top_level(&server.placer, it));
         let Some(workload) = workload.cloned() else { return Ok(()) };
         let workload = within_bounds(server, workload);
+        server.admission.add_warnings(&first.warnings);
         state.has_followers = false;
         // The names of pods that were refused are tried again.
         state.next_name -= state.next_name.min(std::mem::take(&mut state.refused).len() as u32);
         let (runs_cron_jobs, skips_used_names) = (self.runs_cron_jobs, work.skips_used_names);
         let mut api =
-            Reconciler { server, workload: &workload, state, runs_cron_jobs, skips_used_names, lists_followers };
+            Reconciler { server, workload: &workload, state, runs_cron_jobs, skips_used_names, lists_followers, first };
         let progress = controllers::sync(&mut api, &workload)?;
         state.rolls |= progress.rolls;
         state.is_rolling = (state.is_rolling || progress.rolls) && progress.unfinished.is_some();
@@ -382,7 +393,7 @@ impl Control {
     /// Every pod that is pending or could not be created, with the reason as things stand.
     pub fn unplaced(&mut self) -> Result<Vec<PodRecord>> {
         let terse = Vec::from_iter((0..self.work.items.len()).filter(|it| self.work.items[*it].state.has_followers));
-        terse.into_iter().try_for_each(|item| self.sync_listing(item, true))?;
+        terse.into_iter().try_for_each(|item| self.sync_with(item, true, FirstSet::default()))?;
         let pending = self.session.queue.pending(&self.placer);
         let mut records = queue::describe(&mut self.placer, pending)?;
         records.extend(self.refused().cloned().chain(self.work.helm.skipped_pods(&self.placer)));
@@ -408,17 +419,17 @@ impl Control {
 
     /// Each workload that was synced, given the pods that are `unplaced`.
     pub fn workload_records(&self, unplaced: &[PodRecord]) -> Vec<WorkloadRecord> {
-        let mut causes = vec![None; self.work.items.len()];
+        let mut causes = AHashMap::new();
         if self.work.items.iter().any(|item| item.unfinished.is_some()) {
             for record in unplaced.iter().rev() {
                 let item = self.item_above(&record.pod(&self.placer).template);
-                item.into_iter().for_each(|item| causes[item] = Some(record));
+                causes.extend(item.map(|item| (&self.work.items[item].key, record)));
             }
         }
-        let records = self.runtime.map_many(&Vec::from_iter(self.work.items.iter().zip(causes)), |(item, cause)| {
+        let records = self.runtime.map_many(&self.work.items, |item| {
             let workload = self.placer.workload(&item.key)?;
             let stall = item.unfinished.as_ref().filter(|_| item.state.is_rolling).map(|stall| {
-                match cause.and_then(|it| Some((it, it.message()?))) {
+                match causes.get(&item.key).and_then(|it| Some((it, it.message()?))) {
                     Some((record, why)) => {
                         arcstr::format!("pod {} is {}: {why}", record.pod(&self.placer).name, record.status.name())
                     }
@@ -432,7 +443,8 @@ impl Control {
                 rollout: item.state.rolls.then(|| stall.map_or(Rollout::Complete, Rollout::Stalled)),
             })
         });
-        let mut records = records.into_iter().flatten().collect();
+        #[expect(clippy::filter_map_identity, reason = "`flatten` would not collect in place")]
+        let mut records = records.into_iter().filter_map(|record| record).collect();
         self.work.helm.amend(&self.server, &mut records);
         records
     }

@@ -201,7 +201,16 @@ fn note_move(journal: &mut Journal, snapshot: &Snapshot, id: PodId, node: NodeId
     let (pod, stamp) = (snapshot.pod(id), snapshot.node_stamp(node));
     if stamp != 0 {
         let terminating = pod.status.terminating;
-        journal
-            .note(|| Change::Moved(Move { pod: id, node, stamp, template: pod.template.clone(), terminating, sign }));
+        journal.note(|| {
+            Change::Moved(Move {
+                pod: id,
+                node,
+                stamp,
+                template: pod.template.clone(),
+                terminating,
+                is_plain: false,
+                sign,
+            })
+        });
     }
 }

@@ -157,10 +157,11 @@ impl Draft {
         for ((id, node), demand) in bindings.iter().zip(demands.iter().cycle()) {
             nodes.admit(*node, *id, demand, volumes);
         }
+        let is_plain = demands.iter().all(|it| it.request.others.is_empty());
         let note = |alike: &[(PodId, NodeId)], template: &Arc<PodTemplate>| {
             self.journal.note_all(alike.iter().map(|&(pod, node)| {
                 let (stamp, template) = (nodes.slot(node).stamp, template.clone());
-                Change::Moved(Move { pod, node, stamp, template, terminating: false, sign: 1 })
+                Change::Moved(Move { pod, node, stamp, template, terminating: false, is_plain, sign: 1 })
             }));
         };
         pods.bind_batch(bindings, |node| &nodes.slot(node).name, note);

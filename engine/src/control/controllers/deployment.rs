@@ -13,9 +13,7 @@ use crate::cluster::{Draft, Snapshot};
 use crate::control::owners::{children, is_stuck};
 use crate::control::{partial, revision};
 use crate::error::{Result, Warnings};
-use crate::model::{
-    DeploymentDetails, ReplicaSetDetails, Text, Timestamp, Workload, WorkloadDetails, WorkloadKind, names,
-};
+use crate::model::{DeploymentDetails, ReplicaSetDetails, Text, Timestamp, Workload, WorkloadDetails, names};
 
 /// A ReplicaSet, as the sync means to leave it.
 struct Set {
@@ -192,10 +190,10 @@ impl Sets {
                 return true;
             }
             let is_clear = !self.old().any(|set| set.pods.active > 0 || lingers(set));
-            let new = is_clear.then(|| self.new_or_create(&mut api.placer, workload)).flatten();
+            let new = is_clear.then(|| self.new_or_create(api, workload)).flatten();
             return new.is_some_and(|new| self.resize(new, self.desired));
         };
-        let Some(new) = self.new_or_create(&mut api.placer, workload) else { return false };
+        let Some(new) = self.new_or_create(api, workload) else { return false };
         let may_shrink = !workload.is_blue_green() || self.all[new].available() >= self.desired;
         let room = (i64::from(self.most()) - self.sum(|set| set.replicas)).max(0) as u32;
         self.resize(new, self.desired.min(self.all[new].replicas.saturating_add(room)))
@@ -221,16 +219,13 @@ impl Sets {
     }
 
     /// `None` if the API server refuses it.
-    fn new_or_create(&mut self, draft: &mut Draft, deployment: &Workload) -> Option<usize> {
+    fn new_or_create(&mut self, api: &mut Reconciler, deployment: &Workload) -> Option<usize> {
         if self.new.is_none() {
-            let key = &deployment.key;
-            let hashes = (0..).map(|salt| revision::salted(&deployment.template, salt));
-            let mut named = hashes.map(|hash| (Text::from([&key.name, "-", &hash].concat()), hash));
-            let (name, hash) = named
-                .find(|(name, _)| draft.find_workload(&key.namespace, WorkloadKind::ReplicaSet, name).is_none())?;
-            let (workload, (details, pods)) = (partial::replica_set(deployment, name, Some(hash)), Default::default());
-            admit_workload(draft, &workload.key).map_err(|why| self.refusal = Some(why)).ok()?;
-            self.all.push(Set { workload: Arc::new(workload), replicas: 0, details, pods });
+            let mut sets =
+                (0..).map(|salt| api.first.set.take().unwrap_or_else(|| Arc::new(new_set(deployment, salt))));
+            let workload = sets.find(|set| api.server.placer.workload(&set.key).is_none())?;
+            admit_workload(&mut api.placer, &workload.key).map_err(|why| self.refusal = Some(why)).ok()?;
+            self.all.push(Set { workload, replicas: 0, details: Default::default(), pods: Counts::default() });
             self.annotate(self.all.len() - 1);
             self.new = Some(self.all.len() - 1);
         }
@@ -258,6 +253,12 @@ impl Sets {
         let mut due = self.all.iter().zip(waits).filter(|(_, waits)| !waits);
         due.try_for_each(|(set, _)| add_replicas(api, &set.workload, set.pods.active, set.replicas))
     }
+}
+
+/// The ReplicaSet for a Deployment's template. Each `salt` gives another name.
+pub fn new_set(deployment: &Workload, salt: u64) -> Workload {
+    let hash = revision::salted(&deployment.template, salt);
+    partial::replica_set(deployment, [&deployment.key.name, "-", &hash].concat().into(), Some(hash))
 }
 
 fn details_of(set: &Workload) -> ReplicaSetDetails {

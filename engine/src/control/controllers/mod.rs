@@ -4,6 +4,7 @@ mod daemon_set;
 mod deployment;
 mod history;
 mod job;
+mod lookahead;
 mod reconciler;
 mod replica_set;
 mod replicas;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 pub use daemon_set::daemon_runs_on;
 pub(super) use daemon_set::{daemon_template, is_affected};
 use job::job_width;
+pub(super) use lookahead::Lookahead;
 use reconciler::Progress;
-pub(super) use reconciler::{Reconciler, SyncState};
+pub(super) use reconciler::{FirstSet, Reconciler, SyncState};
 
 use super::owners::{children, replicas_of};
 use crate::cluster::{Draft, Snapshot};

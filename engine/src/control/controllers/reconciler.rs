@@ -1,5 +1,6 @@
 //! What every controller is given for one sync of one workload, and what it gives back.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -9,7 +10,7 @@ use crate::control::informer::{Index, Observed, Seen, Subject};
 use crate::control::owners::{is_stuck, pods_of};
 use crate::control::record::{Origin, PodRecord, Status};
 use crate::control::server::ApiServer;
-use crate::error::Result;
+use crate::error::{Result, Warnings};
 use crate::model::*;
 
 pub const SCALED_DOWN: Text = arcstr::literal!("scaled down");
@@ -53,6 +54,14 @@ pub struct SyncState {
     pub has_followers: bool,
 }
 
+/// A new Deployment's ReplicaSet, and the template of its pods if admission takes them.
+#[derive(Default)]
+pub struct FirstSet {
+    pub set: Option<Arc<Workload>>,
+    pub admitted: Option<Arc<PodTemplate>>,
+    pub warnings: Warnings,
+}
+
 /// The API server, as the controller of one workload uses it.
 pub struct Reconciler<'a> {
     pub server: &'a mut ApiServer,
@@ -63,6 +72,8 @@ pub struct Reconciler<'a> {
     pub skips_used_names: bool,
     /// While time passes, a StatefulSet lists the pods that wait their turn only when it is asked to.
     pub lists_followers: bool,
+    /// Empty unless it was worked out ahead.
+    pub first: FirstSet,
 }
 
 impl Deref for Reconciler<'_> {
@@ -122,13 +133,33 @@ impl Reconciler<'_> {
     /// Creates `count` replicas of a template, named by their workload and a number.
     pub fn create_replicas(&mut self, workload: &Workload, template: &Arc<PodTemplate>, count: u32) -> Result<()> {
         let admitted = self.admit(template).ok();
+        self.create_admitted(workload, admitted, LazyCell::new(|| template.clone()), count)
+    }
+
+    /// The same for the pods of a ReplicaSet, or of a ReplicationController.
+    pub fn create_replicas_of(&mut self, controller: &Workload, count: u32) -> Result<()> {
+        let (workload, template) = (self.workload, LazyCell::new(|| owned_template(controller, [])));
+        let is_its = |it: &mut Arc<PodTemplate>| {
+            it.owner.as_ref().is_some_and(|owner| Text::ptr_eq(&owner.name, &controller.key.name))
+        };
+        let admitted = self.first.admitted.take_if(is_its).or_else(|| self.admit(&template).ok());
+        self.create_admitted(workload, admitted, template, count)
+    }
+
+    fn create_admitted(
+        &mut self,
+        workload: &Workload,
+        admitted: Option<Arc<PodTemplate>>,
+        template: LazyCell<Arc<PodTemplate>, impl FnOnce() -> Arc<PodTemplate>>,
+        count: u32,
+    ) -> Result<()> {
         if self.state.template != admitted {
             self.state.template = admitted;
         }
-        let is_plain = workload.node_name.is_none()
-            && template.spec.outside_volumes() == 0
-            && template.spec.rules.resource_claims.is_empty();
-        let like = self.state.template.clone().filter(|_| is_plain);
+        let is_plain = |it: &Arc<PodTemplate>| {
+            workload.node_name.is_none() && it.spec.outside_volumes() == 0 && it.spec.rules.resource_claims.is_empty()
+        };
+        let like = self.state.template.clone().filter(is_plain);
         let like = like.map(|template| self.with_status(workload, Pod::new("", template)));
         let (key, mut made) = (&self.workload.key, 0);
         while made < count {
@@ -144,7 +175,7 @@ impl Reconciler<'_> {
                 self.create_alike(like, &mut names)?;
             }
             for name in names.iter() {
-                self.create(workload, Pod::ready(name, template.clone()), None)?;
+                self.create(workload, Pod::ready(name, Arc::clone(&template)), None)?;
             }
         }
         Ok(())

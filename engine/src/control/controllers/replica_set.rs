@@ -1,6 +1,6 @@
 //! ReplicaSets and ReplicationControllers.
 
-use super::reconciler::{Progress, Reconciler, SCALED_DOWN, owned_template};
+use super::reconciler::{Progress, Reconciler, SCALED_DOWN};
 use super::replicas::with_replicas;
 use crate::control::owners::replicas_of;
 use crate::error::Result;
@@ -16,10 +16,9 @@ pub fn sync(api: &mut Reconciler, workload: &Workload) -> Result<Progress> {
 
 /// Has `controller`, which is the workload or its ReplicaSet, make up the difference from `active` to `desired`.
 pub fn add_replicas(api: &mut Reconciler, controller: &Workload, active: u32, desired: u32) -> Result<()> {
-    let workload = api.workload;
     let Some(lacking @ 1..) = desired.checked_sub(active) else { return Ok(()) };
     if api.skips_used_names {
         api.skip_used_names(active);
     }
-    api.create_replicas(workload, &owned_template(controller, []), lacking)
+    api.create_replicas_of(controller, lacking)
 }

@@ -1,12 +1,14 @@
 //! A placement's pods by workload.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use ahash::AHashMap;
+use hashbrown::HashTable;
 use smallvec::SmallVec;
 
+use crate::cluster::{Snapshot, hash_of};
 use crate::control::{Placement, PodRecord, Rollout, Status, WorkloadRecord, owner_of};
-use crate::model::{Text, WorkloadKey};
+use crate::model::{Text, Workload, WorkloadKind};
 use crate::report::pods::PodList;
 
 /// One workload's share of a placement, or that of a namespace's pods that have none.
@@ -17,7 +19,7 @@ pub(super) struct Group {
     pub kind: Text,
     pub name: Text,
     /// `None` unless the workload is of a built-in kind.
-    pub key: Option<WorkloadKey>,
+    built_in: Option<WorkloadKind>,
     /// `None` if the workload was not reconciled.
     pub desired: Option<u32>,
     pub rollout: Option<Rollout>,
@@ -31,15 +33,19 @@ impl Group {
             namespace: record.key.namespace.clone(),
             kind: record.key.kind.name(),
             name: record.key.name.clone(),
-            key: Some(record.key.clone()),
+            built_in: Some(record.key.kind),
             desired: Some(record.desired),
             rollout: record.rollout.clone(),
             pods: SmallVec::new(),
         }
     }
 
-    fn identity(&self) -> (Text, Text, Text) {
-        (self.namespace.clone(), self.kind.clone(), self.name.clone())
+    fn identity(&self) -> [&str; 3] {
+        [&self.namespace, &self.kind, &self.name]
+    }
+
+    pub fn workload<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Arc<Workload>> {
+        snapshot.find_workload(&self.namespace, self.built_in?, &self.name)
     }
 
     pub fn is_bare(&self) -> bool {
@@ -63,19 +69,18 @@ impl Group {
 /// The workloads that were reconciled, in input order, and then those whose pods were touched.
 pub(super) fn groups(placement: &Placement) -> Vec<Group> {
     let mut groups: Vec<_> = placement.workloads.iter().map(Group::of).collect();
-    let mut positions: AHashMap<_, _> = groups.iter().map(Group::identity).zip(0..).collect();
-    let (mut position, mut latest) = (0, None);
+    let (mut positions, mut position, mut latest) = (HashTable::<u32>::new(), 0, None);
     for index in 0..placement.len() {
         let pod = placement.glance(index).like;
         if latest.replace((pod.namespace(), &pod.template.owner)) != latest {
             let owner = owner_of(placement.snapshot(), pod);
-            let namespace = pod.namespace().clone();
-            let (kind, name) = owner.map(|owner| (owner.kind.clone(), owner.name.clone())).unwrap_or_default();
-            position = *positions.entry((namespace, kind, name)).or_insert_with_key(|identity| {
-                let (namespace, kind, name) = identity.clone();
+            let identity = owner.map_or([pod.namespace().as_str(), "", ""], |it| [pod.namespace(), &it.kind, &it.name]);
+            // Pods mostly come in the order of their workloads.
+            let next = (position..groups.len()).take(2).find(|at| groups[*at].identity() == identity);
+            position = next.or_else(|| find(&mut positions, &groups, identity)).unwrap_or_else(|| {
+                let (kind, name) = owner.map(|owner| (owner.kind.clone(), owner.name.clone())).unwrap_or_default();
                 let built_in = owner.and_then(|owner| owner.workload_kind());
-                let key = built_in.map(|kind| WorkloadKey { namespace: namespace.clone(), name: name.clone(), kind });
-                groups.push(Group { namespace, kind, name, key, ..Group::default() });
+                groups.push(Group { namespace: pod.namespace().clone(), kind, name, built_in, ..Group::default() });
                 groups.len() - 1
             });
         }
@@ -85,6 +90,14 @@ pub(super) fn groups(placement: &Placement) -> Vec<Group> {
         }
     }
     groups
+}
+
+/// It first adds to `positions` the groups that are not there yet.
+fn find(positions: &mut HashTable<u32>, groups: &[Group], identity: [&str; 3]) -> Option<usize> {
+    let hash = |at: &u32| hash_of(groups[*at as usize].identity());
+    positions.reserve(groups.len() - positions.len(), hash);
+    (positions.len() as u32..groups.len() as u32).for_each(|at| _ = positions.insert_unique(hash(&at), at, hash));
+    positions.find(hash_of(identity), |at| groups[*at as usize].identity() == identity).map(|at| *at as usize)
 }
 
 /// Pods by status.

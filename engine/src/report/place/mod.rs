@@ -96,7 +96,8 @@ fn pods(placement: &Arc<Placement>) -> Table {
 
 struct WorkloadOutcome {
     group: Group,
-    counts: Counts,
+    /// Placed, unplaced, preempted and removed.
+    counts: [u32; 4],
     ready: Option<u32>,
     message: Option<Text>,
 }
@@ -104,10 +105,11 @@ struct WorkloadOutcome {
 fn workloads(placement: &Placement) -> Table {
     let snapshot = &placement.world.snapshot;
     let row = |group: Group| {
-        let workload = group.key.as_ref().and_then(|key| snapshot.workload(key));
+        let workload = group.workload(snapshot);
         let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message().cloned();
+        let counts = Counts::of(group.records(placement));
         WorkloadOutcome {
-            counts: Counts::of(group.records(placement)),
+            counts: [counts.placed, counts.unplaced(), counts.preempted, counts.removed].map(|count| count as u32),
             ready: workload.map(|workload| ready_replicas(snapshot, workload)),
             message: group.rollout.as_ref().and_then(Rollout::message).cloned().or_else(failure),
             group,
@@ -121,10 +123,10 @@ fn workloads(placement: &Placement) -> Table {
         .text("kind", |row| &row.group.kind)
         .integer("desired", |row| row.group.desired)
         .integer("ready", |row| row.ready)
-        .integer("placed", |row| row.counts.placed)
-        .integer("unplaced", |row| row.counts.unplaced())
-        .integer("preempted", |row| row.counts.preempted)
-        .integer("removed", |row| row.counts.removed)
+        .integer("placed", |row| row.counts[0])
+        .integer("unplaced", |row| row.counts[1])
+        .integer("preempted", |row| row.counts[2])
+        .integer("removed", |row| row.counts[3])
         .optional_text("rollout", |row| row.group.rollout_name())
         .optional_text("message", |row| row.message.as_deref())
         .finish()
