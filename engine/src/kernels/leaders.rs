@@ -20,6 +20,12 @@ pub fn count(isa: Isa, rows: &[u64]) -> usize {
     twins!(isa, count(rows))
 }
 
+/// Writes the rows that two sets share, and counts them.
+#[inline]
+pub fn intersect(isa: Isa, one: &[u64], other: &[u64], shared: &mut [u64]) -> usize {
+    twins!(isa, intersect(one, other, shared))
+}
+
 /// Writes the maximum of each block of `rows`. Those that are never searched may have any score, and others any but
 /// `u16::MAX`.
 #[inline]
@@ -52,6 +58,12 @@ mod scalar {
     #[inline(always)]
     pub fn count(rows: &[u64]) -> usize {
         rows.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    #[inline(always)]
+    pub fn intersect(one: &[u64], other: &[u64], shared: &mut [u64]) -> usize {
+        shared.iter_mut().zip(one.iter().zip(other)).for_each(|(shared, (one, other))| *shared = one & other);
+        count(shared)
     }
 
     fn measure(scores: &[u16], rows: &[u64], block: usize) -> u16 {
@@ -97,6 +109,11 @@ mod vector {
     #[inline(always)]
     pub fn count<S: Simd>(_: S, rows: &[u64]) -> usize {
         super::scalar::count(rows)
+    }
+
+    #[inline(always)]
+    pub fn intersect<S: Simd>(_: S, one: &[u64], other: &[u64], shared: &mut [u64]) -> usize {
+        super::scalar::intersect(one, other, shared)
     }
 
     /// Of the rows of some words.

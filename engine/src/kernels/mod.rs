@@ -15,7 +15,7 @@ mod text;
 pub use bits::{Bits, ones};
 pub use columns::{highest, keep_equal, next_at_least, write_totals};
 use fearless_simd::Level;
-pub use leaders::{BLOCK, block_maxima, count, leader, maxima_len, rows_scoring};
+pub use leaders::{BLOCK, block_maxima, count, intersect, leader, maxima_len, rows_scoring};
 pub use resources::{
     Ask, Room, Taken, balance, bound_scores, ceiling, certain_score, fraction, is_held_exactly, keep_exact, keep_roomy,
     percent, rows_below, surely_has_room,

@@ -18,12 +18,14 @@ fn column(len: usize, value: impl Fn(usize) -> f32) -> Vec<f32> {
 
 #[test]
 fn a_bound_is_never_low_and_seldom_high() {
-    check_bounds(1, &[false]);
+    check_bounds(1, &[false], false);
     // The sweep in 16 bits is not for pods that are far larger than a node.
-    check_bounds(1 << 29, &[false, true]);
+    check_bounds(1 << 29, &[false, true], false);
+    check_bounds(1 << 29, &[false, true], true);
 }
 
-fn check_bounds(least_memory: u64, narrow: &[bool]) {
+/// With `assumes`, the fit score counts more as used than is requested, as it does of pods that request nothing.
+fn check_bounds(least_memory: u64, narrow: &[bool], assumes: bool) {
     let mut below = numbers(1);
     let kinds = [
         (false, [1, 2], [5, 2]),
@@ -47,9 +49,12 @@ fn check_bounds(least_memory: u64, narrow: &[bool]) {
         let free_columns = [0, 1].map(|at| column(len, |row| free[row][at] as f32));
         let percent = [0, 1].map(|at| column(len, |row| 100.0 / whole[row][at] as f32));
         let free_columns = [&free_columns[0][..], &free_columns[1]];
+        let scored_free =
+            |row: usize, at: usize| free[row][at] - [100, 200 << 20][at] * (row % 4) as i64 * i64::from(assumes);
+        let scored_columns = [0, 1].map(|at| column(len, |row| scored_free(row, at) as f32));
         let room = Room {
             free: free_columns,
-            scored_free: free_columns,
+            scored_free: if assumes { [&scored_columns[0], &scored_columns[1]] } else { free_columns },
             percent: [&percent[0], &percent[1]],
             ceiling: &ceilings,
         };
@@ -70,8 +75,8 @@ fn check_bounds(least_memory: u64, narrow: &[bool]) {
         let mut in_shares = Shares::new(len.next_multiple_of(64), scores_change);
         for row in 0..len {
             in_shares.resize(room.percent, row);
-            let free = room.free.map(|column| column[row]);
-            in_shares.refresh(row, room.percent.map(|column| column[row]), [free; 2], ceilings[row]);
+            let free = [room.free, room.scored_free].map(|both| both.map(|column| column[row]));
+            in_shares.refresh(row, room.percent.map(|column| column[row]), free, ceilings[row]);
         }
         for (isa, is_narrow) in Isa::available().into_iter().flat_map(|isa| narrow.iter().map(move |it| (isa, *it))) {
             let (mut rows, mut unsure) = (Bits::of(len, 0..len), Bits::of(len, 0..len));
@@ -98,8 +103,9 @@ fn check_bounds(least_memory: u64, narrow: &[bool]) {
                 let fits = left[0] >= 0 && left[1] >= 0;
                 assert!(rows.has(row) == fits || (rows.has(row) && unsure.has(row)), "{isa:?}, row {row}");
                 if fits {
+                    let scored = [0, 1].map(|at| (scored_free(row, at) - amounts[at]).max(0));
                     let part =
-                        |at: usize| if packs { whole[row][at] - left[at] } else { left[at] } * 100 / whole[row][at];
+                        |at: usize| if packs { whole[row][at] - scored[at] } else { scored[at] } * 100 / whole[row][at];
                     let [before, after] = [free[row], left].map(|left| balance_of(used(row, left)));
                     let balance = if scores_change { 50 + (50 + after - before) / 2 } else { after };
                     let exact = (shares[0] * part(0) + shares[1] * part(1)) / (shares[0] + shares[1]) * weights[0]
@@ -129,6 +135,17 @@ fn rows_below_a_limit_are_told_from_those_at_it() {
             assert_eq!(rows, Bits::of(len, (0..len).step_by(2).filter(|row| row % 5 <= 2)), "{isa:?}");
             assert_eq!(equal, Bits::of(len, (0..len).step_by(2).filter(|row| row % 5 == 2)), "{isa:?}");
         }
+    }
+}
+
+#[test]
+fn the_rows_that_two_sets_share_are_written_and_counted() {
+    let mut below = numbers(7);
+    for (len, isa) in LENGTHS.into_iter().flat_map(|len| Isa::available().into_iter().map(move |isa| (len, isa))) {
+        let [one, other, mut shared] = [(); 3].map(|()| Bits::of(len, (0..len).filter(|_| below(2) == 0)));
+        let both = Vec::from_iter(one.iter().filter(|row| other.has(*row)));
+        assert_eq!(intersect(isa, one.words(), other.words(), shared.words_mut()), both.len(), "{isa:?}");
+        assert_eq!(Vec::from_iter(shared.iter()), both, "{isa:?}");
     }
 }
 

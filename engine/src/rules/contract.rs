@@ -182,7 +182,12 @@ pub trait Rule: Clone + Send + Sync {
 
     /// A bulk form for [`Scope::Topology`]: adds all the counts that it reads, and says for how many replicas of a template
     /// that it serves their tallies can stand in for it. Unless that is 0, it owes the next two.
-    fn counters<'a>(&'a mut self, _view: View, _template: &Arc<PodTemplate>, _counters: &mut Counters<'a>) -> usize {
+    fn counters<'a>(
+        &'a mut self,
+        _view: View<'a>,
+        _template: &Arc<PodTemplate>,
+        _counters: &mut Counters<'a>,
+    ) -> usize {
         0
     }
 

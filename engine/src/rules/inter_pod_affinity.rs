@@ -209,11 +209,11 @@ impl Rule for InterPodAffinity {
         self.counts.iter().for_each(|(.., counts)| signature.push(counts.signature(view, row)));
     }
 
-    fn counters<'a>(&'a mut self, view: View, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize {
+    fn counters<'a>(&'a mut self, view: View<'a>, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize {
         self.turn_to(view, template);
         for (at, (.., counts)) in self.counts.iter().enumerate() {
             let step = self.latest.1.iter().filter(|(own, _)| *own == at).map(|(_, amount)| amount).sum();
-            counters.push(Counter { counts, step, eligible: None });
+            counters.push(Counter::new(view, counts, step, None));
         }
         usize::MAX
     }

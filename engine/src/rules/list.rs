@@ -168,7 +168,7 @@ forward! {
     fn signature(&Self, view: View, row: usize, signature: &mut Signature);
     fn keep_classes(&Self, view: View, classes: &impl Classes, kept: &mut Vec<usize>);
     fn score_classes(&mut Self, view: View, classes: &impl Classes, feasible: &[usize], scores: &mut [i64]);
-    fn counters<'a>(&'a mut Self, view: View, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize;
+    fn counters<'a>(&'a mut Self, view: View<'a>, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize;
     fn keep_tallied(&Self, tallies: &[Tally], classes: ClassSet) -> ClassSet;
     fn score_tallied(&Self, tallies: &[Tally], feasible: ClassSet, sizes: &Sizes, weight: i64, sums: &mut ClassSums);
     fn pods_read(&Self) -> usize;

@@ -32,5 +32,5 @@ pub use contract::{Enabled, Rule, Scope};
 pub use list::{RuleId, State, free, pre_enqueue, reserve};
 pub use partition::{Part, Partition};
 pub use pod_topology_spread::{Balance, PodTopologySpread};
-pub use tally::{ByClass, ClassSet, ClassSums, Counters, MOST_CLASSES, Sizes, Standing, Tally};
+pub use tally::{ByClass, ClassSet, ClassSums, Counter, Counters, MOST_CLASSES, Sizes, Standing, Tally};
 pub use values::{Classes, Events, Footprint, Incoming, NodeInfo, Refusal, Reservation, Signature, Verdict};

@@ -4,8 +4,8 @@
 use smallvec::SmallVec;
 
 use super::domain_counts::DomainCounts;
-use super::partition::Partition;
-use crate::cluster::{Domain, View};
+
+use crate::cluster::{Domain, Topology, View};
 use crate::kernels::{Bits, ones};
 
 /// Classes, one bit each.
@@ -15,10 +15,12 @@ pub type ByClass<T> = [T; MOST_CLASSES];
 
 /// Counts that a rule reads, and what each replica adds to them.
 pub struct Counter<'a> {
-    pub counts: &'a DomainCounts,
-    pub step: i64,
+    counts: &'a DomainCounts,
+    pub topology: &'a Topology,
+    is_per_row: bool,
+    step: i64,
     /// The only rows whose pods count, if not all do.
-    pub eligible: Option<&'a Bits>,
+    eligible: Option<&'a Bits>,
 }
 
 pub type Counters<'a> = SmallVec<[Counter<'a>; 6]>;
@@ -32,39 +34,44 @@ pub enum Standing {
     Alone(i64),
 }
 
-impl Counter<'_> {
+impl<'a> Counter<'a> {
     /// More would leave too few classes for the counts of hosts.
     const MOST_DOMAINS: usize = MOST_CLASSES / 2;
 
-    /// Whether a tally can follow replicas that come to any of `rows`.
-    pub fn can_be_tallied(&self, view: View, rows: &Bits) -> bool {
-        let topology = self.counts.topology(view);
-        (topology.is_per_row() || topology.domain_count() <= Self::MOST_DOMAINS)
-            && self.eligible.is_none_or(|eligible| rows.shares_within(topology.labelled(), eligible))
+    #[inline]
+    pub fn new(view: View<'a>, counts: &'a DomainCounts, step: i64, eligible: Option<&'a Bits>) -> Self {
+        let topology = counts.topology(view);
+        Self { counts, topology, is_per_row: topology.is_per_row(), step, eligible }
     }
 
-    /// Sets apart the rows that may stand otherwise than the rest of their part of the topology.
-    pub fn set_apart(&self, view: View, partition: &mut Partition) {
-        let topology = self.counts.topology(view);
-        let set_apart = |domain| topology.rows_of(domain).for_each(|row| partition.set_apart(row));
-        match topology.is_per_row() {
-            true => self.counts.small_domains().for_each(set_apart),
-            false => (topology.large_count() as Domain..topology.domain_count() as Domain).for_each(set_apart),
+    /// Whether a tally can follow replicas that come to any of `rows`.
+    pub fn can_be_tallied(&self, rows: &Bits) -> bool {
+        (self.is_per_row || self.topology.domain_count() <= Self::MOST_DOMAINS)
+            && self.eligible.is_none_or(|eligible| rows.shares_within(self.topology.labelled(), eligible))
+    }
+
+    /// Reports the rows that may stand otherwise than the rest of their part of the topology.
+    #[inline]
+    pub fn each_apart(&self, mut report: impl FnMut(usize)) {
+        let report_all = |domain| self.topology.rows_of(domain).for_each(&mut report);
+        match self.is_per_row {
+            true => self.counts.small_domains().for_each(report_all),
+            false => {
+                (self.topology.large_count() as Domain..self.topology.domain_count() as Domain).for_each(report_all)
+            }
         }
     }
 
     #[inline]
-    pub fn standing(&self, view: View, row: usize) -> Standing {
-        let topology = self.counts.topology(view);
-        match topology.domain_of(row) {
+    pub fn standing(&self, row: usize) -> Standing {
+        match self.topology.domain_of(row) {
             None => Standing::Unlabelled,
-            Some(domain) if topology.is_per_row() => Standing::Alone(self.counts.get(domain)),
+            Some(domain) if self.is_per_row => Standing::Alone(self.counts.get(domain)),
             Some(domain) => Standing::In(domain as u8),
         }
     }
 }
 
-#[derive(Clone)]
 pub struct Tally {
     step: i64,
     /// Of each class's domain, or 0 if it has none.
@@ -73,34 +80,39 @@ pub struct Tally {
     pub labelled: ClassSet,
     pub above_zero: ClassSet,
     /// Empty if each row is a domain of its own.
-    domains: SmallVec<[SharedDomain; 4]>,
+    domains: Vec<SharedDomain>,
     domain_of: ByClass<u8>,
 }
 
-#[derive(Clone)]
 struct SharedDomain {
     count: i64,
     classes: ClassSet,
     is_eligible: bool,
 }
 
+impl Default for Tally {
+    fn default() -> Self {
+        let (counts, domain_of) = ([0; MOST_CLASSES], [0; MOST_CLASSES]);
+        Self { step: 0, counts, total: 0, labelled: 0, above_zero: 0, domains: Vec::new(), domain_of }
+    }
+}
+
 impl Tally {
-    /// With no class so far.
+    /// Starts again with no class.
     #[inline]
-    pub fn new(view: View, &Counter { counts, step, eligible }: &Counter) -> Self {
-        let (topology, mut domains) = (counts.topology(view), SmallVec::new());
-        for domain in 0..if topology.is_per_row() { 0 } else { topology.domain_count() as Domain } {
+    pub fn restart(&mut self, &Counter { counts, topology, is_per_row, step, eligible }: &Counter) {
+        (self.step, self.total, self.labelled, self.above_zero) = (step, counts.total(), 0, 0);
+        self.domains.clear();
+        for domain in 0..if is_per_row { 0 } else { topology.domain_count() as Domain } {
             let is_eligible = eligible.is_none_or(|rows| topology.has_any_of(domain, rows));
-            domains.push(SharedDomain { count: counts.get(domain), classes: 0, is_eligible });
+            self.domains.push(SharedDomain { count: counts.get(domain), classes: 0, is_eligible });
         }
-        let (total, counts, domain_of) = (counts.total(), [0; MOST_CLASSES], [0; MOST_CLASSES]);
-        Self { step, counts, total, labelled: 0, above_zero: 0, domains, domain_of }
     }
 
     #[inline]
     pub fn add_class(&mut self, class: usize, standing: Standing) {
         self.counts[class] = match standing {
-            Standing::Unlabelled => return,
+            Standing::Unlabelled => return self.counts[class] = 0,
             Standing::Alone(count) => count,
             Standing::In(domain) => {
                 self.domain_of[class] = domain;
@@ -215,7 +227,6 @@ impl Sizes {
 }
 
 /// What the rules of topology add to the score of each class.
-#[derive(Clone)]
 pub struct ClassSums {
     sums: ByClass<i64>,
     raw: ByClass<i64>,

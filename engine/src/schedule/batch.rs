@@ -17,14 +17,18 @@ pub enum Likeness {
     Template,
     /// All but how much cpu and memory they ask for.
     AllButSize,
+    /// A template, though each is pinned to a node of its own.
+    AllButPin,
 }
 
 impl Likeness {
     /// Of a pod and the one that comes next, if any does. A numbered replica is a batch even alone, which keeps it a number.
     #[inline]
     pub fn of(pod: Glance, next: Option<Glance>) -> Option<Self> {
-        is_loose(pod).then_some(())?;
         let is_shared = |it: &Self| next.is_some_and(|next| it.holds(pod, next));
+        if !is_loose(pod) {
+            return Some(Self::AllButPin).filter(|it| it.holds(pod, pod) && is_shared(it));
+        }
         if pod.is_numbered() {
             Some(Self::Template)
         } else {
@@ -35,18 +39,25 @@ impl Likeness {
     /// Whether `other` may follow `pod` in a batch.
     #[inline(always)]
     pub fn holds(self, pod: Glance, other: Glance) -> bool {
-        let is_alike = match self {
-            Self::Template => Arc::ptr_eq(pod.template(), other.template()),
-            Self::AllButSize => pod.template().differs_only_in_size(other.template()),
-        };
-        is_alike && is_loose(other)
+        match self {
+            Self::Template => Arc::ptr_eq(pod.template(), other.template()) && is_loose(other),
+            Self::AllButSize => pod.template().differs_only_in_size(other.template()) && is_loose(other),
+            Self::AllButPin => {
+                Arc::ptr_eq(pod.template(), other.template()) && is_unnominated(other) && other.like.pinned_to.is_some()
+            }
+        }
     }
 }
 
 /// Whether it is pending, and is meant for no node.
 #[inline(always)]
 fn is_loose(pod: Glance) -> bool {
-    pod.is_pending() && pod.like.pinned_to.is_none() && pod.status().nominated_node.is_none()
+    is_unnominated(pod) && pod.like.pinned_to.is_none()
+}
+
+#[inline(always)]
+fn is_unnominated(pod: Glance) -> bool {
+    pod.is_pending() && pod.status().nominated_node.is_none()
 }
 
 /// Its memory is used again by the next.
@@ -63,19 +74,25 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// Starts again with a pod, and with the first of `rest` while they are its replicas.
+    /// Starts again with a pod, and with the first of `rest` while they are like it.
     #[inline]
-    pub fn start(&mut self, view: View, id: PodId, rest: impl Iterator<Item = PodId>) {
+    pub fn start(&mut self, view: View, likeness: Likeness, id: PodId, rest: impl Iterator<Item = PodId>) {
         self.counts.resize(view.table.len(), 0);
         self.demand = Demand::of(view.snapshot.glance(id).like.spec(), view.snapshot.switches());
-        self.fill(view.snapshot, id, std::iter::once(id).chain(rest));
+        self.fill(view.snapshot, likeness, id, std::iter::once(id).chain(rest));
     }
 
-    /// The same with more replicas of the pod `like`. Says whether there are any.
+    /// The same with more pods that are like the first of all. Says whether there are any.
     #[inline]
-    pub fn fill(&mut self, snapshot: &Snapshot, like: PodId, pods: impl Iterator<Item = PodId>) -> bool {
+    pub fn fill(
+        &mut self,
+        snapshot: &Snapshot,
+        likeness: Likeness,
+        like: PodId,
+        pods: impl Iterator<Item = PodId>,
+    ) -> bool {
         let like = snapshot.glance(like);
-        let follows = |id: &PodId| snapshot.get_glance(*id).is_some_and(|pod| Likeness::Template.holds(like, pod));
+        let follows = |id: &PodId| snapshot.get_glance(*id).is_some_and(|pod| likeness.holds(like, pod));
         self.pods.clear();
         self.pods.extend(pods.take(MOST).take_while(follows));
         self.bound = 0;

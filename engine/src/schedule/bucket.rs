@@ -31,8 +31,9 @@ impl Bucket {
     /// The `rows` of its set are in name order, and of no length for a bucket that is all heap.
     pub fn new(view: View, id: usize, (class, tier): (usize, usize), example: usize, rows: Bits) -> Self {
         let (mut set, heap) = (ScoredSet::default(), BinaryHeap::new());
-        set.fill(view, tier, rows);
-        Self { class, tier, size: set.len(), example, successor: id, id: id as u32, set, heap, best: None }
+        let size = kernels::count(view.isa, rows.words());
+        set.fill(tier, rows, size);
+        Self { class, tier, size, example, successor: id, id: id as u32, set, heap, best: None }
     }
 
     /// Adds a row or notes its new score, which the scores must have already.

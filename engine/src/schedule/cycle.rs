@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use super::batch::Batch;
 use super::candidates::{Candidates, Rules};
 use super::draw::Draw;
 use super::eligible::EligibleNodes;
@@ -197,6 +198,30 @@ impl Cycle<'_> {
     /// Whether the rules that are kept choose for the pod as they would for any replica, and binding it writes no more.
     pub fn is_anonymous(&self) -> bool {
         self.is_plain() && self.draw.is_none() && self.eligible.score_error.is_none()
+    }
+
+    /// Whether it takes only the node that the pod is pinned to, as it stands, to decide for any pod of its template.
+    pub fn goes_by_pin(&self) -> bool {
+        let is_alone = self.run.cluster.is_empty()
+            && self.run.topology.filters().next().is_none()
+            && self.view.snapshot.nominated().is_empty();
+        is_alone && self.run.ignores_pin() && self.run.allows_batches() && self.rejection().is_none()
+    }
+
+    /// Gives each of those its node, for as long as it fits there.
+    pub fn choose_pinned(&self, batch: &mut Batch) {
+        while !batch.is_done() {
+            let Some((_, [name])) = self.eligible.node_names(self.view.snapshot.pod(batch.next())) else { return };
+            let is_open = |row: &usize| self.eligible.rows.has(*row) && batch.unwritten(*row).count == 0;
+            match self
+                .view
+                .row_named(name)
+                .filter(|row| is_open(row) && self.run.usage.pass(&NodeInfo::new(self.view, *row)))
+            {
+                Some(row) => batch.take(self.view, row),
+                None => return,
+            }
+        }
     }
 
     /// Applies what is not kept from one cycle to the next.

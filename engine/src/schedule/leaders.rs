@@ -137,11 +137,12 @@ impl Leader {
 }
 
 impl ScoredSet {
+    /// Starts again with `len` rows, and gives back the memory of those that it had.
     #[inline]
-    pub fn fill(&mut self, view: View, tier: usize, rows: Bits) {
-        (self.len, self.rows, self.tier) = (kernels::count(view.isa, rows.words()), rows, tier);
+    pub fn fill(&mut self, tier: usize, rows: Bits, len: usize) -> Bits {
+        (self.len, self.tier, self.leader) = (len, tier, Leader::Unknown);
         self.maxima.clear();
-        self.leader = Leader::Unknown;
+        std::mem::replace(&mut self.rows, rows)
     }
 
     /// It must be filled again before it takes a row.

@@ -110,14 +110,22 @@ impl Placer {
         if likeness == Likeness::Template {
             return self.place_replicas(id, rest);
         }
-        let Self { draft, caches, runtime, .. } = self;
+        let Self { draft, caches, batch, runtime, .. } = self;
+        if likeness == Likeness::AllButPin {
+            let cycle = caches.cycle(draft, draft.pod(id), runtime.seed);
+            if cycle.goes_by_pin() {
+                batch.start(cycle.view, likeness, id, rest);
+                cycle.choose_pinned(batch);
+            }
+            return batch.bind(draft);
+        }
         let shelves = caches.shelves(draft, draft.glance(id).like, runtime.seed);
         shelves.map_or(0, |shelves| stretch::place(draft, shelves, id, rest, runtime))
     }
 
     fn place_replicas(&mut self, id: PodId, mut rest: impl Iterator<Item = PodId>) -> usize {
         let (Self { draft, caches, batch, runtime, .. }, mut placed) = (self, 0);
-        batch.start(caches.view(draft), id, &mut rest);
+        batch.start(caches.view(draft), Likeness::Template, id, &mut rest);
         let Some(most) = caches.start_batch(draft, batch, runtime.seed).map(|it| it.min(Journal::MOST_UNREAD)) else {
             return 0;
         };
@@ -132,7 +140,11 @@ impl Placer {
             batch.truncate(most - placed);
             caches.choose_batch(draft, batch);
             placed += batch.bind(draft);
-            if !(batch.is_done() && batch.is_full() && placed < most && batch.fill(draft, id, &mut rest)) {
+            if !(batch.is_done()
+                && batch.is_full()
+                && placed < most
+                && batch.fill(draft, Likeness::Template, id, &mut rest))
+            {
                 return placed;
             }
             caches.follow(draft);

@@ -15,16 +15,18 @@ use super::eligible::EligibleNodes;
 use super::framework::States;
 use super::leaders::{Scored, ScoredSet, Scorer, Swept};
 use crate::cluster::View;
-use crate::kernels::ones;
+use crate::kernels::{self, Bits, ones};
 use crate::model::PodTemplate;
-use crate::rules::{ByClass, ClassSet, ClassSums, Counters, MOST_CLASSES, Partition, Sizes, Standing, Tally};
+use crate::rules::{ByClass, ClassSet, ClassSums, Counter, Counters, MOST_CLASSES, Sizes, Standing, Tally};
 
 const MOST_TIERS: usize = 16;
 
 /// Its memory is used again by the next.
 pub struct Replicas {
     swept: Swept,
+    /// One for each counter, and then those that earlier batches have left.
     tallies: Vec<Tally>,
+    tallied: usize,
     /// The position of each rule that filters, and of each that scores, with that of its first tally.
     filters: Vec<(usize, usize)>,
     scorers: Vec<(usize, usize)>,
@@ -37,6 +39,8 @@ pub struct Replicas {
     /// One for each class and tier in turn, and then those that earlier batches have left.
     bins: Vec<Bin>,
     tiers: Tiers,
+    /// Sets whose memory is free.
+    spare: Vec<Bits>,
     /// The class and the row of the last replica, until they have been told of it.
     taken: Option<(usize, usize)>,
 }
@@ -95,9 +99,24 @@ fn judge(scorer: &mut Scorer, row: usize, batch: &Batch) -> Option<Scored> {
 
 impl Default for Replicas {
     fn default() -> Self {
-        let (swept, tallies, filters, scorers, classes, sizes, sums, bins, tiers) = Default::default();
+        let (swept, tallies, filters, scorers, classes, sizes, sums, bins, tiers, spare) = Default::default();
         let best = [Scored::LOWEST; MOST_CLASSES];
-        Self { swept, tallies, filters, scorers, classes, sizes, known: 0, best, sums, bins, tiers, taken: None }
+        Self {
+            swept,
+            tallies,
+            tallied: 0,
+            filters,
+            scorers,
+            classes,
+            sizes,
+            spare,
+            known: 0,
+            best,
+            sums,
+            bins,
+            tiers,
+            taken: None,
+        }
     }
 }
 
@@ -122,48 +141,73 @@ impl Replicas {
         }
         let is_simple = most > 0
             && eligible.tiers.len() <= MOST_TIERS
-            && counters.iter().all(|it| it.can_be_tallied(view, &eligible.rows));
+            && counters.iter().all(|it| it.can_be_tallied(&eligible.rows));
         is_simple.then(|| self.sort(view, eligible, usage, &counters)).flatten().map_or(0, |()| most)
     }
 
-    fn sort(&mut self, view: View, eligible: &EligibleNodes, usage: &States, counters: &Counters) -> Option<()> {
-        let mut rows = eligible.rows.clone();
+    fn sort(&mut self, view: View, eligible: &EligibleNodes, usage: &States, counters: &[Counter]) -> Option<()> {
+        let mut rows = self.spare.pop().unwrap_or_default();
+        rows.clone_from(&eligible.rows);
         self.swept.sweep(view, eligible, usage, &mut rows);
         (!self.swept.scores.bounds.is_empty()).then_some(())?;
-        self.tallies.clear();
-        self.tallies.extend(counters.iter().map(|it| Tally::new(view, it)));
+        self.tallies.resize_with(self.tallies.len().max(counters.len()), Tally::default);
+        self.tallies.iter_mut().zip(counters).for_each(|(tally, counter)| tally.restart(counter));
         self.classes.clear();
         self.sizes.clear();
-        (self.known, self.taken) = (0, None);
+        (self.tallied, self.known, self.taken) = (counters.len(), 0, None);
         (self.tiers.len, self.tiers.contending) = (eligible.tiers.len(), 0);
 
-        let mut partition = Partition::new(view.isa, rows);
-        view.table.late_rows().for_each(|row| partition.set_apart(row));
-        counters.iter().for_each(|it| it.set_apart(view, &mut partition));
-        partition.split(eligible.tiers.iter().map(|(_, rows)| rows));
-        for (at, topology) in counters.iter().map(|it| it.counts.topology(view)).enumerate() {
-            if counters[..at].iter().all(|earlier| !std::ptr::eq(earlier.counts.topology(view), topology)) {
-                partition.split(topology.parts());
+        let mut apart = Vec::from_iter(view.table.late_rows());
+        counters.iter().for_each(|it| it.each_apart(|row| apart.push(row)));
+        for row in apart {
+            if rows.has(row) {
+                rows.set(row, false);
+                let (bin, _) = self.bin_for(eligible, counters, row, 1)?;
+                bin.unscored.push(row);
             }
         }
-        for part in partition.into_parts() {
-            let (row, tier) = (part.example, eligible.tier_of(part.example));
-            let class = self.class_of(|at, _| counters[at].standing(view, row))?;
-            let bin = &mut self.bins[class * self.tiers.len + tier];
-            let size = match part.rows {
-                Some(rows) => {
-                    bin.set.fill(view, tier, rows);
-                    bin.set.len()
-                }
-                None => {
-                    bin.unscored.push(row);
-                    1
-                }
-            };
-            self.note_arrivals(class, tier, size);
-        }
+        self.split(view, eligible, counters, &rows, &partitions(eligible, counters))?;
+        self.spare.push(rows);
         // Some must be left for the rows that get a replica.
         (self.classes.len() <= MOST_CLASSES * 3 / 4).then_some(())
+    }
+
+    /// Gives a bin each set of `rows` that none of the partitions divides.
+    fn split(
+        &mut self,
+        view: View,
+        eligible: &EligibleNodes,
+        counters: &[Counter],
+        rows: &Bits,
+        partitions: &[Parts],
+    ) -> Option<()> {
+        let (parts, finer) = partitions.split_first().expect("there is one at least");
+        for part in parts {
+            let mut shared =
+                self.spare.pop().filter(|it| it.words().len() == rows.words().len()).unwrap_or_else(|| view.no_rows());
+            let len = kernels::intersect(view.isa, rows.words(), part.words(), shared.words_mut());
+            if len > 0 && finer.is_empty() {
+                let (bin, tier) = self.bin_for(eligible, counters, shared.first()?, len)?;
+                shared = bin.set.fill(tier, shared, len);
+            } else if len > 0 {
+                self.split(view, eligible, counters, &shared, finer)?;
+            }
+            self.spare.push(shared);
+        }
+        Some(())
+    }
+
+    /// The bin and the tier for so many rows that are like `row`, which the caller must put there.
+    fn bin_for(
+        &mut self,
+        eligible: &EligibleNodes,
+        counters: &[Counter],
+        row: usize,
+        len: usize,
+    ) -> Option<(&mut Bin, usize)> {
+        let (class, tier) = (self.class_of(|at, _| counters[at].standing(row))?, eligible.tier_of(row));
+        self.note_arrivals(class, tier, len);
+        Some((&mut self.bins[class * self.tiers.len + tier], tier))
     }
 
     /// That of the rows which stand so in each tally. It is made if need be, unless there are too many.
@@ -171,7 +215,7 @@ impl Replicas {
     fn class_of(&mut self, standing: impl Fn(usize, &Tally) -> Standing) -> Option<usize> {
         let (class, mut standings) = (self.classes.len(), SmallVec::<[_; 6]>::new());
         let mut alike = ClassSet::MAX.checked_shr((MOST_CLASSES - class) as u32).unwrap_or(0);
-        for (at, tally) in self.tallies.iter().enumerate() {
+        for (at, tally) in self.tallies[..self.tallied].iter().enumerate() {
             standings.push(standing(at, tally));
             alike = tally.having(alike, standings[at]);
         }
@@ -199,6 +243,24 @@ impl Replicas {
         self.classes[class].tiers |= 1 << tier;
         self.known &= !(1 << class);
     }
+}
+
+/// Sets that hold each eligible row once.
+type Parts<'a> = SmallVec<[&'a Bits; 4]>;
+
+/// By tier and by each topology, where those tell any rows apart.
+fn partitions<'a>(eligible: &'a EligibleNodes, counters: &[Counter<'a>]) -> SmallVec<[Parts<'a>; 3]> {
+    let mut all = SmallVec::<[Parts; 3]>::new();
+    for (at, Counter { topology, .. }) in counters.iter().enumerate() {
+        let is_new = counters[..at].iter().all(|earlier| !std::ptr::eq(earlier.topology, *topology));
+        if is_new && topology.parts().nth(1).is_some() {
+            all.push(topology.parts().collect());
+        }
+    }
+    if all.is_empty() || eligible.tiers.len() > 1 {
+        all.insert(0, eligible.tiers.iter().map(|(_, rows)| rows).collect());
+    }
+    all
 }
 
 /// Choosing.
@@ -299,7 +361,7 @@ impl Replicas {
     #[inline(always)]
     fn follow(&mut self, scorer: &mut Scorer, batch: &Batch, class: usize, row: usize) -> Option<()> {
         let successor = self.classes[class].successor.or_else(|| self.find_successor(class))?;
-        self.tallies.iter_mut().for_each(|tally| tally.count_replica(class));
+        self.tallies[..self.tallied].iter_mut().for_each(|tally| tally.count_replica(class));
         self.known &= !(1 << class);
         let tier = self.classes[class].best_tier;
         let [from, to] = [class, successor].map(|class| class * self.tiers.len + tier);

@@ -96,6 +96,10 @@ impl Run {
             && self.label_keys_read == view.snapshot.label_keys_read()
     }
 
+    pub fn ignores_pin(&self) -> bool {
+        self.ignores_pin
+    }
+
     /// For a pod that has the same eligible nodes.
     pub fn serves(&self, view: View, framework: &Framework, pod: &Pod) -> bool {
         Keys(framework.steps(Scope::Topology), &framework.incoming(view.snapshot, pod)).are_those_of(&self.first)

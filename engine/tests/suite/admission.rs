@@ -128,6 +128,36 @@ fn quotas_count_objects_of_any_kind() {
 }
 
 #[test]
+fn quotas_count_services_and_budgets_once_each() {
+    let hard = json!({"services": 2, "services.nodeports": 0, "count/poddisruptionbudgets.policy": 1});
+    let quota = object("ResourceQuota", "objects", json!({"hard": hard}));
+    let service = |name| object("Service", name, json!({"ports": [{"port": 80}]}));
+    let (live, opened) = (service("live").with("metadata/uid", "1"), service("new").with("spec/type", "NodePort"));
+    let budgets = ["one", "two"].map(|app| budget(app, "minAvailable", 1));
+    let result =
+        place(&[&[quota, live, service("new"), service("new"), opened, service("late")][..], &budgets].concat());
+    let used = ["count/poddisruptionbudgets.policy 1", "services 2", "services.nodeports 0"];
+    assert_eq!(lines(rows(&result["quotas"]), "resource used"), used);
+    assert_eq!(result["summary"]["rejectedWrites"], 3);
+}
+
+#[test]
+fn admission_says_the_same_of_a_deployment_however_many_come_before_it() {
+    let odd = [
+        deployment("early", 1, 10).with_spec("volumes", json!([{"name": "model", "image": {"reference": "m:1"}}])),
+        deployment("classless", 1, 10).with_spec("priorityClassName", "absent"),
+        deployment("invalid", 1, 10).with_spec("nodeSelector", json!({"not a key": "x"})),
+    ];
+    let [first, last] = [0, 600].map(|before| {
+        let others = (0..before).map(|index| deployment(&format!("idle-{index}"), 0, 10));
+        let result = place(&Vec::from_iter(others.chain(odd.clone())));
+        (lines(rows(&result["pods"]), "name status node message"), lines(rows(&result["warnings"]), "code message"))
+    });
+    assert!(first.0.iter().any(|row| row.contains("Rejected")) && !first.1.is_empty(), "{first:?}");
+    assert_eq!(first, last);
+}
+
+#[test]
 fn a_mesh_adds_its_proxy_unless_the_pod_says_no() {
     let istio = namespace(json!({"istio-injection": "enabled"}), json!({}));
     let annotated = |name, key: &str, value| pod(name, 1000).with("metadata/annotations", json!({key: value}));

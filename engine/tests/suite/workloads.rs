@@ -328,3 +328,18 @@ fn large_workloads_roll_one_pod_at_a_time_through_a_drain() {
         assert!(answer["ok"] == true && answer["workloads"][0]["lowestReady"].as_u64() >= Some(38));
     }
 }
+
+#[test]
+fn replicas_go_round_equal_nodes_however_many_each_has() {
+    let names = Vec::from_iter((1..=3).flat_map(|number| ["a", "b", "c"].map(|zone| format!("{zone}{number}"))));
+    let mut objects = Vec::from_iter(names.iter().map(|name| node(name, 64)));
+    let rule = |key, action| json!({"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": action, "labelSelector": selector("web")});
+    let rules = json!([rule(ZONE, "DoNotSchedule"), rule(HOST, "ScheduleAnyway")]);
+    objects.push(deployment("web", 900, 100).with_spec("topologySpreadConstraints", rules));
+    let result = answer_to("place -", stream(&objects));
+    let rounds = lines(rows(&result["pods"]), "node");
+    assert_eq!(rounds.len(), 900);
+    for round in rounds.chunks(names.len()) {
+        assert!(names.iter().all(|name| round.contains(name)), "{round:?}");
+    }
+}

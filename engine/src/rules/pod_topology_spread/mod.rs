@@ -231,13 +231,13 @@ impl Rule for PodTopologySpread {
         self.constraints.iter().for_each(|constraint| signature.push(constraint.counts.signature(view, row)));
     }
 
-    fn counters<'a>(&'a mut self, view: View, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize {
+    fn counters<'a>(&'a mut self, view: View<'a>, template: &Arc<PodTemplate>, counters: &mut Counters<'a>) -> usize {
         if self.soft().len() > 2 {
             return 0;
         }
         self.turn_to(template, false);
         for (at, Constraint { counts, eligible, .. }) in self.constraints.iter().enumerate() {
-            counters.push(Counter { counts, step: self.latest.2.contains(&at).into(), eligible: eligible.as_ref() });
+            counters.push(Counter::new(view, counts, self.latest.2.contains(&at).into(), eligible.as_ref()));
         }
         self.constraints.iter().map(|it| it.most_tallied(view)).min().unwrap_or(usize::MAX)
     }

@@ -170,6 +170,24 @@ fn long_runs_of_replicas_land_the_same() {
 }
 
 #[test]
+fn replicas_that_count_one_another_land_the_same() {
+    let never = &[OwnLabels, OwnRequests, Claims, Disks, Nominations, Waiting, NamedNodes];
+    for always in [&[Owners, HardSpread, SoftSpread][..], &[Affinity, AntiAffinity, SoftAffinity]] {
+        let trials = Trials { count: 60, nodes: 4..=40, always, never, ..SMALL };
+        let tally = trials.run(|generator, twins| batch(generator, twins, 3..=6, 2..=30));
+        assert!(tally.placed > 0 && tally.refused > 0, "{tally:?}");
+    }
+}
+
+#[test]
+fn pods_that_are_pinned_land_the_same() {
+    let never = &[OwnLabels, OwnRequests, Claims, Nominations, Waiting];
+    let trials = Trials { count: 40, always: &[NamedNodes], never, ..SMALL };
+    let tally = trials.run(|generator, twins| batch(generator, twins, 6..=10, 4..=16));
+    assert!(tally.placed > 0 && tally.refused > 0, "{tally:?}");
+}
+
+#[test]
 fn long_runs_of_pods_that_differ_only_in_size_land_the_same() {
     let never = &[Owners, OwnLabels, Claims, Waiting, HardSpread, SoftSpread, Affinity, AntiAffinity, SoftAffinity];
     for (count, nodes) in [(30, 1..=40), (4, 280..=400)] {
