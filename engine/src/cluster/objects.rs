@@ -413,13 +413,11 @@ impl Indexed for HyperNode {}
 impl Indexed for ResourceClaimTemplate {}
 impl Indexed for Injection {}
 impl Indexed for SchedulerConfig {}
-
 impl Indexed for CsiNode {}
 impl Indexed for KubeletConfig {}
 impl Indexed for PriorityClass {}
 impl Indexed for RuntimeClass {}
 impl Indexed for LimitRange {}
-
 impl Indexed for VerticalAutoscaler {}
 impl Indexed for StorageClass {}
 impl Indexed for CsiDriver {}

@@ -4,7 +4,6 @@
 use smallvec::SmallVec;
 
 use super::domain_counts::DomainCounts;
-
 use crate::cluster::{Domain, Topology, View};
 use crate::kernels::{Bits, ones};
 

@@ -247,9 +247,8 @@ impl Candidates {
             (best, holder) =
                 std::hint::select_unpredictable(own.plus(*shared) > best, (own.plus(*shared), *id), (best, holder));
         }
-        let (own, bucket) = all[holder].best?;
-        self.winner = bucket;
-        Some(own.plus(best.score - own.score))
+        (_, self.winner) = all[holder].best?;
+        Some(best)
     }
 
     /// The same with an `extra` score for each node id. Only a row whose extra could make it win is looked at.
@@ -309,7 +308,6 @@ impl Candidates {
     #[inline]
     pub fn each_total(&mut self, rules: &mut Rules, mut report: impl FnMut(usize, i64)) {
         self.score_classes(rules);
-
         self.each_bucket(rules, |it, scorer, listing, added| {
             it.each_score(scorer, listing, |row, score| report(row, added + score))
         });
@@ -318,7 +316,6 @@ impl Candidates {
     /// The same into a column, whose other rows it leaves.
     pub fn write_totals(&mut self, rules: &mut Rules, totals: &mut [f64]) {
         self.score_classes(rules);
-
         self.each_bucket(rules, |bucket, scorer, listing, added| bucket.write_totals(scorer, listing, added, totals));
     }
 }

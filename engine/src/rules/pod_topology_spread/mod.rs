@@ -3,15 +3,17 @@
 mod constraint;
 mod defaults;
 mod eligibility;
+mod scoring;
 
 use std::hash::Hash;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arcstr::literal;
 pub use constraint::Balance;
 use constraint::Constraint;
 use defaults::{Constraints, constraints_of, controller_selector};
 use eligibility::{eligible_rows, is_eligible, keys_required};
+use scoring::{IGNORED, normalized, points_of, rounded, tallied_points, weight_of};
 use smallvec::SmallVec;
 
 use super::contract::{Enabled, Rule, Scope};
@@ -24,9 +26,6 @@ use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Ver
 use crate::cluster::{Change, Found, NodeChange, Snapshot, View};
 use crate::kernels::Bits;
 use crate::model::{Node, Plugin, PodTemplate, Profile, Service, Text, Workload};
-
-/// The raw score of a node that takes no part, and scores 0.
-const IGNORED: i64 = -1;
 
 #[derive(Clone)]
 pub struct PodTopologySpread {
@@ -286,9 +285,9 @@ impl PodTopologySpread {
     /// What one soft constraint adds to a node's raw score, from the count of its domain.
     #[inline(always)]
     fn points(&self, at: usize) -> impl Fn(Option<i64>) -> f64 {
-        let (weight, base) = (self.weights[at], f64::from(self.soft()[at].spec.max_skew - 1));
+        let points = points_of(&self.soft()[at], self.weights[at]);
         let unlabelled = if self.requires_all_keys { f64::NEG_INFINITY } else { 0.0 };
-        move |count| count.map_or(unlabelled, |count| count as f64 * weight + base)
+        move |count| count.map_or(unlabelled, &points)
     }
 
     /// What the pods that would leave a node or come to it do to the count of its domain.
@@ -415,34 +414,6 @@ impl PodTopologySpread {
         change.object::<Service>().map(|service| &service.namespace).or(workload) != Some(&self.pod.namespace)
             || in_force(snapshot, &self.profile, &self.pod).iter().eq(self.constraints.iter().map(|it| &it.spec))
     }
-}
-
-#[inline(always)]
-fn weight_of(domains: usize) -> f64 {
-    // A logarithm is slow, and under a hard constraint the number changes with each replica.
-    static KNOWN: LazyLock<Vec<f64>> = LazyLock::new(|| (0..8192).map(|domains| f64::from(domains + 2).ln()).collect());
-    KNOWN.get(domains).copied().unwrap_or_else(|| ((domains + 2) as f64).ln())
-}
-
-/// What a soft constraint adds to the raw score of each class that is `counted`.
-#[inline(always)]
-fn tallied_points(constraint: &Constraint, tally: &Tally, counted: ClassSet, sizes: &Sizes) -> impl Fn(usize) -> f64 {
-    let domains =
-        if constraint.eligible.is_none() { sizes.rows_in(counted) } else { tally.domains_among(counted, sizes) };
-    let (weight, base, labelled) = (weight_of(domains), f64::from(constraint.spec.max_skew - 1), tally.labelled);
-    move |class| if labelled >> class & 1 == 1 { tally.counts[class] as f64 * weight + base } else { 0.0 }
-}
-
-#[inline(always)]
-fn normalized(raw: i64, low: i64, high: i64) -> i64 {
-    if raw == low || high == 0 { 100 } else { 100 * (high + low - raw) / high }
-}
-
-/// A sum below 0 has a constraint whose label the node lacks. Any other is 0 or above one half, so adding that is exact
-/// enough. `round` is a call on processors without SSE4.1, which the build must serve.
-#[inline(always)]
-fn rounded(sum: f64) -> i64 {
-    ((sum + 0.5) as i64).max(IGNORED)
 }
 
 /// A DaemonSet pod's node, if having only one eligible node can change anything.
