@@ -115,6 +115,9 @@ impl Admission {
         if let Some(memo) = last.or_else(|| shared.then(|| self.templates.get(&key)).flatten()) {
             return memo.verdict.clone();
         }
+        if !shared && let Some(admitted) = self.like_last_ordinal(source, mode) {
+            return Ok(Arc::new(admitted));
+        }
         let verdict = self.admit(snapshot, source, mode).map(Arc::new);
         let memo = || Memo { source: source.clone(), mode, verdict: verdict.clone() };
         if shared {
@@ -122,6 +125,23 @@ impl Admission {
         }
         self.last = Some(memo());
         verdict
+    }
+
+    /// The pods of a StatefulSet each have a template, and come one after another. Only `matchLabelKeys` reads an ordinal.
+    fn like_last_ordinal(&self, source: &PodTemplate, mode: Mode) -> Option<PodTemplate> {
+        let Memo { source: last, verdict: Ok(admitted), .. } = self.last.as_ref().filter(|it| it.mode == mode)? else {
+            return None;
+        };
+        let is_alike = source.differs_only_in_ordinal(last)
+            && source.details == last.details
+            && admitted.spec.containers.len() == source.spec.containers.len()
+            && !defaults::is_incomplete(&source.spec.rules);
+        let PodSpec { containers, rules, .. } = is_alike.then_some(&admitted.spec)?;
+        Some(source.with_spec(PodSpec {
+            containers: containers.clone(),
+            volumes: source.spec.volumes.clone(),
+            rules: rules.clone(),
+        }))
     }
 
     /// The rules for a new pod's own template, if the last one differed only in size and got nothing else. Such a pod
@@ -279,7 +299,7 @@ impl Admission {
     }
 
     fn containers(&self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Arc<[Container]> {
-        // The pods of a StatefulSet each have a template, and come one after another.
+        // Pods that have the same containers mostly come one after another.
         if let Some(Memo { source: last, mode: last_mode, verdict: Ok(admitted) }) = &self.last
             && Arc::ptr_eq(&last.spec.containers, &source.spec.containers)
             && admitted.spec.containers.len() == source.spec.containers.len()

@@ -43,13 +43,8 @@ impl Cohort {
     }
 }
 
-/// Whether a StatefulSet or an indexed Job gives each of its pods another value under this key.
-fn is_ordinal(key: &Text) -> bool {
-    *key == names::POD_NAME || *key == names::POD_INDEX || *key == names::COMPLETION_INDEX
-}
-
 fn shared_labels(template: &PodTemplate) -> impl Iterator<Item = (&Text, &Text)> {
-    template.labels.iter().filter(|(key, _)| !is_ordinal(key))
+    template.labels.iter().filter(|(key, _)| !names::is_ordinal(key))
 }
 
 /// The cohorts that some selectors may match. [`Snapshot::alike`](super::Snapshot::alike) gives their pods.
@@ -107,10 +102,10 @@ impl Cohorts {
 
     /// Adds to `found` each cohort that `selector` may match. `None` looks in every namespace.
     pub fn selected_by(&self, namespace: Option<&str>, selector: &Selector, found: &mut Found) {
-        found.reads_ordinals |= selector.requirements.iter().any(|it| is_ordinal(&it.key));
+        found.reads_ordinals |= selector.requirements.iter().any(|it| names::is_ordinal(&it.key));
         let (found, mut rarest) = (&mut found.cohorts, None);
         // A ReplicaSet's hash comes last, and is the rarest.
-        for requirement in positive(selector).rev().filter(|it| !is_ordinal(&it.key)) {
+        for requirement in positive(selector).rev().filter(|it| !names::is_ordinal(&it.key)) {
             let mut sets = SmallVec::<[_; 2]>::new();
             label_terms(requirement).filter_map(|it| self.by_trait.ids(it)).for_each(|set| sets.push(set));
             let size: usize = sets.iter().map(|set| set.len()).sum();

@@ -71,8 +71,9 @@ pub struct LiveCluster {
     /// The layout, the reservations and the uids when each open transaction began.
     saved: Vec<(u64, Reservations, [Uids; 2])>,
     warnings: Warnings,
-    /// With the number of objects that it has read.
-    interner: (Interner, usize),
+    /// Made when it is first wanted, which in most clones is never.
+    interner: Option<Box<Interner>>,
+    objects_interned: usize,
 }
 
 /// A number that no other call in this process returns.
@@ -98,7 +99,8 @@ impl Clone for LiveCluster {
             node_uids: self.node_uids.clone(),
             saved: Vec::new(),
             warnings: self.warnings.clone(),
-            interner: Default::default(),
+            interner: None,
+            objects_interned: 0,
             ..*self
         }
     }
@@ -125,7 +127,7 @@ impl LiveCluster {
 
     pub(crate) fn holding(snapshot: Snapshot, warnings: Warnings, options: &LiveOptions) -> Self {
         let runtime = Runtime { seed: options.seed, threads: options.threads, ..Runtime::default() };
-        let (reservations, pod_uids, node_uids, saved, interner): (Arc<_>, _, _, _, _) = Default::default();
+        let (reservations, pod_uids, node_uids, saved): (Arc<_>, _, _, _) = Default::default();
         let placer = Placer::new(snapshot, &runtime);
         Self {
             placer,
@@ -137,7 +139,8 @@ impl LiveCluster {
             node_uids,
             saved,
             warnings,
-            interner,
+            interner: None,
+            objects_interned: 0,
         }
     }
 

@@ -22,7 +22,7 @@ impl LiveCluster {
 
     /// Applies one line of a watch. The deletion of a pod or a node that has since been made anew changes nothing.
     pub fn watch(&mut self, line: &str) -> Result<()> {
-        self.interner.1 += 1;
+        self.objects_interned += 1;
         match self.reader().line(line).map_err(Error::Syntax)?? {
             Event::Present(objects) => return self.put_all(objects),
             Event::Deleted(Some((kind, key, uid))) if !self.has_another(&kind, &key, uid) => self.remove(&kind, key),
@@ -65,15 +65,15 @@ impl LiveCluster {
 
     fn reader(&mut self) -> Reader<'_> {
         // The interner holds on to all that it has seen, so it starts again before that could outgrow the cluster.
-        if self.interner.1 > 256 + self.placer.pod_count() / 8 {
-            self.interner = Default::default();
+        if self.objects_interned > 256 + self.placer.pod_count() / 8 {
+            (self.interner, self.objects_interned) = (None, 0);
         }
-        Reader { interner: &mut self.interner.0, warnings: &mut self.warnings }
+        Reader { interner: self.interner.get_or_insert_default(), warnings: &mut self.warnings }
     }
 
     fn read(&mut self, json: &str, kind: Option<&str>) -> Result<Vec<(Object, Uid)>> {
         let objects = self.reader().objects(json, kind).map_err(Error::Syntax)??;
-        self.interner.1 += objects.len();
+        self.objects_interned += objects.len();
         Ok(objects)
     }
 

@@ -1,5 +1,6 @@
 //! Makes equal values one value, across threads: the engine takes a shared pointer as proof of likeness.
 
+use std::convert::identity;
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -8,7 +9,8 @@ use arcstr::literal;
 use hashbrown::HashTable;
 
 use crate::model::{
-    Container, Labels, Owner, PodDetails, PodRules, PodSecurity, PodTemplate, ResourceList, Text, Volume, VolumeSource,
+    Container, CsiNodeDriver, Labels, List, Owner, PodDetails, PodRules, PodSecurity, PodTemplate, ResourceList,
+    Selector, Text, Volume, VolumeSource,
 };
 
 const SHARDS: usize = 32;
@@ -29,6 +31,8 @@ pub struct Pool {
     hasher: RandomState,
     texts: Shards<Text>,
     labels: Shards<Labels>,
+    selectors: Shards<Selector>,
+    drivers: Shards<List<CsiNodeDriver>>,
     owners: Shards<Arc<Owner>>,
     containers: Shards<Arc<[Container]>>,
     rules: Shards<Arc<PodRules>>,
@@ -70,6 +74,8 @@ pub struct Interner {
     pool: Arc<Pool>,
     texts: Recent<Text>,
     labels: Recent<Labels>,
+    selectors: Recent<Selector>,
+    drivers: Recent<List<CsiNodeDriver>>,
     owners: Recent<Arc<Owner>>,
     containers: Recent<Arc<[Container]>>,
     rules: Recent<Arc<PodRules>>,
@@ -94,6 +100,8 @@ impl Interner {
             pool,
             texts: Recent::new(),
             labels: Recent::new(),
+            selectors: Recent::new(),
+            drivers: Recent::new(),
             owners: Recent::new(),
             containers: Recent::new(),
             rules: Recent::new(),
@@ -119,7 +127,15 @@ impl Interner {
         if labels.is_empty() {
             return labels;
         }
-        self.labels.intern(&self.pool.labels, self.hash(&labels), labels, PartialEq::eq, |labels| labels)
+        self.labels.intern(&self.pool.labels, self.hash(&labels), labels, PartialEq::eq, identity)
+    }
+
+    pub fn selector(&mut self, selector: Selector) -> Selector {
+        self.selectors.intern(&self.pool.selectors, self.hash(&selector), selector, PartialEq::eq, identity)
+    }
+
+    pub fn drivers(&mut self, drivers: List<CsiNodeDriver>) -> List<CsiNodeDriver> {
+        self.drivers.intern(&self.pool.drivers, self.hash(&drivers), drivers, PartialEq::eq, identity)
     }
 
     pub fn owner(&mut self, owner: Owner) -> Arc<Owner> {

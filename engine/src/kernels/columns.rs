@@ -73,20 +73,27 @@ pub fn keep_equal(isa: Isa, values: &[f64], value: f64, rows: &mut [u64]) {
     );
 }
 
-/// The first word of `values` from `start` on where some are at least `least`: where it starts, and which they are.
-pub fn next_at_least(isa: Isa, values: &[i32], start: usize, least: i32) -> Option<(usize, u64)> {
+/// The first word from `start` on where some sums of two columns may be at least `least`: where it starts, and which
+/// they are. Only a sum near the top of 32 bits is found in vain.
+pub fn next_at_least(isa: Isa, (values, more): (&[i32], &[u16]), start: usize, least: i64) -> Option<(usize, u64)> {
+    const MOST: i32 = i32::MAX - u16::MAX as i32;
+    let least = least.clamp(i32::MIN.into(), MOST.into()) as i32;
     isa.vectorize(
         #[inline(always)]
         || {
             let (words, rest) = values.get(start..)?.as_chunks::<64>();
-            for (index, word) in words.iter().enumerate() {
-                let found = mask(word, |it| it >= least);
-                if found != 0 {
-                    return Some((start + 64 * index, found));
+            let sum = |value: i32, more: u16| value.min(MOST) + i32::from(more);
+            for (index, (word, more)) in words.iter().zip(more[start..].as_chunks::<64>().0).enumerate() {
+                // Few words have any, and a maximum is quicker than a mask.
+                if word.iter().zip(more).map(|(value, more)| sum(*value, *more)).fold(i32::MIN, i32::max) >= least {
+                    let sums = std::array::from_fn(|at| sum(word[at], more[at]));
+                    return Some((start + 64 * index, mask(&sums, |it| it >= least)));
                 }
             }
-            let found = short_mask(rest, |it| it >= least);
-            (found != 0).then_some((values.len() - rest.len(), found))
+            let first = values.len() - rest.len();
+            let sums = rest.iter().zip(&more[first..]).map(|(value, more)| sum(*value, *more));
+            let found = sums.rev().fold(0, |word, sum| word << 1 | u64::from(sum >= least));
+            (found != 0).then_some((first, found))
         },
     )
 }

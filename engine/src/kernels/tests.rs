@@ -233,11 +233,12 @@ fn every_value_that_reaches_a_limit_is_found() {
     let mut below = numbers(4);
     for (len, isa) in LENGTHS.into_iter().flat_map(|len| Isa::available().into_iter().map(move |isa| (len, isa))) {
         let (values, mut found, mut start) = (Vec::from_iter((0..len).map(|_| below(100) as i32 - 50)), Vec::new(), 0);
-        while let Some((first, word)) = next_at_least(isa, &values, start, 48) {
+        let more = Vec::from_iter((0..len).map(|_| below(10) as u16));
+        while let Some((first, word)) = next_at_least(isa, (&values, &more), start, 48) {
             found.extend(ones(word).map(|bit| first + bit));
             start = first + 64;
         }
-        assert_eq!(found, Vec::from_iter((0..len).filter(|at| values[*at] >= 48)), "{isa:?}");
+        assert_eq!(found, Vec::from_iter((0..len).filter(|at| values[*at] + i32::from(more[*at]) >= 48)), "{isa:?}");
     }
 }
 

@@ -80,3 +80,9 @@ pub const POOL_LABELS: [&str; 8] = [
     "pool",
     "node.kubernetes.io/instance-type",
 ];
+
+/// Whether a StatefulSet or an indexed Job gives each of its pods another value under this label.
+#[inline]
+pub fn is_ordinal(key: &Text) -> bool {
+    *key == POD_NAME || *key == POD_INDEX || *key == COMPLETION_INDEX
+}

@@ -145,6 +145,32 @@ impl PodTemplate {
             && own.containers.iter().zip(&*theirs.containers).all(|(own, theirs)| own.differs_only_in_size(theirs))
     }
 
+    /// The same, but for their ordinals and the names of their claims, as with the pods of a StatefulSet.
+    #[inline]
+    pub fn differs_only_in_ordinal(&self, other: &Self) -> bool {
+        fn pairwise<T>(own: &[T], theirs: &[T], are_alike: impl Fn(&T, &T) -> bool) -> bool {
+            own.len() == theirs.len() && own.iter().zip(theirs).all(|(own, theirs)| are_alike(own, theirs))
+        }
+        let (own, theirs) = (&self.spec, &other.spec);
+        Arc::ptr_eq(&own.rules, &theirs.rules)
+            && Arc::ptr_eq(&own.containers, &theirs.containers)
+            && (&self.namespace, &self.owner) == (&other.namespace, &other.owner)
+            && pairwise(self.labels.entries(), other.labels.entries(), |(key, own), (other, theirs)| {
+                key == other && (names::is_ordinal(key) || own == theirs)
+            })
+            && pairwise(&own.volumes, &theirs.volumes, |own, theirs| {
+                (own.is_named_claim() && theirs.is_named_claim()) || own == theirs
+            })
+    }
+
+    /// With none of what [`Self::differs_only_in_ordinal`] passes over.
+    pub fn without_ordinal(&self) -> Self {
+        let labels = self.labels.entries().iter().filter(|(key, _)| !names::is_ordinal(key));
+        let mut template = Self { labels: labels.cloned().collect(), ..self.clone() };
+        template.spec.volumes.retain(|volume| !volume.is_named_claim());
+        template
+    }
+
     pub fn digest(&self) -> Option<Digest> {
         self.details.as_ref()?.digest
     }
@@ -163,7 +189,7 @@ pub struct PodSpec {
     /// Init containers and sidecars in their order, then the regular ones in theirs.
     pub containers: Arc<[Container]>,
     /// Only those that bear on placement or eviction.
-    pub volumes: Box<[Volume]>,
+    pub volumes: List<Volume>,
     pub rules: Arc<PodRules>,
 }
 

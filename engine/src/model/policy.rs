@@ -1,6 +1,6 @@
 //! Objects that admit, rank and protect pods.
 
-use super::{Labels, Portion, PreemptionPolicy, Quantity, Requirement, ResourceList, Selector, Text, Toleration};
+use super::{Labels, List, Portion, PreemptionPolicy, Quantity, Requirement, ResourceList, Selector, Text, Toleration};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Namespace {
@@ -93,7 +93,7 @@ pub struct Budget {
     /// Its controller could not learn the scale of its pods' owners.
     pub sync_failed: bool,
     /// The names in `status.disruptedPods`.
-    pub disrupted_pods: Vec<Text>,
+    pub disrupted_pods: List<Text>,
 }
 
 /// The parts of a KubeletConfiguration that bear on allocatable and on eviction, with its defaults filled in.

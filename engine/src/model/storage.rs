@@ -2,12 +2,19 @@
 
 use arcstr::literal;
 
-use super::{Labels, NodeTerm, Operator, Quantity, Requirement, Selector, Text, Timestamp, names};
+use super::{Labels, List, NodeTerm, Operator, Quantity, Requirement, Selector, Text, Timestamp, names};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Volume {
     pub name: Text,
     pub source: VolumeSource,
+}
+
+impl Volume {
+    #[inline]
+    pub fn is_named_claim(&self) -> bool {
+        matches!(self.source, VolumeSource::Claim(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -84,7 +91,7 @@ pub struct Claim {
     pub class: Option<Text>,
     pub attributes_class: Option<Text>,
     pub request: Quantity,
-    pub access_modes: Vec<AccessMode>,
+    pub access_modes: List<AccessMode>,
     /// `volumeMode: Block`.
     pub block: bool,
     pub selector: Option<Selector>,
@@ -120,7 +127,7 @@ pub struct PersistentVolume {
     pub class: Text,
     pub attributes_class: Option<Text>,
     pub capacity: Quantity,
-    pub access_modes: Vec<AccessMode>,
+    pub access_modes: List<AccessMode>,
     pub block: bool,
     pub node_affinity: Option<Vec<NodeTerm>>,
     /// `claimRef`: namespace and name.
@@ -197,9 +204,9 @@ impl StorageClass {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CsiNode {
     pub name: Text,
-    pub drivers: Vec<CsiNodeDriver>,
+    pub drivers: List<CsiNodeDriver>,
     /// The in-tree plugins whose volumes go to their CSI drivers.
-    pub migrated_plugins: Vec<Text>,
+    pub migrated_plugins: List<Text>,
 }
 
 impl CsiNode {
@@ -208,7 +215,7 @@ impl CsiNode {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct CsiNodeDriver {
     pub name: Text,
     /// `allocatable.count`.

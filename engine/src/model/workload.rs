@@ -286,7 +286,7 @@ pub struct Autoscaler {
     pub min_replicas: u32,
     pub max_replicas: u32,
     /// At least one.
-    pub metrics: Vec<Metric>,
+    pub metrics: Box<[Metric]>,
     pub behavior: Option<Box<Behavior>>,
 }
 

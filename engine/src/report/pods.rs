@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::table::{Shared, TableBuilder};
 use super::{Table, cores};
-use crate::admission::{self, Qos};
+use crate::admission;
 use crate::cluster::{Glance, Snapshot};
 use crate::control::owner_of;
-use crate::model::{Pod, Request, Text};
+use crate::model::{Owner, Pod, Request};
 
 const OF_TEMPLATE: [&str; 8] =
     ["namespace", "workload", "workload_kind", "priority", "qos", "cpu", "memory", "other_requests"];
@@ -30,56 +30,22 @@ pub(super) trait PodList: Shared {
     }
 }
 
-/// A pod's position, and that of its run of replicas.
-pub(super) struct ListedPod {
-    index: u32,
-    run: u32,
-}
-
-/// What is worked out once for a run of replicas.
-struct Run {
-    priority: i32,
-    qos: Qos,
-    cpu: i64,
-    memory: i64,
-    rest: Option<Arc<Rest>>,
-}
-
-/// Held apart, because a million pods that differ only in size have none of it or share it.
-#[derive(Default, PartialEq)]
-struct Rest {
-    /// The kind and name of the topmost controller.
-    workload: Option<(Text, Text)>,
-    other_requests: Vec<(Text, i64)>,
-}
+/// A pod's position.
+pub(super) struct ListedPod(u32);
 
 impl ListedPod {
     pub fn index(&self) -> usize {
-        self.index as usize
+        self.0 as usize
     }
 
-    fn of<'a>(&self, runs: &'a [Run]) -> &'a Run {
-        &runs[self.run as usize]
-    }
-}
-
-impl Run {
-    fn new(snapshot: &Snapshot, pod: &Pod, previous: Option<&Self>) -> Self {
-        let request = Request::of(pod.spec());
-        let workload = owner_of(snapshot, pod).map(|owner| (owner.kind.clone(), owner.name.clone()));
-        let rest = Rest { workload, other_requests: request.others.to_vec() };
-        let shared = previous.and_then(|row| row.rest.clone()).filter(|held| **held == rest);
-        Self {
-            priority: pod.priority(),
-            qos: admission::qos(pod.spec()),
-            cpu: request.cpu,
-            memory: request.memory,
-            rest: shared.or_else(|| (rest != Rest::default()).then(|| Arc::new(rest))),
-        }
+    /// The pod, or one of its template.
+    #[inline]
+    fn like<'a>(&self, list: &'a Arc<impl PodList>) -> &'a Pod {
+        list.glance(self.index()).like
     }
 
-    fn workload(&self) -> Option<&(Text, Text)> {
-        self.rest.as_ref()?.workload.as_ref()
+    fn workload<'a>(&self, list: &'a Arc<impl PodList>) -> Option<&'a Owner> {
+        owner_of(list.snapshot(), self.like(list))
     }
 }
 
@@ -95,37 +61,23 @@ pub(super) fn columns<L: PodList>(
     list: &Arc<L>,
     outcome: impl FnOnce(TableBuilder<ListedPod>) -> TableBuilder<ListedPod>,
 ) -> TableBuilder<ListedPod> {
-    let (rows, runs) = rows(&**list);
-    let runs = Arc::new(runs);
-    let [priorities, cpus, memories, others] = [(); 4].map(|()| runs.clone());
-    let named = Table::of(rows)
-        .text_in("namespace", list.clone(), |list, row| Some(list.glance(row.index()).like.namespace()))
-        .made_in("name", list.clone(), |list, row| list.glance(row.index()).name())
-        .text_in("workload", runs.clone(), |runs, row| Some(&row.of(runs).workload()?.1));
-    outcome(named)
-        .text_in("workload_kind", runs.clone(), |runs, row| Some(&row.of(runs).workload()?.0))
-        .integer("priority", move |row| row.of(&priorities).priority)
-        .text_in("qos", runs, |runs, row| Some(row.of(runs).qos.name()))
-        .float("cpu", move |row| cores(row.of(&cpus).cpu))
-        .integer("memory", move |row| row.of(&memories).memory)
-        .map("other_requests", move |row| {
-            let others = row.of(&others).rest.as_ref().map_or(&[][..], |rest| &rest.other_requests);
-            others.iter().map(|(name, amount)| (name.to_string().into(), *amount)).collect()
-        })
-        .in_runs(|row| row.run, &[&OF_TEMPLATE, L::STEADY].concat())
-}
-
-fn rows(list: &impl PodList) -> (Vec<ListedPod>, Vec<Run>) {
-    // Growing it would copy it, and what is reserved and never written costs nothing.
-    let (mut runs, mut template) = (Vec::with_capacity(list.len()), None);
-    let row = |index| {
-        let pod = list.glance(index).like;
-        if template.replace(Arc::as_ptr(&pod.template)) != template || !list.follows(index) {
-            runs.push(Run::new(list.snapshot(), pod, runs.last()));
-        }
-        ListedPod { index: index as u32, run: runs.len() as u32 - 1 }
+    let [priorities, cpus, memories, others, runs] = [(); 5].map(|()| list.clone());
+    let request = |list: &Arc<L>, row: &ListedPod| Request::of(row.like(list).spec());
+    let follows = move |index: usize| {
+        Arc::ptr_eq(runs.glance(index - 1).template(), runs.glance(index).template()) && runs.follows(index)
     };
-    let rows = (0..list.len()).map(row).collect();
-    runs.shrink_to_fit();
-    (rows, runs)
+    let named = Table::of(Vec::from_iter((0..list.len() as u32).map(ListedPod)))
+        .text_in("namespace", list.clone(), |list, row| Some(row.like(list).namespace()))
+        .made_in("name", list.clone(), |list, row| list.glance(row.index()).name())
+        .text_in("workload", list.clone(), |list, row| Some(&row.workload(list)?.name));
+    outcome(named)
+        .text_in("workload_kind", list.clone(), |list, row| Some(&row.workload(list)?.kind))
+        .integer("priority", move |row| row.like(&priorities).priority())
+        .text_in("qos", list.clone(), |list, row| Some(admission::qos(row.like(list).spec()).name()))
+        .float("cpu", move |row| cores(request(&cpus, row).cpu))
+        .integer("memory", move |row| request(&memories, row).memory)
+        .map("other_requests", move |row| {
+            request(&others, row).others.iter().map(|(name, amount)| (name.to_string().into(), *amount)).collect()
+        })
+        .in_runs(follows, &[&OF_TEMPLATE, L::STEADY].concat())
 }

@@ -16,11 +16,11 @@ use crate::error::{Error, Result};
 pub struct Table {
     len: usize,
     columns: Arc<[Series]>,
-    run_of: Option<RunOf>,
+    follows: Option<Follows>,
 }
 
-/// The number of the run that a row is in. Within one, some columns do not change.
-type RunOf = Arc<dyn Fn(usize) -> u32 + Send + Sync>;
+/// Whether a row after the first is in one run with the row above. Within a run, some columns do not change.
+type Follows = Arc<dyn Fn(usize) -> bool + Send + Sync>;
 
 pub(super) struct Series {
     /// In `snake_case`.
@@ -85,13 +85,13 @@ impl Table {
         Ok(Self {
             len,
             columns: columns.into_iter().map(|(name, cells)| Series::holding(name, cells)).collect(),
-            run_of: None,
+            follows: None,
         })
     }
 
     /// Starts a table with a row for each of `rows`.
     pub(crate) fn of<R: Send + Sync + 'static>(rows: Vec<R>) -> TableBuilder<R> {
-        TableBuilder { rows: Arc::new(rows), columns: Vec::new(), run_of: None }
+        TableBuilder { rows: Arc::new(rows), columns: Vec::new(), follows: None }
     }
 
     /// Starts a table over rows that stay inside a larger result.
@@ -99,7 +99,7 @@ impl Table {
         owner: &Arc<O>,
         rows: fn(&O) -> &[R],
     ) -> TableBuilder<R> {
-        TableBuilder { rows: Arc::new(Within { owner: owner.clone(), rows }), columns: Vec::new(), run_of: None }
+        TableBuilder { rows: Arc::new(Within { owner: owner.clone(), rows }), columns: Vec::new(), follows: None }
     }
 
     /// The number of rows.
@@ -142,8 +142,9 @@ impl Table {
         &self.columns
     }
 
-    pub(super) fn run_of(&self, row: usize) -> Option<u32> {
-        self.run_of.as_ref().map(|run_of| run_of(row))
+    /// Whether the columns that are [of a run](Series::is_of_run) are as in the row above, and so need not be read.
+    pub(super) fn follows(&self, row: usize) -> bool {
+        row > 0 && self.follows.as_ref().is_some_and(|follows| follows(row))
     }
 }
 
@@ -158,7 +159,7 @@ impl fmt::Debug for Table {
 pub(crate) struct TableBuilder<R> {
     rows: Rows<R>,
     columns: Vec<Series>,
-    run_of: Option<RunOf>,
+    follows: Option<Follows>,
 }
 
 /// What a column's function must be, for a table to be sent between threads.
@@ -226,15 +227,14 @@ impl<R: 'static> TableBuilder<R> {
         self.column(name, ValueType::Map, (), move |(), row| Value::Map(read(row)))
     }
 
-    /// Says which run each row is in, and which of the columns so far are the same all through one.
-    pub fn in_runs(mut self, run_of: fn(&R) -> u32, names: &[&str]) -> Self {
+    /// Says which rows are in one run with the row above, and which of the columns so far are the same all through one.
+    pub fn in_runs(mut self, follows: impl Fn(usize) -> bool + Shared, names: &[&str]) -> Self {
         self.columns.iter_mut().for_each(|column| column.is_of_run = names.contains(&&*column.name));
-        let rows = self.rows.clone();
-        Self { run_of: Some(Arc::new(move |row| run_of(&(*rows).as_ref()[row]))), ..self }
+        Self { follows: Some(Arc::new(follows)), ..self }
     }
 
     pub fn finish(self) -> Table {
-        Table { len: (*self.rows).as_ref().len(), columns: self.columns.into(), run_of: self.run_of }
+        Table { len: (*self.rows).as_ref().len(), columns: self.columns.into(), follows: self.follows }
     }
 
     fn column<C: Shared>(

@@ -64,7 +64,7 @@ impl<'a> Claims<'a> {
 
     fn add(&mut self, snapshot: &'a Snapshot, pod: &Pod, volume: &Volume) {
         let Some(name) = claim_name(pod, volume) else { return };
-        let named = matches!(volume.source, VolumeSource::Claim(_));
+        let named = volume.is_named_claim();
         let fault = match snapshot.find::<Claim>(pod.namespace(), &name).filter(|claim| !claim.refused) {
             Some(claim) => {
                 self.uses.push(Use { claim, named, standing: standing_of(snapshot, claim) });
@@ -79,6 +79,37 @@ impl<'a> Claims<'a> {
             None => None,
         };
         self.unusable = self.unusable.take().or(fault);
+    }
+}
+
+/// The claims of a pod that has them to itself, while none has a volume or a node. The volume plugins say the same to
+/// any pod whose claims differ only in their names.
+pub struct NewClaims(SmallVec<[Arc<Claim>; 2]>);
+
+impl NewClaims {
+    /// `None` if it has any other volume that bears on placement.
+    pub fn of(snapshot: &Snapshot, pod: &Pod) -> Option<Self> {
+        let mut claims = SmallVec::<[Arc<Claim>; 2]>::new();
+        for volume in &pod.spec().volumes {
+            let VolumeSource::Claim(name) = &volume.source else { continue };
+            let claim = snapshot.find::<Claim>(pod.namespace(), name)?;
+            let is_new = (&claim.volume_name, &claim.selected_node, &claim.provisioned_in) == (&None, &None, &None)
+                && (snapshot.count::<PersistentVolume>() == 0 || promised_to(snapshot, claim).next().is_none());
+            let is_shared = snapshot.is_claim_shared(pod.namespace(), name) || claims.iter().any(|it| it.name == *name);
+            claims.push((is_new && !is_shared).then(|| claim.clone())?);
+        }
+        (claims.len() == pod.spec().outside_volumes()).then_some(Self(claims))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn differ_only_in_name(&self, other: &Self) -> bool {
+        let renamed = |(own, theirs): (&Arc<Claim>, &Arc<Claim>)| {
+            Claim { name: own.name.clone(), ..Claim::clone(theirs) } == **own
+        };
+        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(renamed)
     }
 }
 

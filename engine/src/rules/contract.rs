@@ -47,6 +47,8 @@ pub trait Rule: Clone + Send + Sync {
     const READS_SIZE: bool = false;
     /// For [`Scope::Usage`]: once prepared, it learns of pods only from [`NodeInfo::usage`]. So a replica can be given its
     /// node before the earlier ones are written to the cluster.
+    ///
+    /// For [`Scope::Cluster`]: it cannot tell apart the pods of a StatefulSet whose [claims are new](super::claims::NewClaims).
     const ALLOWS_BATCHES: bool = false;
 
     /// All that [`prepare`](Self::prepare) reads of the pod. Pods with equal keys share one state.
@@ -86,6 +88,12 @@ pub trait Rule: Clone + Send + Sync {
     /// the first to refuse a row.
     fn post_filter(&self, _view: View, _is_refused: &dyn Fn(usize) -> bool) -> Option<Reservation> {
         None
+    }
+
+    /// For [`Scope::Cluster`], if it [allows batches](Self::ALLOWS_BATCHES) and filters: true only if no verdict changes
+    /// when so many such pods come to a row that passes.
+    fn holds_after(&self, _view: View, _row: usize, _pods: usize) -> bool {
+        false
     }
 
     /// The only nodes that are filtered at all, for a rule of [`Scope::Node`] whose PreFilter names them.

@@ -159,6 +159,7 @@ forward! {
     fn errors(&Self) -> Option<&Bits>;
     fn post_filter(&Self, view: View, is_refused: &dyn Fn(usize) -> bool) -> Option<Reservation>;
     fn node_names<'a>(&'a Self, pod: &'a Pod) -> Option<&'a [Text]>;
+    fn holds_after(&Self, view: View, row: usize, pods: usize) -> bool;
     fn scores(&Self) -> bool;
     fn score_error(&Self) -> Option<Text>;
     fn pre_score(&mut Self, view: View, feasible: &dyn Fn() -> Bits);

@@ -38,6 +38,7 @@ pub struct NodeVolumeLimits(SmallVec<[Attachment; 2]>);
 impl Rule for NodeVolumeLimits {
     const ENABLED: Enabled = Enabled::By(Plugin::NodeVolumeLimits);
     const SCOPE: Scope = Scope::Cluster;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         claims::key(incoming.pod)
@@ -78,6 +79,10 @@ impl Rule for NodeVolumeLimits {
             return Err(Refusal::unschedulable(literal!("node(s) exceed max volume count")));
         }
         Ok(())
+    }
+
+    fn holds_after(&self, view: View, row: usize, pods: usize) -> bool {
+        view.table.columns().attachments.free[row] >= ((pods + 1) * self.0.len()) as f32
     }
 
     fn wakes_on(incoming: &Incoming, events: &mut Events) {

@@ -23,6 +23,7 @@ pub struct VolumeRestrictions {
 impl Rule for VolumeRestrictions {
     const ENABLED: Enabled = Enabled::By(Plugin::VolumeRestrictions);
     const SCOPE: Scope = Scope::Cluster;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         claims::key(incoming.pod)
@@ -61,6 +62,10 @@ impl Rule for VolumeRestrictions {
             }));
         }
         Ok(())
+    }
+
+    fn holds_after(&self, _: View, _: usize, _: usize) -> bool {
+        self.disks.is_empty()
     }
 
     fn wakes_on(incoming: &Incoming, events: &mut Events) {

@@ -26,6 +26,7 @@ pub struct VolumeZone(Vec<(usize, Text)>);
 impl Rule for VolumeZone {
     const ENABLED: Enabled = Enabled::By(Plugin::VolumeZone);
     const SCOPE: Scope = Scope::Cluster;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         claims::key(incoming.pod)

@@ -12,13 +12,16 @@ use crate::cluster::{Demand, Draft, Glance, NodeId, PodId, Snapshot, View};
 const MOST: usize = if cfg!(test) { 4 } else { 128 };
 
 /// What the pods of a batch have in common.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Likeness {
+    #[default]
     Template,
     /// All but how much cpu and memory they ask for.
     AllButSize,
     /// A template, though each is pinned to a node of its own.
     AllButPin,
+    /// All but their ordinals and the names of their claims.
+    AllButOrdinal,
 }
 
 impl Likeness {
@@ -32,7 +35,7 @@ impl Likeness {
         if pod.is_numbered() {
             Some(Self::Template)
         } else {
-            [Self::Template, Self::AllButSize].into_iter().find(is_shared)
+            [Self::Template, Self::AllButSize, Self::AllButOrdinal].into_iter().find(is_shared)
         }
     }
 
@@ -42,6 +45,7 @@ impl Likeness {
         match self {
             Self::Template => Arc::ptr_eq(pod.template(), other.template()) && is_loose(other),
             Self::AllButSize => pod.template().differs_only_in_size(other.template()) && is_loose(other),
+            Self::AllButOrdinal => pod.template().differs_only_in_ordinal(other.template()) && is_loose(other),
             Self::AllButPin => {
                 Arc::ptr_eq(pod.template(), other.template()) && is_unnominated(other) && other.like.pinned_to.is_some()
             }
@@ -63,6 +67,7 @@ fn is_unnominated(pod: Glance) -> bool {
 /// Its memory is used again by the next.
 #[derive(Default)]
 pub struct Batch {
+    pub likeness: Likeness,
     pods: Vec<PodId>,
     demand: Demand,
     /// Of the pods that have been given a row, how many have been bound, and the others' nodes.
@@ -77,21 +82,16 @@ impl Batch {
     /// Starts again with a pod, and with the first of `rest` while they are like it.
     #[inline]
     pub fn start(&mut self, view: View, likeness: Likeness, id: PodId, rest: impl Iterator<Item = PodId>) {
+        self.likeness = likeness;
         self.counts.resize(view.table.len(), 0);
         self.demand = Demand::of(view.snapshot.glance(id).like.spec(), view.snapshot.switches());
-        self.fill(view.snapshot, likeness, id, std::iter::once(id).chain(rest));
+        self.fill(view.snapshot, id, std::iter::once(id).chain(rest));
     }
 
     /// The same with more pods that are like the first of all. Says whether there are any.
     #[inline]
-    pub fn fill(
-        &mut self,
-        snapshot: &Snapshot,
-        likeness: Likeness,
-        like: PodId,
-        pods: impl Iterator<Item = PodId>,
-    ) -> bool {
-        let like = snapshot.glance(like);
+    pub fn fill(&mut self, snapshot: &Snapshot, like: PodId, pods: impl Iterator<Item = PodId>) -> bool {
+        let (like, likeness) = (snapshot.glance(like), self.likeness);
         let follows = |id: &PodId| snapshot.get_glance(*id).is_some_and(|pod| likeness.holds(like, pod));
         self.pods.clear();
         self.pods.extend(pods.take(MOST).take_while(follows));
@@ -126,6 +126,16 @@ impl Batch {
         self.bindings.push((self.next(), view.table.id(row)));
         self.rows.push(row);
         self.counts[row] += 1;
+    }
+
+    /// The pods that have been given a row and are not yet bound, each with its node and its row.
+    pub fn chosen(&self) -> impl Iterator<Item = (PodId, NodeId, usize)> {
+        self.bindings.iter().zip(&self.rows).map(|((pod, node), row)| (*pod, *node, *row))
+    }
+
+    /// Only so many of those are to be bound.
+    pub fn keep_chosen(&mut self, count: usize) {
+        self.bindings.truncate(count);
     }
 
     #[inline]

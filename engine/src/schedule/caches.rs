@@ -1,11 +1,12 @@
 //! All that a placer derives from its cluster, and how that follows the cluster's journal.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use ahash::HashSet;
 use triomphe::Arc as Shared;
 
-use super::batch::Batch;
+use super::batch::{Batch, Likeness};
 use super::cycle::Cycle;
 use super::eligible::{EligibleCache, EligibleNodes};
 use super::framework::{Framework, Keys};
@@ -140,12 +141,16 @@ impl Caches {
         self.eligible.prefetch(view_of(snapshot, &self.table, self.isa), runtime, pods);
     }
 
-    /// Gets ready for a batch of replicas, and says for how many of them [`Self::choose_batch`] will do. `None` if each
-    /// must be spelt out for a cycle of its own.
+    /// Gets ready for a batch of pods that differ at most in their ordinals, and says for how many of them
+    /// [`Self::choose_batch`] will do. `None` if each must be spelt out for a cycle of its own.
     pub fn start_batch(&mut self, draft: &Draft, batch: &Batch, seed: Option<u64>) -> Option<usize> {
         let mut replicas = self.replicas.take().unwrap_or_default();
         let cycle = self.cycle_in(draft, draft.glance(batch.next()).like, seed, true);
-        let most = cycle.is_anonymous().then(|| cycle.run.start(cycle.view, cycle.eligible, batch, &mut replicas));
+        let open = match batch.likeness {
+            Likeness::AllButOrdinal => cycle.rows_for_any_ordinal().map(Cow::Owned),
+            _ => cycle.is_anonymous().then_some(Cow::Borrowed(&cycle.eligible.rows)),
+        };
+        let most = open.map(|open| cycle.run.start(cycle.view, (cycle.eligible, &open), batch, &mut replicas));
         self.late_rows_scored += if most > Some(0) { self.view(draft).table.late_rows().len() } else { 0 };
         self.replicas = Some(replicas);
         most
@@ -163,6 +168,12 @@ impl Caches {
     pub fn choose_next(&mut self, draft: &Draft, batch: &mut Batch) -> bool {
         let mut cycle = self.cycle_in(draft, draft.glance(batch.next()).like, None, true);
         cycle.choose(None, None).map(|row| batch.take(cycle.view, row)).is_some()
+    }
+
+    /// Whether the rows that were open at the start still are, once a row has got its pods of the batch.
+    pub fn holds_after(&self, draft: &Draft, batch: &Batch, row: usize) -> bool {
+        let mut filters = self.runs.last().into_iter().flat_map(|(_, run)| run.cluster.filters());
+        filters.all(|it| it.state.holds_after(self.view(draft), row, batch.unwritten(row).count.into()))
     }
 
     /// For this pod and those that differ from it only in size, if they can go by shelves and many have wanted to.

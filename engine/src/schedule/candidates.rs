@@ -35,6 +35,8 @@ pub struct Candidates {
     /// The only rows that may take the pod, if its claims, nominated pods or the caller rule out others.
     restriction: Option<Bits>,
     swept: Swept,
+    /// No lower than the usage score of each of its nodes, by id. It is empty until a caller adds scores of its own.
+    bounds_by_id: Vec<u16>,
     listing: Listing,
     classes: Classes,
     /// The bucket of the last row that was the best.
@@ -68,6 +70,7 @@ impl Candidates {
         let mut rows = restriction.as_ref().map_or_else(|| eligible.clone(), |it| it.and(eligible));
         self.restriction = restriction;
         self.swept.sweep(view, rules.eligible, rules.usage, &mut rows);
+        self.bounds_by_id.clear();
         self.listing.clear();
         self.classes.clear();
         (self.has_same_buckets, self.is_filtered) = (false, rules.topology.filters().next().is_some());
@@ -152,6 +155,10 @@ impl Candidates {
             let tier = self.sign(rules, row);
             self.classes.bucket_after(rules.view, held, &self.signature, tier)
         });
+        if let Some(score) = score.filter(|_| !self.bounds_by_id.is_empty()) {
+            self.bounds_by_id.resize(self.bounds_by_id.len().max(rules.view.snapshot.node_id_limit()), 0);
+            self.bounds_by_id[rules.view.table.id(row).index()] = score as u16;
+        }
         let moves = held != bucket;
         if let Some(held) = held.filter(|_| moves) {
             self.classes.buckets[held].remove(&mut self.listing, row);
@@ -251,39 +258,60 @@ impl Candidates {
         Some(best)
     }
 
-    /// The same with an `extra` score for each node id. Only a row whose extra could make it win is looked at.
+    /// The same with an `extra` score for each node id. Only a row whose extra and bound could make it win is looked at.
     pub fn best_with(&mut self, rules: &mut Rules, extra: &[i32]) -> Option<Scored> {
         /// The tests' clusters are small, and must have more too.
         const FEW: usize = if cfg!(test) { 8 } else { 64 };
         let (view, plain) = (rules.view, self.best(rules)?);
         let mut best = plain.plus(extra[view.table.id(plain.row).index()].into());
+        if !self.keeps_scores() {
+            return Some(self.challenge_all(rules, extra, best));
+        }
+        let extra = &extra[..self.list_bounds(view)];
         let (mut next, mut seen, most_added) = (0, 0, self.shared.sums().iter().max()? + self.tiers.highest);
         while let Some((first, promising)) =
-            kernels::next_at_least(view.isa, extra, next, (best.score - plain.score) as i32)
+            kernels::next_at_least(view.isa, (extra, &self.bounds_by_id), next, best.score - most_added)
         {
             seen += promising.count_ones() as usize;
             if seen > FEW + first / 4 {
                 // Finding a row's bucket costs several times as much as reading it there.
-                let more = |row: usize| i64::from(extra[view.table.id(row).index()]);
-                self.each_bucket(rules, |it, scorer, listing, added| {
-                    it.challenge(scorer, listing, |row| added + more(row), &mut best)
-                });
-                break;
+                return Some(self.challenge_all(rules, extra, best));
             }
             for id in ones(promising).map(|bit| first + bit) {
                 let Some(row) = view.table.row_of(NodeId::from_index(id)) else { continue };
-                let (more, bound) = (i64::from(extra[id]), self.swept.scores.bounds.get(row).map(|it| i64::from(*it)));
-                let may_win = |added: i64| bound.is_none_or(|it| Scored::new(view, row, added + it + more) > best);
-                if may_win(most_added)
-                    && Scored::new(view, row, plain.score + more) > best
-                    && let Some(added) = self.added_to(row).filter(|added| may_win(*added))
+                let (more, bound) = (i64::from(extra[id]), i64::from(self.bounds_by_id[id]));
+                let may_win = |score: i64| Scored::new(view, row, score + more) > best;
+                if may_win(plain.score.min(most_added + bound))
+                    && let Some(added) = self.added_to(row).filter(|added| may_win(added + bound))
                 {
-                    best = best.max(Scored::new(view, row, added + more + rules.scorer(&mut self.swept).settle(row)));
+                    let score = rules.scorer(&mut self.swept).settle(row);
+                    (self.bounds_by_id[id], best) =
+                        (score as u16, best.max(Scored::new(view, row, added + more + score)));
                 }
             }
             next = first + 64;
         }
         Some(best)
+    }
+
+    /// Fills `bounds_by_id`, and returns the number of ids.
+    fn list_bounds(&mut self, view: View) -> usize {
+        let (is_new, ids) = (self.bounds_by_id.is_empty(), view.snapshot.node_id_limit());
+        self.bounds_by_id.resize(ids, 0);
+        if is_new {
+            let rows = view.table.present().iter();
+            rows.for_each(|row| self.bounds_by_id[view.table.id(row).index()] = self.swept.scores.bounds[row]);
+        }
+        ids
+    }
+
+    /// `best`, or the row that beats it by most with its `extra` score.
+    fn challenge_all(&mut self, rules: &Rules, extra: &[i32], mut best: Scored) -> Scored {
+        let more = |row: usize| i64::from(extra[rules.view.table.id(row).index()]);
+        self.each_bucket(rules, |it, scorer, listing, added| {
+            it.challenge(scorer, listing, |row| added + more(row), &mut best)
+        });
+        best
     }
 
     /// What the bucket of a feasible row adds to its score.

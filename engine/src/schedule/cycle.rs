@@ -8,7 +8,7 @@ use super::batch::Batch;
 use super::candidates::{Candidates, Rules};
 use super::draw::Draw;
 use super::eligible::EligibleNodes;
-use super::framework::{Prepared, States};
+use super::framework::{Keys, Prepared, States};
 use super::leaders::Scored;
 use super::rankings::Rankings;
 use super::run::Run;
@@ -198,6 +198,23 @@ impl Cycle<'_> {
     /// Whether the rules that are kept choose for the pod as they would for any replica, and binding it writes no more.
     pub fn is_anonymous(&self) -> bool {
         self.is_plain() && self.draw.is_none() && self.eligible.score_error.is_none()
+    }
+
+    /// The rows that are open to it, if the rules would say the same to a pod with another ordinal and new claims.
+    pub fn rows_for_any_ordinal(&self) -> Option<Bits> {
+        let is_usual = self.nominees.is_none()
+            && self.node_names.is_none()
+            && self.draw.is_none()
+            && self.rejection().is_none()
+            && self.eligible.score_error.is_none()
+            && self.run.cluster.prepared.iter().all(|it| it.step.rule.allows_batches() && !it.scores);
+        let plain =
+            is_usual.then(|| Pod { template: self.pod.template.without_ordinal().into(), ..self.pod.clone() })?;
+        let framework = &self.eligible.framework;
+        let kept = framework.all_steps().filter(|step| step.rule.scope() != Scope::Cluster);
+        Keys(kept, &framework.incoming(self.view.snapshot, self.pod))
+            .are_those_of(&plain)
+            .then(|| self.restriction(None))
     }
 
     /// Whether it takes only the node that the pod is pinned to, as it stands, to decide for any pod of its template.

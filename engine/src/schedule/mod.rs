@@ -3,6 +3,7 @@
 //! `docs/architecture.md` says how the parts fit together.
 
 mod batch;
+mod batching;
 mod bucket;
 mod caches;
 mod candidates;

@@ -4,6 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::batch::{Batch, Likeness};
+use super::batching::Batching;
 use super::caches::Caches;
 use super::cycle::Cycle;
 use super::eligible::EligibleNodes;
@@ -13,10 +14,10 @@ use super::gang::Rooms;
 use super::preemption::Preemption;
 use super::steering::Steering;
 use super::stretch;
-use crate::cluster::{Draft, Journal, NodeId, PodId, Snapshot, View};
+use crate::cluster::{Draft, NodeId, PodId, Snapshot, View};
 use crate::error::Result;
 use crate::kernels::Bits;
-use crate::model::{Pod, Text, names};
+use crate::model::{Pod, PodTemplate, Text, names};
 use crate::rules::{self, Footprint, Incoming, Reservation, Rule, Scope};
 use crate::runtime::Runtime;
 
@@ -27,6 +28,7 @@ pub struct Placer {
     draft: Draft,
     caches: Caches,
     batch: Batch,
+    given_up: Option<Arc<PodTemplate>>,
     pub(super) rooms: Rooms,
     pub(super) runtime: Runtime,
     /// `None` unless there is a policy or a sample.
@@ -65,6 +67,7 @@ impl Placer {
             draft: Draft::with_journal(snapshot),
             caches: Caches::default(),
             batch: Batch::default(),
+            given_up: None,
             rooms: Rooms::default(),
             runtime: runtime.clone(),
             steering: Steering::of(runtime),
@@ -107,47 +110,16 @@ impl Placer {
         let likeness = Likeness::of(self.glance(id), rest.clone().next().and_then(|next| self.get_glance(next)));
         let Some(likeness) = likeness.filter(|_| self.steering.is_none() && !self.copies_topology()) else { return 0 };
         self.follow();
-        if likeness == Likeness::Template {
-            return self.place_replicas(id, rest);
-        }
-        let Self { draft, caches, batch, runtime, .. } = self;
-        if likeness == Likeness::AllButPin {
-            let cycle = caches.cycle(draft, draft.pod(id), runtime.seed);
-            if cycle.goes_by_pin() {
-                batch.start(cycle.view, likeness, id, rest);
-                cycle.choose_pinned(batch);
+        let Self { draft, caches, batch, given_up, runtime, .. } = self;
+        let seed = runtime.seed;
+        match likeness {
+            Likeness::Template => Batching { draft, caches, batch, seed }.replicas(id, rest),
+            Likeness::AllButOrdinal => Batching { draft, caches, batch, seed }.ordinals(id, rest, given_up),
+            Likeness::AllButPin => Batching { draft, caches, batch, seed }.pinned(id, rest),
+            Likeness::AllButSize => {
+                let shelves = caches.shelves(draft, draft.glance(id).like, seed);
+                shelves.map_or(0, |shelves| stretch::place(draft, shelves, id, rest, runtime))
             }
-            return batch.bind(draft);
-        }
-        let shelves = caches.shelves(draft, draft.glance(id).like, runtime.seed);
-        shelves.map_or(0, |shelves| stretch::place(draft, shelves, id, rest, runtime))
-    }
-
-    fn place_replicas(&mut self, id: PodId, mut rest: impl Iterator<Item = PodId>) -> usize {
-        let (Self { draft, caches, batch, runtime, .. }, mut placed) = (self, 0);
-        batch.start(caches.view(draft), Likeness::Template, id, &mut rest);
-        let Some(most) = caches.start_batch(draft, batch, runtime.seed).map(|it| it.min(Journal::MOST_UNREAD)) else {
-            return 0;
-        };
-        if most == 0 {
-            while !batch.is_done() && caches.choose_next(draft, batch) {
-                placed += batch.bind(draft);
-                caches.follow(draft);
-            }
-            return placed;
-        }
-        loop {
-            batch.truncate(most - placed);
-            caches.choose_batch(draft, batch);
-            placed += batch.bind(draft);
-            if !(batch.is_done()
-                && batch.is_full()
-                && placed < most
-                && batch.fill(draft, Likeness::Template, id, &mut rest))
-            {
-                return placed;
-            }
-            caches.follow(draft);
         }
     }
 

@@ -123,10 +123,11 @@ impl Default for Replicas {
 /// Sorting the rows into classes.
 impl Replicas {
     /// Says for how many replicas of the template it will do, which is 0 if the rows or the rules are not simple enough.
+    /// They may take only the eligible rows that are `open`.
     pub fn start(
         &mut self,
         view: View,
-        eligible: &EligibleNodes,
+        (eligible, open): (&EligibleNodes, &Bits),
         usage: &States,
         topology: &mut States,
         template: &Arc<PodTemplate>,
@@ -142,12 +143,18 @@ impl Replicas {
         let is_simple = most > 0
             && eligible.tiers.len() <= MOST_TIERS
             && counters.iter().all(|it| it.can_be_tallied(&eligible.rows));
-        is_simple.then(|| self.sort(view, eligible, usage, &counters)).flatten().map_or(0, |()| most)
+        is_simple.then(|| self.sort(view, (eligible, open), usage, &counters)).flatten().map_or(0, |()| most)
     }
 
-    fn sort(&mut self, view: View, eligible: &EligibleNodes, usage: &States, counters: &[Counter]) -> Option<()> {
+    fn sort(
+        &mut self,
+        view: View,
+        (eligible, open): (&EligibleNodes, &Bits),
+        usage: &States,
+        counters: &[Counter],
+    ) -> Option<()> {
         let mut rows = self.spare.pop().unwrap_or_default();
-        rows.clone_from(&eligible.rows);
+        rows.clone_from(open);
         self.swept.sweep(view, eligible, usage, &mut rows);
         (!self.swept.scores.bounds.is_empty()).then_some(())?;
         self.tallies.resize_with(self.tallies.len().max(counters.len()), Tally::default);

@@ -209,11 +209,17 @@ impl Run {
 
     /// Starts `replicas` on a batch, if that is worth more than to keep its own candidates up to date. Says for how many
     /// pods they will do.
-    pub fn start(&mut self, view: View, eligible: &EligibleNodes, batch: &Batch, replicas: &mut Replicas) -> usize {
+    pub fn start(
+        &mut self,
+        view: View,
+        rows: (&EligibleNodes, &Bits),
+        batch: &Batch,
+        replicas: &mut Replicas,
+    ) -> usize {
         if !((std::mem::take(&mut self.is_fresh) || batch.is_full()) && self.allows_batches()) {
             return 0;
         }
-        replicas.start(view, eligible, &self.usage, &mut self.topology, view.snapshot.glance(batch.next()).template())
+        replicas.start(view, rows, &self.usage, &mut self.topology, view.snapshot.glance(batch.next()).template())
     }
 
     /// Whether the usual scores of its size are all that decides which of the eligible nodes a pod gets. The candidates

@@ -97,8 +97,8 @@ impl NodeTemplate {
         self.guesses.retain(|guess| *guess != Guess::AttachLimit);
         let (drivers, topology_keys) =
             (&mut self.csi_node.drivers, Vec::from_iter(self.node.zone().map(|_| names::ZONE)));
-        match drivers.iter_mut().find(|known| known.name == *driver) {
-            Some(known) => known.attach_limit = Some(limit),
+        match drivers.iter().position(|known| known.name == *driver) {
+            Some(at) => drivers.edit(|all| all[at].attach_limit = Some(limit)),
             None => drivers.push(CsiNodeDriver { name: driver.clone(), attach_limit: Some(limit), topology_keys }),
         }
     }

@@ -29,7 +29,7 @@ impl Decoder<'_> {
             target_name: self.text(target.get("name").required()),
             min_replicas,
             max_replicas: spec.get("maxReplicas").required().int_in(min_replicas.into(), MOST).unwrap_or(1) as u32,
-            metrics,
+            metrics: metrics[..].into(),
             behavior,
         }
     }

@@ -137,11 +137,8 @@ impl Decoder<'_> {
             attach_limit: item.get("allocatable").get("count").count(),
             topology_keys: self.texts(item.get("topologyKeys")),
         };
-        CsiNode {
-            name,
-            migrated_plugins,
-            drivers: header.object.get("spec").get("drivers").items().map(driver).collect(),
-        }
+        let drivers = header.object.get("spec").get("drivers").items().map(driver).collect();
+        CsiNode { name, migrated_plugins, drivers: self.interner.drivers(drivers) }
     }
 
     pub(super) fn csi_driver(&mut self, header: &Header) -> CsiDriver {
@@ -173,6 +170,6 @@ impl Decoder<'_> {
     }
 }
 
-fn access_modes(spec: Value) -> Vec<AccessMode> {
+fn access_modes(spec: Value) -> List<AccessMode> {
     spec.get("accessModes").items().filter_map(|mode| mode.word(ACCESS_MODES)).collect()
 }

@@ -66,7 +66,7 @@ impl Decoder<'_> {
         let value = value.present()?;
         let mut selector = Selector::from_labels(&self.own_labels(value.get("matchLabels")));
         selector.requirements.extend(self.requirements(value.get("matchExpressions"), &OPERATORS[..4]));
-        Some(selector)
+        Some(self.interner.selector(selector))
     }
 
     /// A label selector outside a pod, where a malformed one is bad input.

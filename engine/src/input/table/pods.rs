@@ -301,7 +301,7 @@ impl<'a> SharedParts<'a> {
             let spec = PodSpec {
                 containers: remembered(&mut self.containers, sizes, || Ok([columns.container(row)?].into()))?,
                 rules: remembered(&mut self.rules, rules, || columns.rules(row, warnings).map(Arc::new))?,
-                volumes: Box::default(),
+                volumes: List::default(),
             };
             self.priorities.extend(spec.rules.priority);
             let labels = remembered(&mut self.labels, labels, || Ok(row.get(columns.labels)?.unwrap_or_default()))?;

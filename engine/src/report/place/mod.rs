@@ -96,8 +96,7 @@ fn pods(placement: &Arc<Placement>) -> Table {
 
 struct WorkloadOutcome {
     group: Group,
-    /// Placed, unplaced, preempted and removed.
-    counts: [u32; 4],
+    counts: Counts,
     ready: Option<u32>,
     message: Option<Text>,
 }
@@ -107,9 +106,9 @@ fn workloads(placement: &Placement) -> Table {
     let row = |group: Group| {
         let workload = group.workload(snapshot);
         let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message().cloned();
-        let counts = Counts::of(group.records(placement));
+
         WorkloadOutcome {
-            counts: [counts.placed, counts.unplaced(), counts.preempted, counts.removed].map(|count| count as u32),
+            counts: Counts::of(group.records(placement)),
             ready: workload.map(|workload| ready_replicas(snapshot, workload)),
             message: group.rollout.as_ref().and_then(Rollout::message).cloned().or_else(failure),
             group,
@@ -123,10 +122,10 @@ fn workloads(placement: &Placement) -> Table {
         .text("kind", |row| &row.group.kind)
         .integer("desired", |row| row.group.desired)
         .integer("ready", |row| row.ready)
-        .integer("placed", |row| row.counts[0])
-        .integer("unplaced", |row| row.counts[1])
-        .integer("preempted", |row| row.counts[2])
-        .integer("removed", |row| row.counts[3])
+        .integer("placed", |row| row.counts.placed)
+        .integer("unplaced", |row| row.counts.unplaced())
+        .integer("preempted", |row| row.counts.preempted)
+        .integer("removed", |row| row.counts.removed)
         .optional_text("rollout", |row| row.group.rollout_name())
         .optional_text("message", |row| row.message.as_deref())
         .finish()

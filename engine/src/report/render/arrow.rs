@@ -23,21 +23,30 @@ const BATCH_ROWS: usize = 1 << 16;
 impl Table {
     /// The rows as Arrow record batches, each made when it is asked for.
     pub fn to_arrow(&self) -> impl RecordBatchReader + Send + use<> {
-        let field = |column: &Series| Field::new(&*column.name, array(column, 0..0).data_type().clone(), true);
+        let field = |column: &Series| Field::new(&*column.name, array(column, 0..0, &[]).data_type().clone(), true);
         let schema = Arc::new(Schema::new(self.columns().iter().map(field).collect::<Vec<_>>()));
         let (table, shared) = (self.clone(), schema.clone());
         let batch = move |start: usize| {
             let rows = start..table.len().min(start + BATCH_ROWS);
-            let arrays = table.columns().iter().map(|column| array(column, rows.clone()));
+            let follows = Vec::from_iter(rows.clone().map(|row| row > start && table.follows(row)));
+            let arrays = table.columns().iter().map(|column| array(column, rows.clone(), &follows));
             RecordBatch::try_new(shared.clone(), arrays.collect())
         };
         RecordBatchIterator::new((0..self.len()).step_by(BATCH_ROWS).map(batch), schema)
     }
 }
 
-fn array(column: &Series, rows: Range<usize>) -> ArrayRef {
-    let len = rows.len();
-    let values = rows.map(|row| column.get(row));
+fn array(column: &Series, rows: Range<usize>, follows: &[bool]) -> ArrayRef {
+    let (len, mut above) = (rows.len(), Value::Null);
+    let values = rows.zip(follows).map(|(row, follows)| {
+        if !column.is_of_run {
+            return column.get(row);
+        }
+        if !follows {
+            above = column.get(row);
+        }
+        above.clone()
+    });
     match column.kind {
         ValueType::Flag => Arc::new(values.map(|value| value.as_bool()).collect::<BooleanArray>()),
         ValueType::Integer => Arc::new(values.map(|value| value.as_i64()).collect::<Int64Array>()),

@@ -18,18 +18,24 @@ pub(super) fn write(table: &Table, out: &mut Sink<'_>) -> io::Result<()> {
 
 fn write_records(table: &Table, writer: &mut csv::Writer<&mut Sink<'_>>) -> csv::Result<()> {
     writer.write_record(table.column_names())?;
-    let mut cell = String::new();
+    let mut cells = vec![String::new(); table.columns().len()];
     for row in 0..table.len() {
-        for column in table.columns() {
-            let value = column.get(row);
-            cell.clear();
-            write!(cell, "{value}").expect("writing to a string cannot fail");
-            if !matches!(value, Value::Integer(_) | Value::Float(_)) && cell.starts_with(FORMULA_STARTS) {
-                cell.insert(0, '\'');
+        let follows = table.follows(row);
+        for (column, cell) in table.columns().iter().zip(&mut cells) {
+            if !(follows && column.is_of_run) {
+                spell(&column.get(row), cell);
             }
-            writer.write_field(printable(&cell).as_bytes())?;
+            writer.write_field(printable(cell).as_bytes())?;
         }
         writer.write_record(None::<&str>)?;
     }
     Ok(writer.flush()?)
+}
+
+fn spell(value: &Value, cell: &mut String) {
+    cell.clear();
+    write!(cell, "{value}").expect("writing to a string cannot fail");
+    if !matches!(value, Value::Integer(_) | Value::Float(_)) && cell.starts_with(FORMULA_STARTS) {
+        cell.insert(0, '\'');
+    }
 }

@@ -46,11 +46,11 @@ fn push_rows(table: &Table, rows: Range<usize>, json: &mut Vec<u8>) {
     let cell = |(index, column): (usize, _)| Cell::new(column, if index > 0 { "," } else { "" });
     let mut cells = Vec::from_iter(table.columns().iter().enumerate().map(cell));
     // The cells that may differ within a run, each with the length of those that may not and stand before it.
-    let (mut varying, mut above, mut run_above) = (Vec::<(usize, usize)>::new(), 0..0, None);
+    let (mut varying, mut above, first) = (Vec::<(usize, usize)>::new(), 0..0, rows.start);
     for row in rows {
         json.extend_from_slice(if row == 0 { b"\n    {" } else { b",\n    {" });
         let (start, mut same) = (json.len(), above.start..above.start);
-        if std::mem::replace(&mut run_above, table.run_of(row)).is_some_and(|it| Some(it) == run_above) {
+        if row > first && table.follows(row) {
             for (index, before) in &varying {
                 same.end += before;
                 cells[*index].push(row, &mut same, json);

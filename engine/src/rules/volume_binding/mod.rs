@@ -58,6 +58,7 @@ type Matches<'a> = SmallVec<[Option<&'a Arc<PersistentVolume>>; 2]>;
 impl Rule for VolumeBinding {
     const ENABLED: Enabled = Enabled::By(Plugin::VolumeBinding);
     const SCOPE: Scope = Scope::Cluster;
+    const ALLOWS_BATCHES: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         claims::key(incoming.pod)
@@ -100,6 +101,11 @@ impl Rule for VolumeBinding {
             None => [waiting, None],
         };
         Refusal { reasons: reasons.into_iter().flatten().collect(), is_unresolvable: true }.into_verdict()
+    }
+
+    /// A volume that one pod takes may be the last that some node had.
+    fn holds_after(&self, view: View, _: usize, _: usize) -> bool {
+        view.snapshot.count::<PersistentVolume>() == 0
     }
 
     fn scores(&self) -> bool {

@@ -257,7 +257,10 @@ impl<T: Copy + Sync> Queue<T> {
         let Some(pod) = pending(placer, id, entry.sequence) else { return 1 };
         let is_ahead =
             |pod: &PodId| placer.get_pod(*pod).is_some_and(Pod::is_pending) && placer.sequence(*pod) < entry.sequence;
-        let may_follow = |it: &Entry<T>| (it.after.is_none() && queueing.watch != Some(it.pod)).then_some(it.pod);
+        let may_follow = |before: &mut PodId, it: &Entry<T>| {
+            let before = std::mem::replace(before, it.pod);
+            (it.after.is_none_or(|after| after == before) && queueing.watch != Some(it.pod)).then_some(it.pod)
+        };
         let wait = if let Some(earlier) = entry.after.filter(is_ahead) {
             self.followers.entry(earlier).or_default().push(id);
             Wait::Skipped(Skip::Predecessor)
@@ -272,7 +275,7 @@ impl<T: Copy + Sync> Queue<T> {
             Wait::InGang
         } else if let Some(group) = (!is_watched).then(|| self.unschedulable.join(placer, id, position.1)).flatten() {
             Wait::InGroup(group)
-        } else if !is_watched && let count @ 1.. = placer.place_batch(id, rest.iter().map_while(may_follow)) {
+        } else if !is_watched && let count @ 1.. = placer.place_batch(id, rest.iter().scan(id, may_follow)) {
             round.attempts += count;
             return count;
         } else if attempt(placer, queueing, round, entry) {

@@ -188,6 +188,19 @@ fn pods_that_are_pinned_land_the_same() {
 }
 
 #[test]
+fn the_pods_of_stateful_sets_land_the_same() {
+    let never = &[OwnRequests, Nominations, NamedNodes, Disks];
+    for always in [&[Claims][..], &[Claims, Owners, HardSpread, AntiAffinity, Waiting]] {
+        let tally = Trials { count: 100, nodes: 3..=20, running: 0..=1, always, never }.run(|generator, twins| {
+            let apps = generator.several(2..=5, || generator.stateful_set(generator.within(2..=16)));
+            let entries = twins.enqueue(generator, apps);
+            twins.schedule(&entries, generator.chance(85))
+        });
+        assert!(tally.placed > 0 && tally.refused > 0, "{tally:?}");
+    }
+}
+
+#[test]
 fn long_runs_of_pods_that_differ_only_in_size_land_the_same() {
     let never = &[Owners, OwnLabels, Claims, Waiting, HardSpread, SoftSpread, Affinity, AntiAffinity, SoftAffinity];
     for (count, nodes) in [(30, 1..=40), (4, 280..=400)] {

@@ -105,7 +105,7 @@ impl Generator {
             namespace: self.any_namespace(),
             labels: if self.chance(96) { self.pod_labels(Some(app)) } else { Labels::default() },
             owner: None,
-            spec: PodSpec { containers, volumes: Box::default(), rules: rules.into() },
+            spec: PodSpec { containers, volumes: List::default(), rules: rules.into() },
             details: None,
         }
     }

@@ -50,7 +50,9 @@ impl Generator {
             disruptions_allowed: Some(self.pick(&[0, 0, 1, 2])),
             expected_pods: None,
             sync_failed: false,
-            disrupted_pods: self.several(0..=2, || arcstr::format!("{}-{}", app_name(self.below(4)), self.below(3))),
+            disrupted_pods: self
+                .several(0..=2, || arcstr::format!("{}-{}", app_name(self.below(4)), self.below(3)))
+                .into(),
         }
     }
 

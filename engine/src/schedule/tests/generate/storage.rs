@@ -1,5 +1,7 @@
 //! Storage classes, volumes, claims and inline disks.
 
+use std::sync::Arc;
+
 use super::Feature::*;
 use super::*;
 
@@ -37,13 +39,14 @@ impl Generator {
                 StorageCapacity { namespace, name, class, node_topology, largest, capacity: Some(self.size()) }.into(),
             )
         }));
-        objects.extend(self.several(0..=20, || Object::PersistentVolume(self.volume("local").into())));
+        let [volumes, attachments] = if self.chance(70) { [20, 4] } else { [0, 1] };
+        objects.extend(self.several(0..=volumes, || Object::PersistentVolume(self.volume("local").into())));
         for name in self.subset(70, (0..self.node_count).map(node_name)) {
-            let attach_limit = self.pick(&[None, Some(1), Some(2), Some(4)]);
-            let drivers = vec![CsiNodeDriver { name: DRIVER.into(), attach_limit, topology_keys: Vec::new() }];
-            objects.push(Object::CsiNode(CsiNode { name, drivers, migrated_plugins: Vec::new() }.into()));
+            let attach_limit = self.pick(&[None, Some(1), Some(2), Some(4), Some(9)]);
+            let drivers = [CsiNodeDriver { name: DRIVER.into(), attach_limit, topology_keys: Vec::new() }].into();
+            objects.push(Object::CsiNode(CsiNode { name, drivers, migrated_plugins: List::default() }.into()));
         }
-        for _ in 0..self.below(4) {
+        for _ in 0..self.below(attachments) {
             let volume = PersistentVolume { available: false, ..self.volume("zonal") };
             let (name, node, attacher) = (self.fresh_name("attachment"), self.any_node(), DRIVER.into());
             let attachment = VolumeAttachment { name, attacher, node, volume: Some(volume.name.clone()) };
@@ -53,7 +56,7 @@ impl Generator {
     }
 
     /// A pod's volumes. Their claims, and the volumes that those are bound to, join `objects`.
-    pub(super) fn claimed_volumes(&self, namespace: &Text, objects: &mut Vec<Object>) -> Box<[Volume]> {
+    pub(super) fn claimed_volumes(&self, namespace: &Text, objects: &mut Vec<Object>) -> List<Volume> {
         let claimed = |_| {
             let mut claim = self.claim(namespace);
             if self.chance(40) {
@@ -68,6 +71,27 @@ impl Generator {
             Volume { name: self.fresh_name("data"), source: VolumeSource::Claim(name) }
         };
         (0..self.pick(&[1, 1, 1, 2])).map(claimed).collect()
+    }
+
+    /// An app as a StatefulSet makes it: each pod has an ordinal, and claims from the same templates. Now and then one
+    /// has another claim, or that of the pod before it.
+    pub fn stateful_set(&self, replicas: usize) -> App {
+        let mut app = self.app(replicas);
+        let mut claims = self.several(0..=2, || self.claim(app.pods[0].namespace()));
+        for (index, pod) in app.pods.iter_mut().enumerate() {
+            let mut volume = |claim: &mut Claim| {
+                if index == 0 || self.chance(98) {
+                    claim.name = self.fresh_name("claim");
+                    let own = if self.chance(98) { claim.clone() } else { self.claim(&claim.namespace) };
+                    app.objects.push(Object::Claim(Claim { name: claim.name.clone(), ..own }.into()));
+                }
+                Volume { name: "data".into(), source: VolumeSource::Claim(claim.name.clone()) }
+            };
+            let template = Arc::make_mut(&mut pod.template);
+            template.labels = template.labels.with([label(&names::POD_INDEX, index.to_string())]);
+            template.spec.volumes = claims.iter_mut().map(&mut volume).collect();
+        }
+        app
     }
 
     pub(super) fn disk(&self) -> Volume {
@@ -86,7 +110,8 @@ impl Generator {
             name: self.fresh_name("claim"),
             exists: true,
             request: self.size(),
-            access_modes: vec![if self.chance(15) { AccessMode::ReadWriteOncePod } else { AccessMode::ReadWriteOnce }],
+            access_modes: [if self.chance(15) { AccessMode::ReadWriteOncePod } else { AccessMode::ReadWriteOnce }]
+                .into(),
             block: self.chance(5),
             selector: (class == "local" && self.chance(15)).then(|| selector("speed", "fast".into())),
             selected_node: (class == "zonal" && self.chance(10)).then(|| self.any_node()),
