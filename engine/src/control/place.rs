@@ -63,11 +63,7 @@ impl Control {
             self.explanation = Some(explanation);
         }
         let workloads = self.workload_records(&unplaced);
-        pods.reserve_exact(unplaced.len());
-        pods.extend(unplaced);
-        if !pods.is_sorted_by_key(|record| record.sequence) {
-            pods.sort_by_key(|record| record.sequence);
-        }
+        merge_in_input_order(&mut pods, unplaced);
         let ok = !pods.iter().any(|record| record.fails) && !workloads.iter().any(|record| record.fails);
         let rejected = std::mem::take(&mut self.rejected);
         Ok(Placement {
@@ -78,5 +74,24 @@ impl Control {
             rejected,
             explanation: self.explanation.take(),
         })
+    }
+}
+
+/// The log is mostly in order and the others are few, so this spares a sort the memory of a second log.
+fn merge_in_input_order(log: &mut Vec<PodRecord>, mut others: Vec<PodRecord>) {
+    if !log.is_sorted_by_key(|record| record.sequence) {
+        log.sort_by_key(|record| record.sequence);
+    }
+    others.sort_by_key(|record| record.sequence);
+    let (mut unmoved, mut end) = (log.len(), log.len() + others.len());
+    log.reserve_exact(others.len());
+    log.extend_from_slice(&others);
+    for record in others.into_iter().rev() {
+        while unmoved > 0 && log[unmoved - 1].sequence > record.sequence {
+            (unmoved, end) = (unmoved - 1, end - 1);
+            log.swap(unmoved, end);
+        }
+        end -= 1;
+        log[end] = record;
     }
 }

@@ -82,7 +82,8 @@ impl Decoders {
                 .implying(origin.kind.unwrap_or_default())
                 .of_event(self.is_event);
             let mut decoded = decoder.chunk(&chunk).map_err(|error| error.in_file(&origin.name))?;
-            decoded.objects.shrink_to_fit();
+            // An allocator may keep all of a block that it is asked to shrink.
+            decoded.objects = decoded.objects.drain(..).collect();
             Ok((origin, decoded))
         };
         let parts = batch.into_iter().map(decode).collect();

@@ -6,6 +6,10 @@
 //! `peak(p - q) - (p + q) / 2`. That function of one number is kept at some [`KNOTS`], and its slope is at most `k`,
 //! which bounds it everywhere between them.
 //!
+//! In a large cluster most bays have a row within a point of the best, so the floors decide. If `|a - b|` falls short
+//! of a multiple of 2 by `s`, the balance's floor costs `k * s` and the fit's at least `min(s, 2 - s) / 2`. That too
+//! is a function of `p - q`. It has jumps, so for the usual small pods its maximum is kept over many narrow [`SPANS`].
+//!
 //! Percentages are in fixed point, so that sixteen rows fill one cache line. What is free is rounded up, and a request
 //! is rounded down as the largest row would see it. That can only raise the score before its floors. It may lower the
 //! balance alone, by a [margin](Query::margin) that a row's bound adds back.
@@ -27,6 +31,13 @@ const LOWEST: i16 = -20_000;
 const KNOTS: [i16; 16] =
     [-25_600, -4096, -1792, -1024, -640, -384, -192, -64, 64, 192, 384, 640, 1024, 1792, 4096, 25_600];
 
+/// So many spans of one width lie side by side around 0. Each reaches a margin further on both sides.
+const SPANS: usize = 64;
+const SPAN: i16 = 32;
+const FIRST_SPAN: i16 = -SPAN * (SPANS as i16 / 2);
+const SPAN_MARGIN: i16 = 4;
+const SPAN_REACH: i16 = SPAN / 2 + SPAN_MARGIN;
+
 /// The two resources of a few rows, side by side.
 #[derive(Clone)]
 #[repr(C, align(64))]
@@ -38,7 +49,7 @@ pub struct Shelf {
     free: Vec<Bay>,
     scored_free: Vec<Bay>,
     tops: Vec<[i16; BAY]>,
-    /// Those of all bays, for each knot in turn.
+    /// Those of all bays, for each knot in turn and then for each span.
     peaks: Vec<i16>,
     /// For each resource, the percentage that one unit is of the largest row and of the smallest.
     scales: [[f64; 2]; 2],
@@ -55,7 +66,7 @@ impl Shelf {
             let wholes = sizes.clone().map(|size| size[at]);
             [wholes.clone().max(), wholes.min()].map(|whole| f64::from(WHOLE) / whole.unwrap_or(1) as f64)
         });
-        let (free, peaks) = (vec![Bay([[-1; BAY]; 2]); bays], vec![LOWEST; KNOTS.len() * bays]);
+        let (free, peaks) = (vec![Bay([[-1; BAY]; 2]); bays], vec![LOWEST; (KNOTS.len() + SPANS) * bays]);
         let (scored_free, tops) = (free.clone(), vec![[0; BAY]; bays]);
         Self { free, scored_free, tops, peaks, scales, scores_change, is_apart: false }
     }
@@ -84,7 +95,7 @@ impl Shelf {
         let bays = self.free.len();
         for bay in slots.start / BAY..slots.end.div_ceil(BAY) {
             let peaks = twins!(isa, peaks(self, bay));
-            peaks.into_iter().enumerate().for_each(|(knot, peak)| self.peaks[knot * bays + bay] = peak);
+            self.peaks.chunks_exact_mut(bays).zip(peaks.as_flattened()).for_each(|(all, peak)| all[bay] = *peak);
         }
     }
 
@@ -94,15 +105,20 @@ impl Shelf {
         let share = |at: usize| self.scales[at].map(|scale| ((amounts[at] as f64 * scale) as i32).min(WHOLE + 512));
         let ([first, first_at_most], [second, second_at_most]) = (share(0), share(1));
         let skew = (first - second) as i16;
-        let above = 1 + KNOTS[1..15].iter().filter(|knot| **knot <= skew).count();
-        let (knots, bays, shift) = ([above - 1, above], self.free.len(), self.shift());
+        let margin = (first_at_most - first).max(second_at_most - second) as i16 + 2;
+        let (span, bays, shift) = ((skew - FIRST_SPAN).div_euclid(SPAN) as usize, self.free.len(), self.shift());
+        let sides = if span < SPANS && margin <= SPAN_MARGIN && !self.is_apart {
+            [(KNOTS.len() + span, 0); 2]
+        } else {
+            let above = 1 + KNOTS[1..15].iter().filter(|knot| **knot <= skew).count();
+            [above - 1, above].map(|knot| (knot, ((skew >> shift) - (KNOTS[knot] >> shift)).abs()))
+        };
         Query {
             shelf: self,
-            peaks: knots.map(|knot| self.peaks[knot * bays..][..bays].as_chunks().0),
-            offsets: knots
-                .map(|knot| i32::from(((skew >> shift) - (KNOTS[knot] >> shift)).abs()) - (first + second) / 2),
+            peaks: sides.map(|(at, _)| self.peaks[at * bays..][..bays].as_chunks().0),
+            offsets: sides.map(|(_, rise)| i32::from(rise) - (first + second) / 2),
             amounts: [first as i16, second as i16],
-            margin: (first_at_most - first).max(second_at_most - second) as i16 + 2,
+            margin,
         }
     }
 
@@ -117,7 +133,8 @@ impl Shelf {
 #[derive(Clone, Copy)]
 pub struct Query<'a> {
     shelf: &'a Shelf,
-    /// The peak of each bay at the knots on both sides of the request, and what turns those into bounds on the score.
+    /// The peak of each bay at the knots on both sides of the request, or twice that of its span, and what turns those
+    /// into bounds on the score.
     peaks: [&'a [[i16; 32]]; 2],
     offsets: [i32; 2],
     amounts: [i16; 2],
@@ -151,18 +168,43 @@ impl Query<'_> {
 /// What halving two amounts and shifting two skews may have lost, and rounding up what is free.
 const ROUNDING: i16 = 3;
 
-mod scalar {
-    use super::{BAY, CLOSED, KNOTS, LOWEST, Query, ROUNDING, Shelf};
+/// The peaks of a bay, at the knots and then over the spans.
+type Peaks = [[i16; 16]; 1 + SPANS / 16];
 
-    pub fn peaks(shelf: &Shelf, bay: usize) -> [i16; 16] {
+const CENTRES: [i16; SPANS] = {
+    let (mut centres, mut span) = ([0; SPANS], 0);
+    while span < SPANS {
+        centres[span] = FIRST_SPAN + SPAN * span as i16 + SPAN / 2;
+        span += 1;
+    }
+    centres
+};
+const POINT: i16 = 1 << FRACTION;
+
+mod scalar {
+    use super::*;
+
+    pub fn peaks(shelf: &Shelf, bay: usize) -> Peaks {
         let (free, scored_free, shift) = (shelf.free[bay].0, shelf.scored_free[bay].0, shelf.shift());
-        let peak = |lane: usize, knot: i16| {
-            let half = |at: usize| free[at][lane].max(scored_free[at][lane]) >> 1;
-            let has_room = free[0][lane].min(free[1][lane]) >= 0;
-            let height = if has_room { half(0) + half(1) + shelf.tops[bay][lane] + ROUNDING } else { CLOSED };
-            height - ((knot >> shift) - ((free[0][lane] - free[1][lane]) >> shift)).abs()
+        let peak = |fall: &dyn Fn(i16) -> i16| {
+            let of_lane = |lane: usize| {
+                let half = |at: usize| free[at][lane].max(scored_free[at][lane]) >> 1;
+                let has_room = free[0][lane].min(free[1][lane]) >= 0;
+                let height = if has_room { half(0) + half(1) + shelf.tops[bay][lane] + ROUNDING } else { CLOSED };
+                height - fall(free[0][lane] - free[1][lane])
+            };
+            (0..BAY).map(of_lane).fold(LOWEST, i16::max)
         };
-        KNOTS.map(|knot| (0..BAY).map(|lane| peak(lane, knot)).fold(LOWEST, i16::max))
+        let over_span = |centre: i16, skew: i16| {
+            let nearest = ((centre - skew).abs() - SPAN_REACH).max(0);
+            let short = ((-nearest & (2 * POINT - 1)) - 2 * SPAN_REACH).clamp(0, POINT);
+            (nearest + 2 * short) >> shift
+        };
+        let mut peaks = Peaks::default();
+        let at_knots = KNOTS.map(|knot| peak(&|skew| ((knot >> shift) - (skew >> shift)).abs()));
+        let all = at_knots.into_iter().chain(CENTRES.map(|centre| peak(&|skew| over_span(centre, skew))));
+        peaks.as_flattened_mut().iter_mut().zip(all).for_each(|(held, peak)| *held = peak);
+        peaks
     }
 
     pub fn highest([below, above]: [&[[i16; 32]]; 2], offsets: [i16; 2]) -> i16 {
@@ -185,7 +227,7 @@ mod vector {
     use fearless_simd::prelude::*;
     use fearless_simd::{i16x16, i16x32};
 
-    use super::{BAY, Bay, CLOSED, FRACTION, KNOTS, LOWEST, Query, ROUNDING, Shelf};
+    use super::*;
     use crate::kernels::ones;
 
     #[inline(always)]
@@ -194,17 +236,24 @@ mod vector {
     }
 
     #[inline(always)]
-    pub fn peaks<S: Simd>(simd: S, shelf: &Shelf, bay: usize) -> [i16; 16] {
+    pub fn peaks<S: Simd>(simd: S, shelf: &Shelf, bay: usize) -> Peaks {
         let (free, scored_free) = (load(simd, &shelf.free[bay]), load(simd, &shelf.scored_free[bay]));
         let means = (free[0].max(scored_free[0]) >> 1) + (free[1].max(scored_free[1]) >> 1);
         let heights = means + i16x16::from_slice(simd, &shelf.tops[bay]) + ROUNDING;
         let heights = free[0].min(free[1]).simd_ge(0).select(heights, i16x16::splat(simd, CLOSED));
-        let (skews, knots) = ((free[0] - free[1]) >> shelf.shift(), i16x16::from_slice(simd, &KNOTS) >> shelf.shift());
-        let mut peaks = i16x16::splat(simd, LOWEST);
+        let (skews, shift) = (free[0] - free[1], shelf.shift());
+        let knots = i16x16::from_slice(simd, &KNOTS) >> shift;
+        let mut peaks = [i16x16::splat(simd, LOWEST); 1 + SPANS / 16];
         for lane in 0..BAY {
-            peaks = peaks.max(i16x16::splat(simd, heights[lane]) - (knots - skews[lane]).abs());
+            let (height, skew) = (i16x16::splat(simd, heights[lane]), i16x16::splat(simd, skews[lane]));
+            peaks[0] = peaks[0].max(height - (knots - (skew >> shift)).abs());
+            for (peak, centres) in peaks[1..].iter_mut().zip(CENTRES.as_chunks::<16>().0) {
+                let nearest = ((i16x16::from_slice(simd, centres) - skew).abs() - SPAN_REACH).max(0);
+                let short = ((-nearest & (2 * POINT - 1)) - 2 * SPAN_REACH).max(0).min(POINT);
+                *peak = peak.max(height - ((nearest + short + short) >> shift));
+            }
         }
-        peaks.into()
+        peaks.map(Into::into)
     }
 
     #[inline(always)]

@@ -180,14 +180,17 @@ fn the_leader_is_the_first_of_the_highest() {
 #[test]
 fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
     let mut below = numbers(3);
-    for (len, kind) in [1, 17, 256, 1100].into_iter().flat_map(|len| (0..16).map(move |kind| (len, kind))) {
-        let [scores_change, is_apart, sizes_differ, is_round] = [0, 1, 2, 3].map(|bit| kind >> bit & 1 == 1);
+    for (len, kind) in [1, 17, 256, 1100].into_iter().flat_map(|len| (0..32).map(move |kind| (len, kind))) {
+        let [scores_change, is_apart, sizes_differ, is_round, is_level] =
+            [0, 1, 2, 3, 4].map(|bit| kind >> bit & 1 == 1);
         let largest = [32_000, 128 << 30];
         // Round amounts put many scores just on a floor.
         let rounded = |amount: i64, all: i64| if is_round { amount / (all / 200) * (all / 200) } else { amount };
         let rows = Vec::from_iter((0..len).map(|_| {
             let whole = largest.map(|all| all - i64::from(sizes_differ) * below(all as u64 / 65) as i64);
-            let free = whole.map(|all| rounded(below(all as u64 * 21 / 20) as i64 - all / 20, all));
+            // Where nodes have filled alike, the floors decide.
+            let (least, range) = if is_level { (50, 5) } else { (-5, 105) };
+            let free = whole.map(|all| rounded(all * least / 100 + below(all as u64 * range / 100) as i64, all));
             (whole, free, [0, 1].map(|at| free[at] - i64::from(is_apart) * below(whole[at] as u64 / 10) as i64))
         }));
         let used = |whole: [i64; 2], left: [i64; 2]| {
@@ -201,7 +204,7 @@ fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
                 shelf.set(slot, *whole, [*free, *scored], top);
             }
             shelf.measure(isa, 0..len);
-            for most in [5, 5, 50, 500, 1100] {
+            for most in [5, 5, 20, 20, 50, 50, 500, 1100] {
                 let amounts = largest.map(|all| rounded(below(all as u64 * most / 1000) as i64, all).max(1));
                 let score = |slot: usize| {
                     let (whole, free, scored) = rows[slot];
@@ -226,6 +229,26 @@ fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
             }
         }
     }
+}
+
+/// With one row, the bound of a bay is that of the row.
+#[test]
+fn the_bound_for_a_small_request_knows_of_the_floors() {
+    let (mut below, whole, mut loose) = (numbers(5), [32_000, 128 << 30], 0);
+    for isa in Isa::available().into_iter().cycle().take(2000) {
+        let free = whole.map(|all| all / 2 + below(all as u64 / 10) as i64);
+        let amounts = whole.map(|all| 1 + below(all as u64 / 30) as i64);
+        let mut shelf = Shelf::new([whole].into_iter(), false);
+        shelf.set(0, whole, [free; 2], 100.0);
+        shelf.measure(isa, 0..1);
+        let left = [0, 1].map(|at| free[at] - amounts[at]);
+        let fit = (percent(left[0], whole[0]) + percent(left[1], whole[1])) / 2;
+        let score = fit + balance([0, 1].map(|at| fraction(whole[at] - left[at], whole[at])));
+        let bound = i64::from(shelf.query(amounts).highest_bound(isa));
+        assert!(bound >= score, "{isa:?}: {free:?} less {amounts:?}");
+        loose += usize::from(bound > score);
+    }
+    assert!(loose < 400, "{loose} of 2000 bounds are high, and without the floors three in four would be");
 }
 
 #[test]

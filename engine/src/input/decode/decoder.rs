@@ -31,8 +31,9 @@ pub struct Decoder<'a> {
     pub(super) saved_format: Option<u32>,
     /// Of the last pod that was decoded whole, if others can be made from it.
     pub(super) stencil: Option<Stencil>,
-    /// For the texts of other objects, most of which are soon dropped, and for those of workloads.
-    pub(super) packers: [Packer; 2],
+    /// The texts of workloads are kept and most others are soon dropped, so they share no block.
+    pub(super) workload_texts: Packer,
+    pub(super) other_texts: Packer,
     /// The objects come from a watch, so none is merged into another.
     pub(super) is_watched: bool,
     /// The object is the outcome of a merge.
@@ -43,7 +44,7 @@ pub struct Decoder<'a> {
 
 impl<'a> Decoder<'a> {
     pub fn new(interner: &'a mut Interner, file: &'a str, namespace: &'a str) -> Self {
-        let (decoded, defects, stencil, packers) = Default::default();
+        let (decoded, defects, stencil, workload_texts, other_texts) = Default::default();
         Self {
             interner,
             file,
@@ -52,7 +53,8 @@ impl<'a> Decoder<'a> {
             decoded,
             defects,
             stencil,
-            packers,
+            workload_texts,
+            other_texts,
             saved_format: None,
             is_watched: false,
             is_merged: false,

@@ -23,7 +23,8 @@ impl Decoder<'_> {
             Some(json) => push_without_indents(kept, json),
             None => kept.push_str(&without_status(header.object)),
         };
-        self.saved_format.is_none().then(|| Manifest { stage, json: self.packers[usize::from(of_workload)].add(write) })
+        let packer = if of_workload { &mut self.workload_texts } else { &mut self.other_texts };
+        self.saved_format.is_none().then(|| Manifest { stage, json: packer.add(write) })
     }
 
     /// Nobody writes to a Deployment's ReplicaSets or a CronJob's Jobs, which are most of a dump's workloads.

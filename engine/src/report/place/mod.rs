@@ -96,7 +96,10 @@ fn pods(placement: &Arc<Placement>) -> Table {
 
 struct WorkloadOutcome {
     group: Group,
-    counts: Counts,
+    placed: u32,
+    unplaced: u32,
+    preempted: u32,
+    removed: u32,
     ready: Option<u32>,
     message: Option<Text>,
 }
@@ -107,8 +110,12 @@ fn workloads(placement: &Placement) -> Table {
         let workload = group.workload(snapshot);
         let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message().cloned();
 
+        let counts = Counts::of(group.records(placement));
         WorkloadOutcome {
-            counts: Counts::of(group.records(placement)),
+            placed: counts.placed as u32,
+            unplaced: counts.unplaced() as u32,
+            preempted: counts.preempted as u32,
+            removed: counts.removed as u32,
             ready: workload.map(|workload| ready_replicas(snapshot, workload)),
             message: group.rollout.as_ref().and_then(Rollout::message).cloned().or_else(failure),
             group,
@@ -122,10 +129,10 @@ fn workloads(placement: &Placement) -> Table {
         .text("kind", |row| &row.group.kind)
         .integer("desired", |row| row.group.desired)
         .integer("ready", |row| row.ready)
-        .integer("placed", |row| row.counts.placed)
-        .integer("unplaced", |row| row.counts.unplaced())
-        .integer("preempted", |row| row.counts.preempted)
-        .integer("removed", |row| row.counts.removed)
+        .integer("placed", |row| row.placed)
+        .integer("unplaced", |row| row.unplaced)
+        .integer("preempted", |row| row.preempted)
+        .integer("removed", |row| row.removed)
         .optional_text("rollout", |row| row.group.rollout_name())
         .optional_text("message", |row| row.message.as_deref())
         .finish()
