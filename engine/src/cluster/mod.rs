@@ -35,7 +35,7 @@ pub use objects::{Stored, identify};
 pub use pod_names::NumberedNames;
 pub use postings::{Ids, SelectorIndex};
 pub use records::Glance;
-pub use shared::{DenseMap, Slab, hash_of, unshared};
+pub use shared::{DenseMap, NameIndex, Slab, hash_of, unshared};
 pub use snapshot::{Snapshot, Vacancy};
 pub use table::{NodeTable, View};
 pub use topology::{Domain, Topology};

@@ -3,15 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use ahash::AHashMap;
-
 use super::backlog::Backlog;
 use super::controllers::{self, SyncState};
 use super::hooks::Helm;
 use super::owners::{Mobility, is_stateful, mobility, workload_above};
 use super::record::PodRecord;
 use super::server::WatchEvent;
-use crate::cluster::{Change, Draft, NodeChange, Snapshot};
+use crate::cluster::{Change, Draft, NameIndex, NodeChange, Snapshot, hash_of};
 use crate::model::{Pod, PodTemplate, Text, WorkloadKey};
 
 #[derive(Clone, Default)]
@@ -20,7 +18,7 @@ pub(super) struct WorkQueue {
     pub has_backlog: bool,
     /// The topmost workloads that have been synced or are about to be, in input order.
     pub items: Vec<Item>,
-    pub index: AHashMap<WorkloadKey, usize>,
+    pub index: NameIndex,
     pub due: BTreeSet<usize>,
     /// By namespace, the items that a quota has refused.
     pub over_quota: BTreeMap<Text, BTreeSet<usize>>,
@@ -58,16 +56,21 @@ impl WorkQueue {
         self.index.reserve(items.saturating_sub(self.items.len()));
     }
 
+    fn find(&self, key: &WorkloadKey) -> Option<usize> {
+        self.index.find(hash_of(key), |item| self.items[item as usize].key == *key).map(|item| item as usize)
+    }
+
     pub fn item(&mut self, key: &WorkloadKey) -> usize {
-        *self.index.entry(key.clone()).or_insert_with(|| {
+        self.find(key).unwrap_or_else(|| {
             let (state, unfinished, is_reported) = Default::default();
+            self.index.insert(hash_of(key), self.items.len() as u32);
             self.items.push(Item { key: key.clone(), state, unfinished, is_reported });
             self.items.len() - 1
         })
     }
 
     pub fn item_above(&self, snapshot: &Snapshot, template: &PodTemplate) -> Option<usize> {
-        self.index.get(&workload_above(snapshot, template)?.key).copied()
+        self.find(&workload_above(snapshot, template)?.key)
     }
 
     pub fn wake(&mut self, key: &WorkloadKey) -> &mut Item {
@@ -118,7 +121,7 @@ impl WorkQueue {
 
     fn wake_daemon_sets(&mut self, snapshot: &Snapshot, NodeChange { before, after, .. }: &NodeChange) {
         for set in snapshot.daemon_sets() {
-            let is_watching = || self.index.get(&set.key).is_some_and(|item| self.items[*item].unfinished.is_some());
+            let is_watching = || self.find(&set.key).is_some_and(|item| self.items[item].unfinished.is_some());
             if after.as_ref().is_some_and(|it| controllers::is_affected(set, before.as_deref(), it)) || is_watching() {
                 self.wake(&set.key);
             }

@@ -13,7 +13,7 @@ use super::pods::{self, PodList};
 use super::{Report, Table, cluster};
 use crate::cluster::{Glance, Snapshot};
 use crate::control::{Placement, Rollout, ready_replicas};
-use crate::model::{Pod, Text};
+use crate::model::Pod;
 use crate::policy::gpus::Mix;
 
 /// The time spent on a cluster since its last placement.
@@ -45,7 +45,7 @@ pub(crate) fn report(placement: Placement, timings: Timings) -> Report {
         .entry("place_seconds", timings.placing.as_secs_f64())
         .with_table("pods", &placement, pods)
         .with_table("nodes", &placement, |placement| cluster::nodes(&placement.world.snapshot))
-        .with_table("workloads", &placement, |placement| workloads(placement))
+        .with_table("workloads", &placement, workloads)
         .with_table("quotas", &placement, |placement| cluster::quotas(&placement.world.snapshot))
         .with_table("devices", &placement, super::devices::table)
         .with_table("gangs", &placement, |placement| super::gangs::table(placement))
@@ -94,46 +94,27 @@ fn pods(placement: &Arc<Placement>) -> Table {
     })
 }
 
-struct WorkloadOutcome {
-    group: Group,
-    placed: u32,
-    unplaced: u32,
-    preempted: u32,
-    removed: u32,
-    ready: Option<u32>,
-    message: Option<Text>,
-}
-
-fn workloads(placement: &Placement) -> Table {
-    let snapshot = &placement.world.snapshot;
-    let row = |group: Group| {
-        let workload = group.workload(snapshot);
-        let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message().cloned();
-
-        let counts = Counts::of(group.records(placement));
-        WorkloadOutcome {
-            placed: counts.placed as u32,
-            unplaced: counts.unplaced() as u32,
-            preempted: counts.preempted as u32,
-            removed: counts.removed as u32,
-            ready: workload.map(|workload| ready_replicas(snapshot, workload)),
-            message: group.rollout.as_ref().and_then(Rollout::message).cloned().or_else(failure),
-            group,
-        }
+fn workloads(placement: &Arc<Placement>) -> Table {
+    let count = |of: fn(Counts) -> usize| {
+        let placement = placement.clone();
+        move |group: &Group| of(Counts::of(group.records(&placement)))
     };
-    let mut groups = groups(placement);
+    let (mut groups, snapshot) = (groups(placement), placement.world.snapshot.clone());
     groups.retain(|group| !group.is_bare());
-    Table::of(groups.into_iter().map(row).collect())
-        .text("namespace", |row| &row.group.namespace)
-        .text("name", |row| &row.group.name)
-        .text("kind", |row| &row.group.kind)
-        .integer("desired", |row| row.group.desired)
-        .integer("ready", |row| row.ready)
-        .integer("placed", |row| row.placed)
-        .integer("unplaced", |row| row.unplaced)
-        .integer("preempted", |row| row.preempted)
-        .integer("removed", |row| row.removed)
-        .optional_text("rollout", |row| row.group.rollout_name())
-        .optional_text("message", |row| row.message.as_deref())
+    Table::of(groups)
+        .text("namespace", |group| &group.namespace)
+        .text("name", |group| &group.name)
+        .text("kind", |group| &group.kind)
+        .integer("desired", |group| group.desired)
+        .integer("ready", move |group| group.workload(&snapshot).map(|it| ready_replicas(&snapshot, it)))
+        .integer("placed", count(|it| it.placed))
+        .integer("unplaced", count(|it| it.unplaced()))
+        .integer("preempted", count(|it| it.preempted))
+        .integer("removed", count(|it| it.removed))
+        .optional_text("rollout", |group| group.rollout_name())
+        .text_in("message", placement.clone(), |placement, group| {
+            let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message();
+            Some(group.rollout.as_ref().and_then(Rollout::message).or_else(failure)?)
+        })
         .finish()
 }
