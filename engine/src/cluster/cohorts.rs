@@ -84,6 +84,12 @@ impl Cohorts {
         candidates.filter(move |cohort| cohort.template.namespace == namespace)
     }
 
+    /// Whether any may carry the label of this [`label_term`].
+    #[inline]
+    pub fn have_label(&self, term: u64) -> bool {
+        self.by_trait.ids(term).is_some()
+    }
+
     pub fn owned_by(&self, namespace: &str, kind: &str, name: &str) -> impl Iterator<Item = &Cohort> {
         self.by_trait.get(owner_term(namespace, kind, name)).map(|id| self.get(id)).filter(move |cohort| {
             let owner = cohort.template.owner.as_deref();

@@ -33,7 +33,7 @@ pub use journal::{Change, Journal, Move, NodeChange};
 pub use labels::TopologyId;
 pub use objects::{Stored, identify};
 pub use pod_names::NumberedNames;
-pub use postings::{Ids, SelectorIndex};
+pub use postings::{Ids, SelectorIndex, label_term};
 pub use records::Glance;
 pub use shared::{DenseMap, NameIndex, Slab, hash_of, unshared};
 pub use snapshot::{Snapshot, Vacancy};

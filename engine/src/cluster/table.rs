@@ -217,6 +217,12 @@ impl NodeTable {
         self.ids[row]
     }
 
+    /// By row, for a loop over many.
+    #[inline]
+    pub fn ids(&self) -> &[NodeId] {
+        &self.ids
+    }
+
     #[inline]
     pub fn node(&self, row: usize) -> &Arc<Node> {
         &self.nodes[row]

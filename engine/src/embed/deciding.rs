@@ -76,8 +76,9 @@ impl LiveCluster {
         let (pod, offered) = (self.own(pod)?, self.offered(choices)?);
         require("scores", scores.len(), self.slots())?;
         scores.fill(NO_SCORE);
-        let extra = |id: cluster::NodeId| choices.extra_scores.map_or(0, |scores| i64::from(scores[id.index()]));
-        self.placer.each_total(pod, offered.as_deref(), |id, total| scores[id.index()] = total + extra(id));
+        self.placer.each_total(pod, offered.as_deref(), |id, total| scores[id.index()] = total);
+        let extra = scores.iter_mut().zip(choices.extra_scores.unwrap_or_default());
+        extra.filter(|(score, _)| **score != NO_SCORE).for_each(|(score, extra)| *score += i64::from(*extra));
         Ok(())
     }
 

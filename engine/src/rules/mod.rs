@@ -31,6 +31,6 @@ mod volume_zone;
 pub use contract::{Enabled, Rule, Scope};
 pub use list::{RuleId, State, free, pre_enqueue, reserve};
 pub use partition::{Part, Partition};
-pub use pod_topology_spread::{Balance, PodTopologySpread};
+pub use pod_topology_spread::{Balance, PodTopologySpread, controller_selector};
 pub use tally::{ByClass, ClassSet, ClassSums, Counter, Counters, MOST_CLASSES, Sizes, Standing, Tally};
 pub use values::{Classes, Events, Footprint, Incoming, NodeInfo, Refusal, Reservation, Signature, Verdict};

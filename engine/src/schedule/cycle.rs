@@ -313,7 +313,10 @@ impl Cycle<'_> {
             }
         }
         let (candidates, mut rules, feasible) = self.candidates(offered);
-        candidates.each_total(&mut rules, |row, total| report(row, total + more.get(row).unwrap_or(&0)));
+        match more.is_empty() {
+            true => candidates.each_total(&mut rules, report),
+            false => candidates.each_total(&mut rules, |row, total| report(row, total + more[row])),
+        }
         feasible
     }
 

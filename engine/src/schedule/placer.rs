@@ -252,16 +252,16 @@ impl Placer {
     #[inline]
     pub fn each_feasible(&mut self, pod: &Pod, offered: Option<&[NodeId]>, mut report: impl FnMut(NodeId)) {
         let mut cycle = self.cycle(pod);
-        let view = cycle.view;
-        cycle.candidates(rows_of(view, offered)).0.feasible(view).iter().for_each(|row| report(view.table.id(row)));
+        let (view, ids) = (cycle.view, cycle.view.table.ids());
+        cycle.candidates(rows_of(view, offered)).0.feasible(view).iter().for_each(|row| report(ids[row]));
     }
 
     /// The total of each feasible node among those `offered`, normalised over just those, in no order.
     #[inline]
     pub fn each_total(&mut self, pod: &Pod, offered: Option<&[NodeId]>, mut report: impl FnMut(NodeId, i64)) {
         let mut cycle = self.cycle(pod);
-        let view = cycle.view;
-        cycle.each_total(rows_of(view, offered), |row, total| report(view.table.id(row), total));
+        let (view, ids) = (cycle.view, cycle.view.table.ids());
+        cycle.each_total(rows_of(view, offered), move |row, total| report(ids[row], total));
     }
 
     /// kube-scheduler's sentence for a pod that fits nowhere.

@@ -6,6 +6,7 @@ mod attempt;
 mod gangs;
 mod group;
 mod unschedulable;
+mod upcoming;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use attempt::attempt;
 pub use attempt::{Entry, Queueing, Round, Victim};
 use gangs::Gangs;
 use unschedulable::{Position, START, Unschedulable};
+use upcoming::Upcoming;
 
 use super::explain::Explanation;
 use super::gang::Eviction;
@@ -24,6 +26,9 @@ use crate::cluster::{Change, Move, PodId};
 use crate::error::Result;
 use crate::kernels::Bits;
 use crate::model::{Key, Pod};
+
+/// Arrivals of one priority, by their positions.
+type Span = (Reverse<i32>, Range<usize>);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Wait {
@@ -137,7 +142,7 @@ impl<T: Copy + Sync> Queue<T> {
         }
         self.catch_up(placer);
         let (first, mut arrivals) = (self.tickets, std::mem::take(&mut self.arrivals));
-        let mut order = self.line_up(placer, &mut arrivals);
+        let (mut order, mut upcoming) = self.line_up(placer, &mut arrivals);
         let mut failed = Bits::none(arrivals.len());
         self.tickets += arrivals.len() as u64;
 
@@ -158,6 +163,7 @@ impl<T: Copy + Sync> Queue<T> {
                 at = (position.0, position.1 + 1);
             } else if let Some((position, (_, span))) = arrival.zip(order.last_mut()) {
                 // No pod that waits can have its turn between arrivals of one priority.
+                upcoming.read_before(placer, (position.0, span.start));
                 let (entry, rest) = (arrivals[span.start], &arrivals[span.start + 1..span.end]);
                 let placed = self.take_turn(placer, queueing, &mut round, entry, rest, position);
                 failed.set(span.start, placed == 0);
@@ -189,26 +195,26 @@ impl<T: Copy + Sync> Queue<T> {
     }
 
     /// Drops the arrivals that are no longer pending, and returns the others in spans of one priority, the first last.
-    fn line_up(&mut self, placer: &mut Placer, arrivals: &mut Vec<Entry<T>>) -> Vec<(Reverse<i32>, Range<usize>)> {
-        let (mut order, mut unlike, mut last) = (Vec::<(_, Range<usize>)>::new(), Vec::new(), None);
+    fn line_up(&mut self, placer: &mut Placer, arrivals: &mut Vec<Entry<T>>) -> (Vec<Span>, Upcoming) {
+        let (mut order, mut firsts, mut last) = (Vec::<Span>::new(), Vec::new(), None);
         arrivals.retain_mut(|entry| {
             let Some(pod) = pending(placer, entry.pod, entry.sequence) else { return false };
             self.join_gang(pod, entry);
-            if last.replace(std::ptr::from_ref(pod.rules())) != last {
+            if last.replace((std::ptr::from_ref(pod.rules()), pod.owner().map(std::ptr::from_ref))) != last {
                 let (priority, end) = (Reverse(pod.priority()), order.last().map_or(0, |(_, span)| span.end));
                 order.extend(order.last().is_none_or(|(held, _)| *held != priority).then_some((priority, end..end)));
-                unlike.push((priority, entry.pod));
+                firsts.push(((priority, end), entry.pod));
             }
             order.last_mut().into_iter().for_each(|(_, span)| span.end += 1);
             true
         });
         order.sort_by_key(|(priority, _)| *priority);
         order.reverse();
-        if unlike.len() > 1 {
-            unlike.sort_by_key(|(priority, _)| *priority);
-            placer.prefetch(unlike.into_iter().map(|(_, pod)| pod));
+        let upcoming = Upcoming::new(firsts);
+        if upcoming.firsts().len() > 1 {
+            placer.prefetch(upcoming.firsts());
         }
-        order
+        (order, upcoming)
     }
 
     /// Gives its turn to the first pod between `at` and `limit` that has had one before, and says if it was placed.

@@ -1,0 +1,73 @@
+//! The workloads whose turns are to come, which are read a few at a time beforehand.
+//!
+//! A small workload's cycle mostly waits for memory, since each read needs the one before. The reads of different
+//! workloads do not, so the processor overlaps them if they come in one short loop.
+
+use std::cmp::Reverse;
+use std::hint::black_box;
+
+use smallvec::SmallVec;
+
+use crate::cluster::{PodId, Snapshot, label_term};
+use crate::model::PodTemplate;
+use crate::rules::controller_selector;
+
+/// What is read of so many stays in the nearest caches until it is wanted.
+const AT_A_TIME: usize = 16;
+
+/// A priority, and a position among the arrivals.
+pub type Turn = (Reverse<i32>, usize);
+
+pub struct Upcoming {
+    /// The first pod of each, in the order of their turns.
+    firsts: Vec<(Turn, PodId)>,
+    read: usize,
+}
+
+impl Upcoming {
+    /// The pods are in order of arrival.
+    pub fn new(mut firsts: Vec<(Turn, PodId)>) -> Self {
+        firsts.sort_by_key(|((priority, _), _)| *priority);
+        // One has nothing to overlap with.
+        Self { read: usize::from(firsts.len() == 1), firsts }
+    }
+
+    pub fn firsts(&self) -> impl ExactSizeIterator<Item = PodId> {
+        self.firsts.iter().map(|(_, pod)| *pod)
+    }
+
+    /// It changes nothing but how long the next turns take.
+    #[inline]
+    pub fn read_before(&mut self, snapshot: &Snapshot, turn: Turn) {
+        if self.firsts.get(self.read).is_some_and(|(next, _)| *next <= turn) {
+            read(snapshot, self.firsts[self.read..].iter().take(AT_A_TIME).map(|(_, pod)| *pod));
+            self.read += AT_A_TIME;
+        }
+    }
+}
+
+fn read(snapshot: &Snapshot, pods: impl Iterator<Item = PodId>) {
+    let templates = pods.filter_map(|id| Some(&**snapshot.get_glance(id)?.template()));
+    let templates = SmallVec::<[&PodTemplate; AT_A_TIME]>::from_iter(templates);
+    touch(&templates, |it| it.labels.entries().len() + it.spec.containers.first().map_or(0, |it| it.ports.len()));
+    touch(&templates, |it| {
+        let rules = &*it.spec.rules;
+        rules.spread.len() + rules.tolerations.len() + rules.scheduler_name.len() + rules.pod_terms().count()
+    });
+    touch(&templates, |it| it.owner.as_ref().map_or(0, |owner| owner.name.len()));
+    touch(&templates, |it| it.labels.iter().map(|(_, value)| value.len()).sum());
+
+    // A workload's selectors mostly ask for its own labels.
+    let labels = templates.iter().flat_map(|it| it.labels.iter()).take(4 * AT_A_TIME);
+    let terms = SmallVec::<[u64; 4 * AT_A_TIME]>::from_iter(labels.map(|(key, value)| label_term(key, value)));
+    touch(&terms, |term| snapshot.cohorts().have_label(*term).into());
+
+    let defaulted = templates.iter().filter(|it| it.spec.rules.spread.is_empty());
+    let selectors = SmallVec::<[_; AT_A_TIME]>::from_iter(defaulted.filter_map(|it| controller_selector(snapshot, it)));
+    touch(&selectors, |it| it.requirements.last().map_or(0, |it| it.values.len()));
+}
+
+#[inline(always)]
+fn touch<T>(items: &[T], read: impl Fn(&T) -> usize) {
+    black_box(items.iter().fold(0, |all, item| all ^ read(item)));
+}
