@@ -90,7 +90,19 @@ def loners(_: list[Object]) -> Iterator[Object]:
         yield deployment(index, 5, spec | {"affinity": {"podAntiAffinity": {REQUIRED: [term(index, HOST)]}}})
 
 
-CLIFFS: list[Maker] = [chain, daemon_sets, stateful_sets, disks, misfits, preemptors, loners]
+def racks(cluster: list[Object]) -> Iterator[Object]:
+    """1,500 Deployments of 100, each spread over 125 racks"""
+    for index, node in enumerate(cluster):
+        yield node | {
+            "metadata": node["metadata"] | {"labels": node["metadata"]["labels"] | {"rack": f"r{index % 125}"}}
+        }
+    for index in range(1500):
+        rules = workloads.spread_rules(index)
+        rules["topologySpreadConstraints"][0] |= {"topologyKey": "rack", "maxSkew": 2}
+        yield deployment(index, 100, pod_spec(250, 512) | rules)
+
+
+CLIFFS: list[Maker] = [chain, daemon_sets, stateful_sets, disks, misfits, preemptors, loners, racks]
 
 
 def write_dump(path: Path) -> Path:
