@@ -20,6 +20,7 @@ use super::{Isa, twins};
 const BAY: usize = 16;
 /// The bits behind the point.
 const FRACTION: u32 = 8;
+const POINT: i16 = 1 << FRACTION;
 /// 100 per cent, or points. Scores are kept less this, to stay within 16 bits.
 const WHOLE: i32 = 100 << FRACTION;
 /// The peak of rows that take no pod. It is further below 0 than any `top` is.
@@ -37,6 +38,17 @@ const SPAN: i16 = 32;
 const FIRST_SPAN: i16 = -SPAN * (SPANS as i16 / 2);
 const SPAN_MARGIN: i16 = 4;
 const SPAN_REACH: i16 = SPAN / 2 + SPAN_MARGIN;
+const CENTRES: [i16; SPANS] = {
+    let (mut centres, mut span) = ([0; SPANS], 0);
+    while span < SPANS {
+        centres[span] = FIRST_SPAN + SPAN * span as i16 + SPAN / 2;
+        span += 1;
+    }
+    centres
+};
+
+/// The peaks of a bay, at the knots and then over the spans.
+type Peaks = [[i16; 16]; 1 + SPANS / 16];
 
 /// The two resources of a few rows, side by side.
 #[derive(Clone)]
@@ -157,29 +169,17 @@ impl Query<'_> {
         twins!(isa, search(self, least, judge))
     }
 
-    /// The lowest peaks that are worth a look. The bound of a row with room is at least its `top`, even if its score is not.
+    /// The lowest peaks that are worth a look. The bound of a row with room is at least its `top` less the point that
+    /// floors may cost, even if its score is not.
     #[inline(always)]
     fn thresholds(&self, least: i32) -> [i16; 2] {
-        let least = (least.clamp(if self.shelf.scores_change { 75 } else { 100 }, 256) << FRACTION) - WHOLE;
+        let least = (least.clamp(if self.shelf.scores_change { 74 } else { 99 }, 256) << FRACTION) - WHOLE;
         self.offsets.map(|offset| (least - offset).min(i16::MAX.into()) as i16)
     }
 }
 
 /// What halving two amounts and shifting two skews may have lost, and rounding up what is free.
 const ROUNDING: i16 = 3;
-
-/// The peaks of a bay, at the knots and then over the spans.
-type Peaks = [[i16; 16]; 1 + SPANS / 16];
-
-const CENTRES: [i16; SPANS] = {
-    let (mut centres, mut span) = ([0; SPANS], 0);
-    while span < SPANS {
-        centres[span] = FIRST_SPAN + SPAN * span as i16 + SPAN / 2;
-        span += 1;
-    }
-    centres
-};
-const POINT: i16 = 1 << FRACTION;
 
 mod scalar {
     use super::*;

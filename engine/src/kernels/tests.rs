@@ -180,16 +180,16 @@ fn the_leader_is_the_first_of_the_highest() {
 #[test]
 fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
     let mut below = numbers(3);
-    for (len, kind) in [1, 17, 256, 1100].into_iter().flat_map(|len| (0..32).map(move |kind| (len, kind))) {
-        let [scores_change, is_apart, sizes_differ, is_round, is_level] =
-            [0, 1, 2, 3, 4].map(|bit| kind >> bit & 1 == 1);
+    for (len, kind) in [1, 17, 256, 1100].into_iter().flat_map(|len| (0..48).map(move |kind| (len, kind))) {
+        let [scores_change, is_apart, sizes_differ, is_round] = [0, 1, 2, 3].map(|bit| kind >> bit & 1 == 1);
+        // The percentages that are free. Where nodes have filled alike, or are nearly full, the floors decide.
+        let (least, range) = [(-5, 105), (50, 5), (0, 5)][kind >> 4];
         let largest = [32_000, 128 << 30];
         // Round amounts put many scores just on a floor.
         let rounded = |amount: i64, all: i64| if is_round { amount / (all / 200) * (all / 200) } else { amount };
         let rows = Vec::from_iter((0..len).map(|_| {
             let whole = largest.map(|all| all - i64::from(sizes_differ) * below(all as u64 / 65) as i64);
-            // Where nodes have filled alike, the floors decide.
-            let (least, range) = if is_level { (50, 5) } else { (-5, 105) };
+
             let free = whole.map(|all| rounded(all * least / 100 + below(all as u64 * range / 100) as i64, all));
             (whole, free, [0, 1].map(|at| free[at] - i64::from(is_apart) * below(whole[at] as u64 / 10) as i64))
         }));
@@ -248,7 +248,7 @@ fn the_bound_for_a_small_request_knows_of_the_floors() {
         assert!(bound >= score, "{isa:?}: {free:?} less {amounts:?}");
         loose += usize::from(bound > score);
     }
-    assert!(loose < 400, "{loose} of 2000 bounds are high, and without the floors three in four would be");
+    assert!(loose < 400, "{loose} of 2000 bounds are high");
 }
 
 #[test]

@@ -47,16 +47,16 @@ impl Batching<'_> {
         if given_up.as_ref().is_some_and(|it| it.differs_only_in_ordinal(&template)) {
             return 0;
         }
-        let placed =
-            NewClaims::of(self.draft, self.draft.pod(id)).and_then(|claims| {
-                let most = self.start(Likeness::AllButOrdinal, id, &mut rest).filter(|most| *most > 0)?;
-                // A claim adds to the journal too.
-                Some(self.batches(id, rest, most.min(Journal::MOST_UNREAD / 8), |it| {
-                    claims.is_empty() || it.reserve(&claims)
-                }))
-            });
-        *given_up = (placed < Some(WORTH_A_BATCH)).then_some(template);
-        placed.unwrap_or(0)
+        let mut placed = 0;
+        if let Some(claims) = NewClaims::of(self.draft, self.draft.pod(id))
+            && let Some(most @ 1..) = self.start(Likeness::AllButOrdinal, id, &mut rest)
+        {
+            // A claim adds to the journal too.
+            let most = most.min(Journal::MOST_UNREAD / 8);
+            placed = self.batches(id, rest, most, |it| claims.is_empty() || it.reserve(&claims));
+        }
+        *given_up = (placed < WORTH_A_BATCH).then_some(template);
+        placed
     }
 
     fn start(&mut self, likeness: Likeness, id: PodId, rest: impl Iterator<Item = PodId>) -> Option<usize> {

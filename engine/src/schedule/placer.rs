@@ -28,6 +28,7 @@ pub struct Placer {
     draft: Draft,
     caches: Caches,
     batch: Batch,
+    /// See [`Batching::ordinals`].
     given_up: Option<Arc<PodTemplate>>,
     pub(super) rooms: Rooms,
     pub(super) runtime: Runtime,

@@ -194,7 +194,8 @@ impl<T: Copy + Sync> Queue<T> {
         Ok(Round { placed: arrivals, ..round })
     }
 
-    /// Drops the arrivals that are no longer pending, and returns the others in spans of one priority, the first last.
+    /// Drops the arrivals that are no longer pending, and returns the others in spans of one priority, the first last,
+    /// with their workloads.
     fn line_up(&mut self, placer: &mut Placer, arrivals: &mut Vec<Entry<T>>) -> (Vec<Span>, Upcoming) {
         let (mut order, mut firsts, mut last) = (Vec::<Span>::new(), Vec::new(), None);
         arrivals.retain_mut(|entry| {
