@@ -22,7 +22,7 @@ lint: $(VENV)/ready
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked -p podfit-ffi -p podfit --no-default-features --lib --test embedder -- -D warnings
 	tree=$$(cargo tree --locked -p podfit-ffi --edges normal,build --prefix none) \
-		&& ! echo "$$tree" | grep -E '^(clap|microlp|mimalloc|minijinja|tar|zip) ' \
+		&& ! echo "$$tree" | grep -E '^(clap|libmimalloc-sys|microlp|minijinja|tar|zip) ' \
 		|| { echo 'libpodfit must build without the crates of optional features'; exit 1; }
 
 format: $(VENV)/ready

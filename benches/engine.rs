@@ -3,8 +3,8 @@
 use criterion::{Criterion, Throughput};
 use podfit::{Cluster, GenerateOptions, PlaceOptions, Source};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+#[path = "../engine/src/allocator.rs"]
+mod allocator;
 
 fn loading(criterion: &mut Criterion) {
     let mut json = Vec::new();

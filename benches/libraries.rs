@@ -11,8 +11,8 @@ use criterion::Criterion;
 use kernels::{Bits, Isa};
 use roaring::RoaringBitmap;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+#[path = "../engine/src/allocator.rs"]
+mod allocator;
 
 /// The nodes of one domain among those that have room, and whether a node is one of them.
 fn sets(criterion: &mut Criterion) {

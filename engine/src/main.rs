@@ -1,9 +1,8 @@
 //! The `podfit` command.
 
-use std::process::ExitCode;
+mod allocator;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+use std::process::ExitCode;
 
 fn main() -> ExitCode {
     podfit::run_command(std::env::args_os()).into()

@@ -1,5 +1,8 @@
 //! `podfit._native`, which converts values and holds no logic. `podfit/_native.pyi` has its types.
 
+#[cfg(not(target_os = "macos"))]
+#[path = "../../engine/src/allocator.rs"]
+mod allocator;
 mod cluster;
 mod json;
 mod live;
@@ -10,10 +13,6 @@ mod sources;
 mod table;
 
 use pyo3::prelude::*;
-
-#[cfg(not(target_os = "macos"))]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[pymodule]
 mod _native {

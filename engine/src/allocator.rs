@@ -1,0 +1,76 @@
+//! The allocator of the command and of the Python package. The library leaves the choice to its user.
+//!
+//! It is mimalloc, without two ways in which version 3 wastes memory behind the `mimalloc` crate. Together they are
+//! a quarter of the peak of a usual run, whose fresh pages also take time.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ops::RangeInclusive;
+
+use libmimalloc_sys::{mi_free, mi_malloc, mi_malloc_aligned, mi_realloc, mi_zalloc};
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+struct Allocator;
+
+/// mimalloc opens 4 MiB on each thread for each size in this range, so the system has those blocks.
+const LARGE: RangeInclusive<usize> = (80 << 10) + 1..=512 << 10;
+
+/// Every block is aligned to a word. mimalloc pads one that is asked for with that alignment: 80 bytes take 96.
+#[inline(always)]
+fn is_plain(layout: Layout) -> bool {
+    layout.align() <= align_of::<usize>() && !LARGE.contains(&layout.size())
+}
+
+// SAFETY: each block has the size and the alignment that were asked for, and its size says whose it is.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's layout is valid, and not empty.
+        unsafe {
+            match layout.size() {
+                size if is_plain(layout) => mi_malloc(size).cast(),
+                size if LARGE.contains(&size) => System.alloc(layout),
+                size => mi_malloc_aligned(size, layout.align()).cast(),
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: likewise, and only a block that was given is written to.
+        unsafe {
+            if is_plain(layout) {
+                return mi_zalloc(layout.size()).cast();
+            }
+            let block = self.alloc(layout);
+            if !block.is_null() {
+                block.write_bytes(0, layout.size());
+            }
+            block
+        }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, old: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller has `old` from here with that layout, and promises that the new one is valid.
+        unsafe {
+            let wanted = Layout::from_size_align_unchecked(size, layout.align());
+            if is_plain(layout) && is_plain(wanted) {
+                return mi_realloc(old.cast(), size).cast();
+            }
+            let block = self.alloc(wanted);
+            if !block.is_null() {
+                block.copy_from_nonoverlapping(old, size.min(layout.size()));
+                self.dealloc(old, layout);
+            }
+            block
+        }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller has the block from here with that layout.
+        unsafe { if LARGE.contains(&layout.size()) { System.dealloc(block, layout) } else { mi_free(block.cast()) } }
+    }
+}
