@@ -1,5 +1,6 @@
 //! Threads, progress and interruption: what every long operation needs from its surroundings.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
 use std::num::NonZero;
@@ -96,37 +97,34 @@ impl Runtime {
         })
     }
 
-    /// Writes `count` items in order. The pool renders them a piece at a time, while this thread writes those before.
+    /// Writes `count` items in order. Each thread renders a piece at a time, and writes those whose turn has come.
     pub fn write_in_pieces(
         &self,
-        out: &mut dyn Write,
+        out: &mut (dyn Write + Send),
         count: usize,
         render: impl Fn(Range<usize>, &mut Vec<u8>) + Sync,
     ) -> io::Result<()> {
         const PIECE: usize = 1024;
-        let mut pieces = (0..count).step_by(PIECE).map(|start| start..count.min(start + PIECE));
-        let fill = |piece: Option<Range<usize>>, text: &mut Vec<u8>| {
-            text.clear();
-            piece.into_iter().for_each(|piece| render(piece, text));
+        let (early, spare) = Default::default();
+        let pieces = Mutex::new(Pieces { out, taken: 0, written: 0, early, spare, outcome: Ok(()) });
+        let lock = || pieces.lock().unwrap_or_else(PoisonError::into_inner);
+        let work = || {
+            let (mut text, mut rendered) = (Vec::new(), None);
+            loop {
+                let piece = lock().exchange(rendered, &mut text);
+                let Some(start) = piece.map(|it| it * PIECE).filter(|start| *start < count) else { break };
+                render(start..count.min(start + PIECE), &mut text);
+                rendered = piece;
+            }
         };
-        let Some(pool) = (count > 2 * PIECE).then(|| self.pool()).flatten() else {
-            let mut text = Vec::new();
-            return pieces.try_for_each(|piece| {
-                fill(Some(piece), &mut text);
-                out.write_all(&text)
-            });
-        };
-        let [mut ready, mut next] = [(); 2].map(|()| vec![Vec::new(); 2 * pool.current_num_threads()]);
-        for _ in 0..=pieces.len().div_ceil(next.len()) {
-            pool.in_place_scope(|scope| {
-                for (text, piece) in next.iter_mut().map(|text| (text, pieces.next())) {
-                    scope.spawn(|_| fill(piece, text));
-                }
-                ready.iter().try_for_each(|text| out.write_all(text))
-            })?;
-            std::mem::swap(&mut ready, &mut next);
+        match (count > 2 * PIECE).then(|| self.pool()).flatten() {
+            None => work(),
+            Some(pool) => pool.in_place_scope(|scope| {
+                (1..pool.current_num_threads()).for_each(|_| scope.spawn(|_| work()));
+                work()
+            }),
         }
-        Ok(())
+        std::mem::replace(&mut lock().outcome, Ok(()))
     }
 
     /// The threads for parallel work, or `None` to work on this one. Never use rayon's global pool: a forked child
@@ -147,6 +145,33 @@ impl Runtime {
         let pool = Arc::new(builder.build().ok()?);
         lock().push((process, pool.clone()));
         Some(pool)
+    }
+}
+
+/// The pieces of an output, by number.
+struct Pieces<'a> {
+    out: &'a mut (dyn Write + Send),
+    taken: usize,
+    written: usize,
+    /// Those that were rendered before their turn.
+    early: BTreeMap<usize, Vec<u8>>,
+    /// The memory of those that are written.
+    spare: Vec<Vec<u8>>,
+    outcome: io::Result<()>,
+}
+
+impl Pieces<'_> {
+    /// Takes the `text` of the piece that was `rendered`, and gives the next to render unless a write has failed.
+    fn exchange(&mut self, rendered: Option<usize>, text: &mut Vec<u8>) -> Option<usize> {
+        self.early.extend(rendered.map(|piece| (piece, std::mem::take(text))));
+        while let Some(due) = self.early.remove(&self.written).filter(|_| self.outcome.is_ok()) {
+            (self.outcome, self.written) = (self.out.write_all(&due), self.written + 1);
+            self.spare.push(due);
+        }
+        *text = self.spare.pop().unwrap_or_default();
+        text.clear();
+        self.taken += 1;
+        self.outcome.is_ok().then_some(self.taken - 1)
     }
 }
 

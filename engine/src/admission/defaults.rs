@@ -1,12 +1,12 @@
 //! What the API server fills in, whatever the cluster's policies.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use smallvec::{SmallVec, smallvec};
 
 use crate::model::{
-    Container, Effect, Labels, List, Operator, PodRules, PodSpec, PodTemplate, Quantity, Requirement, Selector, Text,
-    Toleration, is_hugepages, is_pod_level, names,
+    Container, Containers, Effect, Labels, List, Operator, PodRules, PodSpec, PodTemplate, Port, Quantity, Requirement,
+    Selector, Text, Toleration, is_hugepages, is_pod_level, names,
 };
 
 const DEFAULT_TOLERATION_SECONDS: i64 = 300;
@@ -22,7 +22,7 @@ pub(crate) fn defaulted(template: &PodTemplate) -> PodTemplate {
 }
 
 /// The containers with a request for each limit, and on the host's network a host port for each port.
-pub(super) fn containers(spec: &PodSpec) -> Arc<[Container]> {
+pub(super) fn containers(spec: &PodSpec) -> Containers {
     let host_network = spec.rules.host_network;
     let lacks_something = |container: &Container| {
         container.limits.names().any(|name| container.requests.get(name).is_none())
@@ -34,8 +34,9 @@ pub(super) fn containers(spec: &PodSpec) -> Arc<[Container]> {
     let filled = spec.containers.iter().map(|written| {
         let mut container = written.clone();
         container.requests.fill_from(&written.limits);
-        for port in container.ports.iter_mut().filter(|port| host_network && port.host_port == 0) {
-            port.host_port = port.container_port;
+        if host_network {
+            let fill = |port: &mut Port| port.host_port = port.container_port;
+            container.ports.edit(|ports| ports.iter_mut().filter(|port| port.host_port == 0).for_each(fill));
         }
         container
     });

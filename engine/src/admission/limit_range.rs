@@ -1,22 +1,21 @@
 //! LimitRanges: default sizes, and bounds for containers, pods and claims.
 
-use std::sync::Arc;
-
 use super::Rejection;
 use crate::cluster::Snapshot;
 use crate::model::{
-    Claim, Container, ContainerRole, LimitRange, LimitRangeItem, LimitSubject, PodSpec, Quantity, ResourceList, Text,
+    Claim, ContainerRole, Containers, LimitRange, LimitRangeItem, LimitSubject, PodSpec, Quantity, ResourceList, Text,
+    unshared_slice,
 };
 
 /// Fills missing requests and limits. Of several LimitRanges, the first that has a value gives it.
-pub(super) fn fill_defaults(snapshot: &Snapshot, namespace: &Text, containers: &mut Arc<[Container]>) {
+pub(super) fn fill_defaults(snapshot: &Snapshot, namespace: &Text, containers: &mut Containers) {
     let items = snapshot.in_namespace::<LimitRange>(namespace).flat_map(|range| &range.items);
     for item in items.filter(|item| item.subject == LimitSubject::Container) {
         let lacks =
             |list: &ResourceList, defaults: &ResourceList| defaults.names().any(|name| list.get(name).is_none());
         if containers.iter().any(|one| lacks(&one.limits, &item.default) || lacks(&one.requests, &item.default_request))
         {
-            for container in Arc::make_mut(containers) {
+            for container in unshared_slice(containers) {
                 container.limits.fill_from(&item.default);
                 container.requests.fill_from(&item.default_request);
             }

@@ -36,7 +36,7 @@ pub(crate) use write::{Writes, abridged, admit_workload, is_applied_server_side,
 use crate::cluster::Snapshot;
 use crate::error::Warnings;
 use crate::model::{
-    Claim, ClaimOrigin, Container, Owner, Pod, PodRules, PodSpec, PodTemplate, Quota, ResourceClaim, StorageClass,
+    Claim, ClaimOrigin, Containers, Owner, Pod, PodRules, PodSpec, PodTemplate, Quota, ResourceClaim, StorageClass,
     Text, Workload,
 };
 use namespace::NamespacePolicy;
@@ -151,7 +151,7 @@ impl Admission {
         let Memo { source: last, mode: Mode::New, verdict: Ok(admitted) } = self.last.as_ref()? else { return None };
         let address = |it: &PodTemplate| it.details.as_ref().map(Arc::as_ptr);
         let is_alike = Arc::strong_count(source) == 1
-            && Arc::ptr_eq(&last.spec.containers, &admitted.spec.containers)
+            && Containers::ptr_eq(&last.spec.containers, &admitted.spec.containers)
             && address(source) == address(admitted)
             && !defaults::has_pod_resources(&source.spec.rules)
             && matches!(self.namespaces.get(&source.namespace), Some(None))
@@ -298,10 +298,10 @@ impl Admission {
         policy.map_or(Ok(()), |policy| policy.check_security(&admitted, &mut self.warnings)).map(|()| admitted)
     }
 
-    fn containers(&self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Arc<[Container]> {
+    fn containers(&self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Containers {
         // Pods that have the same containers mostly come one after another.
         if let Some(Memo { source: last, mode: last_mode, verdict: Ok(admitted) }) = &self.last
-            && Arc::ptr_eq(&last.spec.containers, &source.spec.containers)
+            && Containers::ptr_eq(&last.spec.containers, &source.spec.containers)
             && admitted.spec.containers.len() == source.spec.containers.len()
             && (&last.namespace, last.spec.rules.host_network, *last_mode)
                 == (&source.namespace, source.spec.rules.host_network, mode)

@@ -138,7 +138,9 @@ fn copy<'a>(model: &'a Injection, pod: &mut PodTemplate, is_wanted: impl Fn(&str
         let behind =
             before.filter_map(|it| containers.iter().position(|own| own.name == it.name && own.role == it.role)).next();
         let first = if is_regular(added) { containers.iter().filter(|it| !is_regular(it)).count() } else { 0 };
-        containers.insert(behind.map_or(first, |it| it + 1), Container { resizing: None, ..added.clone() });
+        let mut copy = added.clone();
+        copy.resizing = None;
+        containers.insert(behind.map_or(first, |it| it + 1), copy);
         let context = model.pod.details.as_ref().and_then(|it| it.security.of_container(&added.name));
         if let (Some(details), Some(context)) = (&mut pod.details, context) {
             Arc::make_mut(&mut Arc::make_mut(details).security).containers.push((added.name.clone(), context.clone()));
@@ -154,12 +156,14 @@ impl Mesh {
     fn by_default(&self) -> Injection {
         let [init, _, proxy] = self.containers.map(Text::from);
         let container = |name: &Text, role| {
-            let mut container = Container { name: name.clone(), image: name.clone(), role, ..Container::default() };
+            let mut container = Container::default();
+            (container.name, container.image, container.role) = (name.clone(), name.clone(), role);
             set_sizes(&mut container, self.sizes.map(|size| size.parse().ok()));
             container
         };
         let mut pod = PodTemplate::default();
-        pod.spec.containers = [container(&init, ContainerRole::Init), container(&proxy, ContainerRole::Sidecar)].into();
+        pod.spec.containers =
+            vec![container(&init, ContainerRole::Init), container(&proxy, ContainerRole::Sidecar)].into();
         let confined = SecurityContext {
             forbids_escalation: true,
             run_as_non_root: Some(true),

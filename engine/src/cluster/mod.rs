@@ -21,6 +21,7 @@ mod shared;
 mod snapshot;
 mod table;
 mod topology;
+mod touch;
 mod usage;
 
 pub use cohorts::Found;
@@ -35,8 +36,9 @@ pub use objects::{Stored, identify};
 pub use pod_names::NumberedNames;
 pub use postings::{Ids, SelectorIndex, label_term};
 pub use records::Glance;
-pub use shared::{DenseMap, NameIndex, Slab, hash_of, unshared};
+pub use shared::{DenseMap, NameIndex, Slab, hash_of};
 pub use snapshot::{Snapshot, Vacancy};
 pub use table::{NodeTable, View};
 pub use topology::{Domain, Topology};
+pub use touch::touch;
 pub use usage::{Demand, Load, Usage};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::postings::{Ids, Postings, SelectorIndex};
-use super::shared::{NameIndex, Slab, hash_of, unshared};
+use super::shared::{NameIndex, Slab, hash_of};
 use crate::model::*;
 
 /// Tells an object from the others in its store. Only workloads have a kind.
@@ -227,6 +227,7 @@ macro_rules! stores {
                 match object {
                     $(Object::$kind(object) => receiver.receive(object),)*
                     Object::Node(_) | Object::Pod(_) | Object::Release(_) | Object::Resource(_) | Object::Version(..) => {}
+                    Object::Written(_) => {}
                 }
             }
         }

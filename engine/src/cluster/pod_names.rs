@@ -5,9 +5,9 @@ use std::ops::Range;
 use triomphe::Arc;
 
 use super::records;
-use super::shared::{NameIndex, hash_of, unshared};
+use super::shared::{NameIndex, hash_of};
 use crate::kernels::Bits;
-use crate::model::PodName;
+use crate::model::{PodName, unshared};
 
 /// So many numbers share an entry.
 const BLOCK: u32 = 64;

@@ -6,10 +6,10 @@ use super::cohorts::Cohorts;
 use super::pod_names::{NameHash, NumberedNames, PodNames};
 use super::postings::Postings;
 use super::records::{Glance, Record, Records};
-use super::shared::{hash_of, unshared};
+use super::shared::hash_of;
 use super::{NodeId, PodId};
 use crate::kernels::Bits;
-use crate::model::{Pod, PodTemplate, Text, VolumeSource};
+use crate::model::{Pod, PodTemplate, Text, VolumeSource, unshared};
 
 #[derive(Clone, Default)]
 pub struct Pods {

@@ -7,117 +7,154 @@ use roaring::RoaringBitmap;
 use smallvec::{SmallVec, smallvec};
 use triomphe::Arc;
 
-use super::shared::{Sharded, hash_of, unshared};
-use crate::model::{Labels, Operator, Requirement, Selector};
+use super::shared::{Sharded, Slab, hash_of};
+use crate::model::{Labels, Operator, Requirement, Selector, unshared};
 
 /// What a lookup finds.
 pub type Ids = SmallVec<[u32; 8]>;
 
-/// Ids in rising order. Most sets have one member, and a few have most.
-#[derive(Clone)]
-pub enum IdSet {
-    One(u32),
-    Few(Box<SmallVec<[u32; 6]>>),
-    Many(Arc<RoaringBitmap>),
+/// Ids in rising order, of which there is at least one.
+#[derive(Clone, Copy)]
+pub enum IdSet<'a> {
+    Few(&'a [u32]),
+    Many(&'a RoaringBitmap),
 }
 
-impl IdSet {
-    const FEW: usize = 128;
-
-    /// The error is for a set of many.
-    #[inline(always)]
-    fn listed(&self) -> Result<&[u32], &RoaringBitmap> {
+impl IdSet<'_> {
+    #[inline]
+    pub fn len(self) -> usize {
         match self {
-            Self::One(id) => Ok(std::slice::from_ref(id)),
-            Self::Few(ids) => Ok(ids),
-            Self::Many(ids) => Err(ids),
+            Self::Few(ids) => ids.len(),
+            Self::Many(ids) => ids.len() as usize,
+        }
+    }
+
+    fn has(self, id: u32) -> bool {
+        match self {
+            Self::Few(ids) => ids.binary_search(&id).is_ok(),
+            Self::Many(ids) => ids.contains(id),
         }
     }
 
     #[inline]
-    pub fn len(&self) -> usize {
-        self.listed().map_or_else(|ids| ids.len() as usize, <[_]>::len)
-    }
-
-    fn has(&self, id: u32) -> bool {
-        self.listed().map_or_else(|ids| ids.contains(id), |ids| ids.binary_search(&id).is_ok())
-    }
-
-    #[inline]
-    pub fn add_to(&self, found: &mut Ids) {
-        match self.listed() {
-            Ok(ids) => ids.iter().for_each(|id| found.push(*id)),
-            Err(ids) => found.extend(ids.iter()),
+    pub fn add_to(self, found: &mut Ids) {
+        match self {
+            Self::Few(ids) => ids.iter().for_each(|id| found.push(*id)),
+            Self::Many(ids) => found.extend(ids.iter()),
         }
     }
 
     /// Those that `other` has too.
-    pub fn add_shared_to(&self, other: &Self, found: &mut Ids) {
+    pub fn add_shared_to(self, other: Self, found: &mut Ids) {
         let (fewer, more) = if self.len() <= other.len() { (self, other) } else { (other, self) };
-        match (fewer.listed(), more.listed()) {
+        let span = |ids: &[u32]| ids[0]..=ids[ids.len() - 1];
+        match (fewer, more) {
             // The objects of a namespace mostly come together, so few others are among them.
-            (Ok(ids), Err(all)) if all.range_cardinality(span(ids)) <= ids.len() as u64 => {
+            (Self::Few(ids), Self::Many(all)) if all.range_cardinality(span(ids)) <= ids.len() as u64 => {
                 found.extend(all.range(span(ids)).filter(|id| fewer.has(*id)));
             }
-            (Ok(ids), _) => found.extend(ids.iter().copied().filter(|id| more.has(*id))),
-            (Err(ids), _) => found.extend(ids.iter().filter(|id| more.has(*id))),
+            (Self::Few(ids), _) => found.extend(ids.iter().copied().filter(|id| more.has(*id))),
+            (Self::Many(ids), _) => found.extend(ids.iter().filter(|id| more.has(*id))),
+        }
+    }
+}
+
+/// The ids of a term that has had several.
+#[derive(Clone)]
+enum Several {
+    Few(SmallVec<[u32; 4]>),
+    Many(Arc<RoaringBitmap>),
+}
+
+impl Several {
+    const FEW: usize = 128;
+
+    #[inline(always)]
+    fn ids(&self) -> IdSet<'_> {
+        match self {
+            Self::Few(ids) => IdSet::Few(ids),
+            Self::Many(ids) => IdSet::Many(ids),
         }
     }
 
     fn insert(&mut self, id: u32) {
         match self {
-            Self::One(only) if *only == id => {}
-            Self::One(only) => *self = Self::Few(Box::new(smallvec![id.min(*only), id.max(*only)])),
             Self::Few(ids) if ids.len() == Self::FEW => {
                 *self = Self::Many(Arc::new(ids.iter().copied().chain([id]).collect()));
             }
             Self::Few(ids) if ids.last() < Some(&id) => ids.push(id),
-            Self::Few(ids) => {
-                if let Err(index) = ids.binary_search(&id) {
-                    ids.insert(index, id);
-                }
-            }
+            Self::Few(ids) => drop(ids.binary_search(&id).map_err(|index| ids.insert(index, id))),
             Self::Many(ids) => drop(unshared(ids).insert(id)),
         }
     }
 
-    /// Says whether any is left. If not, the set must be dropped.
+    /// Says whether any is left.
     fn remove(&mut self, id: u32) -> bool {
         match self {
-            Self::One(only) => return *only != id,
             Self::Few(ids) => drop(ids.binary_search(&id).map(|index| ids.remove(index))),
             Self::Many(ids) => drop(unshared(ids).remove(id)),
         }
-        self.len() > 0
+        self.ids().len() > 0
     }
 }
 
-/// Of ids that are sorted, and at least one.
-fn span(ids: &[u32]) -> std::ops::RangeInclusive<u32> {
-    ids[0]..=ids[ids.len() - 1]
+/// Most terms have one id, and then take no more than these 12 bytes.
+#[derive(Clone)]
+struct Posting {
+    term: [u8; 8],
+    /// The id, or from [`Self::SEVERAL`] on the place of several.
+    held: u32,
+}
+
+impl Posting {
+    const SEVERAL: u32 = 1 << 31;
+
+    #[inline(always)]
+    fn term(&self) -> u64 {
+        u64::from_ne_bytes(self.term)
+    }
+
+    #[inline(always)]
+    fn several(&self) -> Option<u32> {
+        self.held.checked_sub(Self::SEVERAL)
+    }
 }
 
 /// A set of ids for each term.
 #[derive(Clone, Default)]
-pub struct Postings(Sharded<(u64, IdSet)>);
+pub struct Postings {
+    terms: Sharded<Posting>,
+    several: Slab<Several, 32>,
+}
 
 impl Postings {
     pub fn insert(&mut self, term: u64, id: u32) {
-        let entry = self.0.shard_mut(term).entry(term, |(held, _)| *held == term, |(held, _)| *held);
-        entry.and_modify(|(_, ids)| ids.insert(id)).or_insert_with(|| (term, IdSet::One(id)));
+        let entry = self.terms.shard_mut(term).entry(term, |it| it.term() == term, Posting::term);
+        let posting = entry.or_insert(Posting { term: term.to_ne_bytes(), held: id }).into_mut();
+        match (posting.several(), posting.held) {
+            (Some(place), _) => self.several[place].insert(id),
+            (None, only) if only == id => {}
+            (None, only) => {
+                let both = Several::Few(smallvec![id.min(only), id.max(only)]);
+                posting.held = Posting::SEVERAL + self.several.insert(both);
+            }
+        }
     }
 
     /// Makes room for so many more terms.
     pub fn reserve(&mut self, more: usize) {
-        self.0.reserve(more, |(term, _)| *term);
+        self.terms.reserve(more, Posting::term);
     }
 
     pub fn remove(&mut self, term: u64, id: u32) {
-        if let Ok(mut entry) = self.0.shard_mut(term).find_entry(term, |(held, _)| *held == term)
-            && !entry.get_mut().1.remove(id)
-        {
-            entry.remove();
+        let Ok(entry) = self.terms.shard_mut(term).find_entry(term, |it| it.term() == term) else { return };
+        match entry.get().several() {
+            Some(place) if self.several[place].remove(id) => return,
+            Some(place) => drop(self.several.remove(place)),
+            None if entry.get().held != id => return,
+            None => {}
         }
+        entry.remove();
     }
 
     pub fn set(&mut self, term: u64, id: u32, present: bool) {
@@ -131,15 +168,16 @@ impl Postings {
     /// In rising order.
     #[inline]
     pub fn get(&self, term: u64) -> Members<'_> {
-        match self.ids(term).map_or(Ok(&[][..]), IdSet::listed) {
-            Ok(ids) => Members::Few(ids.iter()),
-            Err(ids) => Members::Many(Box::new(ids.iter())),
+        match self.ids(term).unwrap_or(IdSet::Few(&[])) {
+            IdSet::Few(ids) => Members::Few(ids.iter()),
+            IdSet::Many(ids) => Members::Many(Box::new(ids.iter())),
         }
     }
 
     #[inline]
-    pub fn ids(&self, term: u64) -> Option<&IdSet> {
-        self.0.find(term, |(held, _)| *held == term).map(|(_, ids)| ids)
+    pub fn ids(&self, term: u64) -> Option<IdSet<'_>> {
+        let posting = self.terms.find(term, |it| it.term() == term)?;
+        Some(posting.several().map_or(IdSet::Few(std::slice::from_ref(&posting.held)), |it| self.several[it].ids()))
     }
 }
 
@@ -247,5 +285,28 @@ impl SelectorIndex {
 
     fn size(&mut self, namespace: Option<&str>) -> &mut usize {
         if namespace.is_some() { &mut self.scoped } else { &mut self.unscoped }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn a_term_has_its_ids_as_they_grow_to_many_and_go_again() {
+        let (mut postings, mut sets, mut earlier) = (Postings::default(), [(); 3].map(|()| BTreeSet::new()), None);
+        for (step, present) in [true, false, true].into_iter().flat_map(|it| (0..1200).map(move |step| (step, it))) {
+            let (term, id) = (step as usize % 3, step * 7 % [3, 15, 900][step as usize % 3]);
+            postings.set(hash_of(term), id, present);
+            _ = if present { sets[term].insert(id) } else { sets[term].remove(&id) };
+            for (postings, sets) in earlier.iter().chain([&(postings.clone(), sets.clone())]) {
+                assert!(postings.get(hash_of(term)).eq(sets[term].iter().copied()));
+                assert_eq!(postings.ids(hash_of(term)).is_none(), sets[term].is_empty());
+            }
+            earlier = Some((postings.clone(), sets.clone()));
+        }
+        assert_eq!((sets.map(|it| it.len()), postings.several.len()), ([1, 5, 300], 2));
     }
 }

@@ -8,9 +8,8 @@ use std::sync::OnceLock;
 
 use triomphe::Arc;
 
-use super::shared::{unshared, unshared_slice};
 use super::{NodeId, PodId};
-use crate::model::{Pod, PodName, PodStatus, PodTemplate, Text};
+use crate::model::{Pod, PodName, PodStatus, PodTemplate, Text, unshared, unshared_slice};
 
 const CHUNK: usize = 128;
 

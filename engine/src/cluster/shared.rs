@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use hashbrown::HashTable;
 use triomphe::Arc;
 
+use crate::model::{unshared, unshared_slice};
+
 /// The hash behind every index. It differs between processes, so nothing may iterate in its order.
 #[inline]
 pub fn hash_of(value: impl Hash) -> u64 {
@@ -119,34 +121,6 @@ impl<T: Clone, const CHUNK: usize> std::ops::IndexMut<u32> for Slab<T, CHUNK> {
     fn index_mut(&mut self, id: u32) -> &mut T {
         self.place(id).as_mut().expect("the id is in use")
     }
-}
-
-/// `Arc::make_mut` with the copy out of line, which keeps a chunk-sized frame off the callers' stacks.
-#[inline(always)]
-pub fn unshared<T: Clone>(shared: &mut Arc<T>) -> &mut T {
-    #[cold]
-    #[inline(never)]
-    fn copy<T: Clone>(shared: &mut Arc<T>) {
-        *shared = Arc::new(T::clone(shared));
-    }
-    if !shared.is_unique() {
-        copy(shared);
-    }
-    Arc::get_mut(shared).expect("it has one holder")
-}
-
-/// The same for a slice.
-#[inline(always)]
-pub fn unshared_slice<T: Clone>(shared: &mut Arc<[T]>) -> &mut [T] {
-    #[cold]
-    #[inline(never)]
-    fn copy<T: Clone>(shared: &mut Arc<[T]>) {
-        *shared = shared.iter().cloned().collect();
-    }
-    if !shared.is_unique() {
-        copy(shared);
-    }
-    Arc::get_mut(shared).expect("it has one holder")
 }
 
 const SHARDS: usize = 64;

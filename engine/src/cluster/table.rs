@@ -10,10 +10,9 @@ use super::columns::ResourceColumns;
 use super::device_rows::DeviceRows;
 use super::journal::{Change, Move, NodeChange};
 use super::labels::{LabelIndex, TopologyId};
-use super::shared::unshared;
 use super::{NodeId, Snapshot, Topology, Usage};
 use crate::kernels::{Bits, Isa};
-use crate::model::{CsiNode, Node, Taint, Text, VolumeAttachment};
+use crate::model::{CsiNode, Node, Taint, Text, VolumeAttachment, unshared};
 
 /// The ranks of rows in name order are this many bits apart, and those of late rows fall in between.
 const RANK_SHIFT: u32 = 42;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::gpus::{Count, SharedGpus};
 use crate::kernels;
-use crate::model::{Container, GpuShare, Node, PodRules, PodSpec, Port, Request, Switches, Text, amount_of, names};
+use crate::model::{Containers, GpuShare, Node, PodRules, PodSpec, Port, Request, Switches, Text, amount_of, names};
 
 /// What one pod takes of its node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,15 +31,16 @@ impl From<Request> for Demand {
 /// The demand of the latest spec, which is known by the addresses of its parts.
 #[derive(Default)]
 pub(super) struct LastDemand {
-    parts: Option<(Arc<[Container]>, Arc<PodRules>)>,
+    parts: Option<(Containers, Arc<PodRules>)>,
     demand: Demand,
 }
 
 impl LastDemand {
     #[inline]
     pub fn of(&mut self, spec: &PodSpec, switches: &Switches) -> &Demand {
-        let is_it =
-            |(containers, rules): &(_, _)| Arc::ptr_eq(containers, &spec.containers) && Arc::ptr_eq(rules, &spec.rules);
+        let is_it = |(containers, rules): &(_, _)| {
+            Containers::ptr_eq(containers, &spec.containers) && Arc::ptr_eq(rules, &spec.rules)
+        };
         if !self.parts.as_ref().is_some_and(is_it) {
             *self =
                 Self { parts: Some((spec.containers.clone(), spec.rules.clone())), demand: Demand::of(spec, switches) };

@@ -7,7 +7,7 @@ use super::backlog::Backlog;
 use super::operators::{self, Operator};
 use super::{gangs, injected, owners, partial, release, resource_claims, revision};
 use crate::admission::{self, Admission, Writes};
-use crate::cluster::Draft;
+use crate::cluster::{Draft, identify, touch};
 use crate::error::{Result, Warnings};
 use crate::model::*;
 
@@ -22,6 +22,7 @@ pub(super) fn apply(
     // Classes and configurations bear on nodes and running pods wherever they stand in the input.
     let keeps_its_place = |object: &Object| match object {
         Object::Unstructured(it) => it.kind == "Node",
+        Object::Written(it) => it.kind == "Node",
         other => matches!(
             other,
             Object::Node(_) | Object::Pod(_) | Object::Workload(_) | Object::Release(_) | Object::Resource(_)
@@ -35,6 +36,7 @@ pub(super) fn apply(
         !keeps_its_place(object)
     };
     for part in &mut objects {
+        read_ahead(part, |it| !matches!(it, Object::Pod(_) | Object::Workload(_) | Object::Node(_)));
         for object in part.extract_if(.., &mut is_early) {
             if let Some(object) = writes.review(draft, object) {
                 apply_policy(draft, backlog, &mut writes.quotas_with_status, object)?;
@@ -44,7 +46,8 @@ pub(super) fn apply(
     draft.expect_pods(pods);
     backlog.expect_workloads(workloads);
     let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
-    let (mut objects, mut from_hooks, mut resources) = (objects.into_iter().flatten(), Vec::new(), Vec::new());
+    let mut objects = objects.into_iter().inspect(|part| read_ahead(part, |_| true)).flatten();
+    let (mut from_hooks, mut resources) = (Vec::new(), Vec::new());
     // Replicas come together, and have one owner.
     let mut latest = None;
     while let Some(object) = from_hooks.pop().or_else(|| objects.next()) {
@@ -102,6 +105,21 @@ pub(super) fn apply(
         admission::complete_dump(draft, &quotas, warnings)?;
     }
     Ok(())
+}
+
+/// Other threads have decoded them, so none is in a near cache.
+#[inline(always)]
+fn read_ahead(part: &[Object], is_wanted: impl Fn(&Object) -> bool) {
+    touch(part, |object| match object {
+        _ if !is_wanted(object) => 0,
+        Object::Pod(pod) => pod.owner().is_some().into(),
+        Object::Node(node) => node.name.len() ^ node.allocatable.names().count(),
+        Object::Workload(it) => {
+            let stage = it.manifest.as_ref().map_or(0, |it| it.stage as usize);
+            stage ^ it.key.name.len() ^ it.selector.requirements.len() ^ it.template.labels.entries().len()
+        }
+        other => identify(other).map_or(0, |(_, namespace, name)| namespace.len() ^ name.len()),
+    });
 }
 
 /// `quotas` collects those that came with a status.

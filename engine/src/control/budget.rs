@@ -201,10 +201,10 @@ impl StaleBudgets {
     }
 
     /// Whether nothing is left to note.
-    pub fn has_all(&self, snapshot: &Snapshot) -> bool {
+    pub fn has_all(&self, snapshot: &Snapshot, runtime: &Runtime) -> bool {
         let count = snapshot.count::<Budget>();
-        self.keys.len() >= count
-            && self.keys.iter().filter(|key| snapshot.get::<Budget>(key).is_some()).count() == count
+        let are_there = || runtime.map_many(&Vec::from_iter(&self.keys), |key| snapshot.get::<Budget>(key).is_some());
+        self.keys.len() >= count && are_there().into_iter().filter(|it| *it).count() == count
     }
 
     /// Brings `disruptionsAllowed`, which preemption reads, up to date.

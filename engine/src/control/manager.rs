@@ -160,19 +160,24 @@ impl Control {
         self.session.budgets.keys.extend(backlog.budgets.iter().cloned());
         backlog.claims.iter().for_each(|key| self.admit_claim(key));
 
-        let (ApiServer { placer, warnings, .. }, mut items, mut wanted) = (&mut self.server, Vec::new(), 0);
+        let (ApiServer { placer, warnings, runtime, .. }, mut wanted) = (&mut self.server, 0);
         let applied = backlog.in_order();
+        let mut items = Vec::with_capacity(applied.len());
         self.work.reserve(applied.len());
-        for (key, applied) in applied {
-            let Some(workload) = placer.workload(key).filter(|it| is_top_level(placer, it)).cloned() else { continue };
+        let found = runtime.map_many(&applied, |(key, _)| {
+            let workload = placer.workload(key).filter(|it| is_top_level(placer, it))?;
+            Some((workload.clone(), desired_replicas(placer, workload), Lookahead::is_for(workload)))
+        });
+        for ((key, applied), found) in applied.into_iter().zip(found) {
+            let Some((workload, replicas, starts)) = found else { continue };
             controllers::revise(placer, warnings, applied.earlier.as_deref(), &workload);
-            wanted += desired_replicas(placer, &workload) as usize;
+            wanted += replicas as usize;
             limits::PODS.check(wanted).map_err(|error| error.in_object(key))?;
             let item = self.work.item(key);
             self.work.items[item].state.changed |= applied.changed;
-            let is_new = applied.earlier.is_none() && Lookahead::is_for(&workload);
-            items.push((applied.sequence, item, is_new.then_some(workload)));
+            items.push((applied.sequence, item, (starts && applied.earlier.is_none()).then_some(workload)));
         }
+        drop(backlog);
         let lacking = wanted.saturating_sub(placer.pod_count());
         self.placer.expect_workloads(items.len().min(lacking));
         let queued: AHashSet<_> = self.pending().chain(self.work.helm.held_pods(&self.placer)).collect();

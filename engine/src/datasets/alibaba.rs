@@ -81,7 +81,7 @@ fn resources(size: [u32; 3]) -> ResourceList {
 }
 
 fn template(namespace: &Text, size: [u32; 3], share: Option<u32>, models: Option<Vec<Text>>) -> Arc<PodTemplate> {
-    let mut spec = PodSpec { containers: [Container::requesting(&resources(size))].into(), ..PodSpec::default() };
+    let mut spec = PodSpec { containers: vec![Container::requesting(&resources(size))].into(), ..PodSpec::default() };
     models.into_iter().for_each(|models| require_models(spec.rules_mut(), models));
     let labels = share.iter().map(|share| (GpuShare::ROUNDED_UP, share.to_string().into())).collect();
     Arc::new(PodTemplate { namespace: namespace.clone(), labels, spec, ..PodTemplate::default() })

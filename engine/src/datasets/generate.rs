@@ -178,7 +178,7 @@ fn resources<const N: usize>(amounts: [(Text, i64); N]) -> ResourceList {
 
 fn template(millicores: u32, mebibytes: u32) -> PodTemplate {
     let requests = resources([(CPU, millicores.into()), (MEMORY, i64::from(mebibytes) << 20)]);
-    let spec = PodSpec { containers: [Container::requesting(&requests)].into(), ..PodSpec::default() };
+    let spec = PodSpec { containers: vec![Container::requesting(&requests)].into(), ..PodSpec::default() };
     PodTemplate { namespace: DEFAULT_NAMESPACE, spec, details: Some(Arc::default()), ..PodTemplate::default() }
 }
 

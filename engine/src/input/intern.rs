@@ -9,8 +9,8 @@ use arcstr::literal;
 use hashbrown::HashTable;
 
 use crate::model::{
-    Container, CsiNodeDriver, Labels, List, Owner, PodDetails, PodRules, PodSecurity, PodTemplate, ResourceList,
-    Selector, Text, Volume, VolumeSource,
+    Container, Containers, CsiNodeDriver, Labels, List, Owner, PodDetails, PodRules, PodSecurity, PodTemplate,
+    ResourceList, Selector, Text, Volume, VolumeSource,
 };
 
 const SHARDS: usize = 32;
@@ -34,7 +34,7 @@ pub struct Pool {
     selectors: Shards<Selector>,
     drivers: Shards<List<CsiNodeDriver>>,
     owners: Shards<Arc<Owner>>,
-    containers: Shards<Arc<[Container]>>,
+    containers: Shards<Containers>,
     rules: Shards<Arc<PodRules>>,
     details: Shards<Arc<PodDetails>>,
     securities: Shards<Arc<PodSecurity>>,
@@ -77,7 +77,7 @@ pub struct Interner {
     selectors: Recent<Selector>,
     drivers: Recent<List<CsiNodeDriver>>,
     owners: Recent<Arc<Owner>>,
-    containers: Recent<Arc<[Container]>>,
+    containers: Recent<Containers>,
     rules: Recent<Arc<PodRules>>,
     details: Recent<Arc<PodDetails>>,
     securities: Recent<Arc<PodSecurity>>,
@@ -86,7 +86,7 @@ pub struct Interner {
 }
 
 /// The JSON of a list of containers, whether they are on the host's network, and what was made of that.
-type Read = (String, bool, Arc<[Container]>);
+type Read = (String, bool, Containers);
 
 impl Default for Interner {
     fn default() -> Self {
@@ -142,8 +142,8 @@ impl Interner {
         self.owners.intern(&self.pool.owners, self.hash(&owner), owner, |held, owner| **held == *owner, Arc::new)
     }
 
-    pub fn containers(&mut self, containers: Vec<Container>) -> Arc<[Container]> {
-        let is_same = |held: &Arc<[Container]>, new: &Vec<Container>| {
+    pub fn containers(&mut self, containers: Vec<Container>) -> Containers {
+        let is_same = |held: &Containers, new: &Vec<Container>| {
             let spelt_alike = |(a, b): (&Container, &Container)| {
                 same_notation(&a.requests, &b.requests)
                     && same_notation(&a.limits, &b.limits)
@@ -152,17 +152,17 @@ impl Interner {
             };
             **held == **new && held.iter().zip(new).all(spelt_alike)
         };
-        self.containers.intern(&self.pool.containers, self.hash(&containers), containers, is_same, Arc::from)
+        self.containers.intern(&self.pool.containers, self.hash(&containers), containers, is_same, Containers::from)
     }
 
     /// What this thread has lately made of the same text. Otherwise the place to [remember](Self::remember) it in.
-    pub fn recall(&self, json: &str, host_network: bool) -> Result<Arc<[Container]>, usize> {
+    pub fn recall(&self, json: &str, host_network: bool) -> Result<Containers, usize> {
         let slot = self.hash(json) as usize % RECENT;
         let known = self.read[slot].as_ref().filter(|(text, own, _)| text == json && *own == host_network);
         known.map(|(.., containers)| containers.clone()).ok_or(slot)
     }
 
-    pub fn remember(&mut self, slot: usize, json: &str, host_network: bool, containers: &Arc<[Container]>) {
+    pub fn remember(&mut self, slot: usize, json: &str, host_network: bool, containers: &Containers) {
         self.read[slot] = Some((json.to_owned(), host_network, containers.clone()));
     }
 

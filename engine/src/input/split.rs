@@ -11,8 +11,8 @@ use super::syntax::{self, Excerpt, line_breaks};
 use crate::error::{Error, Result};
 use crate::model::limits;
 
-/// Small enough to stay in a core's cache while it is parsed.
-pub const CHUNK_BYTES: usize = 256 << 10;
+/// Small enough to stay in a core's cache while it is parsed, and for the memory of its objects to serve the cluster next.
+pub const CHUNK_BYTES: usize = 128 << 10;
 /// For a List that cannot be cut.
 const WHOLE_LIST_BYTES: usize = 128 << 20;
 

@@ -243,17 +243,18 @@ mod vector {
         let heights = free[0].min(free[1]).simd_ge(0).select(heights, i16x16::splat(simd, CLOSED));
         let (skews, shift) = (free[0] - free[1], shelf.shift());
         let knots = i16x16::from_slice(simd, &KNOTS) >> shift;
-        let mut peaks = [i16x16::splat(simd, LOWEST); 1 + SPANS / 16];
-        for lane in 0..BAY {
-            let (height, skew) = (i16x16::splat(simd, heights[lane]), i16x16::splat(simd, skews[lane]));
-            peaks[0] = peaks[0].max(height - (knots - (skew >> shift)).abs());
-            for (peak, centres) in peaks[1..].iter_mut().zip(CENTRES.as_chunks::<16>().0) {
-                let nearest = ((i16x16::from_slice(simd, centres) - skew).abs() - SPAN_REACH).max(0);
+        let (mut at_knots, mut over_spans) = (i16x16::splat(simd, LOWEST), [i16x32::splat(simd, LOWEST); SPANS / 32]);
+        for (height, skew) in <[i16; BAY]>::from(heights).into_iter().zip(<[i16; BAY]>::from(skews)) {
+            at_knots = at_knots.max(i16x16::splat(simd, height) - (knots - (skew >> shift)).abs());
+            for (peak, centres) in over_spans.iter_mut().zip(CENTRES.as_chunks::<32>().0) {
+                let nearest = ((i16x32::from_slice(simd, centres) - skew).abs() - SPAN_REACH).max(0);
                 let short = ((-nearest & (2 * POINT - 1)) - 2 * SPAN_REACH).max(0).min(POINT);
-                *peak = peak.max(height - ((nearest + short + short) >> shift));
+                *peak = peak.max(i16x32::splat(simd, height) - ((nearest + short + short) >> shift));
             }
         }
-        peaks.map(Into::into)
+        let mut peaks = [at_knots.into(); 1 + SPANS / 16];
+        peaks[1..].as_flattened_mut().copy_from_slice(over_spans.map(<[i16; 32]>::from).as_flattened());
+        peaks
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn new(stage: Stage, json: impl Into<Box<str>>) -> Self {
+    pub fn new(stage: Stage, json: impl Into<Text>) -> Self {
         Self { stage, json: KeptText::Plain(json.into()) }
     }
 }
@@ -48,6 +48,30 @@ pub struct Unstructured {
     /// What it costs on the lines of a quota besides those that count it, as a Service's node ports do.
     pub extra_costs: ResourceList,
     pub manifest: Option<Manifest>,
+}
+
+/// The same for an object that is being written. Most need no record, so this takes no memory of its own.
+#[derive(Clone, PartialEq)]
+pub struct Written {
+    pub namespace: Text,
+    pub resource: Text,
+    pub name: Text,
+    pub kind: Text,
+    pub extra_costs: ResourceList,
+    pub json: KeptText,
+}
+
+impl fmt::Debug for Written {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Written").field("kind", &self.kind).field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl From<Written> for Unstructured {
+    fn from(Written { namespace, resource, name, kind, extra_costs, json }: Written) -> Self {
+        let (id, manifest) = (Self::id(&resource, &name), Some(Manifest { stage: Stage::Written, json }));
+        Self { namespace, id, kind, exists: false, extra_costs, manifest }
+    }
 }
 
 /// In place of a resource: what Helm's Secret says of the object whose id follows.

@@ -4,6 +4,7 @@
 
 mod affinity;
 mod autoscaler_annotations;
+mod container;
 mod device;
 mod device_selector;
 mod failure_policy;
@@ -34,6 +35,7 @@ mod scaling;
 mod security;
 mod storage;
 mod taint;
+mod unshared;
 mod version;
 mod vertical_autoscaler;
 mod workload;
@@ -41,6 +43,7 @@ mod workload_kind;
 
 pub use affinity::*;
 pub use autoscaler_annotations::*;
+pub use container::*;
 pub use device::*;
 pub use device_selector::*;
 pub use failure_policy::*;
@@ -69,6 +72,7 @@ pub use scaling::*;
 pub use security::*;
 pub use storage::*;
 pub use taint::*;
+pub use unshared::*;
 pub use version::*;
 pub use vertical_autoscaler::*;
 pub use workload::*;

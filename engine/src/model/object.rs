@@ -40,8 +40,9 @@ pub enum Object {
     /// The version that kubeadm's ClusterConfiguration states, which may be one that podfit does not know.
     Version(KubernetesVersion, Basis),
     Resource(Arc<Resource>),
-    /// One that is written and has a text stands just before the object itself.
     Unstructured(Arc<Unstructured>),
+    /// It stands just before the object itself, and is never stored.
+    Written(Written),
     Injection(Arc<Injection>),
     /// It follows the objects of its source, and is never stored.
     Release(Arc<Release>),

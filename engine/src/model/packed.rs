@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::Text;
+
 /// Reading one text unpacks about so much.
 const BLOCK_BYTES: usize = 6 << 10;
 
@@ -11,7 +13,7 @@ type Block = Arc<OnceLock<Box<[u8]>>>;
 
 #[derive(Clone)]
 pub enum KeptText {
-    Plain(Box<str>),
+    Plain(Text),
     Packed(Block, Range<u32>),
 }
 

@@ -4,9 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{
-    AutoscalerAnnotations, Digest, GANG_SCHEDULERS, GpuIndexes, GpuShare, Key, Labels, List, Membership, Node,
-    NodeAffinity, NodeTerm, PodDetails, PodName, PodResourceClaim, PodStatus, PodTerm, PodTerms, ResourceList,
-    SpreadConstraint, Text, Toleration, Volume, VolumeSource, is_scalar, names,
+    AutoscalerAnnotations, Container, ContainerRole, Containers, Digest, GANG_SCHEDULERS, GpuIndexes, GpuShare, Key,
+    Labels, List, Membership, Node, NodeAffinity, NodeTerm, PodDetails, PodName, PodResourceClaim, PodStatus, PodTerm,
+    PodTerms, Port, ResourceList, SpreadConstraint, Text, Toleration, Volume, VolumeSource, names, unshared_slice,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -153,7 +153,7 @@ impl PodTemplate {
         }
         let (own, theirs) = (&self.spec, &other.spec);
         Arc::ptr_eq(&own.rules, &theirs.rules)
-            && Arc::ptr_eq(&own.containers, &theirs.containers)
+            && Containers::ptr_eq(&own.containers, &theirs.containers)
             && (&self.namespace, &self.owner) == (&other.namespace, &other.owner)
             && pairwise(self.labels.entries(), other.labels.entries(), |(key, own), (other, theirs)| {
                 key == other && (names::is_ordinal(key) || own == theirs)
@@ -184,13 +184,19 @@ pub struct Owner {
 }
 
 /// The parts are shared separately, because pods that differ in one usually agree in the others.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PodSpec {
     /// Init containers and sidecars in their order, then the regular ones in theirs.
-    pub containers: Arc<[Container]>,
+    pub containers: Containers,
     /// Only those that bear on placement or eviction.
     pub volumes: List<Volume>,
     pub rules: Arc<PodRules>,
+}
+
+impl Default for PodSpec {
+    fn default() -> Self {
+        Self { containers: Vec::new().into(), volumes: List::default(), rules: Arc::default() }
+    }
 }
 
 impl PodSpec {
@@ -199,7 +205,7 @@ impl PodSpec {
     }
 
     pub fn containers_mut(&mut self) -> &mut [Container] {
-        Arc::make_mut(&mut self.containers)
+        unshared_slice(&mut self.containers)
     }
 
     /// How many of its volumes are claims or disks, and so bear on placement.
@@ -337,104 +343,4 @@ pub enum RestartPolicy {
     Always,
     OnFailure,
     Never,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Container {
-    pub name: Text,
-    pub image: Text,
-    pub role: ContainerRole,
-    pub requests: ResourceList,
-    pub limits: ResourceList,
-    /// Those with a `hostPort`, and all of them on the host's network.
-    pub ports: Box<[Port]>,
-    /// One of its `restartPolicyRules` has the action `RestartAllContainers`.
-    pub restarts_all: bool,
-    /// What the node holds for it, if a resize in progress makes that differ from what it asks for.
-    pub resizing: Option<Box<Resizing>>,
-}
-
-/// The larger of what a container asks for and what it has, unless the node has turned the request down.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Resizing {
-    pub requests: ResourceList,
-    pub limits: ResourceList,
-    /// The requests that its status has as actual, and as allocated.
-    pub reported: [ResourceList; 2],
-}
-
-impl Container {
-    /// A pod's only container. A resource that cannot be overcommitted gets the equal limit that it must have.
-    pub fn requesting(amounts: &ResourceList) -> Self {
-        let asked = amounts.iter().filter(|(name, amount)| !is_scalar(name) || !amount.is_zero());
-        let asked = asked.map(|(name, amount)| (name.clone(), amount));
-        Self {
-            name: arcstr::literal!("main"),
-            image: arcstr::literal!("app"),
-            limits: asked.clone().filter(|(name, _)| is_scalar(name)).collect(),
-            requests: asked.collect(),
-            ..Self::default()
-        }
-    }
-
-    #[inline]
-    fn differs_only_in_size(&self, other: &Self) -> bool {
-        let Self { name, image, role, requests, limits, ports, restarts_all, resizing } = self;
-        (name, image, role, ports, restarts_all)
-            == (&other.name, &other.image, &other.role, &other.ports, &other.restarts_all)
-            && resizing.is_none()
-            && other.resizing.is_none()
-            && requests.differs_only_in_size(&other.requests)
-            && limits.differs_only_in_size(&other.limits)
-    }
-
-    /// Whether it holds less than it asks for, which only a resize that the node has turned down can cause.
-    pub fn is_refused_resize(&self) -> bool {
-        self.requests.exceeds(self.held_requests()) || self.limits.exceeds(self.held_limits())
-    }
-
-    /// The requests that count against a node.
-    pub fn held_requests(&self) -> &ResourceList {
-        self.resizing.as_ref().map_or(&self.requests, |held| &held.requests)
-    }
-
-    /// The limits that count against a quota.
-    pub fn held_limits(&self) -> &ResourceList {
-        self.resizing.as_ref().map_or(&self.limits, |held| &held.limits)
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum ContainerRole {
-    #[default]
-    Regular,
-    Init,
-    /// An init container with `restartPolicy: Always`.
-    Sidecar,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Port {
-    pub container_port: i32,
-    /// 0 for none.
-    pub host_port: i32,
-    /// Empty means `0.0.0.0`.
-    pub host_ip: Text,
-    pub protocol: Protocol,
-}
-
-impl Port {
-    pub fn clashes_with(&self, other: &Self) -> bool {
-        let is_wildcard = |port: &Self| matches!(port.host_ip.as_str(), "" | "0.0.0.0");
-        (self.host_port, self.protocol) == (other.host_port, other.protocol)
-            && (self.host_ip == other.host_ip || is_wildcard(self) || is_wildcard(other))
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Protocol {
-    #[default]
-    Tcp,
-    Udp,
-    Sctp,
 }

@@ -30,17 +30,22 @@ impl Request {
     }
 
     /// Most pods have only regular containers, which ask for cpu and memory and nothing else.
+    #[inline]
     pub fn of_plain(spec: &PodSpec) -> Option<Self> {
         (spec.rules.pod_requests.is_empty() && spec.rules.overhead.is_empty()).then_some(())?;
         let mut each = spec.containers.iter().map(|container| {
-            let mut requests = container.held_requests().iter();
-            let [(first, cpu), (second, memory)] = [requests.next()?, requests.next()?];
-            let is_plain = first.as_str() == "cpu" && second.as_str() == "memory" && requests.next().is_none();
-            (is_plain && container.role == ContainerRole::Regular).then_some([cpu, memory])
+            let requests = (container.role == ContainerRole::Regular).then(|| container.held_requests())?;
+            requests.usual_amounts().or_else(|| {
+                let mut entries = requests.iter();
+                let [(first, cpu), (second, memory)] = [entries.next()?, entries.next()?];
+                // Bytes are rounded up only once they are summed.
+                let is_plain = (first.as_str(), second.as_str()) == ("cpu", "memory") && memory.is_whole();
+                (is_plain && entries.next().is_none()).then(|| [amount_of("cpu", cpu), memory.units()])
+            })
         });
         let first = each.next()??;
-        let [cpu, memory] = each.try_fold(first, |sum, more| more.map(|more| [sum[0] + more[0], sum[1] + more[1]]))?;
-        let (cpu, memory) = (amount_of("cpu", cpu), amount_of("memory", memory));
+        let add = |sum: [i64; 2], more: [i64; 2]| Some([sum[0].checked_add(more[0])?, sum[1].checked_add(more[1])?]);
+        let [cpu, memory] = each.try_fold(first, |sum, more| add(sum, more?))?;
         Some(Self { cpu, memory, others: SmallVec::new(), non_zero: [cpu, memory] })
     }
 

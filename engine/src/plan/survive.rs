@@ -315,7 +315,7 @@ pub(super) fn is_trapped(placer: &mut Placer, mut pod: Pod) -> bool {
     if pod.rules().spread.iter().all(|constraint| !constraint.hard || constraint.honor_taints) {
         return false;
     }
-    Arc::make_mut(&mut pod.template).spec.containers = Arc::default();
+    Arc::make_mut(&mut pod.template).spec.containers = Vec::new().into();
     let is_barred = placer.choose(&pod).is_none();
     Arc::make_mut(&mut pod.template).spec.rules_mut().spread.edit_each(|it| it.honor_taints = true);
     is_barred && placer.choose(&pod).is_some()

@@ -15,9 +15,9 @@ use super::replicas::Replicas;
 use super::run::Run;
 use super::shelves::Shelves;
 use super::tenants::Tenants;
-use crate::cluster::{Change, Draft, NodeTable, Snapshot, View, hash_of, unshared};
+use crate::cluster::{Change, Draft, NodeTable, Snapshot, View, hash_of};
 use crate::kernels::Isa;
-use crate::model::{Budget, Pod};
+use crate::model::{Budget, Pod, unshared};
 use crate::rules::Scope;
 use crate::runtime::Runtime;
 

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 use triomphe::Arc as Shared;
 
 use super::framework::{Framework, Keys, States};
-use crate::cluster::{View, hash_of, unshared};
+use crate::cluster::{View, hash_of};
 use crate::kernels::Bits;
-use crate::model::{Pod, Text};
+use crate::model::{Pod, Text, unshared};
 use crate::rules::{NodeInfo, Part, Partition, Refusal, RuleId, Scope};
 use crate::runtime::Runtime;
 

@@ -64,9 +64,13 @@ impl DerefMut for Placer {
 
 impl Placer {
     pub fn new(snapshot: Snapshot, runtime: &Runtime) -> Self {
+        Self::of((Draft::with_journal(snapshot), Caches::default()), runtime)
+    }
+
+    fn of((draft, caches): (Draft, Caches), runtime: &Runtime) -> Self {
         Self {
-            draft: Draft::with_journal(snapshot),
-            caches: Caches::default(),
+            draft,
+            caches,
             batch: Batch::default(),
             given_up: None,
             rooms: Rooms::default(),
@@ -77,8 +81,7 @@ impl Placer {
 
     /// The present state with no transaction open. Its first decision is cheaper than that of a new one.
     pub fn fork(&self) -> Self {
-        let (draft, caches) = self.caches.fork(&self.draft);
-        Self { draft, caches, ..Self::new(Snapshot::default(), &self.runtime) }
+        Self::of(self.caches.fork(&self.draft), &self.runtime)
     }
 
     #[cfg(test)]

@@ -10,9 +10,9 @@ use super::candidates::{Candidates, Rules};
 use super::eligible::EligibleNodes;
 use super::framework::{Framework, Keys, Prepared, States, Step};
 use super::replicas::Replicas;
-use crate::cluster::{Journal, View, unshared};
+use crate::cluster::{Journal, View};
 use crate::kernels::Bits;
-use crate::model::Pod;
+use crate::model::{Pod, unshared};
 use crate::rules::Scope;
 
 /// Its pods have the same keys in the scopes of nodes and topology. They may differ in what they ask for.

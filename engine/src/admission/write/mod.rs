@@ -22,7 +22,7 @@ use crate::model::*;
 #[derive(Default)]
 pub(crate) struct Writes {
     /// The text of the object that comes next.
-    announced: Option<Arc<Unstructured>>,
+    announced: Option<Written>,
     /// The quotas whose `used` is still the whole of their status.
     pub quotas_with_status: Vec<Key>,
     pub rejected: Vec<RejectedWrite>,
@@ -58,7 +58,7 @@ impl Writes {
                 Some(Object::Workload(passed))
             }
             Object::Claim(claim) => self.claim(draft, claim).map(Object::Claim),
-            Object::Unstructured(it) if it.manifest.as_ref().is_some_and(|it| it.stage == Stage::Written) => {
+            Object::Written(it) => {
                 self.announced = Some(it);
                 None
             }
@@ -71,7 +71,7 @@ impl Writes {
                 self.passed(verdict, &it.kind, &it.namespace, it.name()).map(|()| Object::Unstructured(it))
             }
             other => match self.announced.take() {
-                Some(written) => self.other(draft, other, written),
+                Some(written) => self.other(draft, other, written.into()),
                 None => Some(other),
             },
         }
@@ -108,7 +108,7 @@ impl Writes {
         self.passed(verdict, "PersistentVolumeClaim", &claim.namespace, &claim.name)
     }
 
-    fn other(&mut self, draft: &mut Draft, object: Object, mut written: Arc<Unstructured>) -> Option<Object> {
+    fn other(&mut self, draft: &mut Draft, object: Object, written: Unstructured) -> Option<Object> {
         let held = draft.find::<Unstructured>(&written.namespace, &written.id).cloned();
         let verdict = match draft.counterpart(&object) {
             None => self.create(draft, &written, None).map(|()| {
@@ -117,8 +117,7 @@ impl Writes {
                 (object, written.manifest.as_ref().filter(|_| is_class).map(record_free))
             }),
             Some(earlier) => update::other(draft, &earlier, object, &written, &mut self.warnings).and_then(|merged| {
-                let plain =
-                    || Arc::new(Unstructured { extra_costs: Default::default(), ..Unstructured::clone(&written) });
+                let plain = || Arc::new(Unstructured { extra_costs: Default::default(), ..written.clone() });
                 let charged = held.clone().or_else(|| object_count::is_stored(&written).then(plain));
                 charged.map_or(Ok(()), |charged| self.create(draft, &written, Some(&charged))).map(|()| merged)
             }),
@@ -127,9 +126,7 @@ impl Writes {
         let is_counted = !written.namespace.is_empty() && !object_count::needs_no_record(&written);
         let is_needed = is_counted || manifest.is_some() && !matches!(object, Object::Node(_));
         if held.is_some() || is_needed {
-            let stored = Arc::make_mut(&mut written);
-            (stored.manifest, stored.exists) = (manifest, true);
-            draft.store(written);
+            draft.store(Arc::new(Unstructured { manifest, exists: true, ..written }));
         }
         Some(object)
     }

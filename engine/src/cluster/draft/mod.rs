@@ -48,7 +48,8 @@ impl Deref for Draft {
 
 impl Draft {
     pub fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot, ..Self::default() }
+        let (undo, marks, journal, last_demand) = Default::default();
+        Self { snapshot, undo, marks, journal, last_demand }
     }
 
     /// The same with a journal, for a draft that something will follow.

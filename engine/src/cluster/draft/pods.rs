@@ -7,6 +7,7 @@ use crate::cluster::journal::{Change, Move};
 use crate::cluster::objects::Stored;
 use crate::cluster::pod_names::{NameHash, NumberedNames};
 use crate::cluster::records::Record;
+use crate::cluster::touch::touch;
 use crate::cluster::{Demand, NodeId, PodId, Snapshot, Vacancy};
 use crate::error::{Error, Result};
 use crate::model::{Pod, PodRules, PodStatus, PodTemplate, ResourceClaim, Text, limits};
@@ -152,8 +153,7 @@ impl Draft {
         };
         let Snapshot { pods, nodes, .. } = &mut self.snapshot;
         // Counting a reference waits for every earlier read, so all that will miss the cache is read before any is.
-        let slots = bindings.iter().map(|(_, node)| nodes.slot(*node));
-        std::hint::black_box(slots.fold(0, |sum, slot| sum ^ slot.stamp ^ slot.usage.load.pods as u64));
+        touch(bindings, |(_, node)| nodes.slot(*node).stamp as usize ^ nodes.slot(*node).usage.load.pods as usize);
         for ((id, node), demand) in bindings.iter().zip(demands.iter().cycle()) {
             nodes.admit(*node, *id, demand, volumes);
         }

@@ -196,7 +196,7 @@ impl ApiServer {
         self.explanation = round.explanation.or(self.explanation.take());
         self.note_victims(round.victims);
         let budgets = &self.session.budgets;
-        let are_all_stale = round.placed.len() > 4 * budgets.keys.len() && budgets.has_all(&self.placer);
+        let are_all_stale = round.placed.len() > 4 * budgets.keys.len() && budgets.has_all(&self.placer, &self.runtime);
         // The records take the entries' memory.
         let placed = round.placed.into_iter().filter_map(|Entry { pod: id, sequence, note, .. }| {
             let pod = self.placer.get_glance(id).filter(|it| it.sequence == sequence)?;

@@ -90,7 +90,7 @@ impl Decoder<'_> {
     }
 
     /// Many templates and pods have the same text for their containers, which is then decoded once.
-    fn known_containers(&mut self, spec: Value, status: Option<Value>, host_network: bool) -> Arc<[Container]> {
+    fn known_containers(&mut self, spec: Value, status: Option<Value>, host_network: bool) -> Containers {
         const LONGEST: usize = 4 << 10;
         let says_all = !spec.get("initContainers").is_present()
             && status.is_none_or(|it| !it.get("containerStatuses").is_present());
@@ -106,7 +106,7 @@ impl Decoder<'_> {
         })
     }
 
-    fn containers(&mut self, spec: Value, status: Option<Value>, host_network: bool) -> Arc<[Container]> {
+    fn containers(&mut self, spec: Value, status: Option<Value>, host_network: bool) -> Containers {
         let mut containers = Vec::new();
         for (list, statuses) in [("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")] {
             for item in spec.get(list).items() {
@@ -143,19 +143,12 @@ impl Decoder<'_> {
                 });
             }
         }
-        Container {
-            name: self.text(item.get("name")),
-            image: self.text(item.get("image")),
-            role,
-            requests: self.resources(resources.get("requests")),
-            limits: self.resources(resources.get("limits")),
-            ports: ports.into(),
-            restarts_all: item
-                .get("restartPolicyRules")
-                .items()
-                .any(|it| it.get("action").str() == "RestartAllContainers"),
-            resizing: None,
-        }
+        let [name, image] = ["name", "image"].map(|field| self.text(item.get(field)));
+        let [requests, limits] = ["requests", "limits"].map(|list| self.resources(resources.get(list)));
+        let restarts_all =
+            item.get("restartPolicyRules").items().any(|it| it.get("action").str() == "RestartAllContainers");
+        let details = ContainerDetails { name, image, role, ports: ports.into(), restarts_all, resizing: None };
+        Container { requests, limits, details: details.into() }
     }
 
     fn resizing(&mut self, container: &Container, status: Value, list: &'static str) -> Option<Box<Resizing>> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ahash::AHashMap;
 use smallvec::SmallVec;
 
-use crate::model::{Container, Pod, PodSpec, PodTemplate, Quantity, Text};
+use crate::model::{Container, Containers, Pod, PodSpec, PodTemplate, Quantity, Text};
 
 /// No name that Kubernetes takes is longer.
 const LONGEST_VALUE: usize = 253;
@@ -82,7 +82,8 @@ impl Stencil {
         if let Some(known) = self.sizes.get(&key).filter(|it| it.spec.containers[0] == container) {
             return Some(known.clone());
         }
-        let spec = PodSpec { containers: [container].into(), volumes: volumes.clone(), rules: rules.clone() };
+        let spec =
+            PodSpec { containers: Containers::from_iter([container]), volumes: volumes.clone(), rules: rules.clone() };
         Some(self.sizes.entry(key).insert_entry(Arc::new(self.pod.template.with_spec(spec))).get().clone())
     }
 }

@@ -42,19 +42,20 @@ impl Decoder<'_> {
             || metadata.get("managedFields").items().any(is_applied);
         let is_global = GLOBAL_KINDS.contains(&kind);
         if needs_text || !is_global {
-            let object = Unstructured {
-                namespace: self.interner.text(if is_global { "" } else { header.namespace }),
-                id: Unstructured::id(&resource_of(kind, group), header.name),
-                kind: self.interner.text(kind),
-                exists,
-                extra_costs: if kind == "Service" {
-                    service_costs(header.object.get("spec"))
-                } else {
-                    Default::default()
-                },
-                manifest: needs_text.then(|| self.manifest(header, false)).flatten(),
+            let namespace = self.interner.text(if is_global { "" } else { header.namespace });
+            let extra_costs = (kind == "Service").then(|| service_costs(header.object.get("spec"))).unwrap_or_default();
+            let (resource, kind) = (resource_of(kind, group), self.interner.text(kind));
+            let object = match needs_text.then(|| self.manifest(header, false)).flatten() {
+                Some(Manifest { stage: Stage::Written, json }) => {
+                    let [resource, name] = [&resource, header.name].map(|text| self.interner.text(text));
+                    Object::Written(Written { namespace, resource, name, kind, extra_costs, json })
+                }
+                manifest => {
+                    let id = Unstructured::id(&resource, header.name);
+                    Object::Unstructured(Arc::new(Unstructured { namespace, id, kind, exists, extra_costs, manifest }))
+                }
             };
-            self.decoded.objects.push(Object::Unstructured(Arc::new(object)));
+            self.decoded.objects.push(object);
         }
     }
 

@@ -24,12 +24,12 @@ use crate::runtime::Runtime;
 use values::*;
 
 /// One List in JSON, which is YAML too, with an object on each line.
-pub fn write(objects: impl Iterator<Item = Object>, runtime: &Runtime, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(objects: impl Iterator<Item = Object>, runtime: &Runtime, out: &mut (dyn Write + Send)) -> io::Result<()> {
     list(&json!({}), objects, runtime, out)
 }
 
 /// The same, marked as the state of a cluster, which is read back as it is and not as a release.
-pub fn save(objects: impl Iterator<Item = Object>, runtime: &Runtime, out: &mut dyn Write) -> io::Result<()> {
+pub fn save(objects: impl Iterator<Item = Object>, runtime: &Runtime, out: &mut (dyn Write + Send)) -> io::Result<()> {
     list(&json!({"annotations": {names::FORMAT: SAVED_FORMAT.to_string()}}), objects, runtime, out)
 }
 
@@ -37,7 +37,7 @@ fn list(
     metadata: &Value,
     mut objects: impl Iterator<Item = Object>,
     runtime: &Runtime,
-    out: &mut dyn Write,
+    out: &mut (dyn Write + Send),
 ) -> io::Result<()> {
     const BATCH: usize = 1 << 15;
     write!(out, r#"{{"apiVersion": "v1", "kind": "List", "metadata": {metadata}, "items": ["#)?;
@@ -70,6 +70,7 @@ pub fn object(object: &Object) -> Value {
             serde_json::from_slice(&text).expect("a pod is written as JSON")
         }
         Object::Unstructured(it) => release::unstructured(it),
+        Object::Written(it) => release::unstructured(&it.clone().into()),
         Object::Injection(it) => release::injection(it),
         Object::Release(it) => release::release(it, self::object),
         Object::Node(it) => node(it),

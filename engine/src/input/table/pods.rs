@@ -270,7 +270,7 @@ type Texts<'a> = SmallVec<[&'a str; 4]>;
 struct SharedParts<'a> {
     namespaces: AHashMap<&'a str, Text>,
     labels: AHashMap<&'a str, Labels>,
-    containers: AHashMap<Texts<'a>, Arc<[Container]>>,
+    containers: AHashMap<Texts<'a>, Containers>,
     rules: AHashMap<[&'a str; 10], Arc<PodRules>>,
     templates: AHashMap<TemplateCells<'a>, Arc<PodTemplate>>,
     priorities: BTreeSet<i32>,
@@ -299,7 +299,9 @@ impl<'a> SharedParts<'a> {
         .map(|column| row.text(column));
         remembered(&mut self.templates, ([namespace, labels], sizes.clone(), rules), || {
             let spec = PodSpec {
-                containers: remembered(&mut self.containers, sizes, || Ok([columns.container(row)?].into()))?,
+                containers: remembered(&mut self.containers, sizes, || {
+                    Ok(Containers::from_iter([columns.container(row)?]))
+                })?,
                 rules: remembered(&mut self.rules, rules, || columns.rules(row, warnings).map(Arc::new))?,
                 volumes: List::default(),
             };
@@ -341,6 +343,8 @@ mod tests {
         let table = Source::bytes("t.csv", *b"name,cpu,memory,priority\na,1,1Gi,\nb,1,1Gi,7\nc,1,1Gi,\n");
         let read = pods(&table.into(), None, &mut Warnings::default()).unwrap();
         let [Object::Pod(a), Object::Pod(b), Object::Pod(c), _] = &read[..] else { panic!("{read:?}") };
-        assert!(Arc::ptr_eq(&a.template, &c.template) && Arc::ptr_eq(&a.spec().containers, &b.spec().containers));
+        assert!(
+            Arc::ptr_eq(&a.template, &c.template) && Containers::ptr_eq(&a.spec().containers, &b.spec().containers)
+        );
     }
 }

@@ -164,7 +164,7 @@ impl Inquiry<'_> {
             return Ok(format!("needs the label {key} for its spread, which no type of node has{hint}"));
         }
         let (zone, mut weightless) = (names::ZONE, pod.clone());
-        Arc::make_mut(&mut weightless.template).spec.containers = Arc::default();
+        Arc::make_mut(&mut weightless.template).spec.containers = Vec::new().into();
 
         let (allowed, placer) = (self.probe.placer.feasible(&weightless), &self.probe.placer);
         let offered = Vec::from_iter(offers.iter().filter_map(|offer| self.probe.nodes[*offer]));

@@ -38,14 +38,20 @@ pub fn constraints_of(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate)
 /// What the pod's controller and its Services select, all at once.
 fn default_selector(snapshot: &Snapshot, pod: &PodTemplate) -> Option<Selector> {
     let mut selector = controller_selector(snapshot, pod).cloned().unwrap_or_default();
-    for (key, value) in snapshot.services_selecting(&pod.namespace, &pod.labels).flat_map(|it| it.selector.iter()) {
-        let is_it =
-            |it: &Requirement| it.operator == Operator::In && it.key == *key && it.values[..] == *from_ref(value);
-        if !selector.requirements.iter().any(is_it) {
-            selector.requirements.push(Requirement::equal(key.clone(), value.clone()));
+    // A Service can add only labels that the pod has, and a ReplicaSet's selector often has them all.
+    if !pod.labels.iter().all(|label| requires(&selector, label)) {
+        for label in snapshot.services_selecting(&pod.namespace, &pod.labels).flat_map(|it| it.selector.iter()) {
+            if !requires(&selector, label) {
+                selector.requirements.push(Requirement::equal(label.0.clone(), label.1.clone()));
+            }
         }
     }
     (!selector.is_empty()).then_some(selector)
+}
+
+fn requires(selector: &Selector, (key, value): (&Text, &Text)) -> bool {
+    let is_it = |it: &Requirement| it.operator == Operator::In && it.key == *key && it.values[..] == *from_ref(value);
+    selector.requirements.iter().any(is_it)
 }
 
 pub fn controller_selector<'a>(snapshot: &'a Snapshot, pod: &PodTemplate) -> Option<&'a Selector> {

@@ -8,7 +8,7 @@ use super::packing;
 use super::rooms::{self, Rooms};
 use super::unit::{Unit, is_seated};
 use crate::cluster::{NodeId, PodId};
-use crate::model::{Packing, Pod, Request, Text, TopologyLevels};
+use crate::model::{Containers, Packing, Pod, Request, Text, TopologyLevels};
 use crate::rules::{self, Footprint, NodeInfo, Refusal};
 use crate::schedule::cycle::Reasons;
 use crate::schedule::placer::{Placer, rows_of};
@@ -252,7 +252,7 @@ impl Trial<'_> {
             Vec::from_iter(unit.members.iter().filter_map(|id| self.placer.get_pod(*id)).filter(|it| it.is_pending()));
         let same = |one: &&Pod, other: &&Pod| {
             let [a, b] = [one, other].map(|pod| pod.spec());
-            Arc::ptr_eq(&a.containers, &b.containers) && a.rules == b.rules && a.volumes == b.volumes
+            Containers::ptr_eq(&a.containers, &b.containers) && a.rules == b.rules && a.volumes == b.volumes
         };
         let run = pending.chunk_by(same).max_by_key(|run| run.len())?;
         let needed = unit.minimum.saturating_sub(seated + pending.len() - run.len());

@@ -163,7 +163,7 @@ impl<T: Copy + Sync> Queue<T> {
                 at = (position.0, position.1 + 1);
             } else if let Some((position, (_, span))) = arrival.zip(order.last_mut()) {
                 // No pod that waits can have its turn between arrivals of one priority.
-                upcoming.read_before(placer, (position.0, span.start));
+                upcoming.read_before(placer, (position.0, span.start as u32));
                 let (entry, rest) = (arrivals[span.start], &arrivals[span.start + 1..span.end]);
                 let placed = self.take_turn(placer, queueing, &mut round, entry, rest, position);
                 failed.set(span.start, placed == 0);
@@ -204,7 +204,7 @@ impl<T: Copy + Sync> Queue<T> {
             if last.replace((std::ptr::from_ref(pod.rules()), pod.owner().map(std::ptr::from_ref))) != last {
                 let (priority, end) = (Reverse(pod.priority()), order.last().map_or(0, |(_, span)| span.end));
                 order.extend(order.last().is_none_or(|(held, _)| *held != priority).then_some((priority, end..end)));
-                firsts.push(((priority, end), entry.pod));
+                firsts.push(((priority, end as u32), entry.pod));
             }
             order.last_mut().into_iter().for_each(|(_, span)| span.end += 1);
             true

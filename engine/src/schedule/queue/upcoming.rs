@@ -1,14 +1,12 @@
 //! The workloads whose turns are to come, which are read a few at a time beforehand.
 //!
-//! A small workload's cycle mostly waits for memory, since each read needs the one before. The reads of different
-//! workloads do not, so the processor overlaps them if they come in one short loop.
+//! A small workload's cycle mostly waits for memory, since each read needs the one before.
 
 use std::cmp::Reverse;
-use std::hint::black_box;
 
 use smallvec::SmallVec;
 
-use crate::cluster::{PodId, Snapshot, label_term};
+use crate::cluster::{PodId, Snapshot, label_term, touch};
 use crate::model::PodTemplate;
 use crate::rules::controller_selector;
 
@@ -16,7 +14,7 @@ use crate::rules::controller_selector;
 const AT_A_TIME: usize = 16;
 
 /// A priority, and a position among the arrivals.
-pub type Turn = (Reverse<i32>, usize);
+pub type Turn = (Reverse<i32>, u32);
 
 pub struct Upcoming {
     /// The first pod of each, in the order of their turns.
@@ -65,9 +63,4 @@ fn read(snapshot: &Snapshot, pods: impl Iterator<Item = PodId>) {
     let defaulted = templates.iter().filter(|it| it.spec.rules.spread.is_empty());
     let selectors = SmallVec::<[_; AT_A_TIME]>::from_iter(defaulted.filter_map(|it| controller_selector(snapshot, it)));
     touch(&selectors, |it| it.requirements.last().map_or(0, |it| it.values.len()));
-}
-
-#[inline(always)]
-fn touch<T>(items: &[T], read: impl Fn(&T) -> usize) {
-    black_box(items.iter().fold(0, |all, item| all ^ read(item)));
 }

@@ -128,15 +128,15 @@ impl Generator {
             host_ip: self.text(&["", "0.0.0.0", "10.0.0.1", "10.0.0.2"]),
             protocol: self.pick(&[Protocol::Tcp, Protocol::Tcp, Protocol::Udp]),
         };
-        Container {
+        let details = ContainerDetails {
             name: "main".into(),
             image: self.text(&["web:1", "db", "tiny:1", "elsewhere:5000/web"]),
             role,
-            requests: amounts(requests),
             ports: self.uses(Ports, 30).then(port).into_iter().collect(),
             restarts_all: self.uses(Versions, 8),
-            ..Container::default()
-        }
+            resizing: None,
+        };
+        Container { requests: amounts(requests), details: details.into(), ..Container::default() }
     }
 
     /// Gives the template an owner, which is sometimes absent from the cluster.
