@@ -95,7 +95,7 @@ struct Settled {
 /// A workload's template as its pods would be stored. If they would be refused, it only gets its defaults.
 pub(crate) fn admitted(snapshot: &Snapshot, workload: &Workload) -> Arc<PodTemplate> {
     // The sidecars that live pods show are found by their owner.
-    let owner = Some(Arc::new(Owner::new(workload.key.kind, workload.key.name.clone())));
+    let owner = Some(Owner::new(workload.key.kind, workload.key.name.clone()).into());
     let (template, mut admission) =
         (Arc::new(PodTemplate { owner, ..PodTemplate::clone(&workload.template) }), Admission::new());
     admission.template(snapshot, &template, Mode::New).unwrap_or_else(|_| admission.running(snapshot, &template))

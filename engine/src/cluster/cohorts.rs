@@ -21,7 +21,8 @@ pub struct Cohort {
     pub terminating: bool,
     /// Each pod and the node it occupies, in no order.
     pub members: Members,
-    hash: u64,
+    /// As much of its identity's as a [`NameIndex`] keeps.
+    hash: u32,
 }
 
 impl Cohort {
@@ -167,7 +168,7 @@ impl Cohorts {
         let moved = members.get(position as usize).map(|(pod, _)| *pod);
         if members.is_empty() {
             let cohort = self.slab.remove(id);
-            self.by_identity.remove(cohort.hash, id);
+            self.by_identity.remove(cohort.hash.into(), id);
             self.index(id, &cohort.template, false);
         }
         moved
@@ -181,7 +182,8 @@ impl Cohorts {
         let terms = rules.pod_terms().filter(|_| template.owner.is_none());
         let hash = terms.fold(identity, |hash, term| hash_of((hash, term)));
         self.by_identity.find(hash, |id| self.slab[id].takes(template, terminating)).unwrap_or_else(|| {
-            let cohort = Cohort { template: template.clone(), terminating, members: SmallVec::new(), hash };
+            let cohort =
+                Cohort { template: template.clone(), terminating, members: SmallVec::new(), hash: hash as u32 };
             let id = self.slab.insert(Shared::new(cohort));
             self.by_identity.insert(hash, id);
             self.index(id, template, true);

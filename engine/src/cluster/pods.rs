@@ -97,14 +97,27 @@ impl Pods {
         self.last_sequence
     }
 
-    /// Stores a pod, which occupies no node until it is seated.
+    /// Indexes names under the ids that the next pods will get, for as long as each is surely free, and counts them.
     #[inline]
-    pub fn insert(&mut self, hash: NameHash, pod: Pod, sequence: u64) -> PodId {
+    pub fn index_names<'a>(&mut self, pods: impl Iterator<Item = &'a Pod>) -> usize {
+        let first = self.records.next_id().0;
+        let ids = first..if first < self.records.end() { first } else { u32::MAX };
+        let index = |(id, pod): &(u32, &Pod)| {
+            let (namespace, hash) = (pod.namespace(), NameHash::new(pod.namespace(), &pod.name));
+            let is_free = self.by_name.find(hash, namespace, &pod.name, |_| true).is_none();
+            is_free.then(|| self.by_name.insert(hash, namespace, &pod.name, *id)).is_some()
+        };
+        ids.zip(pods).take_while(index).count()
+    }
+
+    /// Stores a pod, which occupies no node until it is seated. It has no `hash` if its name is indexed already.
+    #[inline]
+    pub fn insert(&mut self, hash: Option<NameHash>, pod: Pod, sequence: u64) -> PodId {
         let id = self.records.next_id();
         let (cohort, members) = self.cohorts.members_like(&pod.template, pod.status.terminating);
         let position = members.len() as u32;
         members.push((id, NodeId::NONE));
-        self.by_name.insert(hash, pod.namespace(), &pod.name, id.0);
+        hash.into_iter().for_each(|hash| self.by_name.insert(hash, pod.namespace(), &pod.name, id.0));
         claims_of(&pod).for_each(|claim| self.by_claim.insert(hash_of((pod.namespace().as_str(), claim)), id.0));
         if pod.is_pending() {
             self.set_pending(id, true, pod.status.nominated_node.is_some());
@@ -119,7 +132,7 @@ impl Pods {
         if first.0 < self.records.end() {
             for name in names.iter() {
                 let (hash, sequence) = (NameHash::new(names.namespace, &name), self.new_sequence());
-                added(self.insert(hash, Pod { name, ..like.clone() }, sequence), sequence);
+                added(self.insert(Some(hash), Pod { name, ..like.clone() }, sequence), sequence);
             }
             return;
         }

@@ -23,7 +23,9 @@ pub struct Snapshot {
 }
 
 /// Proof that no pod has some name, which spares looking it up again to add one.
-pub struct Vacancy(pub(super) NameHash);
+///
+/// It has no hash if the name is [indexed already](super::Draft::index_names).
+pub struct Vacancy(pub(super) Option<NameHash>);
 
 /// A cohort, or one pod of it.
 pub struct Alike<'a> {
@@ -148,7 +150,7 @@ impl Snapshot {
     #[inline(always)]
     pub fn vacancy(&self, namespace: &str, name: &str) -> Option<Vacancy> {
         let hash = NameHash::new(namespace, name);
-        self.pods.find(hash, namespace, name).is_none().then_some(Vacancy(hash))
+        self.pods.find(hash, namespace, name).is_none().then_some(Vacancy(Some(hash)))
     }
 
     /// How many of the names are free before the first that a pod has.

@@ -1,6 +1,7 @@
 //! `kubectl apply`: a later object is merged into an earlier one, and keeps its identity and status.
 
 use std::sync::Arc;
+use std::vec::IntoIter;
 
 use super::allocatable::with_allocatable;
 use super::backlog::Backlog;
@@ -45,28 +46,27 @@ pub(super) fn apply(
     }
     draft.expect_pods(pods);
     backlog.expect_workloads(workloads);
-    let (mut admission, mut has_nodes, mut has_live_pods, mut has_owners) = (Admission::new(), false, false, false);
-    let mut objects = objects.into_iter().inspect(|part| read_ahead(part, |_| true)).flatten();
-    let (mut from_hooks, mut resources) = (Vec::new(), Vec::new());
-    // Replicas come together, and have one owner.
-    let mut latest = None;
-    while let Some(object) = from_hooks.pop().or_else(|| objects.next()) {
+    let (mut pods, mut has_nodes, mut has_deployments) = (Pods::default(), false, false);
+    let mut parts = objects.into_iter().inspect(|part| read_ahead(part, |_| true)).map(Vec::into_iter);
+    let (mut part, mut from_hooks, mut resources) = (Vec::new().into_iter(), Vec::new(), Vec::new());
+    loop {
+        if from_hooks.is_empty() {
+            pods.add_new(draft, backlog, &mut part)?;
+        }
+        let Some(object) = from_hooks.pop().or_else(|| part.next()) else {
+            let Some(next) = parts.next() else { break };
+            part = next;
+            continue;
+        };
         let Some(object) = writes.review(draft, object) else { continue };
         match object {
             Object::Node(node) => {
                 apply_node(draft, warnings, node)?;
                 has_nodes = true;
             }
-            Object::Pod(pod) => {
-                has_live_pods |= pod.status.exists;
-                if latest.as_ref().is_none_or(|it| !Arc::ptr_eq(it, &pod.template)) && pod.owner().is_some() {
-                    has_owners |= partial::note_owner(draft, backlog, &pod);
-                    latest = Some(pod.template.clone());
-                }
-                apply_pod(draft, &mut admission, &mut writes, pod)?;
-            }
+            Object::Pod(pod) => pods.apply(draft, backlog, &mut writes, pod)?,
             Object::Workload(workload) => {
-                has_owners |= workload.key.kind == WorkloadKind::Deployment;
+                has_deployments |= workload.key.kind == WorkloadKind::Deployment;
                 apply_workload(draft, backlog, workload);
             }
             Object::Resource(resource) => resources.push((resource, backlog.reserve(draft))),
@@ -82,11 +82,12 @@ pub(super) fn apply(
     backlog.rejected = writes.still_rejected();
     let Writes { quotas_with_status: mut quotas, warnings: raised, .. } = writes;
     warnings.merge(&raised);
+    let Pods { admission, has_live: has_live_pods, lacks_sets, .. } = pods;
     warnings.merge(admission.warnings());
     if has_nodes {
         backlog.add_all(WorkloadKind::DaemonSet, draft);
     }
-    if has_owners {
+    if has_deployments || lacks_sets {
         partial::adopt(draft, backlog);
     }
     for object in (Operator { draft, backlog, warnings, write: apply_workload }).run(resources, has_live_pods)? {
@@ -195,28 +196,65 @@ fn apply_node(draft: &mut Draft, warnings: &mut Warnings, mut node: Arc<Node>) -
     draft.put_node(node).map(drop)
 }
 
-#[inline]
-fn apply_pod(draft: &mut Draft, admission: &mut Admission, writes: &mut Writes, mut pod: Pod) -> Result<()> {
-    if !pod.status.exists {
-        if let Some(vacancy) = pod.node.is_none().then(|| draft.vacancy(pod.namespace(), &pod.name)).flatten() {
-            return draft.add_pod(vacancy, pod).map(drop);
-        }
-        if let Some(earlier) =
-            draft.find_pod(pod.namespace(), &pod.name).map(|id| draft.pod(id)).filter(|it| it.status.exists)
-        {
-            // A table's row is no manifest, and says what the pod is to be.
-            if pod.template.details.is_some() && earlier.template.details.is_some() {
-                return writes.pod(earlier, &pod).map_or(Ok(()), |updated| draft.put_pod(updated).map(drop));
+/// What the pods of one apply have in common, and have shown.
+#[derive(Default)]
+struct Pods {
+    admission: Admission,
+    has_live: bool,
+    /// Some belong to a ReplicaSet that the cluster lacked.
+    lacks_sets: bool,
+    /// Replicas come together, and have one owner.
+    latest: Option<Arc<PodTemplate>>,
+}
+
+impl Pods {
+    /// Takes pods from the start of `objects`, while no other has their name.
+    #[inline]
+    fn add_new(&mut self, draft: &mut Draft, backlog: &mut Backlog, objects: &mut IntoIter<Object>) -> Result<()> {
+        let pods = objects.as_slice().iter().map_while(|it| if let Object::Pod(pod) = it { Some(pod) } else { None });
+        for (vacancy, object) in draft.index_names(pods).into_iter().zip(objects) {
+            let Object::Pod(mut pod) = object else { unreachable!("it has just been read") };
+            self.note(draft, backlog, &pod);
+            if !pod.status.exists && pod.node.is_some() {
+                self.admit_running(draft, &mut pod);
             }
-            (pod.node, pod.status) = (earlier.node.clone().or(pod.node), earlier.status.clone());
-            Arc::make_mut(&mut pod.template).owner = pod.template.owner.clone().or(earlier.template.owner.clone());
+            draft.add_pod(vacancy, pod)?;
         }
-        if pod.node.is_some() || pod.status.exists {
-            pod.template = admission.running(draft, &pod.template);
-            pod.status.exists = true;
+        Ok(())
+    }
+
+    fn apply(&mut self, draft: &mut Draft, backlog: &mut Backlog, writes: &mut Writes, mut pod: Pod) -> Result<()> {
+        self.note(draft, backlog, &pod);
+        if !pod.status.exists {
+            if let Some(earlier) =
+                draft.find_pod(pod.namespace(), &pod.name).map(|id| draft.pod(id)).filter(|it| it.status.exists)
+            {
+                // A table's row is no manifest, and says what the pod is to be.
+                if pod.template.details.is_some() && earlier.template.details.is_some() {
+                    return writes.pod(earlier, &pod).map_or(Ok(()), |updated| draft.put_pod(updated).map(drop));
+                }
+                (pod.node, pod.status) = (earlier.node.clone().or(pod.node), earlier.status.clone());
+                Arc::make_mut(&mut pod.template).owner = pod.template.owner.clone().or(earlier.template.owner.clone());
+            }
+            if pod.node.is_some() || pod.status.exists {
+                self.admit_running(draft, &mut pod);
+            }
+        }
+        draft.put_pod(pod).map(drop)
+    }
+
+    #[inline]
+    fn note(&mut self, draft: &Draft, backlog: &mut Backlog, pod: &Pod) {
+        self.has_live |= pod.status.exists;
+        if pod.owner().is_some() && self.latest.as_ref().is_none_or(|it| !Arc::ptr_eq(it, &pod.template)) {
+            self.lacks_sets |= partial::note_owner(draft, backlog, pod);
+            self.latest = Some(pod.template.clone());
         }
     }
-    draft.put_pod(pod).map(drop)
+
+    fn admit_running(&mut self, draft: &Draft, pod: &mut Pod) {
+        (pod.template, pod.status.exists) = (self.admission.running(draft, &pod.template), true);
+    }
 }
 
 pub(super) fn apply_workload(draft: &mut Draft, backlog: &mut Backlog, mut workload: Arc<Workload>) {

@@ -9,7 +9,7 @@ use ahash::{AHashMap, AHashSet};
 use super::informer::{Index, Informer, Observed, Seen, Subject, tally};
 use super::owners::{self, is_ready, is_ready_at, replicas_of};
 use crate::cluster::{Draft, Glance, PodId, Snapshot};
-use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Selector, Text};
+use crate::model::{Budget, Key, Owner, Phase, Pod, PodTemplate, Portion, Selector, Shared, Text};
 use crate::runtime::Runtime;
 
 /// A budget's status.
@@ -30,7 +30,7 @@ struct Selected {
     pods: u32,
     ready: u32,
     /// How many pods each controller has, and how many of those are active.
-    owners: AHashMap<Arc<Owner>, [u32; 2]>,
+    owners: AHashMap<Shared<Owner>, [u32; 2]>,
 }
 
 impl Index for Selected {

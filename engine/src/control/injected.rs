@@ -13,7 +13,7 @@ use crate::model::*;
 pub(super) fn note(draft: &mut Draft, backlog: &Backlog) {
     let (mut suspects, mut last) = (BTreeSet::new(), None);
     for (_, pod) in draft.pods().filter(|(_, pod)| pod.spec().containers.len() > 1) {
-        let likeness = (pod.spec().containers.as_ptr(), pod.template.owner.as_ref().map(Arc::as_ptr));
+        let likeness = (pod.spec().containers.as_ptr(), pod.template.owner.as_deref().map(std::ptr::from_ref));
         if last.replace(likeness) != Some(likeness) && !added(draft, backlog, pod).is_empty() {
             suspects.extend(workload_of(draft, pod).map(|workload| workload.key.clone()));
         }

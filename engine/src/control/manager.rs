@@ -233,16 +233,20 @@ impl Control {
         self.sync_with(index, !self.policy.timed, FirstSet::default())
     }
 
-    fn sync_with(&mut self, index: usize, lists_followers: bool, first: FirstSet) -> Result<()> {
+    fn sync_with(&mut self, index: usize, lists_followers: bool, mut first: FirstSet) -> Result<()> {
         let Self { server, work, .. } = self;
         work.due.remove(&index);
         work.synced.extend(server.policy.timed.then_some(index));
         let Item { key, state, unfinished, .. } = &mut work.items[index];
         // A Job that backs off still removes pods.
         let is_idle = state.is_held && !matches!(key.kind, WorkloadKind::Job | WorkloadKind::CronJob);
-        let workload = server.placer.workload(key).filter(|it| !is_idle && is_top_level(&server.placer, it));
-        let Some(workload) = workload.cloned() else { return Ok(()) };
-        let workload = within_bounds(server, workload);
+        let look_up = || {
+            let workload = server.placer.workload(key).filter(|it| is_top_level(&server.placer, it))?.clone();
+            Some(within_bounds(server, workload))
+        };
+        let Some(workload) = (!is_idle).then(|| first.as_written.take().or_else(look_up)).flatten() else {
+            return Ok(());
+        };
         server.admission.add_warnings(&first.warnings);
         state.has_followers = false;
         // The names of pods that were refused are tried again.
@@ -335,7 +339,7 @@ impl Control {
 
     /// The same for a DaemonSet's pod on one node.
     pub fn hold_on(&mut self, key: &WorkloadKey, node: &Text, is_held: bool) {
-        let nodes = &mut self.work.wake(key).state.held_nodes;
+        let nodes = self.work.wake(key).state.held_nodes.make_mut();
         _ = if is_held { nodes.insert(node.clone()) } else { nodes.remove(node) };
     }
 

@@ -77,15 +77,13 @@ pub(super) fn replica_set(deployment: &Workload, name: Text, hash: Option<Text>)
         key: WorkloadKey { namespace: deployment.key.namespace.clone(), name, kind: WorkloadKind::ReplicaSet },
         exists: true,
         created: None,
-        owner: Some(Arc::new(Owner::new(WorkloadKind::Deployment, deployment.key.name.clone()))),
+        owner: Some(Owner::new(WorkloadKind::Deployment, deployment.key.name.clone()).into()),
         replicas: None,
         selector,
         template: Arc::new(PodTemplate { labels, ..PodTemplate::clone(&deployment.template) }),
-        node_name: deployment.node_name.clone(),
         min_ready_seconds: 0,
-        lifetime: None,
         details: WorkloadDetails::Replicas(ReplicaSetDetails::default()),
         manifest: None,
-        operated: None,
+        extras: WorkloadExtras { node_name: deployment.node_name.clone(), ..WorkloadExtras::default() }.into(),
     }
 }

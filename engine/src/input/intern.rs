@@ -10,7 +10,7 @@ use hashbrown::HashTable;
 
 use crate::model::{
     Container, Containers, CsiNodeDriver, Labels, List, Owner, PodDetails, PodRules, PodSecurity, PodTemplate,
-    ResourceList, Selector, Text, Volume, VolumeSource,
+    ResourceList, Selector, Shared, Text, Volume, VolumeSource,
 };
 
 const SHARDS: usize = 32;
@@ -33,7 +33,7 @@ pub struct Pool {
     labels: Shards<Labels>,
     selectors: Shards<Selector>,
     drivers: Shards<List<CsiNodeDriver>>,
-    owners: Shards<Arc<Owner>>,
+    owners: Shards<Shared<Owner>>,
     containers: Shards<Containers>,
     rules: Shards<Arc<PodRules>>,
     details: Shards<Arc<PodDetails>>,
@@ -76,7 +76,7 @@ pub struct Interner {
     labels: Recent<Labels>,
     selectors: Recent<Selector>,
     drivers: Recent<List<CsiNodeDriver>>,
-    owners: Recent<Arc<Owner>>,
+    owners: Recent<Shared<Owner>>,
     containers: Recent<Containers>,
     rules: Recent<Arc<PodRules>>,
     details: Recent<Arc<PodDetails>>,
@@ -138,8 +138,8 @@ impl Interner {
         self.drivers.intern(&self.pool.drivers, self.hash(&drivers), drivers, PartialEq::eq, identity)
     }
 
-    pub fn owner(&mut self, owner: Owner) -> Arc<Owner> {
-        self.owners.intern(&self.pool.owners, self.hash(&owner), owner, |held, owner| **held == *owner, Arc::new)
+    pub fn owner(&mut self, owner: Owner) -> Shared<Owner> {
+        self.owners.intern(&self.pool.owners, self.hash(&owner), owner, |held, owner| **held == *owner, Shared::new)
     }
 
     pub fn containers(&mut self, containers: Vec<Container>) -> Containers {
@@ -196,7 +196,7 @@ impl Interner {
             let (labels, spec) = (template.labels.entries(), &template.spec);
             let labels = labels.first().map(std::ptr::from_ref);
             let (owner, details) =
-                (template.owner.as_ref().map(Arc::as_ptr), template.details.as_ref().map(Arc::as_ptr));
+                (template.owner.as_ref().map(Shared::as_ptr), template.details.as_ref().map(Arc::as_ptr));
             (labels, owner, details, spec.containers.as_ptr(), Arc::as_ptr(&spec.rules))
         };
         let is_same = |held: &Arc<PodTemplate>, new: &PodTemplate| {

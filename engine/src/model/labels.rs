@@ -88,7 +88,7 @@ pub enum Operator {
 pub struct Requirement {
     pub key: Text,
     pub operator: Operator,
-    pub values: SmallVec<[Text; 2]>,
+    pub values: SmallVec<[Text; 1]>,
 }
 
 impl Requirement {

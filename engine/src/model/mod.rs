@@ -28,6 +28,7 @@ mod pod_status;
 mod policy;
 mod profile;
 mod quantity;
+mod rare;
 mod request;
 mod resource_claim;
 mod resources;
@@ -65,6 +66,7 @@ pub use pod_status::*;
 pub use policy::*;
 pub use profile::*;
 pub use quantity::*;
+pub use rare::*;
 pub use request::*;
 pub use resource_claim::*;
 pub use resources::*;
@@ -80,6 +82,9 @@ pub use workload_kind::*;
 
 /// A shared string, one word wide. Clones of one string compare by address.
 pub type Text = arcstr::ArcStr;
+
+/// An `Arc` without weak references, which is a word smaller.
+pub use triomphe::Arc as Shared;
 
 /// A pod's name, which is held inline up to 24 bytes.
 pub type PodName = compact_str::CompactString;

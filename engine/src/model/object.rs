@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::*;
 
+/// With a word for its tag, since a narrower one has every move copy it askew.
 #[derive(Clone, Debug, PartialEq)]
+#[repr(usize)]
 pub enum Object {
     Node(Arc<Node>),
     Pod(Pod),

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::{
     AutoscalerAnnotations, Container, ContainerRole, Containers, Digest, GANG_SCHEDULERS, GpuIndexes, GpuShare, Key,
     Labels, List, Membership, Node, NodeAffinity, NodeTerm, PodDetails, PodName, PodResourceClaim, PodStatus, PodTerm,
-    PodTerms, Port, ResourceList, SpreadConstraint, Text, Toleration, Volume, VolumeSource, names, unshared_slice,
+    PodTerms, Port, ResourceList, Shared, SpreadConstraint, Text, Toleration, Volume, VolumeSource, names,
+    unshared_slice,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,7 +105,7 @@ pub struct PodTemplate {
     pub namespace: Text,
     pub labels: Labels,
     /// The controller among its `ownerReferences`.
-    pub owner: Option<Arc<Owner>>,
+    pub owner: Option<Shared<Owner>>,
     pub spec: PodSpec,
     /// `None` where no whole manifest gave it: in a table, or in a file that release 0.1.0 saved.
     pub details: Option<Arc<PodDetails>>,

@@ -3,9 +3,7 @@
 use std::num::NonZero;
 use std::ops::Deref;
 
-use triomphe::Arc;
-
-use super::{Lifetime, Text, Timestamp};
+use super::{Lifetime, Rare, Text, Timestamp, Usual};
 
 /// It reads as its [`StatusDetails`] too.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,7 +21,7 @@ pub struct PodStatus {
     pub repacked: bool,
     /// An embedding scheduler has bound it, and the API server has not yet said so.
     pub assumed: bool,
-    pub details: HeldDetails,
+    pub details: Rare<StatusDetails>,
 }
 
 /// What a new replica has none of.
@@ -59,14 +57,8 @@ impl StatusDetails {
     };
 }
 
-/// Details that take no memory if there are none.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct HeldDetails(Option<Arc<StatusDetails>>);
-
-impl From<StatusDetails> for HeldDetails {
-    fn from(details: StatusDetails) -> Self {
-        Self((details != StatusDetails::NONE).then(|| Arc::new(details)))
-    }
+impl Usual for StatusDetails {
+    const USUAL: &Self = &Self::NONE;
 }
 
 impl Deref for PodStatus {
@@ -74,17 +66,13 @@ impl Deref for PodStatus {
 
     #[inline]
     fn deref(&self) -> &StatusDetails {
-        static NONE: StatusDetails = StatusDetails::NONE;
-        self.details.0.as_deref().unwrap_or(&NONE)
+        &self.details
     }
 }
 
 impl PodStatus {
     pub fn edit<R>(&mut self, change: impl FnOnce(&mut StatusDetails) -> R) -> R {
-        let mut details = self.details.0.take().map_or(StatusDetails::NONE, Arc::unwrap_or_clone);
-        let result = change(&mut details);
-        self.details = details.into();
-        result
+        self.details.edit(change)
     }
 
     /// Returns the node that it was nominated to.

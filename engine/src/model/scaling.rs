@@ -2,7 +2,7 @@
 
 use super::{Quantity, Text, names};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Metric {
     /// Of whole pods, or of one container of each.
     Resource { name: Text, container: Option<Text>, target: MetricTarget },
@@ -17,7 +17,7 @@ impl Default for Metric {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MetricTarget {
     /// In percent of the requests.
     Utilization(u32),

@@ -1,11 +1,13 @@
 //! Objects that create pods, and those that select them.
 
 use std::fmt;
+use std::num::NonZero;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::{
-    Behavior, Claim, FailureRule, Labels, Lifetime, Manifest, Metric, Operated, Ordinals, Owner, PodTemplate, Selector,
-    Text, Timestamp, WorkloadKind,
+    Behavior, Claim, FailureRule, Labels, Lifetime, List, Manifest, Metric, Operated, Ordinals, Owner, PodTemplate,
+    Rare, Selector, Shared, Text, Timestamp, Usual, WorkloadKind,
 };
 
 impl Owner {
@@ -34,30 +36,56 @@ impl fmt::Display for WorkloadKey {
     }
 }
 
+/// It is read and written as its [`WorkloadExtras`] too.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     pub key: WorkloadKey,
     /// It came with a `uid`.
     pub exists: bool,
-    pub created: Option<Timestamp>,
+    pub created: Option<NonZero<Timestamp>>,
     /// Its own controller, such as a ReplicaSet's Deployment.
-    pub owner: Option<Arc<Owner>>,
+    pub owner: Option<Shared<Owner>>,
     /// `replicas`, or a Job's `parallelism`; `None` if omitted.
     pub replicas: Option<u32>,
     /// Empty for a Job that leaves it to the API server.
     pub selector: Selector,
     /// As written: in the workload's namespace, with no owner, and not defaulted.
     pub template: Arc<PodTemplate>,
-    /// The template's `spec.nodeName`.
-    pub node_name: Option<Text>,
     pub min_ready_seconds: u32,
-    /// Of all its new pods.
-    pub lifetime: Option<Box<Lifetime>>,
     pub details: WorkloadDetails,
     /// `None` for one that nothing can be merged into, such as a table's or one that a controller made.
-    pub manifest: Option<Arc<Manifest>>,
+    pub manifest: Option<Shared<Manifest>>,
+    pub extras: Rare<WorkloadExtras>,
+}
+
+/// What few workloads have.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WorkloadExtras {
+    /// The template's `spec.nodeName`.
+    pub node_name: Option<Text>,
+    /// Of all its new pods.
+    pub lifetime: Option<Box<Lifetime>>,
     /// It stands for pods that an operator runs.
     pub operated: Option<Arc<Operated>>,
+}
+
+impl Usual for WorkloadExtras {
+    const USUAL: &Self = &Self { node_name: None, lifetime: None, operated: None };
+}
+
+impl Deref for Workload {
+    type Target = WorkloadExtras;
+
+    #[inline]
+    fn deref(&self) -> &WorkloadExtras {
+        &self.extras
+    }
+}
+
+impl DerefMut for Workload {
+    fn deref_mut(&mut self) -> &mut WorkloadExtras {
+        self.extras.make_mut()
+    }
 }
 
 impl Workload {
@@ -72,12 +100,10 @@ impl Workload {
             replicas: Some(replicas),
             selector,
             template: Arc::new(template),
-            node_name: None,
             min_ready_seconds: 0,
-            lifetime: None,
             details: WorkloadDetails::Deployment(DeploymentDetails { rolling: Some(rolling), ..Default::default() }),
             manifest: None,
-            operated: None,
+            extras: Rare::default(),
         }
     }
 
@@ -108,7 +134,7 @@ pub enum WorkloadDetails {
     Replicas(ReplicaSetDetails),
     Deployment(DeploymentDetails),
     StatefulSet(Box<StatefulSetDetails>),
-    DaemonSet(DaemonSetDetails),
+    DaemonSet(Box<DaemonSetDetails>),
     /// A Job, or a CronJob's job template.
     Job(Box<JobDetails>),
 }
@@ -166,7 +192,7 @@ pub struct DaemonSetDetails {
 pub struct ControllerRevision {
     pub namespace: Text,
     pub name: Text,
-    pub owner: Option<Arc<Owner>>,
+    pub owner: Option<Shared<Owner>>,
     /// What its pods have as their `controller-revision-hash`.
     pub hash: Text,
     pub number: i64,
@@ -286,7 +312,7 @@ pub struct Autoscaler {
     pub min_replicas: u32,
     pub max_replicas: u32,
     /// At least one.
-    pub metrics: Box<[Metric]>,
+    pub metrics: List<Metric>,
     pub behavior: Option<Box<Behavior>>,
 }
 

@@ -125,7 +125,7 @@ pub fn abridged(snapshot: &Snapshot, object: Object) -> Option<Object> {
         Object::Workload(workload)
             if workload.manifest.as_deref().is_some_and(|it| is_whole(it) && !is_bare(&workload, it)) =>
         {
-            let manifest = abridge(Stored::as_given(snapshot, &workload), &workload).map(Arc::new);
+            let manifest = abridge(Stored::as_given(snapshot, &workload), &workload).map(Into::into);
             Object::Workload(Arc::new(Workload { manifest, ..Workload::clone(&workload) }))
         }
         Object::Unstructured(it) if it.resource() == HELM_RECORDS => return None,

@@ -77,7 +77,7 @@ pub fn workload(
     // A table's row, or what the first release saved before it was ever created, says too little to be held to.
     let is_known = earlier.exists || earlier.template.details.is_some();
     let faults = if is_known { immutable::of_workload(earlier, &stored, &later, &text) } else { Vec::new() };
-    verdict(Workload { manifest: Some(Arc::new(with_record(text, stored.record.as_ref()))), ..later }, faults)
+    verdict(Workload { manifest: Some(with_record(text, stored.record.as_ref()).into()), ..later }, faults)
 }
 
 /// The same for a kind that keeps no text of its own, with what is to be kept beside it.
@@ -213,5 +213,5 @@ fn patched_workload(
         true => Some(with_record(text, stored.record.as_ref())),
         false => earlier.manifest.as_ref().and_then(|_| stored::abridge(Stored { text, ..stored }, &later)),
     };
-    verdict(Workload { manifest: manifest.map(Arc::new), ..later }, faults)
+    verdict(Workload { manifest: manifest.map(Into::into), ..later }, faults)
 }

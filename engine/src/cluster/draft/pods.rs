@@ -22,7 +22,7 @@ impl Draft {
             Some(id) => self.take_pod(id).sequence,
             None => self.snapshot.pods.new_sequence(),
         };
-        Ok(self.insert_pod(hash, pod, sequence))
+        Ok(self.insert_pod(Some(hash), pod, sequence))
     }
 
     /// Adds a pod under a name that [`Snapshot::vacancy`] has just found to be free.
@@ -32,7 +32,15 @@ impl Draft {
         Ok(self.insert_pod(hash, pod, sequence))
     }
 
-    /// The same for copies of a pending pod that has no claims, under [free names](Snapshot::vacant_names). `added`
+    /// A vacancy for each of the first few pods, which must be the next to be added, in this order. If they are not,
+    /// their names take room in the index and find nothing.
+    ///
+    /// Most of what it costs to add a pod is to wait for the index, and in one short loop those waits overlap.
+    pub fn index_names<'a>(&mut self, pods: impl Iterator<Item = &'a Pod>) -> Vec<Vacancy> {
+        (0..self.snapshot.pods.index_names(pods)).map(|_| Vacancy(None)).collect()
+    }
+
+    /// Adds copies of a pending pod that has no claims, under [free names](Snapshot::vacant_names). `added`
     /// hears of each id and sequence number.
     pub fn add_replicas(&mut self, like: &Pod, names: &NumberedNames, mut added: impl FnMut(PodId, u64)) -> Result<()> {
         limits::PODS.check(self.pod_count() + names.numbers.len())?;
@@ -62,7 +70,7 @@ impl Draft {
         if pod.status.phase.is_finished() || had_node && pod.node.is_none() {
             self.release_claims(&pod, pod.status.phase.is_finished());
         }
-        self.insert_pod(NameHash::new(pod.namespace(), &pod.name), pod, sequence);
+        self.insert_pod(Some(NameHash::new(pod.namespace(), &pod.name)), pod, sequence);
     }
 
     /// Changes a pending pod as admission does, which gives it these `rules`, and marks it as existing.
@@ -193,7 +201,7 @@ impl Draft {
     }
 
     #[inline]
-    pub(super) fn insert_pod(&mut self, hash: NameHash, mut pod: Pod, sequence: u64) -> PodId {
+    pub(super) fn insert_pod(&mut self, hash: Option<NameHash>, mut pod: Pod, sequence: u64) -> PodId {
         let node = occupied_by(&pod).map(|name| self.snapshot.nodes.open(name));
         if let Some(share) = &pod.rules().gpu_share {
             let gpus = node.map(|node| self.snapshot.usage(node).gpus());

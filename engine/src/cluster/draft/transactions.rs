@@ -41,7 +41,7 @@ impl Draft {
                 Undo::AddPod(id) => drop(self.take_pod(id)),
                 Undo::RemovePod(_, record) => {
                     let hash = NameHash::new(record.pod.namespace(), &record.pod.name);
-                    self.insert_pod(hash, record.pod, record.sequence);
+                    self.insert_pod(Some(hash), record.pod, record.sequence);
                 }
                 Undo::Bind { pod, nominated } => {
                     self.vacate(pod);

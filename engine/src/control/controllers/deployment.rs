@@ -268,7 +268,9 @@ fn details_of(set: &Workload) -> ReplicaSetDetails {
 /// The oldest first.
 fn sets_of(snapshot: &Snapshot, deployment: &Workload) -> Vec<Arc<Workload>> {
     let mut sets = Vec::from_iter(children(snapshot, &deployment.key).into_iter().cloned());
-    sets.sort_by_cached_key(|set| (set.created.unwrap_or(Timestamp::MAX), snapshot.workload_position(&set.key)));
+    sets.sort_by_cached_key(|set| {
+        (set.created.map_or(Timestamp::MAX, |it| it.get()), snapshot.workload_position(&set.key))
+    });
     sets
 }
 

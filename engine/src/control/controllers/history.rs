@@ -110,7 +110,7 @@ fn remember(draft: &mut Draft, workload: &Workload, hash: Text, template: Arc<Po
         let WorkloadKey { namespace, name, kind } = workload.key.clone();
         let number = history(draft, workload).map(|it| it.number).max().unwrap_or(0).saturating_add(1);
         let own = if hash.starts_with(&format!("{name}-")) { hash.clone() } else { arcstr::format!("{name}-{hash}") };
-        let (owner, template) = (Some(Arc::new(Owner::new(kind, name))), Some(template));
+        let (owner, template) = (Some(Owner::new(kind, name).into()), Some(template));
         draft.store(Arc::new(ControllerRevision { namespace, name: own, owner, hash, number, template }));
     }
 }

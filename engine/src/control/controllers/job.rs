@@ -67,7 +67,7 @@ pub(super) fn sync_cron_job(api: &mut Reconciler, cron_job: &Workload) -> Result
         if let Err(why) = admit_workload(&mut api.placer, &key) {
             return Ok(api.stall(why));
         }
-        let owner = Some(Arc::new(Owner::new(WorkloadKind::CronJob, name.clone())));
+        let owner = Some(Owner::new(WorkloadKind::CronJob, name.clone()).into());
         jobs.push(Arc::new(Workload { key, owner, exists: true, created: None, ..cron_job.clone() }));
         api.placer.store(jobs[jobs.len() - 1].clone());
     }

@@ -6,6 +6,7 @@ use super::deployment;
 use super::reconciler::{FirstSet, owned_template};
 use crate::admission::{Admission, Mode};
 use crate::cluster::Snapshot;
+use crate::control::owners::replicas_of;
 use crate::model::{Injection, Workload, WorkloadDetails};
 
 pub struct Lookahead {
@@ -29,9 +30,16 @@ impl Lookahead {
         starts && !workload.exists && workload.replicas != Some(0)
     }
 
-    pub fn first_set(&mut self, deployment: &Workload) -> FirstSet {
+    pub fn first_set(&mut self, deployment: &Arc<Workload>) -> FirstSet {
+        let stays =
+            deployment.owner.is_none() && replicas_of(&self.policies, deployment) == deployment.replicas.unwrap_or(1);
         let set = Arc::new(deployment::new_set(deployment, 0));
         let admitted = self.admission.template(&self.policies, &owned_template(&set, []), Mode::New).ok();
-        FirstSet { set: Some(set), admitted, warnings: self.admission.take_warnings() }
+        FirstSet {
+            as_written: stays.then(|| deployment.clone()),
+            set: Some(set),
+            admitted,
+            warnings: self.admission.take_warnings(),
+        }
     }
 }

@@ -43,7 +43,7 @@ pub struct SyncState {
     pub is_rolling: bool,
     /// It makes no pod for now, as a Job that backs off, or none on these nodes, as a DaemonSet that does.
     pub is_held: bool,
-    pub held_nodes: BTreeSet<Text>,
+    pub held_nodes: Rare<BTreeSet<Text>>,
     /// The number that its next pod's name starts from.
     pub next_name: u32,
     /// The template of its latest replicas, which later ones share if theirs is equal.
@@ -54,9 +54,15 @@ pub struct SyncState {
     pub has_followers: bool,
 }
 
+impl Usual for BTreeSet<Text> {
+    const USUAL: &Self = &Self::new();
+}
+
 /// A new Deployment's ReplicaSet, and the template of its pods if admission takes them.
 #[derive(Default)]
 pub struct FirstSet {
+    /// The Deployment, if it has no owner and no autoscaler changes its replicas.
+    pub as_written: Option<Arc<Workload>>,
     pub set: Option<Arc<Workload>>,
     pub admitted: Option<Arc<PodTemplate>>,
     pub warnings: Warnings,
@@ -237,7 +243,7 @@ pub fn template_for(
     let mut labels = labels.into_iter().peekable();
     Arc::new(PodTemplate {
         labels: if labels.peek().is_some() { template.labels.with(labels) } else { template.labels.clone() },
-        owner: Some(Arc::new(Owner::new(controller.key.kind, controller.key.name.clone()))),
+        owner: Some(Owner::new(controller.key.kind, controller.key.name.clone()).into()),
         ..template.clone()
     })
 }

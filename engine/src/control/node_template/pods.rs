@@ -55,7 +55,7 @@ impl NodePod {
         pod.status.edit(|it| it.mirror = self.is_static);
         if let Some(owner) = pod.owner().filter(|owner| owner.kind == "Node") {
             let owner = Owner { name: node.clone(), ..owner.clone() };
-            Arc::make_mut(&mut pod.template).owner = Some(Arc::new(owner));
+            Arc::make_mut(&mut pod.template).owner = Some(owner.into());
         }
         pod
     }

@@ -173,7 +173,7 @@ fn hand_over(draft: &mut Draft, workload: &Workload, pods: &[PodId]) {
         (key, hash) = (set.key.clone(), Some((names::POD_TEMPLATE_HASH, revision)));
         draft.store(Arc::new(Workload { replicas, ..set }));
     }
-    let owner = Some(Arc::new(Owner::new(key.kind, key.name)));
+    let owner = Some(Owner::new(key.kind, key.name).into());
     for id in pods {
         draft.update_pod(*id, |pod| {
             let template = Arc::make_mut(&mut pod.template);

@@ -156,7 +156,8 @@ fn operated(workload: &Workload) -> &Operated {
 fn with_description(current: &Workload, group: &Group) -> Workload {
     let ordinals = current.operated.as_ref().map(|it| it.ordinals.clone()).unwrap_or_default();
     let operated = Some(Arc::new(Operated { ordinals, ..operated(&group.workload).clone() }));
-    let mut next = Workload { owner: group.workload.owner.clone(), operated, ..current.clone() };
+    let mut next = Workload { owner: group.workload.owner.clone(), ..current.clone() };
+    next.operated = operated;
     match (&mut next.details, &group.workload.details) {
         // An operator that sets OnDelete deletes the pods itself.
         (WorkloadDetails::StatefulSet(own), WorkloadDetails::StatefulSet(described)) => {

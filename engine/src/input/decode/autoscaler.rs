@@ -1,10 +1,13 @@
 //! HorizontalPodAutoscalers, in `autoscaling/v1`, `v2` and its betas.
 
+use std::sync::LazyLock;
+
 use super::{Decoder, Header};
 use crate::input::syntax::Value;
 use crate::input::words::{POLICY_SELECTS, POLICY_TYPES};
 use crate::model::*;
 
+static USUAL: LazyLock<List<Metric>> = LazyLock::new(|| [Metric::default()].into());
 const MOST: i64 = i32::MAX as i64;
 
 impl Decoder<'_> {
@@ -29,7 +32,7 @@ impl Decoder<'_> {
             target_name: self.text(target.get("name").required()),
             min_replicas,
             max_replicas: spec.get("maxReplicas").required().int_in(min_replicas.into(), MOST).unwrap_or(1) as u32,
-            metrics: metrics[..].into(),
+            metrics: if metrics[..] == USUAL[..] { USUAL.clone() } else { metrics.into() },
             behavior,
         }
     }

@@ -1,7 +1,5 @@
 //! The text that is kept of an object for merges, and the marks of a file that podfit saved.
 
-use std::sync::Arc;
-
 use serde::Serializer;
 
 use super::{Decoder, Header};
@@ -28,9 +26,9 @@ impl Decoder<'_> {
     }
 
     /// Nobody writes to a Deployment's ReplicaSets or a CronJob's Jobs, which are most of a dump's workloads.
-    pub(super) fn workload_manifest(&mut self, header: &Header, owner: Option<&Owner>) -> Option<Arc<Manifest>> {
+    pub(super) fn workload_manifest(&mut self, header: &Header, owner: Option<&Owner>) -> Option<Shared<Manifest>> {
         let is_made = header.exists && owner.is_some_and(|owner| owner.workload_kind().is_some());
-        (!is_made).then(|| self.manifest(header, true))?.map(Arc::new)
+        (!is_made).then(|| self.manifest(header, true))?.map(Shared::new)
     }
 }
 

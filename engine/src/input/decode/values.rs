@@ -1,7 +1,5 @@
 //! The values that many kinds have.
 
-use std::sync::Arc;
-
 use super::{Decoder, Header};
 use crate::error::Error;
 use crate::input::spelling::likely;
@@ -100,7 +98,7 @@ impl Decoder<'_> {
     }
 
     /// The controller among an object's owners.
-    pub(super) fn owner(&mut self, metadata: Value) -> Option<Arc<Owner>> {
+    pub(super) fn owner(&mut self, metadata: Value) -> Option<Shared<Owner>> {
         let owners = metadata.get("ownerReferences");
         let owner = owners.items().find(|owner| owner.get("controller").flag())?;
         let [api_version, kind, name] = ["apiVersion", "kind", "name"].map(|field| self.text(owner.get(field)));

@@ -1,5 +1,7 @@
 //! Workloads, and the Services that point at them.
 
+use std::num::NonZero;
+
 use super::values::{condition, is_true, lifetime, portion, timestamp};
 use super::{Decoder, Header};
 use crate::input::syntax::Value;
@@ -17,16 +19,18 @@ impl Decoder<'_> {
         Workload {
             key: WorkloadKey { namespace, name, kind },
             exists: header.exists,
-            created: timestamp(header.metadata.get("creationTimestamp")),
+            created: timestamp(header.metadata.get("creationTimestamp")).and_then(NonZero::new),
             manifest: self.workload_manifest(header, owner.as_deref()),
-            operated: self.operated(header),
             owner,
             replicas: spec.get(if is_job { "parallelism" } else { "replicas" }).count(),
             selector: self.workload_selector(header, spec.get("selector"), kind, &template.labels),
-            node_name: self.optional_text(written.get("spec").get("nodeName")),
             template,
             min_ready_seconds: spec.get("minReadySeconds").count().unwrap_or(0),
-            lifetime: lifetime(header),
+            extras: Rare::from(WorkloadExtras {
+                operated: self.operated(header),
+                node_name: self.optional_text(written.get("spec").get("nodeName")),
+                lifetime: lifetime(header),
+            }),
             details: match kind {
                 ReplicaSet | ReplicationController => {
                     let number = |key| header.annotation(key).str().parse().ok();
@@ -43,11 +47,11 @@ impl Decoder<'_> {
                         .is_some_and(|observed| Some(observed) < header.metadata.get("generation").i64()),
                 }),
                 StatefulSet => WorkloadDetails::StatefulSet(Box::new(self.stateful_set(spec, status))),
-                DaemonSet => WorkloadDetails::DaemonSet(DaemonSetDetails {
+                DaemonSet => WorkloadDetails::DaemonSet(Box::new(DaemonSetDetails {
                     rolling: rolling(spec.get("updateStrategy"), "OnDelete", [Portion::Count(0), Portion::Count(1)]),
                     revision: self.optional_text(header.annotation(names::REVISION)),
                     generation: self.optional_text(header.annotation(names::TEMPLATE_GENERATION)),
-                }),
+                })),
                 Job | CronJob => {
                     let mut job = self.job(header, spec, status, outer.get("suspend").flag());
                     job.suspended &= kind == CronJob || !super::gangs::is_queued(header.metadata);

@@ -14,7 +14,7 @@ pub fn workload(workload: &Workload) -> Value {
         "name": name.as_str(),
         "namespace": namespace.as_str(),
         "uid": uid(workload.exists, &kind.name(), namespace, name),
-        "creationTimestamp": workload.created.and_then(time::format),
+        "creationTimestamp": workload.created.and_then(|it| time::format(it.get())),
         "ownerReferences": owners(namespace, workload.owner.as_deref()),
         "annotations": annotations(workload.lifetime.as_deref(), &template.spec.rules),
     });

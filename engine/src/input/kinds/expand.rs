@@ -165,7 +165,7 @@ impl<'a> Expander<'a> {
         settings.sort_unstable();
         settings.dedup();
         let Resource { api_version, kind: own_kind, name: own_name, .. } = resource.clone();
-        workload.owner = Some(Arc::new(Owner { api_version, kind: own_kind, name: own_name }));
+        workload.owner = Some(Owner { api_version, kind: own_kind, name: own_name }.into());
         workload.operated = Some(Arc::new(Operated {
             group: checksum(&workload.selector.to_string()),
             described: workload.template.clone(),

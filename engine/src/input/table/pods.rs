@@ -92,7 +92,8 @@ pub fn pods_of(
         objects.push(match replicas {
             Some(replicas) => {
                 let deployment = deployment(name, row.line(), replicas, &template);
-                Object::Workload(Arc::new(Workload { node_name: node, lifetime, ..deployment }))
+                let extras = WorkloadExtras { node_name: node, lifetime, operated: None }.into();
+                Object::Workload(Arc::new(Workload { extras, ..deployment }))
             }
             None => {
                 let mut pod = Pod::ready(name, template);

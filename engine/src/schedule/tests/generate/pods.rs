@@ -148,8 +148,7 @@ impl Generator {
         };
         let workload = Workload {
             manifest: None,
-            operated: None,
-            lifetime: None,
+            extras: Rare::default(),
             key: WorkloadKey { namespace: template.namespace.clone(), name: app.clone(), kind },
             exists: true,
             created: None,
@@ -157,7 +156,6 @@ impl Generator {
             replicas: None,
             selector: selector("app", app.clone()),
             template: template.clone().into(),
-            node_name: None,
             min_ready_seconds: 0,
             details,
         };
