@@ -25,6 +25,10 @@ macro_rules! kinds {
                 match self { $(Self::$kind => literal!(stringify!($kind)),)* }
             }
 
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$kind => stringify!($kind),)* }
+            }
+
             pub fn api_version(self) -> Text {
                 match self { $(Self::$kind => literal!($api_version),)* }
             }

@@ -15,7 +15,7 @@ use super::replicas::Replicas;
 use super::run::Run;
 use super::shelves::Shelves;
 use super::tenants::Tenants;
-use crate::cluster::{Change, Draft, NodeTable, Snapshot, View, hash_of};
+use crate::cluster::{Change, Draft, Move, NodeTable, Snapshot, View, hash_of};
 use crate::kernels::Isa;
 use crate::model::{Budget, Pod, unshared};
 use crate::rules::Scope;
@@ -60,9 +60,7 @@ impl Caches {
         let labels = table.label_version();
         for change in changes {
             if let Change::Moved(moved) = change {
-                let row = table.follow_move(moved);
-                self.tenants.follow(row, moved);
-                self.rankings.note_changed(row);
+                follow_move((table, &mut self.tenants, &mut self.rankings), moved);
                 continue;
             }
             if !table.follow(draft, change) || change.reconfigures() {
@@ -177,7 +175,13 @@ impl Caches {
     }
 
     /// For this pod and those that differ from it only in size, if they can go by shelves and many have wanted to.
-    pub fn shelves(&mut self, draft: &Draft, pod: &Pod, seed: Option<u64>) -> Option<(&mut Shelves, &EligibleNodes)> {
+    /// With them comes a way to [follow](Self::follow) their bindings meanwhile, which must be the only changes.
+    pub fn shelves<'a>(
+        &'a mut self,
+        draft: &Draft,
+        pod: &Pod,
+        seed: Option<u64>,
+    ) -> Option<(&'a mut Shelves, &'a EligibleNodes, impl FnMut(&Draft) + Send + use<'a>)> {
         let mut cycle = self.cycle(draft, pod, seed);
         let position =
             (cycle.is_anonymous() && cycle.candidates(None).2 > 0 && cycle.run.goes_by_size(&cycle.eligible.framework))
@@ -189,7 +193,16 @@ impl Caches {
             (self.unshelved == 0).then_some(())?;
             self.shelves = Shelves::new(view, draft.journal(), position, eligible).map(Box::new);
         }
-        Some((self.shelves.as_mut()?, eligible))
+        let (table, cursor) = (unshared(self.table.as_mut()?), &mut self.cursor);
+        let (tenants, rankings) = (&mut self.tenants, &mut self.rankings);
+        let follow = move |draft: &Draft| {
+            for change in draft.journal().read(cursor).expect("it has kept up") {
+                let Change::Moved(moved) = change else { unreachable!("a binding only moves a pod") };
+                follow_move((table, tenants, rankings), moved);
+            }
+            table.refresh(draft);
+        };
+        Some((self.shelves.as_mut()?, eligible, follow))
     }
 
     #[inline]
@@ -244,6 +257,13 @@ impl Caches {
         self.dropped.extend(old.as_ref().map(|(key, _)| *key));
         self.runs.push((key, Run::new(view, draft.journal(), framework, position, pod, old.map(|(_, run)| run))));
     }
+}
+
+#[inline(always)]
+fn follow_move((table, tenants, rankings): (&mut NodeTable, &mut Tenants, &mut Rankings), moved: &Move) {
+    let row = table.follow_move(moved);
+    tenants.follow(row, moved);
+    rankings.note_changed(row);
 }
 
 fn framework_for<'a>(known: &'a mut Vec<Arc<Framework>>, snapshot: &Snapshot, pod: &Pod) -> &'a Arc<Framework> {

@@ -160,8 +160,8 @@ impl Shelves {
                 rivals.push((position, shelf, query, bound));
             }
         }
-        // Floors cost the best row a point or none, and a search for that much looks at few bays.
-        [highest - 1, highest - 3, lowest].into_iter().find_map(|least| {
+        // The best row mostly reaches its bound or is a point short, and a search for that much looks at few bays.
+        [highest, highest - 1, highest - 3, lowest].into_iter().find_map(|least| {
             let (mut best, mut holder) = (None::<Scored>, 0);
             for (position, shelf, query, bound) in &rivals {
                 let (least, shared) = (best.map_or(least, |best| best.score), shared[shelf.tier]);

@@ -1,7 +1,7 @@
 //! Pods that differ only in size, placed a stretch at a time.
 //!
 //! Shelves choose without reading the cluster. So while they choose for one stretch, another thread binds the stretch
-//! before it and reads the one after.
+//! before it, brings the caches up to date, and reads the one after.
 
 use super::batch::Likeness;
 use super::eligible::EligibleNodes;
@@ -53,7 +53,7 @@ impl Stretch {
 /// Binds the pod `id` and the first of `rest`, while they are alike and have a row, and says how many they are.
 pub fn place(
     draft: &mut Draft,
-    (shelves, eligible): (&mut Shelves, &EligibleNodes),
+    (shelves, eligible, mut follow): (&mut Shelves, &EligibleNodes, impl FnMut(&Draft) + Send),
     id: PodId,
     rest: impl Iterator<Item = PodId> + Send,
     runtime: &Runtime,
@@ -65,6 +65,7 @@ pub fn place(
         let (len, is_last, mut next) = (current.pods.len(), current.is_last, Stretch::default());
         let write = || {
             bound += chosen.bind(draft);
+            follow(draft);
             if !is_last {
                 next = Stretch::read(draft, &first, &mut pods, LONGEST.min(2 * len));
             }

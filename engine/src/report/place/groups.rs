@@ -1,103 +1,129 @@
 //! A placement's pods by workload.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
-use crate::cluster::{Snapshot, hash_of};
+use crate::cluster::hash_of;
 use crate::control::{Placement, PodRecord, Rollout, Status, WorkloadRecord, owner_of};
-use crate::model::{Text, Workload, WorkloadKind};
+use crate::model::{Owner, Text, Workload, WorkloadKind};
 use crate::report::pods::PodList;
 
 /// One workload's share of a placement, or that of a namespace's pods that have none.
-#[derive(Default)]
-pub(super) struct Group {
-    pub namespace: Text,
+#[derive(Clone, Copy)]
+pub(super) struct Group<'a> {
+    pub namespace: &'a str,
     /// Empty for bare pods.
-    pub kind: Text,
-    pub name: Text,
+    pub kind: &'a str,
+    pub name: &'a str,
     /// `None` unless the workload is of a built-in kind.
     built_in: Option<WorkloadKind>,
     /// `None` if the workload was not reconciled.
-    pub desired: Option<u32>,
-    pub rollout: Option<Rollout>,
-    /// Positions in `Placement::pods`.
-    pods: SmallVec<[Range<u32>; 1]>,
+    pub record: Option<&'a WorkloadRecord>,
+    pods: &'a [Range<u32>],
+    placement: &'a Placement,
 }
 
-impl Group {
-    fn of(record: &WorkloadRecord) -> Self {
-        Self {
-            namespace: record.key.namespace.clone(),
-            kind: record.key.kind.name(),
-            name: record.key.name.clone(),
-            built_in: Some(record.key.kind),
-            desired: Some(record.desired),
-            rollout: record.rollout.clone(),
-            pods: SmallVec::new(),
-        }
+impl<'a> Group<'a> {
+    fn identity(self) -> [&'a str; 3] {
+        [self.namespace, self.kind, self.name]
     }
 
-    fn identity(&self) -> [&str; 3] {
-        [&self.namespace, &self.kind, &self.name]
+    pub fn workload(self) -> Option<&'a Arc<Workload>> {
+        self.placement.snapshot().find_workload(self.namespace, self.built_in?, self.name)
     }
 
-    pub fn workload<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Arc<Workload>> {
-        snapshot.find_workload(&self.namespace, self.built_in?, &self.name)
-    }
-
-    pub fn is_bare(&self) -> bool {
+    pub fn is_bare(self) -> bool {
         self.kind.is_empty()
     }
 
-    pub fn records<'a>(&self, placement: &'a Placement) -> impl Iterator<Item = &'a PodRecord> {
-        self.pods.iter().flat_map(|span| &placement.pods[span.start as usize..span.end as usize])
+    pub fn records(self) -> impl Iterator<Item = &'a PodRecord> {
+        self.pods.iter().flat_map(|span| &self.placement.pods[span.start as usize..span.end as usize])
     }
 
-    pub fn rollout_name(&self) -> Option<&'static str> {
-        self.rollout.as_ref().map(Rollout::name)
+    pub fn rollout(self) -> Option<&'a Rollout> {
+        self.record?.rollout.as_ref()
     }
 
     /// Why its rollout stalled, if it did.
-    pub fn stall(&self) -> Option<&Text> {
-        self.rollout.as_ref()?.stall()
+    pub fn stall(self) -> Option<&'a Text> {
+        self.rollout()?.stall()
     }
 }
 
 /// The workloads that were reconciled, in input order, and then those whose pods were touched.
-pub(super) fn groups(placement: &Placement) -> Vec<Group> {
-    let mut groups: Vec<_> = placement.workloads.iter().map(Group::of).collect();
-    let (mut positions, mut position, mut latest) = (HashTable::<u32>::new(), 0, None);
-    for index in 0..placement.len() {
-        let pod = placement.glance(index).like;
-        if latest.replace((pod.namespace(), &pod.template.owner)) != latest {
-            let owner = owner_of(placement.snapshot(), pod);
-            let identity = owner.map_or([pod.namespace().as_str(), "", ""], |it| [pod.namespace(), &it.kind, &it.name]);
-            // Pods mostly come in the order of their workloads.
-            let next = (position..groups.len()).take(2).find(|at| groups[*at].identity() == identity);
-            position = next.or_else(|| find(&mut positions, &groups, identity)).unwrap_or_else(|| {
-                let (kind, name) = owner.map(|owner| (owner.kind.clone(), owner.name.clone())).unwrap_or_default();
-                let built_in = owner.and_then(|owner| owner.workload_kind());
-                groups.push(Group { namespace: pod.namespace().clone(), kind, name, built_in, ..Group::default() });
-                groups.len() - 1
-            });
-        }
-        match groups[position].pods.last_mut() {
-            Some(span) if span.end as usize == index => span.end += 1,
-            _ => groups[position].pods.push(index as u32..index as u32 + 1),
-        }
-    }
-    groups
+pub(super) struct Groups<P> {
+    placement: P,
+    /// Of each group, as positions in `Placement::pods`.
+    pods: Vec<SmallVec<[Range<u32>; 1]>>,
+    /// The namespace and the owner of each that was not reconciled.
+    others: Vec<(Text, Option<Owner>)>,
 }
 
-/// It first adds to `positions` the groups that are not there yet.
-fn find(positions: &mut HashTable<u32>, groups: &[Group], identity: [&str; 3]) -> Option<usize> {
-    let hash = |at: &u32| hash_of(groups[*at as usize].identity());
-    positions.reserve(groups.len() - positions.len(), hash);
-    (positions.len() as u32..groups.len() as u32).for_each(|at| _ = positions.insert_unique(hash(&at), at, hash));
-    positions.find(hash_of(identity), |at| groups[*at as usize].identity() == identity).map(|at| *at as usize)
+impl<P: Deref<Target = Placement>> Groups<P> {
+    pub fn of(placement: P) -> Self {
+        let mut groups = Self { pods: vec![SmallVec::new(); placement.workloads.len()], placement, others: Vec::new() };
+        let Self { placement, pods, others } = &mut groups;
+        let (mut positions, mut position, mut latest) = (HashTable::<u32>::new(), 0, None);
+        for index in 0..placement.len() {
+            let pod = placement.glance(index).like;
+            if latest.replace((pod.namespace(), &pod.template.owner)) != latest {
+                let owner = owner_of(placement.snapshot(), pod);
+                let identity = |at| unfilled(placement, others, at).identity();
+                let own = owner.map_or([pod.namespace().as_str(), "", ""], |it| [pod.namespace(), &it.kind, &it.name]);
+                // Pods mostly come in the order of their workloads.
+                let next = (position..pods.len()).take(2).find(|at| identity(*at) == own);
+                position = next.or_else(|| find(&mut positions, pods.len(), identity, own)).unwrap_or(pods.len());
+                if position == pods.len() {
+                    others.push((pod.namespace().clone(), owner.cloned()));
+                    pods.push(SmallVec::new());
+                }
+            }
+            match pods[position].last_mut() {
+                Some(span) if span.end as usize == index => span.end += 1,
+                _ => pods[position].push(index as u32..index as u32 + 1),
+            }
+        }
+        groups
+    }
+
+    pub fn len(&self) -> usize {
+        self.pods.len()
+    }
+
+    #[inline]
+    pub fn get(&self, at: usize) -> Group<'_> {
+        Group { pods: &self.pods[at], ..unfilled(&self.placement, &self.others, at) }
+    }
+}
+
+/// A group without its pods.
+#[inline]
+fn unfilled<'a>(placement: &'a Placement, others: &'a [(Text, Option<Owner>)], at: usize) -> Group<'a> {
+    let record = placement.workloads.get(at);
+    let (namespace, kind, name, built_in) = match record.map(|it| &it.key) {
+        Some(key) => (&key.namespace, key.kind.as_str(), key.name.as_str(), Some(key.kind)),
+        None => match &others[at - placement.workloads.len()] {
+            (namespace, Some(it)) => (namespace, it.kind.as_str(), it.name.as_str(), it.workload_kind()),
+            (namespace, None) => (namespace, "", "", None),
+        },
+    };
+    Group { namespace, kind, name, built_in, record, pods: &[], placement }
+}
+
+/// Among so many groups. It first adds to `positions` those that are not there yet.
+fn find<'a>(
+    positions: &mut HashTable<u32>,
+    count: usize,
+    identity: impl Fn(usize) -> [&'a str; 3],
+    wanted: [&str; 3],
+) -> Option<usize> {
+    let hash = |at: &u32| hash_of(identity(*at as usize));
+    positions.reserve(count - positions.len(), hash);
+    (positions.len() as u32..count as u32).for_each(|at| _ = positions.insert_unique(hash(&at), at, hash));
+    positions.find(hash_of(wanted), |at| identity(*at as usize) == wanted).map(|at| *at as usize)
 }
 
 /// Pods by status.

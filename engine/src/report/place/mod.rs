@@ -6,7 +6,7 @@ mod page;
 use std::sync::Arc;
 use std::time::Duration;
 
-use groups::{Counts, Group, groups, is_unplaced};
+use groups::{Counts, Groups, is_unplaced};
 
 use super::gpus::are_shared;
 use super::pods::{self, PodList};
@@ -95,26 +95,27 @@ fn pods(placement: &Arc<Placement>) -> Table {
 }
 
 fn workloads(placement: &Arc<Placement>) -> Table {
+    let groups = Arc::new(Groups::of(placement.clone()));
+    let all = || groups.clone();
     let count = |of: fn(Counts) -> usize| {
-        let placement = placement.clone();
-        move |group: &Group| of(Counts::of(group.records(&placement)))
+        let all = all();
+        move |at: &usize| of(Counts::of(all.get(*at).records()))
     };
-    let (mut groups, snapshot) = (groups(placement), placement.world.snapshot.clone());
-    groups.retain(|group| !group.is_bare());
-    Table::of(groups)
-        .text("namespace", |group| &group.namespace)
-        .text("name", |group| &group.name)
-        .text("kind", |group| &group.kind)
-        .integer("desired", |group| group.desired)
-        .integer("ready", move |group| group.workload(&snapshot).map(|it| ready_replicas(&snapshot, it)))
+    let (desired, ready, snapshot) = (all(), all(), placement.world.snapshot.clone());
+    Table::of(Vec::from_iter((0..groups.len()).filter(|at| !groups.get(*at).is_bare())))
+        .text_in("namespace", all(), |all, at| Some(all.get(*at).namespace))
+        .text_in("name", all(), |all, at| Some(all.get(*at).name))
+        .text_in("kind", all(), |all, at| Some(all.get(*at).kind))
+        .integer("desired", move |at| desired.get(*at).record.map(|it| it.desired))
+        .integer("ready", move |at| ready.get(*at).workload().map(|it| ready_replicas(&snapshot, it)))
         .integer("placed", count(|it| it.placed))
         .integer("unplaced", count(|it| it.unplaced()))
         .integer("preempted", count(|it| it.preempted))
         .integer("removed", count(|it| it.removed))
-        .optional_text("rollout", |group| group.rollout_name())
-        .text_in("message", placement.clone(), |placement, group| {
-            let failure = || group.records(placement).find(|record| is_unplaced(record.status))?.message();
-            Some(group.rollout.as_ref().and_then(Rollout::message).or_else(failure)?)
+        .text_in("rollout", all(), |all, at| all.get(*at).rollout().map(Rollout::name))
+        .text_in("message", all(), |all, at| {
+            let failure = || all.get(*at).records().find(|record| is_unplaced(record.status))?.message();
+            Some(all.get(*at).rollout().and_then(Rollout::message).or_else(failure)?)
         })
         .finish()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use ahash::{AHashMap, AHashSet};
 
-use super::groups::{Counts, Group, groups, is_unplaced};
+use super::groups::{Counts, Group, Groups, is_unplaced};
 use crate::cluster::Snapshot;
 use crate::control::{Placement, PodRecord, Status};
 use crate::model::RejectedWrite;
@@ -18,10 +18,11 @@ const NAMED_ZONES: usize = 4;
 
 pub(super) fn write(placement: &Placement, page: &mut Page) {
     let snapshot = &placement.world.snapshot;
-    let groups = groups(placement);
+    let all = Groups::of(placement);
+    let groups = Vec::from_iter((0..all.len()).map(|at| all.get(at)));
     page.line(verdict(placement, &groups));
     let (failing, harmless): (Vec<_>, Vec<_>) =
-        groups.iter().flat_map(|group| setbacks(placement, group)).partition(|setback| setback.first.fails);
+        groups.iter().flat_map(setbacks).partition(|setback| setback.first.fails);
     let (earlier, others): (Vec<_>, Vec<_>) = harmless.into_iter().partition(|setback| setback.first.preexisting);
     let (preempted, unplaced): (Vec<_>, Vec<_>) =
         failing.into_iter().chain(others).partition(|setback| setback.first.status == Status::Preempted);
@@ -61,16 +62,14 @@ fn verdict(placement: &Placement, groups: &[Group]) -> String {
 
 /// Pods of one group that met the same fate.
 struct Setback<'a> {
-    group: &'a Group,
+    group: &'a Group<'a>,
     first: &'a PodRecord,
     count: usize,
 }
 
-fn setbacks<'a>(placement: &'a Placement, group: &'a Group) -> Vec<Setback<'a>> {
+fn setbacks<'a>(group: &'a Group<'a>) -> Vec<Setback<'a>> {
     let (mut setbacks, mut positions) = (Vec::new(), AHashMap::new());
-    for record in
-        group.records(placement).filter(|record| is_unplaced(record.status) || record.status == Status::Preempted)
-    {
+    for record in group.records().filter(|record| is_unplaced(record.status) || record.status == Status::Preempted) {
         // Replicas fail alike, though a message may name its own pod. Bare pods are alike only if their messages are.
         let cause = record.message().filter(|_| group.is_bare() && record.status != Status::Preempted);
         let position = *positions.entry((record.status.name(), record.preexisting, cause)).or_insert_with(|| {
@@ -136,7 +135,7 @@ fn title(group: &Group) -> String {
 
 /// Those with pods that were not placed come first.
 fn show_workloads(placement: &Placement, groups: &[Group], page: &mut Page) {
-    let counted = groups.iter().map(|group| (group, Counts::of(group.records(placement))));
+    let counted = groups.iter().map(|group| (group, Counts::of(group.records())));
     let mut changed: Vec<_> =
         counted.filter(|(_, counts)| counts.placed + counts.unplaced() + counts.removed > 0).collect();
     changed.sort_by_key(|(_, counts)| counts.unplaced() == 0);
@@ -147,7 +146,7 @@ fn show_workloads(placement: &Placement, groups: &[Group], page: &mut Page) {
         } else {
             format!("{}/{}", group.kind.to_lowercase(), group.name)
         };
-        let mut notes = Vec::from_iter(group.rollout_name().map(|state| format!("rollout {}", state.to_lowercase())));
+        let mut notes = Vec::from_iter(group.rollout().map(|it| format!("rollout {}", it.name().to_lowercase())));
         notes.extend((counts.removed > 0).then(|| format!("{} removed", grouped(counts.removed))));
         let placed = format!("{}/{}", grouped(counts.placed), grouped(counts.placed + counts.unplaced()));
         [group.namespace.to_string(), name, placed, grouped(nodes), zones, notes.join(", ")]
@@ -164,7 +163,7 @@ fn show_workloads(placement: &Placement, groups: &[Group], page: &mut Page) {
 fn spread(placement: &Placement, group: &Group) -> (usize, String) {
     let snapshot = &placement.world.snapshot;
     let (mut nodes, mut zones) = (AHashSet::new(), BTreeMap::<_, usize>::new());
-    let placed = group.records(placement).filter(|record| record.status == Status::Placed);
+    let placed = group.records().filter(|record| record.status == Status::Placed);
     for node in placed.filter_map(|record| snapshot.find_node(record.glance(snapshot).node_name()?)) {
         nodes.insert(node);
         if let Some(zone) = snapshot.node(node).zone() {
