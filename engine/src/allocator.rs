@@ -1,12 +1,12 @@
 //! The allocator of the command and of the Python package. The library leaves the choice to its user.
 //!
-//! It is mimalloc, without two ways in which version 3 wastes memory behind the `mimalloc` crate. Together they are
-//! a quarter of the peak of a usual run, whose fresh pages also take time.
+//! It is mimalloc, without three ways in which version 3 wastes memory behind the `mimalloc` crate. Together they are
+//! about a quarter of the peak of a usual run, whose fresh pages also take time.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::RangeInclusive;
 
-use libmimalloc_sys::{mi_free, mi_malloc, mi_malloc_aligned, mi_realloc, mi_zalloc};
+use libmimalloc_sys::{mi_collect, mi_free, mi_malloc, mi_malloc_aligned, mi_realloc, mi_zalloc};
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
@@ -15,6 +15,9 @@ struct Allocator;
 
 /// mimalloc opens 4 MiB on each thread for each size in this range, so the system has those blocks.
 const LARGE: RangeInclusive<usize> = (80 << 10) + 1..=512 << 10;
+
+/// mimalloc keeps what is freed for a second, and seldom uses a block so large again, so it is told to let go.
+const HUGE: usize = 16 << 20;
 
 /// Every block is aligned to a word. mimalloc pads one that is asked for with that alignment: 80 bytes take 96.
 #[inline(always)]
@@ -71,6 +74,21 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: the caller has the block from here with that layout.
-        unsafe { if LARGE.contains(&layout.size()) { System.dealloc(block, layout) } else { mi_free(block.cast()) } }
+        unsafe { if layout.size() < *LARGE.start() { mi_free(block.cast()) } else { free_large(block, layout) } }
+    }
+}
+
+/// The block must be from [`Allocator`], with that layout.
+#[inline(never)]
+unsafe fn free_large(block: *mut u8, layout: Layout) {
+    // SAFETY: its size says whose it is.
+    unsafe {
+        if LARGE.contains(&layout.size()) {
+            return System.dealloc(block, layout);
+        }
+        mi_free(block.cast());
+        if layout.size() >= HUGE {
+            mi_collect(true);
+        }
     }
 }

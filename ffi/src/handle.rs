@@ -16,15 +16,14 @@ use crate::status::{Failure, Result, Status};
 pub struct Cluster(Mutex<State>);
 
 struct State {
-    live: LiveCluster,
+    /// `None` after a panic, which may have left it half changed.
+    live: Option<Box<LiveCluster>>,
     error: String,
-    /// A panic may have left `live` half changed.
-    broken: bool,
 }
 
 impl Cluster {
     fn into_raw(live: LiveCluster) -> *mut Self {
-        Box::into_raw(Box::new(Self(Mutex::new(State { live, error: String::new(), broken: false }))))
+        Box::into_raw(Box::new(Self(Mutex::new(State { live: Some(Box::new(live)), error: String::new() }))))
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -36,11 +35,14 @@ impl Cluster {
             return Status::PODFIT_BAD_ARGUMENT;
         }
         let state = &mut *self.lock();
-        if state.broken {
-            return Status::PODFIT_INTERNAL;
-        }
-        let Err(failure) = catching(|| work(&mut state.live)) else { return Status::PODFIT_OK };
-        state.broken = failure.status == Status::PODFIT_INTERNAL;
+        let Some(mut live) = state.live.take() else { return Status::PODFIT_INTERNAL };
+        // A panic drops it on the way, and it then leaves nothing to another clone.
+        let outcome = catching(|| {
+            let outcome = work(&mut live);
+            state.live = Some(live);
+            outcome
+        });
+        let Err(failure) = outcome else { return Status::PODFIT_OK };
         state.error = failure.text;
         failure.status
     }
@@ -221,7 +223,7 @@ mod tests {
 
     #[test]
     fn a_panic_becomes_a_status_and_closes_the_handle() {
-        let cluster = Cluster(Mutex::new(State { live: LiveCluster::default(), error: String::new(), broken: false }));
+        let cluster = Cluster(Mutex::new(State { live: Some(Box::default()), error: String::new() }));
         assert_eq!(cluster.run(|_| panic!("row {} is missing", 7)), Status::PODFIT_INTERNAL);
         assert_eq!(cluster.run(|_| Ok(())), Status::PODFIT_INTERNAL);
         assert_eq!(cluster.lock().error, "a fault in podfit: row 7 is missing");

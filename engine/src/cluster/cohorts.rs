@@ -14,7 +14,6 @@ type Members = SmallVec<[(PodId, NodeId); 2]>;
 
 /// Pods alike in namespace, [shared labels](shared_labels), owner, priority, pod affinity terms, and whether they are
 /// terminating.
-#[derive(Clone)]
 pub struct Cohort {
     /// One member's template. Only the parts named above hold for the others.
     pub template: Arc<PodTemplate>,
@@ -23,6 +22,15 @@ pub struct Cohort {
     pub members: Members,
     /// As much of its identity's as a [`NameIndex`] keeps.
     hash: u32,
+}
+
+/// It is copied to be changed, so the copy has room for some more members.
+impl Clone for Cohort {
+    fn clone(&self) -> Self {
+        let mut members = Members::with_capacity(self.members.len() + self.members.len() / 16);
+        members.extend_from_slice(&self.members);
+        Self { template: self.template.clone(), members, ..*self }
+    }
 }
 
 impl Cohort {

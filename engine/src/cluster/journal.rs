@@ -52,6 +52,17 @@ impl Change {
             || self.object::<DeviceClass>().is_some()
     }
 
+    /// What a rollback would note of it.
+    fn reversed(&self) -> Self {
+        match self {
+            Self::Moved(moved) => Self::Moved(Move { sign: -moved.sign, ..moved.clone() }),
+            Self::Node(it) => {
+                Self::Node(Arc::new(NodeChange { before: it.after.clone(), after: it.before.clone(), ..**it }))
+            }
+            Self::Pending(_) | Self::Status(_) | Self::Unnominated(_) | Self::Object(_) => self.clone(),
+        }
+    }
+
     /// The object that came or went, if it is of this kind.
     pub fn object<T: Any>(&self) -> Option<&T> {
         if let Self::Object(object) = self { object.downcast_ref() } else { None }
@@ -91,8 +102,19 @@ impl Journal {
     /// One that has only the changes from `cursor` on and the latest few, unless they are many or forgotten.
     pub(super) fn tail(&self, cursor: u64) -> Option<Self> {
         let start = self.end().saturating_sub(64).max(self.start).min(cursor);
-        let changes = self.read(&mut { start }).filter(|changes| changes.len() <= 256)?;
-        Some(Self { changes: changes.to_vec(), start, is_kept: true, nodes_forgotten: start })
+        Some(Self { changes: self.few_since(start)?.to_vec(), start, is_kept: true, nodes_forgotten: start })
+    }
+
+    /// The changes from `cursor` on, unless they are forgotten or too many to be worth carrying to another journal.
+    pub fn few_since(&self, mut cursor: u64) -> Option<&[Change]> {
+        self.read(&mut cursor).filter(|changes| changes.len() <= 256)
+    }
+
+    /// The journal that takes its readers back to how things stood at `cursor`, if few changes have come since.
+    pub fn back_to(mut self, cursor: u64) -> Option<Self> {
+        let reversed = Vec::from_iter(self.few_since(cursor)?.iter().rev().map(Change::reversed));
+        self.changes.extend(reversed);
+        Some(self)
     }
 
     /// The cursor of a reader that has seen everything.

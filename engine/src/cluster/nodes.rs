@@ -28,7 +28,7 @@ pub struct Slot {
 #[derive(Clone, Default)]
 pub struct Nodes {
     /// In small chunks, as a slot is slow to copy.
-    slots: Slab<Slot, 32>,
+    slots: Slab<Slot, 16>,
     by_name: NameIndex,
     by_image: Postings,
     count: usize,

@@ -72,6 +72,8 @@ fn stem_and_number(name: &str) -> Option<(&str, u32)> {
 #[derive(Clone, Default)]
 pub struct PodNames {
     singles: NameIndex,
+    /// Singles that came while a clone shared the others, which spared copying those.
+    later: NameIndex,
     /// A filter of the stems that singles with a number and no block have had. It is empty until there is one.
     stems: Arc<Bits>,
     /// The id that the first number of a block would have. An entry outlives its pods, so only ids that were never
@@ -83,7 +85,7 @@ impl PodNames {
     /// `is_it` may be asked of ids that are not in use.
     #[inline]
     pub fn find(&self, hash: NameHash, namespace: &str, name: &str, is_it: impl Fn(u32) -> bool) -> Option<u32> {
-        self.singles.find(hash.0, &is_it).or_else(|| {
+        self.singles.find(hash.0, &is_it).or_else(|| self.later.find(hash.0, &is_it)).or_else(|| {
             let (stem, number) = (!self.blocks.is_unused()).then(|| stem_and_number(name))??;
             let id = |first: u32| first.wrapping_add(number % BLOCK);
             self.blocks.find(block_hash(namespace, stem, number), |first| is_it(id(first))).map(id)
@@ -102,7 +104,8 @@ impl PodNames {
 
     #[inline]
     pub fn insert(&mut self, hash: NameHash, namespace: &str, name: &str, id: u32) {
-        self.singles.insert(hash.0, id);
+        let index = if self.singles.is_dear(hash.0) { &mut self.later } else { &mut self.singles };
+        index.insert(hash.0, id);
         if let Some(bit) = stem_and_number(name).map(|(stem, _)| stem_bit(namespace, stem))
             && (self.stems.words().is_empty() || !self.stems.has(bit))
         {
@@ -125,6 +128,8 @@ impl PodNames {
     }
 
     pub fn remove(&mut self, hash: NameHash, id: u32) {
-        self.singles.remove(hash.0, id);
+        let is_later = self.later.find(hash.0, |held| held == id).is_some();
+        let index = if is_later { &mut self.later } else { &mut self.singles };
+        index.remove(hash.0, id);
     }
 }

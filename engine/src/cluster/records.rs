@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use triomphe::Arc;
 
+use super::shared::Chunks;
 use super::{NodeId, PodId};
 use crate::model::{Pod, PodName, PodStatus, PodTemplate, Text, unshared, unshared_slice};
 
@@ -26,7 +27,7 @@ pub struct Record {
 /// It clones in constant time. The id freed last is reused first, so undoing changes in reverse restores every id.
 #[derive(Clone, Default)]
 pub struct Records {
-    chunks: Arc<Vec<Chunk>>,
+    chunks: Chunks<Chunk>,
     free: Arc<Vec<u32>>,
     end: u32,
     /// By id, the names of the nodes that runs are on.
@@ -228,7 +229,7 @@ impl Records {
         if !matches!(&self.chunks[chunk], Chunk::Runs(runs) if is_single(runs)) {
             return self.slot(id).as_mut().expect("the id is in use");
         }
-        let Chunk::Runs(runs) = &mut unshared(&mut self.chunks)[chunk] else { unreachable!("it has just been read") };
+        let Chunk::Runs(runs) = &mut self.chunks[chunk] else { unreachable!("it has just been read") };
         let Runs { runs, run_of, .. } = unshared(runs);
         &mut runs[usize::from(run_of[slot])].first
     }
@@ -243,7 +244,7 @@ impl Records {
                 self.grow();
             }
             self.end += 1;
-            if let Some(runs) = self.open_runs() {
+            if let Some(runs) = self.open_runs(id.0) {
                 return runs.push(record, None, 1);
             }
         }
@@ -252,13 +253,13 @@ impl Records {
 
     #[inline(never)]
     fn grow(&mut self) {
-        unshared(&mut self.chunks).push(Chunk::Spelt((0..CHUNK).map(|_| None).collect()));
+        self.chunks.add(self.end as usize / CHUNK, Chunk::Spelt((0..CHUNK).map(|_| None).collect()));
     }
 
-    /// The last chunk, if it can take a run.
+    /// The chunk of an id that is new, if it can take a run.
     #[inline(always)]
-    fn open_runs(&mut self) -> Option<&mut Runs> {
-        match unshared(&mut self.chunks).last_mut()? {
+    fn open_runs(&mut self, id: u32) -> Option<&mut Runs> {
+        match &mut self.chunks[id as usize / CHUNK] {
             Chunk::Runs(runs) if runs.is_open() => Some(unshared(runs)),
             _ => None,
         }
@@ -268,12 +269,12 @@ impl Records {
     /// positions count up from the first's.
     pub fn extend(&mut self, mut first: Record, mut numbers: std::ops::Range<u32>) {
         while !numbers.is_empty() {
-            let (start, chunks) = (self.end as usize % CHUNK, unshared(&mut self.chunks));
+            let (chunk, start) = (self.end as usize / CHUNK, self.end as usize % CHUNK);
             if start == 0 {
                 let (runs, nodes, spelt) = (Vec::new(), [NodeId::NONE; CHUNK], OnceLock::new());
-                chunks.push(Chunk::Runs(Arc::new(Runs { runs, len: 0, run_of: [0; CHUNK], nodes, spelt })));
+                self.chunks.add(chunk, Chunk::Runs(Arc::new(Runs { runs, len: 0, run_of: [0; CHUNK], nodes, spelt })));
             }
-            let count = match self.open_runs() {
+            let count = match self.open_runs(self.end) {
                 Some(runs) => {
                     let count = numbers.len().min(CHUNK - start);
                     runs.push(first.clone(), Some(numbers.start), count);
@@ -308,7 +309,7 @@ impl Records {
             (record.pod.node, record.node) = (Some(name_of(node).clone()), node);
             return (1, record, record.position);
         }
-        let Chunk::Runs(runs) = &mut unshared(chunks)[chunk] else { unreachable!("it has just been read") };
+        let Chunk::Runs(runs) = &mut chunks[chunk] else { unreachable!("it has just been read") };
         let Runs { runs, len, run_of, nodes, .. } = unshared(runs);
         let at = usize::from(run_of[slot]);
         let (end, mut count) = (runs.get(at + 1).map_or(*len, |next| next.start), 0);
@@ -335,7 +336,7 @@ impl Records {
 
     #[inline(always)]
     fn slot(&mut self, id: PodId) -> &mut Option<Record> {
-        let chunk = &mut unshared(&mut self.chunks)[id.index() / CHUNK];
+        let chunk = &mut self.chunks[id.index() / CHUNK];
         if let Chunk::Runs(runs) = chunk {
             *chunk = Chunk::Spelt(runs.spelt(&self.node_names).clone());
         }

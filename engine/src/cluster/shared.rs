@@ -38,17 +38,65 @@ impl Hasher for Scatter {
     }
 }
 
+const GROUP: usize = 64;
+
+/// A list of shared chunks, itself shared in groups, so that a write to a clone counts the references of only a few.
+#[derive(Clone)]
+pub struct Chunks<C>(Arc<[Arc<[Option<C>; GROUP]>]>);
+
+impl<C> Default for Chunks<C> {
+    fn default() -> Self {
+        Self(Vec::new().into())
+    }
+}
+
+impl<C: Clone> Chunks<C> {
+    #[inline(always)]
+    pub fn get(&self, at: usize) -> Option<&C> {
+        self.0.get(at / GROUP)?[at % GROUP].as_ref()
+    }
+
+    /// Adds the one that follows all the others.
+    pub fn add(&mut self, at: usize, chunk: C) {
+        if at / GROUP == self.0.len() {
+            self.0 = self.0.iter().cloned().chain([Arc::new([const { None }; GROUP])]).collect();
+        }
+        *self.place(at) = Some(chunk);
+    }
+
+    #[inline(always)]
+    fn place(&mut self, at: usize) -> &mut Option<C> {
+        &mut unshared(&mut unshared_slice(&mut self.0)[at / GROUP])[at % GROUP]
+    }
+}
+
+impl<C: Clone> std::ops::Index<usize> for Chunks<C> {
+    type Output = C;
+
+    #[inline(always)]
+    fn index(&self, at: usize) -> &C {
+        self.get(at).expect("the chunk was added")
+    }
+}
+
+impl<C: Clone> std::ops::IndexMut<usize> for Chunks<C> {
+    #[inline(always)]
+    fn index_mut(&mut self, at: usize) -> &mut C {
+        self.place(at).as_mut().expect("the chunk was added")
+    }
+}
+
 /// Values under dense ids. The id freed last is reused first, so undoing changes in reverse restores every id.
 #[derive(Clone)]
 pub struct Slab<T, const CHUNK: usize = 128> {
-    chunks: Arc<Vec<Arc<[Option<T>]>>>,
+    chunks: Chunks<Arc<[Option<T>]>>,
     free: Arc<Vec<u32>>,
     end: u32,
 }
 
 impl<T, const CHUNK: usize> Default for Slab<T, CHUNK> {
     fn default() -> Self {
-        Self { chunks: Arc::default(), free: Arc::default(), end: 0 }
+        Self { chunks: Chunks::default(), free: Arc::default(), end: 0 }
     }
 }
 
@@ -98,12 +146,12 @@ impl<T: Clone, const CHUNK: usize> Slab<T, CHUNK> {
 
     #[inline(never)]
     fn grow(&mut self) {
-        Arc::make_mut(&mut self.chunks).push((0..CHUNK).map(|_| None).collect());
+        self.chunks.add(self.end as usize / CHUNK, (0..CHUNK).map(|_| None).collect());
     }
 
     #[inline(always)]
     fn place(&mut self, id: u32) -> &mut Option<T> {
-        &mut unshared_slice(&mut unshared(&mut self.chunks)[id as usize / CHUNK])[id as usize % CHUNK]
+        &mut unshared_slice(&mut self.chunks[id as usize / CHUNK])[id as usize % CHUNK]
     }
 }
 
@@ -151,6 +199,15 @@ impl<E: Clone> Sharded<E> {
         unshared(shards[Self::shard_of(hash)].get_or_insert_default())
     }
 
+    /// Whether a write would first have to copy a large shard.
+    #[inline]
+    fn is_dear(&self, hash: u64) -> bool {
+        const LARGE: usize = if cfg!(test) { 1 } else { 256 };
+        let Some(shards) = &self.0 else { return false };
+        let shard = shards[Self::shard_of(hash)].as_ref();
+        shard.is_some_and(|it| it.len() >= LARGE && !(shards.is_unique() && it.is_unique()))
+    }
+
     /// Makes room for so many more entries, if they are enough to be worth touching every shard.
     pub fn reserve(&mut self, more: usize, hash: impl Fn(&E) -> u64) {
         for shard in (0..SHARDS as u64).filter(|_| more >= 64 * SHARDS) {
@@ -184,6 +241,12 @@ impl NameIndex {
         self.0.reserve(more, |&(held, _)| Self::widen(held));
     }
 
+    /// Whether inserting would first copy much of what it shares with a clone.
+    #[inline]
+    pub fn is_dear(&self, hash: u64) -> bool {
+        self.0.is_dear(Self::widen(hash as u32))
+    }
+
     /// Whether it has never had a name.
     #[inline]
     pub fn is_unused(&self) -> bool {
@@ -208,12 +271,13 @@ mod tests {
     #[test]
     fn a_clone_does_not_see_later_writes() {
         let mut slab = Slab::<_>::default();
-        let ids: Vec<u32> = (0..300).map(|value| slab.insert(value)).collect();
+        let ids: Vec<u32> = (0..9000).map(|value| slab.insert(value)).collect();
         let before = slab.clone();
         slab[ids[5]] = -1;
         slab.remove(ids[200]);
-        assert_eq!((before[5], before.get(200), before.len()), (5, Some(&200), 300));
-        assert_eq!((slab[5], slab.get(200), slab.len()), (-1, None, 299));
+        assert_eq!((before[5], before.get(200), before.len()), (5, Some(&200), 9000));
+        assert_eq!((slab[5], slab.get(200), slab.len()), (-1, None, 8999));
+        assert!(before.iter().map(|(_, value)| *value).eq(0..9000));
     }
 
     #[test]

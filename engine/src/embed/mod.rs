@@ -106,6 +106,15 @@ impl Clone for LiveCluster {
     }
 }
 
+impl Drop for LiveCluster {
+    fn drop(&mut self) {
+        // A panic may have left the caches half changed.
+        if !std::thread::panicking() {
+            self.placer.end_fork();
+        }
+    }
+}
+
 impl std::fmt::Debug for LiveCluster {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("LiveCluster")

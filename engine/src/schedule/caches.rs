@@ -98,6 +98,11 @@ impl Caches {
         (fork, Self { isa, table, cursor, frameworks, eligible, runs, more_runs, ..Self::default() })
     }
 
+    /// Whether they have a table of their own, and are nearly up to date.
+    pub fn are_worth_leaving(&self, draft: &Draft) -> bool {
+        self.table.as_ref().is_some_and(Shared::is_unique) && draft.journal().few_since(self.cursor).is_some()
+    }
+
     pub fn forget_runs(&mut self) {
         self.runs.clear();
     }

@@ -14,6 +14,7 @@ mod draw;
 mod eligible;
 mod estimates;
 mod explain;
+mod forks;
 mod framework;
 mod gang;
 mod harm;

@@ -9,6 +9,7 @@ use super::caches::Caches;
 use super::cycle::Cycle;
 use super::eligible::EligibleNodes;
 use super::explain::Explanation;
+use super::forks::Forks;
 use super::framework::{Framework, Keys};
 use super::gang::Rooms;
 use super::preemption::Preemption;
@@ -27,6 +28,7 @@ use crate::runtime::Runtime;
 pub struct Placer {
     draft: Draft,
     caches: Caches,
+    forks: Forks,
     batch: Batch,
     /// See [`Batching::ordinals`].
     given_up: Option<Arc<PodTemplate>>,
@@ -64,13 +66,14 @@ impl DerefMut for Placer {
 
 impl Placer {
     pub fn new(snapshot: Snapshot, runtime: &Runtime) -> Self {
-        Self::of((Draft::with_journal(snapshot), Caches::default()), runtime)
+        Self::of((Draft::with_journal(snapshot), Caches::default(), Forks::default()), runtime)
     }
 
-    fn of((draft, caches): (Draft, Caches), runtime: &Runtime) -> Self {
+    fn of((draft, caches, forks): (Draft, Caches, Forks), runtime: &Runtime) -> Self {
         Self {
             draft,
             caches,
+            forks,
             batch: Batch::default(),
             given_up: None,
             rooms: Rooms::default(),
@@ -81,7 +84,12 @@ impl Placer {
 
     /// The present state with no transaction open. Its first decision is cheaper than that of a new one.
     pub fn fork(&self) -> Self {
-        Self::of(self.caches.fork(&self.draft), &self.runtime)
+        Self::of(self.forks.begin(&self.draft, &self.caches), &self.runtime)
+    }
+
+    /// Comes just before a fork is dropped, and makes its parent's next fork cheaper still.
+    pub fn end_fork(&mut self) {
+        self.forks.end(&mut self.draft, &mut self.caches);
     }
 
     #[cfg(test)]

@@ -239,3 +239,11 @@ fn a_container_past_its_own_storage_limit_has_its_pod_evicted() {
     let expected = ["Container logs exceeded its local ephemeral storage limit \"1Gi\". "];
     assert_eq!(lines(having(&result["events"], "type", "Evicted"), "message"), expected);
 }
+
+#[test]
+fn each_pod_of_a_stateful_set_gets_its_own_ordinal_from_match_label_keys() {
+    let term = json!({"labelSelector": selector("db"), "topologyKey": HOST, "matchLabelKeys": ["apps.kubernetes.io/pod-index"]});
+    let path = "affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+    let answer = place(&[workload("StatefulSet", "db", 4, 1000).with_spec(path, json!([term]))]);
+    assert_eq!(lines(rows(&answer["pods"]), "name node"), ["db-0 a", "db-1 b", "db-2 a", "db-3 b"]);
+}

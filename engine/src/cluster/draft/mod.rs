@@ -62,6 +62,17 @@ impl Draft {
         Some(Self { journal: self.journal.tail(cursor)?, ..Self::new(self.snapshot()) })
     }
 
+    /// The same for the readers of another `journal`, which ends with things as they stood here at `cursor`.
+    pub fn fork_after(&self, mut journal: Journal, cursor: u64) -> Option<Self> {
+        journal.note_all(self.journal.few_since(cursor)?.iter().cloned());
+        Some(Self { journal, ..Self::new(self.snapshot()) })
+    }
+
+    /// It keeps none from then on.
+    pub fn take_journal(&mut self) -> Journal {
+        std::mem::take(&mut self.journal)
+    }
+
     /// The cluster as it stands, with the changes of any open transaction.
     pub fn snapshot(&self) -> Snapshot {
         self.snapshot.clone()

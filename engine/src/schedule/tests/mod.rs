@@ -250,6 +250,29 @@ fn changes_forks_and_rollbacks_leave_no_stale_answer() {
 }
 
 #[test]
+fn a_fork_that_has_the_caches_of_an_earlier_one_gives_no_stale_answer() {
+    for (count, nodes) in [(60, 1..=16), (6, 60..=140)] {
+        Trials { count, nodes, ..SMALL }.run(|generator, twins| {
+            let regulars = generator.several(3..=3, || generator.app(80));
+            regulars.iter().flat_map(|app| &app.objects).for_each(|object| twins.put(object.clone()));
+            let mut steps = 0..80;
+            let mut step = |twins: &mut Twins| {
+                (0..generator.pick(&[0, 0, 1, 2])).for_each(|_| change(generator, twins));
+                let pod = &regulars[generator.below(3)].pods[steps.next().unwrap()];
+                twins.question(generator, pod);
+                twins.put(Object::Pod(pod.clone()));
+                twins.place(&plain::key_of(pod));
+            };
+            for _ in 0..16 {
+                step(twins);
+                twins.in_fork(|fork| (0..generator.pick(&[0, 1, 2, 4])).for_each(|_| step(fork)));
+            }
+            twins.schedule(&[], true)
+        });
+    }
+}
+
+#[test]
 fn spread_keeps_up_with_nodes_that_change() {
     let always = &[HardSpread, SoftSpread, Taints, NodeSelectors, MissingLabels];
     Trials { count: 40, nodes: 2..=12, running: 2..=6, always, never: &[Claims] }.run(|generator, twins| {

@@ -125,6 +125,15 @@ impl Twins {
         both.map(fork).collect()
     }
 
+    /// Does `work` in a fork of each placer, which then ends.
+    pub fn in_fork(&mut self, work: impl FnOnce(&mut Self)) {
+        let (plain, queues, waiting) = (self.plain.clone(), vec![Queue::default(); self.queues.len()], Vec::new());
+        let placers = Vec::from_iter(self.placers.iter().map(|(name, placer)| (name.clone(), placer.fork())));
+        let mut fork = Self { plain, placers, queues, waiting, saved: Vec::new(), seeded: self.seeded };
+        work(&mut fork);
+        fork.each(Placer::end_fork);
+    }
+
     /// One cycle and its binding.
     pub fn place(&mut self, key: &Key) {
         let Some(cycle) = Cycle::new(&self.plain, &self.plain.pods[key].pod) else { return };
