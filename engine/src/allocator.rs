@@ -17,7 +17,7 @@ struct Allocator;
 const LARGE: RangeInclusive<usize> = (80 << 10) + 1..=512 << 10;
 
 /// mimalloc keeps what is freed for a second, and seldom uses a block so large again, so it is told to let go.
-const HUGE: usize = 16 << 20;
+const HUGE: usize = 12 << 20;
 
 /// Every block is aligned to a word. mimalloc pads one that is asked for with that alignment: 80 bytes take 96.
 #[inline(always)]

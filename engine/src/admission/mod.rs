@@ -36,8 +36,8 @@ pub(crate) use write::{Writes, abridged, admit_workload, is_applied_server_side,
 use crate::cluster::Snapshot;
 use crate::error::Warnings;
 use crate::model::{
-    Claim, ClaimOrigin, Containers, Owner, Pod, PodRules, PodSpec, PodTemplate, Quota, ResourceClaim, StorageClass,
-    Text, Workload,
+    Claim, ClaimOrigin, Containers, LimitRange, Owner, Pod, PodRules, PodSpec, PodTemplate, Quota, ResourceClaim,
+    StorageClass, Text, Workload,
 };
 use namespace::NamespacePolicy;
 use quota::Ledger;
@@ -157,8 +157,8 @@ impl Admission {
             && matches!(self.namespaces.get(&source.namespace), Some(None))
             && source.differs_only_in_size(last);
         let passes = || {
-            validation::sizes_pass(&source.spec)
-                && limit_range::check_pod(snapshot, &source.namespace, &source.spec).is_ok()
+            let is_within_range = || limit_range::check_pod(snapshot, &source.namespace, &source.spec).is_ok();
+            validation::sizes_pass(&source.spec) && (snapshot.count::<LimitRange>() == 0 || is_within_range())
         };
         (is_alike && snapshot.count::<Quota>() == 0 && passes()).then_some(&admitted.spec.rules)
     }

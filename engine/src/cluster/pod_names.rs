@@ -62,11 +62,11 @@ fn stem_bit(namespace: &str, stem: &str) -> usize {
     hash_of((namespace, stem)) as usize % STEM_BITS
 }
 
-/// The two parts of `stem-number`.
+/// The two parts of `stem-digits`.
 #[inline]
-fn stem_and_number(name: &str) -> Option<(&str, u32)> {
+fn stem_and_digits(name: &str) -> Option<(&str, &str)> {
     let (stem, digits) = name.split_at(name.len() - name.bytes().rev().take_while(u8::is_ascii_digit).count());
-    Some((stem.strip_suffix('-')?, digits.parse().ok()?))
+    Some((stem.strip_suffix('-')?, digits))
 }
 
 #[derive(Clone, Default)]
@@ -86,7 +86,8 @@ impl PodNames {
     #[inline]
     pub fn find(&self, hash: NameHash, namespace: &str, name: &str, is_it: impl Fn(u32) -> bool) -> Option<u32> {
         self.singles.find(hash.0, &is_it).or_else(|| self.later.find(hash.0, &is_it)).or_else(|| {
-            let (stem, number) = (!self.blocks.is_unused()).then(|| stem_and_number(name))??;
+            let (stem, digits) = (!self.blocks.is_unused()).then(|| stem_and_digits(name))??;
+            let number: u32 = digits.parse().ok()?;
             let id = |first: u32| first.wrapping_add(number % BLOCK);
             self.blocks.find(block_hash(namespace, stem, number), |first| is_it(id(first))).map(id)
         })
@@ -106,7 +107,7 @@ impl PodNames {
     pub fn insert(&mut self, hash: NameHash, namespace: &str, name: &str, id: u32) {
         let index = if self.singles.is_dear(hash.0) { &mut self.later } else { &mut self.singles };
         index.insert(hash.0, id);
-        if let Some(bit) = stem_and_number(name).map(|(stem, _)| stem_bit(namespace, stem))
+        if let Some(bit) = stem_and_digits(name).map(|(stem, _)| stem_bit(namespace, stem))
             && (self.stems.words().is_empty() || !self.stems.has(bit))
         {
             let stems = unshared(&mut self.stems);

@@ -61,8 +61,19 @@ impl Control {
 
     /// The cluster as it stands. Workloads that still lack something stay in its backlog.
     pub fn world(&mut self) -> World {
+        let backlog = self.backlog_left();
+        self.world_with(backlog)
+    }
+
+    /// The same at the end, when the controllers' memory can go before the budgets take some.
+    pub(super) fn into_world(mut self) -> World {
+        let backlog = self.backlog_left();
+        self.work = WorkQueue::default();
+        self.world_with(backlog)
+    }
+
+    fn backlog_left(&mut self) -> Backlog {
         self.watch_events();
-        self.refresh_budgets();
         let Self { server, work, .. } = self;
         let mut backlog = if work.has_backlog { Backlog::clone(&work.backlog) } else { work.backlog.cleared() };
         for (index, item) in work.items.iter().enumerate() {
@@ -73,8 +84,13 @@ impl Control {
         }
         backlog.releases.extend(work.helm.left());
         work.preempted.iter().for_each(|key| _ = backlog.add(key, &server.placer));
-        let mut warnings = server.warnings.clone();
-        warnings.merge(server.admission.warnings());
+        backlog
+    }
+
+    fn world_with(&mut self, backlog: Backlog) -> World {
+        self.refresh_budgets();
+        let mut warnings = self.warnings.clone();
+        warnings.merge(self.admission.warnings());
         World { snapshot: self.placer.snapshot(), warnings, cronjobs: self.runs_cron_jobs, backlog: Arc::new(backlog) }
     }
 
@@ -296,7 +312,7 @@ impl Control {
     pub(super) fn withdraw_followers(&mut self) {
         for record in self.server.withdraw_followers() {
             let item = self.item_above(&record.pod(&self.placer).template);
-            item.map_or(&mut self.work.refused, |item| &mut self.work.items[item].state.refused).push(record);
+            item.map_or(&mut self.work.refused, |item| self.work.items[item].state.refused.make_mut()).push(record);
         }
     }
 }
@@ -396,7 +412,7 @@ fn within_bounds(server: &mut ApiServer, workload: Arc<Workload>) -> Arc<Workloa
 impl Control {
     /// The pods that could not be created.
     pub fn refused(&self) -> impl Iterator<Item = &PodRecord> {
-        self.work.refused.iter().chain(self.work.items.iter().flat_map(|item| &item.state.refused))
+        self.work.refused.iter().chain(self.work.items.iter().flat_map(|item| item.state.refused.iter()))
     }
 
     /// Every pod that is pending or could not be created, with the reason as things stand.

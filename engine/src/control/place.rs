@@ -65,14 +65,14 @@ impl Control {
         let workloads = self.workload_records(&unplaced);
         merge_in_input_order(&mut pods, unplaced);
         let ok = !pods.iter().any(|record| record.fails) && !workloads.iter().any(|record| record.fails);
-        let rejected = std::mem::take(&mut self.rejected);
+        let (rejected, explanation) = (std::mem::take(&mut self.rejected), self.explanation.take());
         Ok(Placement {
-            world: self.world(),
+            world: self.into_world(),
             ok: ok && rejected.is_empty(),
             pods,
             workloads,
             rejected,
-            explanation: self.explanation.take(),
+            explanation,
         })
     }
 }

@@ -12,7 +12,7 @@ use crate::runtime::Runtime;
 
 /// Stretches start short, since all that was read is wasted if a pod finds no row.
 const SHORTEST: usize = if cfg!(test) { 2 } else { 16 };
-const LONGEST: usize = 1024;
+const LONGEST: usize = 2048;
 const WORTH_A_THREAD: usize = if cfg!(test) { 4 } else { 256 };
 
 #[derive(Default)]

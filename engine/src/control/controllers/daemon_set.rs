@@ -162,7 +162,7 @@ pub fn sync(api: &mut Reconciler, workload: &Arc<Workload>, details: &DaemonSetD
         if !std::mem::take(&mut pass.is_to_repeat) {
             return Ok(progress);
         }
-        api.state.refused.clear();
+        api.state.refused = Default::default();
     }
 }
 

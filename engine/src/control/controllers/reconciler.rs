@@ -49,13 +49,9 @@ pub struct SyncState {
     /// The template of its latest replicas, which later ones share if theirs is equal.
     template: Option<Arc<PodTemplate>>,
     /// The pods that it could not create when it last tried.
-    pub refused: Vec<PodRecord>,
+    pub refused: Rare<Vec<PodRecord>>,
     /// Those may lack the pods that wait behind an earlier one of their StatefulSet.
     pub has_followers: bool,
-}
-
-impl Usual for BTreeSet<Text> {
-    const USUAL: &Self = &Self::new();
 }
 
 /// A new Deployment's ReplicaSet, and the template of its pods if admission takes them.
@@ -128,12 +124,13 @@ impl Reconciler<'_> {
     /// Creates a workload's pod, or notes its refusal. `after` is a pod that must be placed first.
     pub fn create(&mut self, workload: &Workload, pod: Pod, after: Option<(PodId, Origin)>) -> Result<Option<PodId>> {
         let created = self.server.create_pod(self.with_status(workload, pod), after)?;
-        Ok(created.map_err(|record| self.state.refused.push(record)).ok())
+        Ok(created.map_err(|record| self.state.refused.make_mut().push(record)).ok())
     }
 
     /// Notes a pod that the workload wants and cannot create.
     pub fn refuse(&mut self, pod: Pod, status: Status, message: Text, origin: Origin) {
-        self.state.refused.push(PodRecord::absent(pod, self.placer.next_sequence(), status, message, origin));
+        let record = PodRecord::absent(pod, self.placer.next_sequence(), status, message, origin);
+        self.state.refused.make_mut().push(record);
     }
 
     /// Creates `count` replicas of a template, named by their workload and a number.
