@@ -98,7 +98,9 @@ impl LiveCluster {
     }
 
     fn put_one(&mut self, (object, uid): (Object, Uid)) -> Result<()> {
-        if let Some((kind, key)) = identity(&object).filter(|(kind, key)| self.has_another(kind, key, uid)) {
+        if uid != 0
+            && let Some((kind, key)) = identity(&object).filter(|(kind, key)| self.has_another(kind, key, uid))
+        {
             return self.atomically(|live| {
                 live.remove(kind, key);
                 live.put_one((object, uid))

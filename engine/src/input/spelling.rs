@@ -102,7 +102,10 @@ const POD_SPEC: Shape = open(
     ],
     &["hostname", "resourceClaims", "restartPolicy", "securityContext", "serviceAccountName"],
 );
-const METADATA: Shape = open(&[("name", None), ("namespace", None), ("labels", None)], &["annotations"]);
+const METADATA: Shape = open(
+    &[("name", None), ("namespace", None), ("labels", None)],
+    &["annotations", "creationTimestamp", "generateName", "ownerReferences", "resourceVersion"],
+);
 pub const POD: Shape =
     open(&[("metadata", Some(&METADATA)), ("spec", Some(&POD_SPEC))], &["apiVersion", "kind", "status"]);
 const WORKLOAD_SPEC: Shape = open(
@@ -127,7 +130,7 @@ pub const NODE: Shape = open(
     &[
         ("metadata", Some(&METADATA)),
         ("spec", Some(&open(&[("taints", None), ("unschedulable", None)], &[]))),
-        ("status", Some(&open(&[("allocatable", None), ("capacity", None)], &[]))),
+        ("status", Some(&open(&[("allocatable", None), ("capacity", None)], &["conditions", "images"]))),
     ],
     POD.others,
 );

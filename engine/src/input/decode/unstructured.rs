@@ -43,7 +43,8 @@ impl Decoder<'_> {
         let is_global = GLOBAL_KINDS.contains(&kind);
         if needs_text || !is_global {
             let namespace = self.interner.text(if is_global { "" } else { header.namespace });
-            let extra_costs = (kind == "Service").then(|| service_costs(header.object.get("spec"))).unwrap_or_default();
+            let extra_costs =
+                if kind == "Service" { service_costs(header.object.get("spec")) } else { Default::default() };
             let (resource, kind) = (resource_of(kind, group), self.interner.text(kind));
             let object = match needs_text.then(|| self.manifest(header, false)).flatten() {
                 Some(Manifest { stage: Stage::Written, json }) => {

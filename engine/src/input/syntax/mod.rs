@@ -37,6 +37,8 @@ pub fn json_document<T>(text: &str, visit: impl FnOnce(&Document) -> Result<T>) 
         return Ok(Err(too_large()));
     }
     let (source, mut tape) = (Excerpt { text, first_line: 1 }, Tape::default());
+    // Growing it would take a tenth of the time that a watch's object does.
+    tape.tokens.reserve((text.len() / 6).min(1 << 10));
     match json::parse(source, text.len() - text.trim_ascii_start().len(), &mut tape) {
         Ok(end) if text[end..].trim_ascii().is_empty() => Ok(visit(&Document::new(source, &tape))),
         Ok(end) => Err(Error::input("invalid JSON: expected nothing after the value").at_line(source.line_at(end))),
