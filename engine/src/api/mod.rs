@@ -122,8 +122,9 @@ impl Cluster {
         let objects = self.read(&sources.into_iter().map(Into::into).collect::<Vec<_>>(), options, &mut warnings)?;
         let kinds = Kinds::read(&options.kinds)?;
         let loading = started.elapsed();
-        let mut cluster =
-            self.changed(|world| world.describing(kinds).with_gangs_of(&options.gang).apply_parts(objects))?;
+        let mut cluster = self.changed(|world| {
+            world.describing(kinds).with_gangs_of(&options.gang).apply_parts(objects, &self.runtime)
+        })?;
         options.gang.iter().for_each(|kind| cluster.world.warn_if_unknown(kind));
         cluster.world.warnings.merge(&warnings);
         if options.cronjobs {

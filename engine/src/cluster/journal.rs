@@ -139,7 +139,12 @@ impl Journal {
     #[inline]
     pub fn trim(&mut self) {
         if self.changes.len() >= 2 * Self::KEPT {
+            let is_burst = self.changes.len() >= 3 * Self::KEPT;
             self.forget(self.changes.len() - Self::KEPT);
+            // The room that one burst took is kept only while more follow.
+            if !is_burst && self.changes.capacity() > 3 * Self::KEPT {
+                self.changes.shrink_to(3 * Self::KEPT);
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use triomphe::Arc;
 use super::records;
 use super::shared::{NameIndex, hash_of};
 use crate::kernels::Bits;
-use crate::model::{PodName, unshared};
+use crate::model::{Pod, PodName, unshared};
 
 /// So many numbers share an entry.
 const BLOCK: u32 = 64;
@@ -22,6 +22,25 @@ impl NameHash {
     #[inline]
     pub fn new(namespace: &str, name: &str) -> Self {
         Self(hash_of((namespace, name)))
+    }
+}
+
+/// Proof that no pod has some name, which spares looking it up again to add one.
+///
+/// It has no hash if the name is [indexed already](super::Draft::index_names).
+pub struct Vacancy(pub(super) Option<NameHash>);
+
+/// The index of a cluster's names while [another thread has it](super::Draft::lend_names).
+pub struct LentNames {
+    pub(super) names: PodNames,
+    /// Those that the next pods will get.
+    pub(super) ids: Range<u32>,
+}
+
+impl LentNames {
+    /// As [`Draft::index_names`](super::Draft::index_names), for the pods that follow those that it was given before.
+    pub fn index<'a>(&mut self, pods: impl Iterator<Item = &'a Pod>) -> Vec<Vacancy> {
+        self.names.insert_free(&mut self.ids, pods)
     }
 }
 
@@ -114,6 +133,24 @@ impl PodNames {
             stems.reach(STEM_BITS - 1);
             stems.set(bit, true);
         }
+    }
+
+    /// Indexes the names of pods that are to get these `ids`, for as long as each is surely free.
+    ///
+    /// Most of what it costs to add a pod is to wait for the index, and in one short loop those waits overlap.
+    #[inline]
+    pub(super) fn insert_free<'a>(
+        &mut self,
+        ids: &mut Range<u32>,
+        pods: impl Iterator<Item = &'a Pod>,
+    ) -> Vec<Vacancy> {
+        let insert = |pod: &Pod| {
+            let (namespace, hash) = (pod.namespace(), NameHash::new(pod.namespace(), &pod.name));
+            let id = self.find(hash, namespace, &pod.name, |_| true).is_none().then(|| ids.next())??;
+            self.insert(hash, namespace, &pod.name, id);
+            Some(Vacancy(None))
+        };
+        pods.map_while(insert).collect()
     }
 
     /// For pods whose ids follow one another from `first`, and were never used before.

@@ -1,5 +1,7 @@
 //! Pods, and the indexes that find them.
 
+use std::ops::Range;
+
 use triomphe::Arc;
 
 use super::cohorts::Cohorts;
@@ -14,7 +16,7 @@ use crate::model::{Pod, PodTemplate, Text, VolumeSource, unshared};
 #[derive(Clone, Default)]
 pub struct Pods {
     records: Records,
-    by_name: PodNames,
+    pub by_name: PodNames,
     by_claim: Postings,
     pub cohorts: Cohorts,
     pending: Arc<Bits>,
@@ -97,17 +99,10 @@ impl Pods {
         self.last_sequence
     }
 
-    /// Indexes names under the ids that the next pods will get, for as long as each is surely free, and counts them.
-    #[inline]
-    pub fn index_names<'a>(&mut self, pods: impl Iterator<Item = &'a Pod>) -> usize {
-        let first = self.records.next_id().0;
-        let ids = first..if first < self.records.end() { first } else { u32::MAX };
-        let index = |(id, pod): &(u32, &Pod)| {
-            let (namespace, hash) = (pod.namespace(), NameHash::new(pod.namespace(), &pod.name));
-            let is_free = self.by_name.find(hash, namespace, &pod.name, |_| true).is_none();
-            is_free.then(|| self.by_name.insert(hash, namespace, &pod.name, *id)).is_some()
-        };
-        ids.zip(pods).take_while(index).count()
+    /// The ids that the next pods will get, or none while freed ones come first.
+    pub fn fresh_ids(&self) -> Range<u32> {
+        let next = self.records.next_id().0;
+        next..if next < self.records.end() { next } else { u32::MAX }
     }
 
     /// Stores a pod, which occupies no node until it is seated. It has no `hash` if its name is indexed already.

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use super::cohorts::{Cohort, Cohorts, Found};
 use super::nodes::Nodes;
 use super::objects::{Objects, Stored};
-use super::pod_names::{NameHash, NumberedNames};
+use super::pod_names::{NameHash, NumberedNames, Vacancy};
 use super::pods::Pods;
 use super::{Glance, NodeId, PodId, Usage};
 use crate::model::*;
@@ -21,11 +21,6 @@ pub struct Snapshot {
     pub(super) objects: Objects,
     pub(super) kubernetes: Kubernetes,
 }
-
-/// Proof that no pod has some name, which spares looking it up again to add one.
-///
-/// It has no hash if the name is [indexed already](super::Draft::index_names).
-pub struct Vacancy(pub(super) Option<NameHash>);
 
 /// A cohort, or one pod of it.
 pub struct Alike<'a> {

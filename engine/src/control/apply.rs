@@ -1,16 +1,17 @@
 //! `kubectl apply`: a later object is merged into an earlier one, and keeps its identity and status.
 
 use std::sync::Arc;
-use std::vec::IntoIter;
 
 use super::allocatable::with_allocatable;
+use super::applied_pods::{Pods, read_ahead};
 use super::backlog::Backlog;
 use super::operators::{self, Operator};
 use super::{gangs, injected, owners, partial, release, resource_claims, revision};
-use crate::admission::{self, Admission, Writes};
-use crate::cluster::{Draft, identify, touch};
+use crate::admission::{self, Writes};
+use crate::cluster::Draft;
 use crate::error::{Result, Warnings};
 use crate::model::*;
+use crate::runtime::Runtime;
 
 /// The objects come in parts, whose memory is freed as they are stored.
 pub(super) fn apply(
@@ -18,6 +19,7 @@ pub(super) fn apply(
     backlog: &mut Backlog,
     warnings: &mut Warnings,
     mut objects: Vec<Vec<Object>>,
+    runtime: &Runtime,
 ) -> Result<()> {
     super::version::settle(draft, warnings, &objects)?;
     // Classes and configurations bear on nodes and running pods wherever they stand in the input.
@@ -47,14 +49,14 @@ pub(super) fn apply(
     draft.expect_pods(pods);
     backlog.expect_workloads(workloads);
     let (mut pods, mut has_nodes, mut has_deployments) = (Pods::default(), false, false);
-    let mut parts = objects.into_iter().inspect(|part| read_ahead(part, |_| true)).map(Vec::into_iter);
+    let mut parts = objects.into_iter();
     let (mut part, mut from_hooks, mut resources) = (Vec::new().into_iter(), Vec::new(), Vec::new());
     loop {
         if from_hooks.is_empty() {
             pods.add_new(draft, backlog, &mut part)?;
         }
         let Some(object) = from_hooks.pop().or_else(|| part.next()) else {
-            let Some(next) = parts.next() else { break };
+            let Some(next) = pods.next_part(draft, backlog, &mut parts, runtime)? else { break };
             part = next;
             continue;
         };
@@ -106,21 +108,6 @@ pub(super) fn apply(
         admission::complete_dump(draft, &quotas, warnings)?;
     }
     Ok(())
-}
-
-/// Other threads have decoded them, so none is in a near cache.
-#[inline(always)]
-fn read_ahead(part: &[Object], is_wanted: impl Fn(&Object) -> bool) {
-    touch(part, |object| match object {
-        _ if !is_wanted(object) => 0,
-        Object::Pod(pod) => pod.owner().is_some().into(),
-        Object::Node(node) => node.name.len() ^ node.allocatable.names().count(),
-        Object::Workload(it) => {
-            let stage = it.manifest.as_ref().map_or(0, |it| it.stage as usize);
-            stage ^ it.key.name.len() ^ it.selector.requirements.len() ^ it.template.labels.entries().len()
-        }
-        other => identify(other).map_or(0, |(_, namespace, name)| namespace.len() ^ name.len()),
-    });
 }
 
 /// `quotas` collects those that came with a status.
@@ -194,67 +181,6 @@ fn apply_node(draft: &mut Draft, warnings: &mut Warnings, mut node: Arc<Node>) -
         });
     }
     draft.put_node(node).map(drop)
-}
-
-/// What the pods of one apply have in common, and have shown.
-#[derive(Default)]
-struct Pods {
-    admission: Admission,
-    has_live: bool,
-    /// Some belong to a ReplicaSet that the cluster lacked.
-    lacks_sets: bool,
-    /// Replicas come together, and have one owner.
-    latest: Option<Arc<PodTemplate>>,
-}
-
-impl Pods {
-    /// Takes pods from the start of `objects`, while no other has their name.
-    #[inline]
-    fn add_new(&mut self, draft: &mut Draft, backlog: &mut Backlog, objects: &mut IntoIter<Object>) -> Result<()> {
-        let pods = objects.as_slice().iter().map_while(|it| if let Object::Pod(pod) = it { Some(pod) } else { None });
-        for (vacancy, object) in draft.index_names(pods).into_iter().zip(objects) {
-            let Object::Pod(mut pod) = object else { unreachable!("it has just been read") };
-            self.note(draft, backlog, &pod);
-            if !pod.status.exists && pod.node.is_some() {
-                self.admit_running(draft, &mut pod);
-            }
-            draft.add_pod(vacancy, pod)?;
-        }
-        Ok(())
-    }
-
-    fn apply(&mut self, draft: &mut Draft, backlog: &mut Backlog, writes: &mut Writes, mut pod: Pod) -> Result<()> {
-        self.note(draft, backlog, &pod);
-        if !pod.status.exists {
-            if let Some(earlier) =
-                draft.find_pod(pod.namespace(), &pod.name).map(|id| draft.pod(id)).filter(|it| it.status.exists)
-            {
-                // A table's row is no manifest, and says what the pod is to be.
-                if pod.template.details.is_some() && earlier.template.details.is_some() {
-                    return writes.pod(earlier, &pod).map_or(Ok(()), |updated| draft.put_pod(updated).map(drop));
-                }
-                (pod.node, pod.status) = (earlier.node.clone().or(pod.node), earlier.status.clone());
-                Arc::make_mut(&mut pod.template).owner = pod.template.owner.clone().or(earlier.template.owner.clone());
-            }
-            if pod.node.is_some() || pod.status.exists {
-                self.admit_running(draft, &mut pod);
-            }
-        }
-        draft.put_pod(pod).map(drop)
-    }
-
-    #[inline]
-    fn note(&mut self, draft: &Draft, backlog: &mut Backlog, pod: &Pod) {
-        self.has_live |= pod.status.exists;
-        if pod.owner().is_some() && self.latest.as_ref().is_none_or(|it| !Arc::ptr_eq(it, &pod.template)) {
-            self.lacks_sets |= partial::note_owner(draft, backlog, pod);
-            self.latest = Some(pod.template.clone());
-        }
-    }
-
-    fn admit_running(&mut self, draft: &Draft, pod: &mut Pod) {
-        (pod.template, pod.status.exists) = (self.admission.running(draft, &pod.template), true);
-    }
 }
 
 pub(super) fn apply_workload(draft: &mut Draft, backlog: &mut Backlog, mut workload: Arc<Workload>) {

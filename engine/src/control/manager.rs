@@ -322,7 +322,8 @@ impl Control {
     /// `kubectl apply`. What it refuses joins `rejected`.
     pub fn apply(&mut self, objects: Vec<Object>) -> Result<()> {
         let Self { server, work, .. } = self;
-        apply::apply(&mut server.placer, Arc::make_mut(&mut work.backlog), &mut server.warnings, vec![objects])?;
+        let backlog = Arc::make_mut(&mut work.backlog);
+        apply::apply(&mut server.placer, backlog, &mut server.warnings, vec![objects], &server.runtime)?;
         server.rejected.append(&mut Arc::make_mut(&mut work.backlog).rejected);
         // Owners, classes, LimitRanges and quotas may have changed.
         server.informer = Informer::default();

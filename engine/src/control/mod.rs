@@ -5,6 +5,7 @@
 //! sequence of those steps. [`place`] is the simplest: it takes them all with no time between.
 
 mod allocatable;
+mod applied_pods;
 mod apply;
 mod backlog;
 mod budget;

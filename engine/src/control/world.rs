@@ -24,14 +24,14 @@ pub struct World {
 impl World {
     /// The world after `kubectl apply`, before any controller or scheduler has acted.
     pub fn apply(&self, objects: Vec<Object>) -> Result<Self> {
-        self.apply_parts(vec![objects])
+        self.apply_parts(vec![objects], &Runtime::default())
     }
 
     /// The same for objects that come in parts, which spares holding them twice.
-    pub fn apply_parts(&self, objects: Vec<Vec<Object>>) -> Result<Self> {
+    pub fn apply_parts(&self, objects: Vec<Vec<Object>>, runtime: &Runtime) -> Result<Self> {
         let Self { snapshot, mut warnings, cronjobs, mut backlog } = self.clone();
         let mut draft = Draft::new(snapshot);
-        apply::apply(&mut draft, Arc::make_mut(&mut backlog), &mut warnings, objects)?;
+        apply::apply(&mut draft, Arc::make_mut(&mut backlog), &mut warnings, objects, runtime)?;
         Ok(Self { snapshot: draft.into_snapshot(), warnings, cronjobs, backlog })
     }
 

@@ -134,3 +134,19 @@ fn a_release_over_a_dump_keeps_identity_and_replicas() {
     let rolled = over(deployment("web", 3, 200));
     assert_eq!(lines(rows(&rolled["workloads"]), "placed removed rollout"), ["3 3 Complete"]);
 }
+
+#[test]
+fn a_pod_that_comes_again_among_many_replaces_the_first_on_any_threads() {
+    let mut objects = Vec::from_iter((0..12_000).map(|number| pod(&format!("p-{number}"), 1)));
+    [(6000, "p-17"), (6001, "p-5999"), (11_000, "p-7000")]
+        .into_iter()
+        .for_each(|(at, name)| objects.insert(at, pod(name, 2)));
+    objects.push(node("a", 64).with("status/allocatable/pods", 20_000));
+    for threads in [1, 3] {
+        let first = podfit::Cluster::new().with_threads(threads).apply([source(&objects)]).unwrap();
+        let plan = json_of(&first.apply([source(&[pod("p-9000", 2)])]).unwrap().place(&Default::default()).unwrap());
+        let millicores = |number| if [17, 5999, 7000, 9000].contains(&number) { 2 } else { 1 };
+        let expected = (0..12_000).map(|number| format!("p-{number} 0.00{}", millicores(number)));
+        assert!(lines(rows(&plan["pods"]), "name cpu").into_iter().eq(expected), "on {threads} threads");
+    }
+}

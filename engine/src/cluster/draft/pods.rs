@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Draft, Undo, note_move};
 use crate::cluster::journal::{Change, Move};
 use crate::cluster::objects::Stored;
-use crate::cluster::pod_names::{NameHash, NumberedNames};
+use crate::cluster::pod_names::{LentNames, NameHash, NumberedNames};
 use crate::cluster::records::Record;
 use crate::cluster::touch::touch;
 use crate::cluster::{Demand, NodeId, PodId, Snapshot, Vacancy};
@@ -34,10 +34,19 @@ impl Draft {
 
     /// A vacancy for each of the first few pods, which must be the next to be added, in this order. If they are not,
     /// their names take room in the index and find nothing.
-    ///
-    /// Most of what it costs to add a pod is to wait for the index, and in one short loop those waits overlap.
     pub fn index_names<'a>(&mut self, pods: impl Iterator<Item = &'a Pod>) -> Vec<Vacancy> {
-        (0..self.snapshot.pods.index_names(pods)).map(|_| Vacancy(None)).collect()
+        let mut ids = self.snapshot.pods.fresh_ids();
+        self.snapshot.pods.by_name.insert_free(&mut ids, pods)
+    }
+
+    /// Lets `work` have names indexed on one thread while it adds pods on another. Meanwhile no pod is found by name,
+    /// and none may be added but with a vacancy from that index.
+    pub fn lend_names<R>(&mut self, work: impl FnOnce(&mut Self, &mut LentNames) -> R) -> R {
+        let pods = &mut self.snapshot.pods;
+        let mut lent = LentNames { ids: pods.fresh_ids(), names: std::mem::take(&mut pods.by_name) };
+        let result = work(self, &mut lent);
+        self.snapshot.pods.by_name = lent.names;
+        result
     }
 
     /// Adds copies of a pending pod that has no claims, under [free names](Snapshot::vacant_names). `added`

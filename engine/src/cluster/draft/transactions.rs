@@ -28,6 +28,8 @@ impl Draft {
         self.marks.pop();
         if self.marks.is_empty() {
             self.undo.clear();
+            // One large transaction, such as a new list of all pods, should not take room for good.
+            self.undo.shrink_to(256);
         }
     }
 
