@@ -1,7 +1,7 @@
 //! The allocator of the command and of the Python package. The library leaves the choice to its user.
 //!
 //! It is mimalloc, without three ways in which version 3 wastes memory behind the `mimalloc` crate. Together they are
-//! about a quarter of the peak of a usual run, whose fresh pages also take time.
+//! over a quarter of the peak of a usual run, whose fresh pages also take time.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::RangeInclusive;

@@ -30,8 +30,8 @@ impl Pods {
         self.add(draft, backlog, vacancies, objects)
     }
 
-    /// What is left of the next of `parts` that is not all new pods. If many pods are to come, it first takes those, and
-    /// another thread indexes their names.
+    /// The next of `parts`. If many pods are to come, it first takes all that are new while another thread indexes their
+    /// names, and gives what is left of the part in which they end.
     pub fn next_part(
         &mut self,
         draft: &mut Draft,

@@ -32,10 +32,10 @@ pub(super) fn apply(
         ),
     };
     let mut writes = Writes::after(std::mem::take(&mut backlog.rejected));
-    let (mut pods, mut workloads) = (0, 0);
+    let (mut pod_count, mut workload_count) = (0, 0);
     let mut is_early = |object: &mut Object| {
-        pods += usize::from(matches!(object, Object::Pod(_)));
-        workloads += usize::from(matches!(object, Object::Workload(_)));
+        pod_count += usize::from(matches!(object, Object::Pod(_)));
+        workload_count += usize::from(matches!(object, Object::Workload(_)));
         !keeps_its_place(object)
     };
     for part in &mut objects {
@@ -46,8 +46,8 @@ pub(super) fn apply(
             }
         }
     }
-    draft.expect_pods(pods);
-    backlog.expect_workloads(workloads);
+    draft.expect_pods(pod_count);
+    backlog.expect_workloads(workload_count);
     let (mut pods, mut has_nodes, mut has_deployments) = (Pods::default(), false, false);
     let mut parts = objects.into_iter();
     let (mut part, mut from_hooks, mut resources) = (Vec::new().into_iter(), Vec::new(), Vec::new());

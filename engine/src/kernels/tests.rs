@@ -189,7 +189,6 @@ fn a_search_of_a_shelf_passes_over_no_row_that_reaches_the_score() {
         let rounded = |amount: i64, all: i64| if is_round { amount / (all / 200) * (all / 200) } else { amount };
         let rows = Vec::from_iter((0..len).map(|_| {
             let whole = largest.map(|all| all - i64::from(sizes_differ) * below(all as u64 / 65) as i64);
-
             let free = whole.map(|all| rounded(all * least / 100 + below(all as u64 * range / 100) as i64, all));
             (whole, free, [0, 1].map(|at| free[at] - i64::from(is_apart) * below(whole[at] as u64 / 10) as i64))
         }));
