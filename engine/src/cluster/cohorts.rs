@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use triomphe::Arc as Shared;
 
 use super::postings::{Ids, Postings, SelectorIndex, label_term, label_terms, positive};
 use super::shared::{NameIndex, Slab, hash_of};
 use super::{NodeId, PodId};
-use crate::model::{Owner, PodTemplate, Selector, Text, WorkloadKey, names, unshared};
+use crate::model::{Owner, PodTemplate, Selector, Shared, Text, WorkloadKey, names, unshared};
 
 type Members = SmallVec<[(PodId, NodeId); 2]>;
 

@@ -83,7 +83,11 @@ impl Several {
                 *self = Self::Many(Arc::new(ids.iter().copied().chain([id]).collect()));
             }
             Self::Few(ids) if ids.last() < Some(&id) => ids.push(id),
-            Self::Few(ids) => drop(ids.binary_search(&id).map_err(|index| ids.insert(index, id))),
+            Self::Few(ids) => {
+                if let Err(index) = ids.binary_search(&id) {
+                    ids.insert(index, id);
+                }
+            }
             Self::Many(ids) => drop(unshared(ids).insert(id)),
         }
     }
@@ -91,7 +95,11 @@ impl Several {
     /// Says whether any is left.
     fn remove(&mut self, id: u32) -> bool {
         match self {
-            Self::Few(ids) => drop(ids.binary_search(&id).map(|index| ids.remove(index))),
+            Self::Few(ids) => {
+                if let Ok(index) = ids.binary_search(&id) {
+                    ids.remove(index);
+                }
+            }
             Self::Many(ids) => drop(unshared(ids).remove(id)),
         }
         self.ids().len() > 0

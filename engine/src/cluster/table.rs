@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::HashMap;
-use triomphe::Arc as Shared;
 
 use super::columns::ResourceColumns;
 use super::device_rows::DeviceRows;
@@ -12,7 +11,7 @@ use super::journal::{Change, Move, NodeChange};
 use super::labels::{LabelIndex, TopologyId};
 use super::{NodeId, Snapshot, Topology, Usage};
 use crate::kernels::{Bits, Isa};
-use crate::model::{CsiNode, Node, Taint, Text, VolumeAttachment, unshared};
+use crate::model::{CsiNode, Node, Shared, Taint, Text, VolumeAttachment, unshared};
 
 /// The ranks of rows in name order are this many bits apart, and those of late rows fall in between.
 const RANK_SHIFT: u32 = 42;

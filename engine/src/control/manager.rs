@@ -324,7 +324,7 @@ impl Control {
         let Self { server, work, .. } = self;
         let backlog = Arc::make_mut(&mut work.backlog);
         apply::apply(&mut server.placer, backlog, &mut server.warnings, vec![objects], &server.runtime)?;
-        server.rejected.append(&mut Arc::make_mut(&mut work.backlog).rejected);
+        server.rejected.append(&mut backlog.rejected);
         // Owners, classes, LimitRanges and quotas may have changed.
         server.informer = Informer::default();
         server.warnings.merge(std::mem::take(&mut server.admission).warnings());

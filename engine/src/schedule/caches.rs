@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use ahash::HashSet;
-use triomphe::Arc as Shared;
 
 use super::batch::{Batch, Likeness};
 use super::cycle::Cycle;
@@ -17,7 +16,7 @@ use super::shelves::Shelves;
 use super::tenants::Tenants;
 use crate::cluster::{Change, Draft, Move, NodeTable, Snapshot, View, hash_of};
 use crate::kernels::Isa;
-use crate::model::{Budget, Pod, unshared};
+use crate::model::{Budget, Pod, Shared, unshared};
 use crate::rules::Scope;
 use crate::runtime::Runtime;
 

@@ -5,12 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use ahash::{HashMap, HashSet};
 use smallvec::SmallVec;
-use triomphe::Arc as Shared;
 
 use super::framework::{Framework, Keys, States};
 use crate::cluster::{View, hash_of};
 use crate::kernels::Bits;
-use crate::model::{Pod, Text, unshared};
+use crate::model::{Pod, Shared, Text, unshared};
 use crate::rules::{NodeInfo, Part, Partition, Refusal, RuleId, Scope};
 use crate::runtime::Runtime;
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use triomphe::Arc as Shared;
 
 use super::batch::Batch;
 use super::candidates::{Candidates, Rules};
@@ -12,7 +11,7 @@ use super::framework::{Framework, Keys, Prepared, States, Step};
 use super::replicas::Replicas;
 use crate::cluster::{Journal, View};
 use crate::kernels::Bits;
-use crate::model::{Pod, unshared};
+use crate::model::{Pod, Shared, unshared};
 use crate::rules::Scope;
 
 /// Its pods have the same keys in the scopes of nodes and topology. They may differ in what they ask for.

@@ -7,7 +7,7 @@ use hashbrown::HashTable;
 use smallvec::SmallVec;
 
 use crate::cluster::hash_of;
-use crate::control::{Placement, PodRecord, Rollout, Status, WorkloadRecord, owner_of};
+use crate::control::{Placement, PodRecord, Rollout, Status, WorkloadRecord, owner_of, ready_replicas};
 use crate::model::{Owner, Text, Workload, WorkloadKind};
 use crate::report::pods::PodList;
 
@@ -33,6 +33,10 @@ impl<'a> Group<'a> {
 
     pub fn workload(self) -> Option<&'a Arc<Workload>> {
         self.placement.snapshot().find_workload(self.namespace, self.built_in?, self.name)
+    }
+
+    pub fn ready(self) -> Option<u32> {
+        self.workload().map(|it| ready_replicas(self.placement.snapshot(), it))
     }
 
     pub fn is_bare(self) -> bool {

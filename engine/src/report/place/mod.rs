@@ -12,7 +12,7 @@ use super::gpus::are_shared;
 use super::pods::{self, PodList};
 use super::{Report, Table, cluster};
 use crate::cluster::{Glance, Snapshot};
-use crate::control::{Placement, Rollout, ready_replicas};
+use crate::control::{Placement, Rollout};
 use crate::model::Pod;
 use crate::policy::gpus::Mix;
 
@@ -101,13 +101,13 @@ fn workloads(placement: &Arc<Placement>) -> Table {
         let all = all();
         move |at: &usize| of(Counts::of(all.get(*at).records()))
     };
-    let (desired, ready, snapshot) = (all(), all(), placement.world.snapshot.clone());
+    let (desired, ready) = (all(), all());
     Table::of(Vec::from_iter((0..groups.len()).filter(|at| !groups.get(*at).is_bare())))
         .text_in("namespace", all(), |all, at| Some(all.get(*at).namespace))
         .text_in("name", all(), |all, at| Some(all.get(*at).name))
         .text_in("kind", all(), |all, at| Some(all.get(*at).kind))
         .integer("desired", move |at| desired.get(*at).record.map(|it| it.desired))
-        .integer("ready", move |at| ready.get(*at).workload().map(|it| ready_replicas(&snapshot, it)))
+        .integer("ready", move |at| ready.get(*at).ready())
         .integer("placed", count(|it| it.placed))
         .integer("unplaced", count(|it| it.unplaced()))
         .integer("preempted", count(|it| it.preempted))
