@@ -28,6 +28,8 @@ impl Likeness {
     /// Of a pod and the one that comes next, if any does. A numbered replica is a batch even alone, which keeps it a number.
     #[inline]
     pub fn of(pod: Glance, next: Option<Glance>) -> Option<Self> {
+        // A pod that shares a GPU gets a template of its own as it is bound, which says which one.
+        pod.like.rules().gpu_share.is_none().then_some(())?;
         let is_shared = |it: &Self| next.is_some_and(|next| it.holds(pod, next));
         if !is_loose(pod) {
             return Some(Self::AllButPin).filter(|it| it.holds(pod, pod) && is_shared(it));

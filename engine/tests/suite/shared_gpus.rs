@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::objects::{self, With, workload};
 use crate::support::*;
 
 const EXAMPLE: &str =
@@ -31,6 +32,19 @@ fn a_share_takes_the_tightest_gpu_and_remainders_never_add_up() {
     assert!(refused[1].starts_with("d 0/1 nodes are available: 1 Insufficient nvidia.com/gpu."));
     let result = on_two_gpus("place --policy fgd", "a:1 b:0.5 c:0.5");
     assert_eq!((allocated(&result).as_str(), &result["warnings"]), ("1 1", &json!([])));
+}
+
+#[test]
+fn the_replicas_of_any_workload_give_back_the_gpus_that_they_took() {
+    let share = json!({"nvidia.com/gpu": 1, "nvidia.com/gpucores": 60, "nvidia.com/gpumem-percentage": 60});
+    let host = objects::node("n", 8)
+        .with("status/allocatable", json!({"cpu": 8, "memory": "8Gi", "pods": 9, "nvidia.com/gpu": 2}));
+    for (kind, replicas) in [("Deployment", 1), ("Deployment", 2), ("ReplicaSet", 2), ("StatefulSet", 2)] {
+        let web = workload(kind, "web", replicas, 100).with_spec("containers/0/resources/limits", share.clone());
+        let line = format!("simulate - --do 'scale {kind}/web --replicas 0' --do '@5m scale {kind}/web --replicas 2'");
+        let result = answer_to(&line, stream(&[host.clone(), web]));
+        assert_eq!(lines(rows(&result["workloads"]), "finalReady"), ["2"], "{kind} of {replicas}");
+    }
 }
 
 #[test]
