@@ -1,4 +1,4 @@
-//! The revised simplex method with a dense inverse, for a build without microlp. It has the calls of `sparse.rs`.
+//! The revised simplex method with a dense inverse, for programs with few rows and for a build without microlp.
 
 use super::terms::{IN_USE, LEAST_WORTH, Optimum, PENALTY, TOLERANCE};
 

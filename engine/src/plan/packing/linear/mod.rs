@@ -2,23 +2,56 @@
 //!
 //! A row may be left short at a penalty, so there is always a solution.
 
-#[cfg(any(test, not(feature = "sparse-solver")))]
 mod dense;
 #[cfg(feature = "sparse-solver")]
 mod sparse;
 mod terms;
 
-#[cfg(not(feature = "sparse-solver"))]
-pub use dense::Program;
-#[cfg(feature = "sparse-solver")]
-pub use sparse::Program;
 pub use terms::{Optimum, TOLERANCE};
+
+/// A pivot of the dense solver costs the square of its rows. Up to so many, that is less than the sparse one takes to
+/// factorise again for each new column.
+#[cfg(feature = "sparse-solver")]
+const MOST_DENSE_ROWS: usize = 256;
+
+pub enum Program {
+    Dense(dense::Program),
+    #[cfg(feature = "sparse-solver")]
+    Sparse(Box<sparse::Program>),
+}
+
+impl Program {
+    /// A row that wants nothing or less is a limit, and is never broken.
+    pub fn new(wanted: impl IntoIterator<Item = f64>) -> Self {
+        match Vec::from_iter(wanted) {
+            #[cfg(feature = "sparse-solver")]
+            wanted if wanted.len() > MOST_DENSE_ROWS => Self::Sparse(sparse::Program::new(wanted).into()),
+            wanted => Self::Dense(dense::Program::new(wanted)),
+        }
+    }
+
+    /// Adds a column, given as its rows and their coefficients, and says whether it did. Once the program has been
+    /// solved, it takes only a column that is worth more than it costs.
+    pub fn add(&mut self, cost: f64, entries: impl IntoIterator<Item = (usize, f64)>) -> bool {
+        match self {
+            Self::Dense(it) => it.add(cost, entries),
+            #[cfg(feature = "sparse-solver")]
+            Self::Sparse(it) => it.add(cost, entries),
+        }
+    }
+
+    /// `None` if the solver fails on the numbers.
+    pub fn solve(&mut self) -> Option<Optimum> {
+        match self {
+            Self::Dense(it) => it.solve(),
+            #[cfg(feature = "sparse-solver")]
+            Self::Sparse(it) => it.solve(),
+        }
+    }
+}
 
 #[cfg(test)]
 mod tests {
-    use proptest::collection::vec;
-    use proptest::prelude::*;
-
     use super::*;
 
     #[test]
@@ -28,24 +61,25 @@ mod tests {
         assert_eq!(program.solve().unwrap().columns, [(0, 2.0)]);
     }
 
-    proptest! {
+    #[cfg(feature = "sparse-solver")]
+    proptest::proptest! {
         #[test]
         fn the_dense_solver_finds_the_same_cost_and_prices_that_prove_it(
-            wanted in vec(0..500_i32, 6),
+            wanted in proptest::collection::vec(0..500_i32, 6),
             limit in 0..40_i32,
-            columns in vec((1..=100_i32, vec(0..5_i32, 6), 0..2_i32), 1..30),
+            columns in proptest::collection::vec((1..=100_i32, proptest::collection::vec(0..5_i32, 6), 0..2_i32), 1..30),
         ) {
             let wanted = Vec::from_iter(wanted.into_iter().chain([-limit]).map(f64::from));
-            let (mut usual, mut dense) = (Program::new(wanted.clone()), dense::Program::new(wanted.clone()));
+            let (mut sparse, mut dense) = (sparse::Program::new(wanted.clone()), dense::Program::new(wanted.clone()));
             for (cost, counts, is_limited) in columns {
                 let entries = Vec::from_iter(counts.into_iter().chain([-is_limited]).map(f64::from).enumerate());
-                usual.add(f64::from(cost) / 100.0, entries.clone());
+                sparse.add(f64::from(cost) / 100.0, entries.clone());
                 dense.add(f64::from(cost) / 100.0, entries);
             }
-            let (usual, dense) = (usual.solve().unwrap(), dense.solve().unwrap());
+            let (sparse, dense) = (sparse.solve().unwrap(), dense.solve().unwrap());
             let worth: f64 = dense.prices.iter().zip(&wanted).map(|(price, wanted)| price * wanted).sum();
             for cost in [dense.cost, worth] {
-                prop_assert!((cost - usual.cost).abs() <= 1e-6 * usual.cost.max(1.0), "{cost} for {}", usual.cost);
+                proptest::prop_assert!((cost - sparse.cost).abs() <= 1e-6 * sparse.cost.max(1.0), "{cost} for {}", sparse.cost);
             }
         }
     }

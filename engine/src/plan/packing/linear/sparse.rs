@@ -12,15 +12,12 @@ pub struct Program {
 }
 
 impl Program {
-    /// A row that wants nothing or less is a limit, and is never broken.
     pub fn new(wanted: impl IntoIterator<Item = f64>) -> Self {
         let mut dual = Problem::new(OptimizationDirection::Maximize);
         let price = |wanted| dual.add_var(wanted, (0.0, if wanted > 0.0 { PENALTY } else { f64::INFINITY }));
         Self { prices: wanted.into_iter().map(price).collect(), dual, latest: None }
     }
 
-    /// Adds a column, given as its rows and their coefficients, and says whether it did. Once the program has been
-    /// solved, it takes only a column that is worth more than it costs.
     pub fn add(&mut self, cost: f64, entries: impl IntoIterator<Item = (usize, f64)>) -> bool {
         let terms = Vec::from_iter(entries.into_iter().map(|(row, coefficient)| (self.prices[row], coefficient)));
         let worth = |at: &Solution| terms.iter().map(|(price, count)| at.var_value(*price) * count).sum::<f64>();
@@ -33,7 +30,6 @@ impl Program {
         is_taken
     }
 
-    /// `None` if the solver fails on the numbers.
     pub fn solve(&mut self) -> Option<Optimum> {
         self.latest = self.latest.take().or_else(|| self.dual.solve().ok()?.into_solution().ok());
         let solution = self.latest.as_ref()?;
