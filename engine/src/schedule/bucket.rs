@@ -136,6 +136,15 @@ impl Bucket {
         self.listed(listing).for_each(|it| marked.set(it.row, true));
     }
 
+    pub fn id(&self) -> usize {
+        self.id as usize
+    }
+
+    /// With repeats.
+    pub fn rows(&self, listing: &Listing) -> impl Iterator<Item = usize> {
+        self.set.rows().iter().chain(self.listed(listing).map(|it| it.row))
+    }
+
     /// With repeats.
     fn listed(&self, listing: &Listing) -> impl Iterator<Item = &Scored> {
         self.heap.iter().filter(move |it| is_listed(listing, self.id, it))

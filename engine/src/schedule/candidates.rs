@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use super::bounds_by_id::BoundsById;
 use super::bucket::{Bucket, Listing};
 use super::class_scores::{ClassScores, TierScores};
 use super::classes::Classes;
@@ -35,8 +36,7 @@ pub struct Candidates {
     /// The only rows that may take the pod, if its claims, nominated pods or the caller rule out others.
     restriction: Option<Bits>,
     swept: Swept,
-    /// No lower than the usage score of each of its nodes, by id. It is empty until a caller adds scores of its own.
-    bounds_by_id: Vec<u16>,
+    by_id: BoundsById,
     listing: Listing,
     classes: Classes,
     /// The bucket of the last row that was the best.
@@ -70,7 +70,7 @@ impl Candidates {
         let mut rows = restriction.as_ref().map_or_else(|| eligible.clone(), |it| it.and(eligible));
         self.restriction = restriction;
         self.swept.sweep(view, rules.eligible, rules.usage, &mut rows);
-        self.bounds_by_id.clear();
+        self.by_id.clear();
         self.listing.clear();
         self.classes.clear();
         (self.has_same_buckets, self.is_filtered) = (false, rules.topology.filters().next().is_some());
@@ -155,10 +155,6 @@ impl Candidates {
             let tier = self.sign(rules, row);
             self.classes.bucket_after(rules.view, held, &self.signature, tier)
         });
-        if let Some(score) = score.filter(|_| !self.bounds_by_id.is_empty()) {
-            self.bounds_by_id.resize(self.bounds_by_id.len().max(rules.view.snapshot.node_id_limit()), 0);
-            self.bounds_by_id[rules.view.table.id(row).index()] = score as u16;
-        }
         let moves = held != bucket;
         if let Some(held) = held.filter(|_| moves) {
             self.classes.buckets[held].remove(&mut self.listing, row);
@@ -167,6 +163,7 @@ impl Candidates {
         }
         if let Some((id, score)) = bucket.zip(score) {
             self.classes.buckets[id].put(&mut rules.scorer(&mut self.swept), &mut self.listing, row, score, moves);
+            self.by_id.put(rules.view, row, id, score);
             self.classes.forget_best(id);
             self.has_same_buckets &= !(moves && self.classes.note_arrival(id));
         }
@@ -267,10 +264,11 @@ impl Candidates {
         if !self.keeps_scores() {
             return Some(self.challenge_all(rules, extra, best));
         }
-        let extra = &extra[..self.list_bounds(view)];
         let (mut next, mut seen, most_added) = (0, 0, self.shared.sums().iter().max()? + self.tiers.highest);
+        self.cover_ids(view, most_added);
+        let extra = &extra[..self.by_id.as_slice().len()];
         while let Some((first, promising)) =
-            kernels::next_at_least(view.isa, (extra, &self.bounds_by_id), next, best.score - most_added)
+            kernels::next_at_least(view.isa, (extra, self.by_id.as_slice()), next, best.score - most_added)
         {
             seen += promising.count_ones() as usize;
             if seen > FEW + first / 4 {
@@ -279,14 +277,14 @@ impl Candidates {
             }
             for id in ones(promising).map(|bit| first + bit) {
                 let Some(row) = view.table.row_of(NodeId::from_index(id)) else { continue };
-                let (more, bound) = (i64::from(extra[id]), i64::from(self.bounds_by_id[id]));
+                let (more, bound) = (i64::from(extra[id]), i64::from(self.by_id.as_slice()[id]));
                 let may_win = |score: i64| Scored::new(view, row, score + more) > best;
                 if may_win(plain.score.min(most_added + bound))
-                    && let Some(added) = self.added_to(row).filter(|added| may_win(added + bound))
+                    && let Some((bucket, added)) = self.contender_holding(row)
                 {
                     let score = rules.scorer(&mut self.swept).settle(row);
-                    (self.bounds_by_id[id], best) =
-                        (score as u16, best.max(Scored::new(view, row, added + more + score)));
+                    self.by_id.put(view, row, bucket, score);
+                    best = best.max(Scored::new(view, row, added + more + score));
                 }
             }
             next = first + 64;
@@ -294,15 +292,13 @@ impl Candidates {
         Some(best)
     }
 
-    /// Fills `bounds_by_id`, and returns the number of ids.
-    fn list_bounds(&mut self, view: View) -> usize {
-        let (is_new, ids) = (self.bounds_by_id.is_empty(), view.snapshot.node_id_limit());
-        self.bounds_by_id.resize(ids, 0);
-        if is_new {
-            let rows = view.table.present().iter();
-            rows.for_each(|row| self.bounds_by_id[view.table.id(row).index()] = self.swept.scores.bounds[row]);
-        }
-        ids
+    /// Has the bounds by id hold for the contenders, none of whose buckets adds more than `most_added`.
+    fn cover_ids(&mut self, view: View, most_added: i64) {
+        let (classes, tiers) = (&self.classes, &self.tiers);
+        let lags = self.contenders.iter().zip(self.shared.sums()).flat_map(|(class, shared)| {
+            classes.buckets_of(*class).map(move |it| (it.id(), most_added - shared - tiers.scores[it.tier]))
+        });
+        self.by_id.cover(view, (classes, &self.listing), &self.swept.scores.bounds, lags);
     }
 
     /// `best`, or the row that beats it by most with its `extra` score.
@@ -314,11 +310,12 @@ impl Candidates {
         best
     }
 
-    /// What the bucket of a feasible row adds to its score.
+    /// The bucket of a feasible row, and what that adds to its score.
     #[inline]
-    fn added_to(&self, row: usize) -> Option<i64> {
-        let bucket = &self.classes.buckets[self.classes.bucket_holding(&self.listing, row, self.winner)?];
-        Some(self.shared.sums()[self.contenders.binary_search(&bucket.class).ok()?] + self.tiers.scores[bucket.tier])
+    fn contender_holding(&self, row: usize) -> Option<(usize, i64)> {
+        let id = self.classes.bucket_holding(&self.listing, row, self.winner)?;
+        let Bucket { class, tier, .. } = &self.classes.buckets[id];
+        Some((id, self.shared.sums()[self.contenders.binary_search(class).ok()?] + self.tiers.scores[*tier]))
     }
 
     /// Every row that has the `total` that `best` has just found.

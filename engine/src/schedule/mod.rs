@@ -4,6 +4,7 @@
 
 mod batch;
 mod batching;
+mod bounds_by_id;
 mod bucket;
 mod caches;
 mod candidates;
