@@ -12,7 +12,9 @@ use super::shared::Chunks;
 use super::{NodeId, PodId};
 use crate::model::{Pod, PodName, PodStatus, PodTemplate, Text, unshared, unshared_slice};
 
-const CHUNK: usize = 128;
+/// As many as fill a block of 12 KiB behind their count of references. Allocators have few sizes of block.
+const CHUNK: usize = ((12 << 10) - size_of::<usize>()) / size_of::<Option<Record>>();
+const _: () = assert!(CHUNK <= u8::MAX as usize);
 
 #[derive(Clone)]
 pub struct Record {
@@ -38,6 +40,42 @@ pub struct Records {
 enum Chunk {
     Spelt(Arc<[Option<Record>]>),
     Runs(Arc<Runs>),
+    Patched(Arc<Patched>),
+}
+
+/// A chunk that is shared, but for one slot. Many a clone of a cluster changes a single pod, and copying a chunk counts
+/// the references of all its pods.
+#[derive(Clone)]
+struct Patched {
+    others: Arc<[Option<Record>]>,
+    slot: usize,
+    record: Option<Record>,
+}
+
+impl Patched {
+    #[inline]
+    fn get(&self, slot: usize) -> Option<&Record> {
+        if slot == self.slot { self.record.as_ref() } else { self.others[slot].as_ref() }
+    }
+}
+
+impl Chunk {
+    /// Makes it one in which the slot can be written.
+    #[inline(never)]
+    fn open(&mut self, slot: usize, node_names: &[Option<Text>]) {
+        *self = match self {
+            Self::Spelt(all) => {
+                Self::Patched(Arc::new(Patched { others: all.clone(), slot, record: all[slot].clone() }))
+            }
+            Self::Runs(runs) => Self::Spelt(runs.spelt(node_names).clone()),
+            Self::Patched(it) if it.slot == slot => return,
+            Self::Patched(it) => {
+                let Patched { others, slot, record } = unshared(it);
+                unshared_slice(others)[*slot] = record.take();
+                Self::Spelt(others.clone())
+            }
+        };
+    }
 }
 
 #[derive(Clone)]
@@ -206,6 +244,7 @@ impl Records {
     pub fn get(&self, id: PodId) -> Option<&Record> {
         let records = match self.chunks.get(id.index() / CHUNK)? {
             Chunk::Spelt(records) => records,
+            Chunk::Patched(patched) => return patched.get(id.index() % CHUNK),
             Chunk::Runs(runs) => match runs.run(id.index() % CHUNK)? {
                 Run { first, is_single: true, .. } => return Some(first),
                 _ => runs.spelt(&self.node_names),
@@ -219,6 +258,7 @@ impl Records {
         match self.chunks.get(id.index() / CHUNK)? {
             Chunk::Runs(runs) => Some(runs.glance(id.index() % CHUNK, &self.node_names)?.0),
             Chunk::Spelt(records) => records[id.index() % CHUNK].as_ref().map(Record::glance),
+            Chunk::Patched(patched) => patched.get(id.index() % CHUNK).map(Record::glance),
         }
     }
 
@@ -336,12 +376,15 @@ impl Records {
 
     #[inline(always)]
     fn slot(&mut self, id: PodId) -> &mut Option<Record> {
-        let chunk = &mut self.chunks[id.index() / CHUNK];
-        if let Chunk::Runs(runs) = chunk {
-            *chunk = Chunk::Spelt(runs.spelt(&self.node_names).clone());
+        let (chunk, slot) = (&mut self.chunks[id.index() / CHUNK], id.index() % CHUNK);
+        if !matches!(chunk, Chunk::Spelt(records) if records.is_unique()) {
+            chunk.open(slot, &self.node_names);
         }
-        let Chunk::Spelt(records) = chunk else { unreachable!("it has been spelt out") };
-        &mut unshared_slice(records)[id.index() % CHUNK]
+        match chunk {
+            Chunk::Spelt(records) => &mut unshared_slice(records)[slot],
+            Chunk::Patched(patched) => &mut unshared(patched).record,
+            Chunk::Runs(_) => unreachable!("it has been spelt out"),
+        }
     }
 }
 
@@ -383,16 +426,33 @@ mod tests {
     }
 
     #[test]
+    fn each_write_to_a_shared_chunk_is_seen_by_the_writer_alone() {
+        let (mut records, mut sequences, mut clones) = (Records::default(), [0; 3], Vec::new());
+        (0..3).for_each(|position| records.insert(first(0, position)));
+        for (sequence, id) in (1..).zip([0, 0, 1, 2, 2, 1, 0]) {
+            clones.push((records.clone(), sequences));
+            (records.get_mut(PodId(id)).sequence, sequences[id as usize]) = (sequence, sequence);
+        }
+        for (records, sequences) in clones.into_iter().chain([(records, sequences)]) {
+            assert_eq!([0, 1, 2].map(|id| records.get(PodId(id)).unwrap().sequence), sequences);
+            assert_eq!([0, 1, 2].map(|id| records.glance(PodId(id)).unwrap().sequence), sequences);
+        }
+    }
+
+    #[test]
     fn replicas_are_bound_together_up_to_a_gap_or_the_end_of_their_run() {
         let (mut records, name) = (Records::default(), Text::from("n1"));
         records.extend(first(10, 0), 5..15);
         records.extend(first(20, 10), 15..305);
-        for (ids, count) in [(&[2, 3, 5][..], 2), (&[8, 9, 10], 2), (&[126, 127, 128], 2), (&[200, 201, 202], 3)] {
+        let end = CHUNK as u32;
+        for (ids, count) in
+            [(&[2, 3, 5][..], 2), (&[8, 9, 10], 2), (&[end - 2, end - 1, end], 2), (&[200, 201, 202], 3)]
+        {
             let (bound, _, position) =
                 records.bind(&Vec::from_iter(ids.iter().map(|id| (PodId(*id), NodeId(1)))), |_| &name);
             assert_eq!((bound, position), (count, ids[0]));
         }
-        assert_counts_up(&records, &[2, 3, 8, 9, 126, 127, 200, 201, 202]);
+        assert_counts_up(&records, &[2, 3, 8, 9, end - 2, end - 1, 200, 201, 202]);
     }
 
     #[test]
