@@ -105,16 +105,20 @@ impl Runtime {
         render: impl Fn(Range<usize>, &mut Vec<u8>) + Sync,
     ) -> io::Result<()> {
         const PIECE: usize = 1024;
-        let (early, spare) = Default::default();
-        let pieces = Mutex::new(Pieces { out, taken: 0, written: 0, early, spare, outcome: Ok(()) });
+        let (pieces, out) = (Mutex::new(Pieces::default()), Mutex::new((out, Ok(()))));
         let lock = || pieces.lock().unwrap_or_else(PoisonError::into_inner);
         let work = || {
-            let (mut text, mut rendered) = (Vec::new(), None);
-            loop {
-                let piece = lock().exchange(rendered, &mut text);
-                let Some(start) = piece.map(|it| it * PIECE).filter(|start| *start < count) else { break };
-                render(start..count.min(start + PIECE), &mut text);
-                rendered = piece;
+            for (piece, mut text) in std::iter::from_fn(|| lock().take(count.div_ceil(PIECE))) {
+                render(piece * PIECE..count.min((piece + 1) * PIECE), &mut text);
+                let mut due = lock().hand_in(piece, text);
+                if due.is_none() && lock().early.len() > Pieces::MOST_EARLY {
+                    drop(out.lock());
+                }
+                while let Some(text) = due {
+                    let (out, outcome) = &mut *out.lock().unwrap_or_else(PoisonError::into_inner);
+                    *outcome = out.write_all(&text);
+                    due = lock().note_written(text, outcome.is_ok());
+                }
             }
         };
         match (count > 2 * PIECE).then(|| self.pool()).flatten() {
@@ -124,7 +128,7 @@ impl Runtime {
                 work()
             }),
         }
-        std::mem::replace(&mut lock().outcome, Ok(()))
+        out.into_inner().unwrap_or_else(PoisonError::into_inner).1
     }
 
     /// The threads for parallel work, or `None` to work on this one. Never use rayon's global pool: a forked child
@@ -148,30 +152,40 @@ impl Runtime {
     }
 }
 
-/// The pieces of an output, by number.
-struct Pieces<'a> {
-    out: &'a mut (dyn Write + Send),
+/// The pieces of an output, by number. No thread holds it while it writes, so the others go on rendering.
+#[derive(Default)]
+struct Pieces {
     taken: usize,
     written: usize,
     /// Those that were rendered before their turn.
     early: BTreeMap<usize, Vec<u8>>,
     /// The memory of those that are written.
     spare: Vec<Vec<u8>>,
-    outcome: io::Result<()>,
+    has_failed: bool,
 }
 
-impl Pieces<'_> {
-    /// Takes the `text` of the piece that was `rendered`, and gives the next to render unless a write has failed.
-    fn exchange(&mut self, rendered: Option<usize>, text: &mut Vec<u8>) -> Option<usize> {
-        self.early.extend(rendered.map(|piece| (piece, std::mem::take(text))));
-        while let Some(due) = self.early.remove(&self.written).filter(|_| self.outcome.is_ok()) {
-            (self.outcome, self.written) = (self.out.write_all(&due), self.written + 1);
-            self.spare.push(due);
-        }
-        *text = self.spare.pop().unwrap_or_default();
-        text.clear();
+impl Pieces {
+    /// With more, a thread waits for the one that writes, whose reader is slow.
+    const MOST_EARLY: usize = 16;
+
+    /// The next of `count` to render, and memory for its text.
+    fn take(&mut self, count: usize) -> Option<(usize, Vec<u8>)> {
         self.taken += 1;
-        self.outcome.is_ok().then_some(self.taken - 1)
+        (self.taken <= count && !self.has_failed).then(|| (self.taken - 1, self.spare.pop().unwrap_or_default()))
+    }
+
+    /// Gives the text back if its turn has come, for the caller to write.
+    fn hand_in(&mut self, piece: usize, text: Vec<u8>) -> Option<Vec<u8>> {
+        self.early.insert(piece, text);
+        self.early.remove(&self.written)
+    }
+
+    /// Gives the next text, if that is there.
+    fn note_written(&mut self, mut text: Vec<u8>, is_ok: bool) -> Option<Vec<u8>> {
+        text.clear();
+        self.spare.push(text);
+        (self.written, self.has_failed) = (self.written + usize::from(is_ok), !is_ok);
+        self.early.remove(&self.written)
     }
 }
 
