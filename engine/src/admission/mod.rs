@@ -8,6 +8,7 @@ mod classes;
 mod defaults;
 mod dump;
 mod gates;
+mod ledgers;
 mod limit_range;
 mod namespace;
 mod object_count;
@@ -19,7 +20,6 @@ mod sidecars;
 mod validation;
 mod write;
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use ahash::{AHashMap, AHashSet};
@@ -39,6 +39,7 @@ use crate::model::{
     Claim, ClaimOrigin, Containers, LimitRange, Owner, Pod, PodRules, PodSpec, PodTemplate, Quota, ResourceClaim,
     StorageClass, Text, Workload,
 };
+use ledgers::Ledgers;
 use namespace::NamespacePolicy;
 use quota::Ledger;
 
@@ -55,7 +56,7 @@ pub(crate) struct Admission {
     /// Rules that were completed for one pod, by value, so that pods that end up alike share them again.
     completed: AHashSet<Arc<PodRules>>,
     namespaces: AHashMap<Text, Option<Arc<NamespacePolicy>>>,
-    ledgers: AHashMap<Text, Arc<Ledger>>,
+    ledgers: Ledgers,
     warnings: Warnings,
 }
 
@@ -192,7 +193,7 @@ impl Admission {
 
     /// Has the namespace's usage counted afresh, after a change that no bill stands for.
     pub fn recount(&mut self, namespace: &str) {
-        self.ledgers.remove(namespace);
+        self.ledgers.close(namespace);
     }
 
     /// Charges one pod of an admitted template to its namespace's quotas, before the pod enters the cluster.
@@ -208,13 +209,13 @@ impl Admission {
     /// Gives back what a pod that has left the cluster was charged.
     pub fn release(&mut self, pod: &Pod) {
         if let Some(ledger) = self.ledgers.get_mut(pod.namespace()) {
-            Arc::make_mut(ledger).release(pod);
+            ledger.release(pod);
         }
     }
 
     pub fn release_claim(&mut self, claim: &Claim) {
         if let Some(ledger) = self.ledgers.get_mut(&claim.namespace) {
-            Arc::make_mut(ledger).release_claim(claim);
+            ledger.release_claim(claim);
         }
     }
 
@@ -253,13 +254,7 @@ impl Admission {
     }
 
     fn ledger(&mut self, snapshot: &Snapshot, namespace: &Text) -> Option<&mut Ledger> {
-        if snapshot.count::<Quota>() == 0 {
-            return None;
-        }
-        Some(Arc::make_mut(match self.ledgers.entry(namespace.clone()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(Arc::new(Ledger::open(snapshot, namespace)?)),
-        }))
+        (snapshot.count::<Quota>() > 0).then(|| self.ledgers.open(snapshot, namespace))?
     }
 
     fn admit(&mut self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Result<PodTemplate, Rejection> {
