@@ -37,7 +37,7 @@ pub use render::Format;
 pub(crate) use render::Rendering;
 #[cfg(feature = "cli")]
 pub(crate) use render::terminal::printable;
-use table::Shared;
+use table::Sendable;
 pub use table::Table;
 pub use value::Value;
 
@@ -101,7 +101,7 @@ impl Report {
     }
 
     /// Adds a table that `build` makes from `result` when it is first read. The first table is the main one.
-    pub(crate) fn with_table<T: Shared>(
+    pub(crate) fn with_table<T: Sendable>(
         mut self,
         name: &'static str,
         result: &Arc<T>,
@@ -115,14 +115,18 @@ impl Report {
     }
 
     /// Sets the short answer, which `write` composes from `result` when it is shown.
-    pub(crate) fn with_page<T: Shared>(mut self, result: &Arc<T>, write: impl Fn(&T, &mut Page) + Shared) -> Self {
+    pub(crate) fn with_page<T: Sendable>(mut self, result: &Arc<T>, write: impl Fn(&T, &mut Page) + Sendable) -> Self {
         let result = result.clone();
         self.page = Box::new(move |page| write(&result, page));
         self
     }
 
     /// Offers [`Format::Prometheus`], whose text `write` makes from `result`.
-    pub(crate) fn with_metrics<T: Shared>(mut self, result: &Arc<T>, write: impl Fn(&T) -> String + Shared) -> Self {
+    pub(crate) fn with_metrics<T: Sendable>(
+        mut self,
+        result: &Arc<T>,
+        write: impl Fn(&T) -> String + Sendable,
+    ) -> Self {
         let result = result.clone();
         self.metrics = Some(Box::new(move || write(&result)));
         self

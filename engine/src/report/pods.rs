@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::table::{Shared, TableBuilder};
+use super::table::{Sendable, TableBuilder};
 use super::{Table, cores};
 use crate::admission;
 use crate::cluster::{Glance, Snapshot};
@@ -13,7 +13,7 @@ const OF_TEMPLATE: [&str; 8] =
     ["namespace", "workload", "workload_kind", "priority", "qos", "cpu", "memory", "other_requests"];
 
 /// Pods by position, in a result that holds them some way of its own.
-pub(super) trait PodList: Shared {
+pub(super) trait PodList: Sendable {
     fn snapshot(&self) -> &Snapshot;
     fn len(&self) -> usize;
     fn pod(&self, index: usize) -> &Pod;

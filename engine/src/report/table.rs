@@ -163,15 +163,15 @@ pub(crate) struct TableBuilder<R> {
 }
 
 /// What a column's function must be, for a table to be sent between threads.
-pub(crate) trait Shared: Send + Sync + 'static {}
-impl<T: Send + Sync + 'static> Shared for T {}
+pub(crate) trait Sendable: Send + Sync + 'static {}
+impl<T: Send + Sync + 'static> Sendable for T {}
 
 impl<R: 'static> TableBuilder<R> {
-    pub fn text(self, name: &'static str, read: impl Fn(&R) -> &str + Shared) -> Self {
+    pub fn text(self, name: &'static str, read: impl Fn(&R) -> &str + Sendable) -> Self {
         self.column(name, ValueType::Text, (), move |(), row| read(row).into())
     }
 
-    pub fn optional_text(self, name: &'static str, read: impl Fn(&R) -> Option<&str> + Shared) -> Self {
+    pub fn optional_text(self, name: &'static str, read: impl Fn(&R) -> Option<&str> + Sendable) -> Self {
         self.column(name, ValueType::Text, (), move |(), row| read(row).into())
     }
 
@@ -183,52 +183,52 @@ impl<R: 'static> TableBuilder<R> {
     }
 
     /// Text that is looked up in `context`, such as the name of a node in a cluster.
-    pub fn text_in<C: Shared>(
+    pub fn text_in<C: Sendable>(
         self,
         name: &'static str,
         context: C,
-        read: impl for<'a> Fn(&'a C, &'a R) -> Option<&'a str> + Shared,
+        read: impl for<'a> Fn(&'a C, &'a R) -> Option<&'a str> + Sendable,
     ) -> Self {
         self.column(name, ValueType::Text, context, move |context, row| read(context, row).into())
     }
 
     /// The same where it may have to be made.
-    pub fn made_in<C: Shared>(
+    pub fn made_in<C: Sendable>(
         self,
         name: &'static str,
         context: C,
-        read: impl for<'a> Fn(&'a C, &'a R) -> Cow<'a, str> + Shared,
+        read: impl for<'a> Fn(&'a C, &'a R) -> Cow<'a, str> + Sendable,
     ) -> Self {
         self.column(name, ValueType::Text, context, move |context, row| Value::Text(read(context, row)))
     }
 
     /// Text that has to be made for each row, as a `String` or an `Option` of one.
-    pub fn formatted<T: Into<Option<String>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
+    pub fn formatted<T: Into<Option<String>>>(self, name: &'static str, read: impl Fn(&R) -> T + Sendable) -> Self {
         self.column(name, ValueType::Text, (), move |(), row| read(row).into().into())
     }
 
-    pub fn integer<T: Whole>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
+    pub fn integer<T: Whole>(self, name: &'static str, read: impl Fn(&R) -> T + Sendable) -> Self {
         self.column(name, ValueType::Integer, (), move |(), row| read(row).whole().into())
     }
 
-    pub fn float<T: Into<Option<f64>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
+    pub fn float<T: Into<Option<f64>>>(self, name: &'static str, read: impl Fn(&R) -> T + Sendable) -> Self {
         self.column(name, ValueType::Float, (), move |(), row| read(row).into().into())
     }
 
-    pub fn flag<T: Into<Option<bool>>>(self, name: &'static str, read: impl Fn(&R) -> T + Shared) -> Self {
+    pub fn flag<T: Into<Option<bool>>>(self, name: &'static str, read: impl Fn(&R) -> T + Sendable) -> Self {
         self.column(name, ValueType::Flag, (), move |(), row| read(row).into().into())
     }
 
-    pub fn list(self, name: &'static str, read: impl Fn(&R) -> Vec<Cow<'_, str>> + Shared) -> Self {
+    pub fn list(self, name: &'static str, read: impl Fn(&R) -> Vec<Cow<'_, str>> + Sendable) -> Self {
         self.column(name, ValueType::List, (), move |(), row| Value::List(read(row)))
     }
 
-    pub fn map(self, name: &'static str, read: impl Fn(&R) -> Vec<(Cow<'_, str>, i64)> + Shared) -> Self {
+    pub fn map(self, name: &'static str, read: impl Fn(&R) -> Vec<(Cow<'_, str>, i64)> + Sendable) -> Self {
         self.column(name, ValueType::Map, (), move |(), row| Value::Map(read(row)))
     }
 
     /// Says which rows are in one run with the row above, and which of the columns so far are the same all through one.
-    pub fn in_runs(mut self, follows: impl Fn(usize) -> bool + Shared, names: &[&str]) -> Self {
+    pub fn in_runs(mut self, follows: impl Fn(usize) -> bool + Sendable, names: &[&str]) -> Self {
         self.columns.iter_mut().for_each(|column| column.is_of_run = names.contains(&&*column.name));
         Self { follows: Some(Arc::new(follows)), ..self }
     }
@@ -237,12 +237,12 @@ impl<R: 'static> TableBuilder<R> {
         Table { len: (*self.rows).as_ref().len(), columns: self.columns.into(), follows: self.follows }
     }
 
-    fn column<C: Shared>(
+    fn column<C: Sendable>(
         mut self,
         name: &'static str,
         kind: ValueType,
         context: C,
-        read: impl for<'a> Fn(&'a C, &'a R) -> Value<'a> + Shared,
+        read: impl for<'a> Fn(&'a C, &'a R) -> Value<'a> + Sendable,
     ) -> Self {
         self.columns.push(Series {
             name: name.into(),
@@ -283,7 +283,7 @@ struct Reader<R, C, F> {
     read: F,
 }
 
-impl<R, C: Shared, F: for<'a> Fn(&'a C, &'a R) -> Value<'a> + Shared> ReadCell for Reader<R, C, F> {
+impl<R, C: Sendable, F: for<'a> Fn(&'a C, &'a R) -> Value<'a> + Sendable> ReadCell for Reader<R, C, F> {
     fn get(&self, row: usize) -> Value<'_> {
         (self.read)(&self.context, &(*self.rows).as_ref()[row])
     }
