@@ -6,7 +6,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::RangeInclusive;
 
-use libmimalloc_sys::{mi_collect, mi_free, mi_malloc, mi_malloc_aligned, mi_realloc, mi_zalloc};
+use libmimalloc_sys::{mi_collect, mi_free, mi_malloc, mi_malloc_aligned, mi_realloc, mi_zalloc, mi_zalloc_aligned};
 
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
@@ -41,16 +41,13 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: likewise, and only a block that was given is written to.
+        // SAFETY: likewise.
         unsafe {
-            if is_plain(layout) {
-                return mi_zalloc(layout.size()).cast();
+            match layout.size() {
+                size if is_plain(layout) => mi_zalloc(size).cast(),
+                size if LARGE.contains(&size) => System.alloc_zeroed(layout),
+                size => mi_zalloc_aligned(size, layout.align()).cast(),
             }
-            let block = self.alloc(layout);
-            if !block.is_null() {
-                block.write_bytes(0, layout.size());
-            }
-            block
         }
     }
 
