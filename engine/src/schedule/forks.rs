@@ -63,3 +63,21 @@ impl Forks {
         (spares.len() < MOST_SPARES).then(|| spares.push(spare()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Snapshot;
+
+    #[test]
+    fn the_next_fork_gets_the_table_that_the_last_has_made() {
+        let (parent, caches, forks) = (Draft::with_journal(Snapshot::default()), Caches::default(), Forks::default());
+        let (mut draft, mut own, mut first) = forks.begin(&parent, &caches);
+        assert!(!own.are_worth_leaving(&draft));
+        own.follow(&draft);
+        let table = std::ptr::from_ref(own.view(&draft).table);
+        first.end(&mut draft, &mut own).unwrap();
+        let (draft, own, _) = forks.begin(&parent, &caches);
+        assert!(std::ptr::eq(own.view(&draft).table, table));
+    }
+}
