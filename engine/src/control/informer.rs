@@ -10,7 +10,7 @@ use crate::cluster::{Change, Draft, Move, PodId, Snapshot};
 use crate::model::{Key, Pod, Text, Workload, WorkloadKey};
 
 /// Fewer pods than this are quicker to read again than to follow. Tests are small, and must try the following too.
-const FEW: usize = if cfg!(debug_assertions) { 2 } else { 16 };
+const FEW: usize = if cfg!(debug_assertions) { 2 } else { 64 };
 
 /// A pod as an index is told of it.
 #[derive(Clone, Copy)]
@@ -37,6 +37,15 @@ pub enum Subject {
     Budget(Key),
 }
 
+impl Subject {
+    fn namespace(&self) -> &Text {
+        match self {
+            Self::Workload(key) => &key.namespace,
+            Self::Budget(key) => &key.namespace,
+        }
+    }
+}
+
 /// An index that a controller is using. It sees what the controller does only once it is back and taken again.
 pub struct Lease<I> {
     pub index: Box<I>,
@@ -52,6 +61,8 @@ pub struct Informer {
     /// Most objects are synced once, so an index gets a slot only when it is wanted for the second time.
     slots: AHashMap<Subject, Option<usize>>,
     indexes: Vec<Option<Box<dyn Index>>>,
+    /// Those of the subjects that have had a slot. Other pods' owners and budgets need not be looked up.
+    namespaces: AHashSet<Text>,
     pods: AHashMap<PodId, Stored>,
 }
 
@@ -107,6 +118,7 @@ impl Informer {
                 slots.retain(|earlier| self.indexes[*earlier].is_some());
                 slots.push(slot);
             }
+            self.namespaces.insert(subject.namespace().clone());
             self.slots.insert(subject, Some(slot));
         } else if pods.len() >= FEW {
             self.slots.insert(subject, None);
@@ -149,7 +161,8 @@ impl Informer {
         for id in &ids {
             self.pods.remove(id).into_iter().for_each(|old| old.shift(*id, &mut self.indexes, false));
         }
-        for id in ids.into_iter().filter(|id| draft.get_pod(*id).is_some()) {
+        ids.retain(|id| draft.get_glance(*id).is_some_and(|it| self.namespaces.contains(it.like.namespace())));
+        for id in ids {
             let slots = self.slots_of(draft, draft.pod(id));
             if !slots.is_empty() {
                 let new = Stored { slots, ..Stored::of(observed.see(id)) };

@@ -57,13 +57,18 @@ impl WorkQueue {
     }
 
     fn find(&self, key: &WorkloadKey) -> Option<usize> {
-        self.index.find(hash_of(key), |item| self.items[item as usize].key == *key).map(|item| item as usize)
+        self.find_hashed(hash_of(key), key)
+    }
+
+    fn find_hashed(&self, hash: u64, key: &WorkloadKey) -> Option<usize> {
+        self.index.find(hash, |item| self.items[item as usize].key == *key).map(|item| item as usize)
     }
 
     pub fn item(&mut self, key: &WorkloadKey) -> usize {
-        self.find(key).unwrap_or_else(|| {
+        let hash = hash_of(key);
+        self.find_hashed(hash, key).unwrap_or_else(|| {
             let (state, unfinished, is_reported) = Default::default();
-            self.index.insert(hash_of(key), self.items.len() as u32);
+            self.index.insert(hash, self.items.len() as u32);
             self.items.push(Item { key: key.clone(), state, unfinished, is_reported });
             self.items.len() - 1
         })
