@@ -4,50 +4,50 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::PodId;
+use super::members::Members;
 use super::postings::{Ids, Postings, SelectorIndex, label_term, label_terms, positive};
 use super::shared::{NameIndex, Slab, hash_of};
-use super::{NodeId, PodId};
 use crate::model::{Owner, PodTemplate, Selector, Shared, Text, WorkloadKey, names, unshared};
 
-type Members = SmallVec<[(PodId, NodeId); 2]>;
-
-/// Pods alike in namespace, [shared labels](shared_labels), owner, priority, pod affinity terms, and whether they are
-/// terminating.
+/// Pods alike in namespace, [shared labels](shared_labels), owner, priority and pod affinity terms.
+#[derive(Clone)]
 pub struct Cohort {
     /// One member's template. Only the parts named above hold for the others.
     pub template: Arc<PodTemplate>,
-    pub terminating: bool,
-    /// Each pod and the node it occupies, in no order.
-    pub members: Members,
+    /// Those that are terminating are kept apart, as some rules do not count them.
+    members: Members,
+    terminating: Option<Box<Members>>,
     /// As much of its identity's as a [`NameIndex`] keeps.
     hash: u32,
 }
 
-/// It is copied to be changed, so the copy has room for some more members.
-impl Clone for Cohort {
-    fn clone(&self) -> Self {
-        let mut members = Members::with_capacity(self.members.len() + self.members.len() / 16);
-        members.extend_from_slice(&self.members);
-        Self { template: self.template.clone(), members, ..*self }
-    }
-}
-
 impl Cohort {
+    /// Each list, and whether its pods are terminating.
     #[inline]
-    fn takes(&self, template: &Arc<PodTemplate>, terminating: bool) -> bool {
+    pub fn lists(&self) -> impl Iterator<Item = (&Members, bool)> {
+        std::iter::once((&self.members, false)).chain(self.terminating.as_deref().map(|it| (it, true)))
+    }
+
+    #[inline]
+    pub fn pods(&self) -> impl Iterator<Item = PodId> {
+        self.lists().flat_map(|(members, _)| members.pods())
+    }
+
+    #[inline]
+    fn takes(&self, template: &Arc<PodTemplate>) -> bool {
         let (own, rules) = (&self.template, &template.spec.rules);
         let same_terms = || {
             Arc::ptr_eq(&own.spec.rules, rules)
                 || (own.spec.rules.pod_affinity == rules.pod_affinity
                     && own.spec.rules.pod_anti_affinity == rules.pod_anti_affinity)
         };
-        self.terminating == terminating
-            && (Arc::ptr_eq(own, template)
-                || ((own.labels == template.labels || shared_labels(own).eq(shared_labels(template)))
-                    && own.namespace == template.namespace
-                    && own.owner == template.owner
-                    && own.priority() == template.priority()
-                    && same_terms()))
+        Arc::ptr_eq(own, template)
+            || ((own.labels == template.labels || shared_labels(own).eq(shared_labels(template)))
+                && own.namespace == template.namespace
+                && own.owner == template.owner
+                && own.priority() == template.priority()
+                && same_terms())
     }
 }
 
@@ -154,26 +154,27 @@ impl Cohorts {
         self.by_trait.reserve(3 * more);
     }
 
-    /// The cohort of such pods and its members, which the caller must add to.
+    /// The cohort of such pods, which the caller must add to.
     #[inline(always)]
-    pub(super) fn members_like(&mut self, template: &Arc<PodTemplate>, terminating: bool) -> (u32, &mut Members) {
-        if !self.slab.get(self.last_joined).is_some_and(|cohort| cohort.takes(template, terminating)) {
-            self.last_joined = self.open(template, terminating);
+    pub(super) fn of(&mut self, template: &Arc<PodTemplate>) -> u32 {
+        if !self.slab.get(self.last_joined).is_some_and(|cohort| cohort.takes(template)) {
+            self.last_joined = self.open(template);
         }
-        (self.last_joined, &mut unshared(&mut self.slab[self.last_joined]).members)
+        self.last_joined
     }
 
     #[inline(always)]
-    pub(super) fn members_from(&mut self, cohort: u32, position: u32) -> &mut [(PodId, NodeId)] {
-        &mut unshared(&mut self.slab[cohort]).members[position as usize..]
+    pub(super) fn members_mut(&mut self, cohort: u32, terminating: bool) -> &mut Members {
+        let cohort = unshared(&mut self.slab[cohort]);
+        if terminating { cohort.terminating.get_or_insert_default() } else { &mut cohort.members }
     }
 
     /// Returns the pod that takes over the position.
-    pub(super) fn leave(&mut self, id: u32, position: u32) -> Option<PodId> {
-        let members = &mut unshared(&mut self.slab[id]).members;
-        members.swap_remove(position as usize);
-        let moved = members.get(position as usize).map(|(pod, _)| *pod);
-        if members.is_empty() {
+    pub(super) fn leave(&mut self, id: u32, terminating: bool, position: u32) -> Option<PodId> {
+        let moved = self.members_mut(id, terminating).swap_remove(position as usize);
+        let cohort = unshared(&mut self.slab[id]);
+        cohort.terminating.take_if(|it| it.is_empty());
+        if cohort.members.is_empty() && cohort.terminating.is_none() {
             let cohort = self.slab.remove(id);
             self.by_identity.remove(cohort.hash.into(), id);
             self.index(id, &cohort.template, false);
@@ -181,16 +182,20 @@ impl Cohorts {
         moved
     }
 
-    fn open(&mut self, template: &Arc<PodTemplate>, terminating: bool) -> u32 {
+    fn open(&mut self, template: &Arc<PodTemplate>) -> u32 {
         let rules = &template.spec.rules;
         let identity = hash_of((&template.namespace, template.owner.as_ref().map(|owner| &owner.name)));
         let identity = shared_labels(template).fold(identity, |hash, label| hash_of((hash, label)));
         // The pods of one controller seldom differ in their terms alone, which are long to hash.
         let terms = rules.pod_terms().filter(|_| template.owner.is_none());
         let hash = terms.fold(identity, |hash, term| hash_of((hash, term)));
-        self.by_identity.find(hash, |id| self.slab[id].takes(template, terminating)).unwrap_or_else(|| {
-            let cohort =
-                Cohort { template: template.clone(), terminating, members: SmallVec::new(), hash: hash as u32 };
+        self.by_identity.find(hash, |id| self.slab[id].takes(template)).unwrap_or_else(|| {
+            let cohort = Cohort {
+                template: template.clone(),
+                terminating: None,
+                members: Members::default(),
+                hash: hash as u32,
+            };
             let id = self.slab.insert(Shared::new(cohort));
             self.by_identity.insert(hash, id);
             self.index(id, template, true);

@@ -11,6 +11,7 @@ mod gpus;
 mod ids;
 mod journal;
 mod labels;
+mod members;
 mod nodes;
 mod objects;
 mod pod_names;

@@ -1,7 +1,7 @@
 //! Every kind of object besides nodes and pods, each in a store of its own.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::postings::{Ids, Postings, SelectorIndex};
 use super::shared::{NameIndex, Slab, hash_of};
@@ -56,16 +56,39 @@ pub trait Indexed {
 pub struct Store<T> {
     slab: Slab<Arc<T>>,
     by_name: NameIndex,
+    /// Unset while they are [put off](Objects::put_off_indexes).
+    indexes: OnceLock<Indexes>,
+    generated: usize,
+}
+
+/// How objects are found besides by name.
+#[derive(Clone, Default)]
+struct Indexes {
     /// By namespace, and by parent.
     by_trait: Postings,
     selectors: SelectorIndex,
-    generated: usize,
+}
+
+impl Indexes {
+    fn set(&mut self, id: u32, object: &impl Stored, present: bool) {
+        let namespace = object.identity().0;
+        self.by_trait.set(hash_of(namespace), id, present);
+        object.terms().for_each(|term| self.by_trait.set(term, id, present));
+        if object.is_watched() {
+            self.by_trait.set(WATCHED, id, present);
+        }
+        if let Some(parent) = object.parent() {
+            self.by_trait.set(hash_of((namespace, parent)), id, present);
+        }
+        if let Some(selector) = object.pod_selector() {
+            self.selectors.set(id, Some(namespace), &selector, present);
+        }
+    }
 }
 
 impl<T> Default for Store<T> {
     fn default() -> Self {
-        let (by_name, by_trait, selectors) = Default::default();
-        Self { slab: Slab::default(), by_name, by_trait, selectors, generated: 0 }
+        Self { slab: Slab::default(), by_name: NameIndex::default(), indexes: Indexes::default().into(), generated: 0 }
     }
 }
 
@@ -87,12 +110,12 @@ impl<T: Stored> Store<T> {
     }
 
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<T>> {
-        let candidates = self.by_trait.get(hash_of(namespace)).map(|id| &self.slab[id]);
+        let candidates = self.indexes().by_trait.get(hash_of(namespace)).map(|id| &self.slab[id]);
         candidates.filter(move |object| object.identity().0 == namespace)
     }
 
     pub fn children_of(&self, namespace: &str, parent: &str) -> impl Iterator<Item = &Arc<T>> {
-        let candidates = self.by_trait.get(hash_of((namespace, parent))).map(|id| &self.slab[id]);
+        let candidates = self.indexes().by_trait.get(hash_of((namespace, parent))).map(|id| &self.slab[id]);
         candidates.filter(move |object| object.identity().0 == namespace && object.parent() == Some(parent))
     }
 
@@ -102,7 +125,7 @@ impl<T: Stored> Store<T> {
 
     /// Those that are filed under one of their [terms](Indexed::terms).
     pub fn under(&self, term: u64) -> impl Iterator<Item = &Arc<T>> {
-        self.by_trait.get(term).map(|id| &self.slab[id])
+        self.indexes().by_trait.get(term).map(|id| &self.slab[id])
     }
 
     pub fn has_watched(&self) -> bool {
@@ -110,12 +133,12 @@ impl<T: Stored> Store<T> {
     }
 
     pub fn has_term(&self, term: u64) -> bool {
-        self.by_trait.count(term) > 0
+        self.indexes().by_trait.count(term) > 0
     }
 
     pub fn selecting(&self, namespace: &str, labels: &Labels) -> impl Iterator<Item = &Arc<T>> {
         let mut ids = Ids::new();
-        self.selectors.candidates(namespace, labels, &mut ids);
+        self.selectors().candidates(namespace, labels, &mut ids);
         ids.sort_unstable();
         ids.dedup();
         ids.into_iter()
@@ -124,7 +147,7 @@ impl<T: Stored> Store<T> {
     }
 
     pub fn selectors(&self) -> &SelectorIndex {
-        &self.selectors
+        &self.indexes().selectors
     }
 
     /// Returns the object that it replaces.
@@ -164,21 +187,19 @@ impl<T: Stored> Store<T> {
     }
 
     fn index(&mut self, id: u32, object: &T, present: bool) {
-        let namespace = object.identity().0;
         if object.is_generated() {
             self.generated = if present { self.generated + 1 } else { self.generated - 1 };
         }
-        self.by_trait.set(hash_of(namespace), id, present);
-        object.terms().for_each(|term| self.by_trait.set(term, id, present));
-        if object.is_watched() {
-            self.by_trait.set(WATCHED, id, present);
-        }
-        if let Some(parent) = object.parent() {
-            self.by_trait.set(hash_of((namespace, parent)), id, present);
-        }
-        if let Some(selector) = object.pod_selector() {
-            self.selectors.set(id, Some(namespace), &selector, present);
-        }
+        self.indexes.get_mut().into_iter().for_each(|indexes| indexes.set(id, object, present));
+    }
+
+    #[inline]
+    fn indexes(&self) -> &Indexes {
+        self.indexes.get_or_init(|| {
+            let mut indexes = Indexes::default();
+            self.slab.iter().for_each(|(id, object)| indexes.set(id, &**object, true));
+            indexes
+        })
     }
 }
 
@@ -294,6 +315,28 @@ stores! {
 impl Objects {
     pub fn forget_workloads(&mut self) {
         (self.workloads, self.revisions, self.claims) = Default::default();
+    }
+
+    /// Has the kinds of which a cluster has many, and this one has had none, indexed only once they are looked for.
+    pub fn put_off_indexes(&mut self) {
+        fn put_off<T: Stored>(store: &mut triomphe::Arc<Store<T>>) {
+            if store.slab.end() == 0 {
+                unshared(store).indexes.take();
+            }
+        }
+        put_off(&mut self.services);
+        put_off(&mut self.budgets);
+        put_off(&mut self.autoscalers);
+        put_off(&mut self.csi_nodes);
+    }
+
+    /// Makes those now.
+    pub fn catch_up_indexes(&self) {
+        _ = [self.autoscalers.indexes(), self.csi_nodes.indexes(), self.services.indexes(), self.budgets.indexes()];
+    }
+
+    pub fn forget_claims(&mut self) {
+        (self.claims, self.volumes, self.resource_claims) = Default::default();
     }
 }
 
@@ -425,3 +468,29 @@ impl Indexed for CsiDriver {}
 impl Indexed for NodePool {}
 impl Indexed for NodeClass {}
 impl Indexed for StorageCapacity {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn indexes_that_were_put_off_find_what_is_there_by_then_and_follow_from_then_on() {
+        let service = |name: &str| {
+            let selector = Labels::from_iter([("app".into(), "web".into())]);
+            Arc::new(Service { namespace: "shop".into(), name: name.into(), selector })
+        };
+        let selecting = |objects: &Objects| {
+            Vec::from_iter(objects.services.selecting("shop", &service("").selector).map(|it| it.name.to_string()))
+        };
+        let mut objects = Objects::default();
+        objects.put_off_indexes();
+        ["a", "b", "c"].into_iter().for_each(|name| _ = Service::store_mut(&mut objects).put(service(name)));
+        Service::store_mut(&mut objects).remove(("shop", "b", None));
+        let earlier = objects.clone();
+        assert!(objects.services.indexes.get().is_none());
+        assert_eq!(selecting(&objects), ["a", "c"]);
+        Service::store_mut(&mut objects).put(service("d"));
+        assert_eq!(selecting(&objects), ["a", "d", "c"]);
+        assert_eq!(selecting(&earlier), ["a", "c"]);
+    }
+}

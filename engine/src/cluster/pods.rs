@@ -109,9 +109,8 @@ impl Pods {
     #[inline]
     pub fn insert(&mut self, hash: Option<NameHash>, pod: Pod, sequence: u64) -> PodId {
         let id = self.records.next_id();
-        let (cohort, members) = self.cohorts.members_like(&pod.template, pod.status.terminating);
-        let position = members.len() as u32;
-        members.push((id, NodeId::NONE));
+        let cohort = self.cohorts.of(&pod.template);
+        let position = self.cohorts.members_mut(cohort, pod.status.terminating).push((id, NodeId::NONE));
         hash.into_iter().for_each(|hash| self.by_name.insert(hash, pod.namespace(), &pod.name, id.0));
         claims_of(&pod).for_each(|claim| self.by_claim.insert(hash_of((pod.namespace().as_str(), claim)), id.0));
         if pod.is_pending() {
@@ -132,9 +131,10 @@ impl Pods {
             return;
         }
         self.by_name.insert_block(names, first.0);
-        let (cohort, members) = self.cohorts.members_like(&like.template, false);
+        let cohort = self.cohorts.of(&like.template);
+        let members = self.cohorts.members_mut(cohort, false);
         let (ids, position, sequence) = (first.0..first.0 + count, members.len() as u32, self.last_sequence + 1);
-        members.extend(ids.clone().map(|id| (PodId(id), NodeId::NONE)));
+        members.extend(ids.clone());
         unshared(&mut self.pending).set_range(first.index()..ids.end as usize, true);
         ids.zip(sequence..).for_each(|(id, sequence)| added(PodId(id), sequence));
         let pod = Pod { name: names.stem.into(), ..like.clone() };
@@ -154,7 +154,7 @@ impl Pods {
         while let Some((first, _)) = rest.first() {
             let (count, record, position) = self.records.bind(rest, &name_of);
             let alike = rest.split_off(..count).expect("they were among them");
-            self.cohorts.members_from(record.cohort, position)[..count].copy_from_slice(alike);
+            self.cohorts.members_mut(record.cohort, false).set(position as usize, alike);
             pending.set_range(first.index()..first.index() + count, false);
             bound(alike, &record.pod.template);
         }
@@ -178,9 +178,7 @@ impl Pods {
         let record = self.records.remove(id);
         self.removals += 1;
         let (pod, namespace) = (&record.pod, record.pod.namespace().as_str());
-        if let Some(moved) = self.cohorts.leave(record.cohort, record.position) {
-            self.records.get_mut(moved).position = record.position;
-        }
+        self.leave(record.cohort, pod.status.terminating, record.position);
         self.by_name.remove(NameHash::new(namespace, &pod.name), id.0);
         claims_of(pod).for_each(|claim| self.by_claim.remove(hash_of((namespace, claim)), id.0));
         if pod.is_pending() {
@@ -189,12 +187,28 @@ impl Pods {
         record
     }
 
+    fn leave(&mut self, cohort: u32, terminating: bool, position: u32) {
+        if let Some(moved) = self.cohorts.leave(cohort, terminating, position) {
+            self.records.get_mut(moved).position = position;
+        }
+    }
+
+    /// For a pod that occupies a node. Of the indexes, only its cohort tells terminating pods from others.
+    pub fn set_terminating(&mut self, id: PodId, terminating: bool) {
+        let Record { pod, node, cohort, position, .. } = self.records.get_mut(id);
+        let later = self.cohorts.members_mut(*cohort, terminating).push((id, *node));
+        let (cohort, earlier) = (*cohort, std::mem::replace(position, later));
+        pod.status.terminating = terminating;
+        self.leave(cohort, !terminating, earlier);
+    }
+
     /// Records that a pod now occupies `node`, or with `NodeId::NONE` no longer occupies one.
     #[inline(always)]
     pub fn seat(&mut self, id: PodId, node: NodeId) {
         let record = self.records.get_mut(id);
         record.node = node;
-        self.cohorts.members_from(record.cohort, record.position)[0].1 = node;
+        let members = self.cohorts.members_mut(record.cohort, record.pod.status.terminating);
+        members.set(record.position as usize, &[(id, node)]);
         let priority = record.pod.priority();
         self.count_priority(priority, if node == NodeId::NONE { -1 } else { 1 });
     }

@@ -22,12 +22,14 @@ pub struct Snapshot {
     pub(super) kubernetes: Kubernetes,
 }
 
-/// A cohort, or one pod of it.
+/// A page of a cohort, or one pod of it.
 pub struct Alike<'a> {
     pub template: &'a Arc<PodTemplate>,
     pub terminating: bool,
     /// Each pod and the node that it occupies.
     pub members: &'a [(PodId, NodeId)],
+    /// How many pods are like them, these included.
+    pub kin: usize,
 }
 
 /// Nodes. An id must be that of a present node, unless the answer is an `Option`.
@@ -212,11 +214,15 @@ impl Snapshot {
     pub fn alike(&self, Found { mut cohorts, reads_ordinals }: Found) -> impl Iterator<Item = Alike<'_>> {
         cohorts.sort_unstable();
         cohorts.dedup();
-        cohorts.into_iter().map(|id| self.cohorts().get(id)).flat_map(move |cohort| {
-            cohort.members.chunks(if reads_ordinals { 1 } else { usize::MAX }).map(move |members| Alike {
+        let lists =
+            cohorts.into_iter().map(|id| self.cohorts().get(id)).flat_map(|it| it.lists().map(move |list| (it, list)));
+        lists.flat_map(move |(cohort, (all, terminating))| {
+            let (most, kin) = if reads_ordinals { (1, 1) } else { (usize::MAX, all.len()) };
+            all.pages().flat_map(move |page| page.chunks(most)).map(move |members| Alike {
                 template: if reads_ordinals { self.glance(members[0].0).template() } else { &cohort.template },
-                terminating: cohort.terminating,
+                terminating,
                 members,
+                kin,
             })
         })
     }
@@ -235,7 +241,7 @@ impl Snapshot {
     }
 
     fn members<'a>(&self, cohorts: impl Iterator<Item = &'a Cohort>) -> Vec<PodId> {
-        self.in_input_order(cohorts.flat_map(|cohort| cohort.members.iter().map(|(pod, _)| *pod)))
+        self.in_input_order(cohorts.flat_map(Cohort::pods))
     }
 
     fn in_input_order(&self, pods: impl Iterator<Item = PodId>) -> Vec<PodId> {
@@ -378,6 +384,18 @@ impl Snapshot {
     pub fn policies(&self) -> Self {
         let mut objects = self.objects.clone();
         objects.forget_workloads();
+        Self { objects, kubernetes: self.kubernetes, ..Self::default() }
+    }
+
+    /// See [`Draft::put_off_indexes`](super::Draft::put_off_indexes).
+    pub fn catch_up_indexes(&self) {
+        self.objects.catch_up_indexes();
+    }
+
+    /// The cluster without its nodes, its pods, and the claims and volumes that binding those writes.
+    pub fn unchanged_by_placing(&self) -> Self {
+        let mut objects = self.objects.clone();
+        objects.forget_claims();
         Self { objects, kubernetes: self.kubernetes, ..Self::default() }
     }
 

@@ -232,6 +232,12 @@ impl NodeTable {
         self.rows.get(id.index()).filter(|(stamp, _)| *stamp != 0).map(|(_, row)| *row as usize)
     }
 
+    /// The row of the node of that name, if it is present. [`View::row_named`] is quicker, and needs the snapshot's nodes.
+    pub fn find(&self, name: &Text) -> Option<usize> {
+        let sorted = self.nodes[..self.sorted].binary_search_by(|held| held.name.cmp(name)).ok();
+        sorted.or_else(|| self.late.get(name).copied()).filter(|row| self.present.has(*row))
+    }
+
     /// The row of a node that the journal names, which may have gone since.
     #[inline]
     pub fn row_stamped(&self, id: NodeId, stamp: u64) -> usize {

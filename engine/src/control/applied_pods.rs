@@ -4,9 +4,9 @@ use std::sync::{Arc, mpsc};
 use std::vec::IntoIter;
 
 use super::backlog::Backlog;
-use super::partial;
+use super::{partial, read_ahead};
 use crate::admission::{Admission, Writes};
-use crate::cluster::{Draft, Vacancy, identify, touch};
+use crate::cluster::{Draft, Vacancy};
 use crate::error::Result;
 use crate::model::{Object, Pod, PodTemplate};
 use crate::runtime::Runtime;
@@ -43,7 +43,7 @@ impl Pods {
         let begins_with_pod = |part: &Vec<Object>| leading_pods(part).next().is_some();
         let are_many = parts.as_slice().get(..MANY_PARTS).is_some_and(|next| next.iter().all(begins_with_pod));
         if !are_many || runtime.thread_count() == 1 {
-            return Ok(parts.next().inspect(|part| read_ahead(part, |_| true)).map(Vec::into_iter));
+            return Ok(parts.next().inspect(|part| read_ahead::decoded(part, |_| true)).map(Vec::into_iter));
         }
         draft.lend_names(|draft, names| {
             let (sender, indexed) = mpsc::channel();
@@ -58,7 +58,7 @@ impl Pods {
             };
             runtime.beside(true, index, || {
                 indexed.into_iter().try_fold(None, |_, (vacancies, part)| {
-                    read_ahead(&part, |_| true);
+                    read_ahead::decoded(&part, |_| true);
                     let mut objects = part.into_iter();
                     self.add(draft, backlog, vacancies, &mut objects).map(|()| Some(objects))
                 })
@@ -121,19 +121,4 @@ impl Pods {
 
 fn leading_pods(objects: &[Object]) -> impl Iterator<Item = &Pod> {
     objects.iter().map_while(|it| if let Object::Pod(pod) = it { Some(pod) } else { None })
-}
-
-/// Other threads have decoded them, so none is in a near cache.
-#[inline(always)]
-pub fn read_ahead(part: &[Object], is_wanted: impl Fn(&Object) -> bool) {
-    touch(part, |object| match object {
-        _ if !is_wanted(object) => 0,
-        Object::Pod(pod) => pod.owner().is_some().into(),
-        Object::Node(node) => node.name.len() ^ node.allocatable.names().count(),
-        Object::Workload(it) => {
-            let stage = it.manifest.as_ref().map_or(0, |it| it.stage as usize);
-            stage ^ it.key.name.len() ^ it.selector.requirements.len() ^ it.template.labels.entries().len()
-        }
-        other => identify(other).map_or(0, |(_, namespace, name)| namespace.len() ^ name.len()),
-    });
 }

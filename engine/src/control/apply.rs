@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use super::allocatable::with_allocatable;
-use super::applied_pods::{Pods, read_ahead};
-use super::backlog::Backlog;
+use super::applied_pods::Pods;
+use super::backlog::{Applied, Backlog};
 use super::operators::{self, Operator};
-use super::{gangs, injected, owners, partial, release, resource_claims, revision};
+use super::{gangs, injected, owners, partial, read_ahead, release, resource_claims, revision};
 use crate::admission::{self, Writes};
-use crate::cluster::Draft;
+use crate::cluster::{Draft, Snapshot};
 use crate::error::{Result, Warnings};
 use crate::model::*;
 use crate::runtime::Runtime;
+
+/// So many objects are worth a second thread. Tests are small, and must have one too.
+const MANY: usize = if cfg!(debug_assertions) { 16 } else { 4096 };
 
 /// The objects come in parts, whose memory is freed as they are stored.
 pub(super) fn apply(
@@ -38,8 +41,12 @@ pub(super) fn apply(
         workload_count += usize::from(matches!(object, Object::Workload(_)));
         !keeps_its_place(object)
     };
+    let is_large = objects.iter().map(Vec::len).sum::<usize>() >= MANY;
+    if is_large {
+        draft.put_off_indexes();
+    }
     for part in &mut objects {
-        read_ahead(part, |it| !matches!(it, Object::Pod(_) | Object::Workload(_) | Object::Node(_)));
+        read_ahead::decoded(part, |it| !matches!(it, Object::Pod(_) | Object::Workload(_) | Object::Node(_)));
         for object in part.extract_if(.., &mut is_early) {
             if let Some(object) = writes.review(draft, object) {
                 apply_policy(draft, backlog, &mut writes.quotas_with_status, object)?;
@@ -48,39 +55,12 @@ pub(super) fn apply(
     }
     draft.expect_pods(pod_count);
     backlog.expect_workloads(workload_count);
-    let (mut pods, mut has_nodes, mut has_deployments) = (Pods::default(), false, false);
-    let mut parts = objects.into_iter();
-    let (mut part, mut from_hooks, mut resources) = (Vec::new().into_iter(), Vec::new(), Vec::new());
-    loop {
-        if from_hooks.is_empty() {
-            pods.add_new(draft, backlog, &mut part)?;
-        }
-        let Some(object) = from_hooks.pop().or_else(|| part.next()) else {
-            let Some(next) = pods.next_part(draft, backlog, &mut parts, runtime)? else { break };
-            part = next;
-            continue;
-        };
-        let Some(object) = writes.review(draft, object) else { continue };
-        match object {
-            Object::Node(node) => {
-                apply_node(draft, warnings, node)?;
-                has_nodes = true;
-            }
-            Object::Pod(pod) => pods.apply(draft, backlog, &mut writes, pod)?,
-            Object::Workload(workload) => {
-                has_deployments |= workload.key.kind == WorkloadKind::Deployment;
-                apply_workload(draft, backlog, workload);
-            }
-            Object::Resource(resource) => resources.push((resource, backlog.reserve(draft))),
-            Object::Release(release) => {
-                let mut release = release::selected(draft, backlog, &release, warnings);
-                from_hooks.extend(release.hooks.extract_if(.., |hook| !hook.runs()).map(|hook| hook.object));
-                writes.rejected.append(&mut release.rejected);
-                backlog.releases.extend((!release.hooks.is_empty()).then_some(release));
-            }
-            other => apply_policy(draft, backlog, &mut writes.quotas_with_status, other)?,
-        }
-    }
+    let policies = is_large.then(|| draft.policies());
+    let Seen { pods, has_nodes, has_deployments, resources } = runtime.beside(
+        is_large,
+        move || policies.iter().for_each(Snapshot::catch_up_indexes),
+        || apply_in_order(draft, backlog, (&mut writes, warnings), objects, runtime),
+    )?;
     backlog.rejected = writes.still_rejected();
     let Writes { quotas_with_status: mut quotas, warnings: raised, .. } = writes;
     warnings.merge(&raised);
@@ -108,6 +88,60 @@ pub(super) fn apply(
         admission::complete_dump(draft, &quotas, warnings)?;
     }
     Ok(())
+}
+
+/// What the objects that keep their places have shown.
+#[derive(Default)]
+struct Seen {
+    pods: Pods,
+    has_nodes: bool,
+    has_deployments: bool,
+    /// Each with the place that is reserved for its workloads.
+    resources: Vec<(Arc<Resource>, Applied)>,
+}
+
+fn apply_in_order(
+    draft: &mut Draft,
+    backlog: &mut Backlog,
+    (writes, warnings): (&mut Writes, &mut Warnings),
+    objects: Vec<Vec<Object>>,
+    runtime: &Runtime,
+) -> Result<Seen> {
+    let mut seen = Seen::default();
+    let Seen { pods, has_nodes, has_deployments, resources } = &mut seen;
+    let mut parts = objects.into_iter();
+    let (mut part, mut from_hooks) = (Vec::new().into_iter(), Vec::new());
+    loop {
+        if from_hooks.is_empty() {
+            pods.add_new(draft, backlog, &mut part)?;
+        }
+        let Some(object) = from_hooks.pop().or_else(|| part.next()) else {
+            let Some(next) = pods.next_part(draft, backlog, &mut parts, runtime)? else { break };
+            part = next;
+            continue;
+        };
+        let Some(object) = writes.review(draft, object) else { continue };
+        match object {
+            Object::Node(node) => {
+                apply_node(draft, warnings, node)?;
+                *has_nodes = true;
+            }
+            Object::Pod(pod) => pods.apply(draft, backlog, writes, pod)?,
+            Object::Workload(workload) => {
+                *has_deployments |= workload.key.kind == WorkloadKind::Deployment;
+                apply_workload(draft, backlog, workload);
+            }
+            Object::Resource(resource) => resources.push((resource, backlog.reserve(draft))),
+            Object::Release(release) => {
+                let mut release = release::selected(draft, backlog, &release, warnings);
+                from_hooks.extend(release.hooks.extract_if(.., |hook| !hook.runs()).map(|hook| hook.object));
+                writes.rejected.append(&mut release.rejected);
+                backlog.releases.extend((!release.hooks.is_empty()).then_some(release));
+            }
+            other => apply_policy(draft, backlog, &mut writes.quotas_with_status, other)?,
+        }
+    }
+    Ok(seen)
 }
 
 /// `quotas` collects those that came with a status.

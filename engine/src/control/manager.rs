@@ -173,11 +173,12 @@ impl Control {
     fn sync_backlog(&mut self) -> Result<()> {
         let cleared = Arc::new(self.work.backlog.cleared());
         let backlog = std::mem::replace(&mut self.work.backlog, cleared);
-        self.session.budgets.keys.extend(backlog.budgets.iter().cloned());
         backlog.claims.iter().for_each(|key| self.admit_claim(key));
 
-        let (ApiServer { placer, warnings, runtime, .. }, mut wanted) = (&mut self.server, 0);
-        let applied = backlog.in_order();
+        let (ApiServer { placer, warnings, runtime, session, .. }, mut wanted) = (&mut self.server, 0);
+        let (stale, budgets) = (&mut session.budgets.keys, &backlog.budgets);
+        let note_budgets = || stale.extend(budgets.iter().cloned());
+        let applied = runtime.beside(budgets.len() > Lookahead::WINDOW, note_budgets, || backlog.in_order());
         let mut items = Vec::with_capacity(applied.len());
         self.work.reserve(applied.len());
         let found = runtime.map_many(&applied, |(key, _)| {

@@ -25,6 +25,7 @@ mod owners;
 mod partial;
 mod place;
 mod queue;
+pub(crate) mod read_ahead;
 mod record;
 mod release;
 pub(crate) mod resource_claims;

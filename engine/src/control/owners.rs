@@ -159,8 +159,8 @@ pub fn pods_of(snapshot: &Snapshot, workload: &Workload) -> Vec<PodId> {
 
 pub fn ready_replicas(snapshot: &Snapshot, workload: &Workload) -> u32 {
     let ready = |controller: &Workload| {
-        let members = snapshot.cohorts().of_workload(&controller.key).flat_map(|cohort| &cohort.members);
-        members.filter(|(id, _)| is_ready_at(snapshot.glance(*id))).count() as u32
+        let members = snapshot.cohorts().of_workload(&controller.key).flat_map(|cohort| cohort.pods());
+        members.filter(|id| is_ready_at(snapshot.glance(*id))).count() as u32
     };
     match workload.key.kind {
         WorkloadKind::Deployment | WorkloadKind::CronJob => {

@@ -96,6 +96,8 @@ pub fn survive_with(placed: &World, test: &Test, scaling: Option<&Scaling>, runt
         let is_undone = nodes.len() * 50 < placed.snapshot.node_count();
         if is_undone {
             control.begin();
+            let residents = nodes.iter().flat_map(|node| placed.snapshot.pods_on(*node));
+            read_ahead::displaced(&control.placer, &Vec::from_iter(residents.copied()));
         }
         let loss = lose(control, &zones, test, nodes, scaling.map(|it| (it, domain)))
             .and_then(|victims| assess(control, earlier, test, (domain, nodes), victims, is_undone));

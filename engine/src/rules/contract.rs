@@ -50,6 +50,9 @@ pub trait Rule: Clone + Send + Sync {
     ///
     /// For [`Scope::Cluster`]: it cannot tell apart the pods of a StatefulSet whose [claims are new](super::claims::NewClaims).
     const ALLOWS_BATCHES: bool = false;
+    /// For a pod that is pinned to no node, [`prepare`](Self::prepare) reads only its template, the table's labels and
+    /// taints, and what [placing leaves alone](Snapshot::unchanged_by_placing). So another thread may call it early.
+    const PREPARES_AHEAD: bool = false;
 
     /// All that [`prepare`](Self::prepare) reads of the pod. Pods with equal keys share one state.
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a, Self>;
@@ -62,6 +65,9 @@ pub trait Rule: Clone + Send + Sync {
     /// `None` if the rule cannot bear on this key whatever happens in the cluster; it then costs nothing. The error
     /// is PreFilter's reason to refuse every node.
     fn prepare(view: View, incoming: &Incoming) -> Result<Option<Self>, Text>;
+
+    /// Comes next, and takes in the pods that are on nodes by then.
+    fn count_pods(&mut self, _view: View) {}
 
     /// Whether this state can refuse a node.
     fn filters(&self) -> bool {

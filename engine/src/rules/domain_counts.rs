@@ -29,9 +29,10 @@ impl DomainCounts {
         view.table.topology_at(self.topology)
     }
 
-    /// Makes room for the counts of so many more domains.
+    /// Makes room for the counts of so many domains.
     pub fn reserve(&mut self, view: View, domains: usize) {
-        self.small.reserve(domains.min(self.topology(view).domain_count() - self.large.len()));
+        let most = self.topology(view).domain_count() - self.large.len();
+        self.small.reserve(domains.min(most).saturating_sub(self.small.len()));
     }
 
     /// Returns the new count.

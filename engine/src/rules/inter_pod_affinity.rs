@@ -52,6 +52,7 @@ type Additions = SmallVec<[(usize, i64); 4]>;
 impl Rule for InterPodAffinity {
     const ENABLED: Enabled = Enabled::By(Plugin::InterPodAffinity);
     const SCOPE: Scope = Scope::Topology;
+    const PREPARES_AHEAD: bool = true;
 
     fn key<'a>(&Incoming { snapshot, pod, .. }: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         let rules = pod.rules();
@@ -81,25 +82,27 @@ impl Rule for InterPodAffinity {
         }
         // Opening the counts that its own replicas will need saves preparing again after the first of them.
         rule.latest.1 = rule.additions(view, pod);
+        Ok(Some(rule))
+    }
 
-        let (cohorts, mut found) = (snapshot.cohorts(), Found::default());
-        for (namespace, selector) in rules.pod_terms().filter_map(|term| selection(pod, term)) {
+    fn count_pods(&mut self, view: View) {
+        let (cohorts, pod, mut found) = (view.snapshot.cohorts(), &self.pod, Found::default());
+        for (namespace, selector) in pod.spec.rules.pod_terms().filter_map(|term| selection(pod, term)) {
             cohorts.selected_by(namespace.map(Text::as_str), selector, &mut found);
         }
         cohorts.selecting(pod, &mut found);
-        for cohort in snapshot.alike(found) {
-            rule.pods_read += cohort.members.len();
+        view.snapshot.alike(found).for_each(|cohort| {
+            self.pods_read += cohort.members.len();
             let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
-            for (at, amount) in rows.clone().next().map(|_| rule.additions(view, cohort.template)).unwrap_or_default() {
-                let counts = &mut rule.counts[at].2;
-                counts.reserve(view, cohort.members.len());
+            for (at, amount) in rows.clone().next().map(|_| self.additions(view, cohort.template)).unwrap_or_default() {
+                let counts = &mut self.counts[at].2;
+                counts.reserve(view, cohort.kin);
                 let topology = counts.topology(view);
                 rows.clone()
                     .filter_map(|row| topology.domain_of(row))
                     .for_each(|domain| _ = counts.add(domain, amount));
             }
-        }
-        Ok(Some(rule))
+        });
     }
 
     fn filters(&self) -> bool {

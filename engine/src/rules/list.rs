@@ -118,6 +118,11 @@ impl RuleId {
     }
 
     #[inline]
+    pub fn prepares_ahead(self) -> bool {
+        with_type!(self, R => R::PREPARES_AHEAD)
+    }
+
+    #[inline]
     pub fn has_same_key<'a>(self, one: &Incoming<'a>, other: &Incoming<'a>) -> bool {
         with_type!(self, R => R::key(one) == R::key(other))
     }
@@ -153,6 +158,7 @@ macro_rules! forward {
 }
 
 forward! {
+    fn count_pods(&mut Self, view: View);
     fn filters(&Self) -> bool;
     fn check(&Self, node: &NodeInfo) -> Verdict;
     fn lowest_priority_read(&Self) -> i32;

@@ -130,7 +130,7 @@ fn matching(view: View, term: &NodeTerm) -> Bits {
     }
     let mut rows = meeting(view, &term.expressions);
     for field in &term.fields {
-        let named = view.rows(view.row_named(&field.values[0]));
+        let named = view.rows(view.table.find(&field.values[0]));
         if field.operator == Operator::In { rows &= &named } else { rows -= &named }
     }
     rows

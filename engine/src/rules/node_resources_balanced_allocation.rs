@@ -22,6 +22,7 @@ impl Rule for NodeResourcesBalancedAllocation {
     const SCOPE: Scope = Scope::Usage;
     const READS_SIZE: bool = true;
     const ALLOWS_BATCHES: bool = true;
+    const PREPARES_AHEAD: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         requests(incoming.pod.spec())

@@ -29,6 +29,7 @@ impl Rule for NodeResourcesFit {
     const ASKS_ONLY_FOR_ROOM: bool = true;
     const READS_SIZE: bool = true;
     const ALLOWS_BATCHES: bool = true;
+    const PREPARES_AHEAD: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         requests(incoming.pod.spec())

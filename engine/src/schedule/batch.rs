@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::usage_scores::Unwritten;
 use crate::cluster::{Demand, Draft, Glance, NodeId, PodId, Snapshot, View};
+use crate::model::WorkloadKind;
 
 /// Fewer than a count of 8 bits holds.
 const MOST: usize = if cfg!(test) { 4 } else { 128 };
@@ -25,7 +26,8 @@ pub enum Likeness {
 }
 
 impl Likeness {
-    /// Of a pod and the one that comes next, if any does. A numbered replica is a batch even alone, which keeps it a number.
+    /// Of a pod and the one that comes next, if any does. A ReplicaSet's pod is a batch even alone, which is quicker
+    /// to set up than candidates are, and keeps a numbered one a number.
     #[inline]
     pub fn of(pod: Glance, next: Option<Glance>) -> Option<Self> {
         // A pod that shares a GPU gets a template of its own as it is bound, which says which one.
@@ -37,7 +39,9 @@ impl Likeness {
         if pod.is_numbered() {
             Some(Self::Template)
         } else {
-            [Self::Template, Self::AllButSize, Self::AllButOrdinal].into_iter().find(is_shared)
+            let is_replica = || pod.like.owner().is_some_and(|it| it.workload_kind() == Some(WorkloadKind::ReplicaSet));
+            let shared = [Self::Template, Self::AllButSize, Self::AllButOrdinal].into_iter().find(is_shared);
+            shared.or_else(|| is_replica().then_some(Self::Template))
         }
     }
 
@@ -105,6 +109,10 @@ impl Batch {
     #[inline]
     pub fn next(&self) -> PodId {
         self.pods[self.bound + self.bindings.len()]
+    }
+
+    pub fn has_several(&self) -> bool {
+        self.pods.len() > 1
     }
 
     /// Whether more replicas may follow.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ahash::HashSet;
 
+use super::ahead::Ahead;
 use super::batch::{Batch, Likeness};
 use super::cycle::Cycle;
 use super::eligible::{EligibleCache, EligibleNodes};
@@ -33,6 +34,7 @@ pub struct Caches {
     /// The keys of runs that were dropped. Each that is wanted again makes room for one more run.
     dropped: HashSet<(usize, u64)>,
     more_runs: usize,
+    pub ahead: Option<Box<Ahead>>,
     replicas: Option<Box<Replicas>>,
     shelves: Option<Box<Shelves>>,
     /// How many pods shelves could have placed since some were last made.
@@ -102,6 +104,11 @@ impl Caches {
         self.table.as_ref().is_some_and(Shared::is_unique) && draft.journal().few_since(self.cursor).is_some()
     }
 
+    /// That the next scenario has some of the same workloads is no reason for more runs, as a few stay in a near cache.
+    pub fn note_rollback(&mut self) {
+        self.dropped.clear();
+    }
+
     pub fn forget_runs(&mut self) {
         self.runs.clear();
     }
@@ -137,17 +144,24 @@ impl Caches {
         self.eligible.position_for(view, framework, pod)
     }
 
-    /// Runs the filter pass for pods that are soon to be placed.
-    pub fn prefetch<'a>(&mut self, snapshot: &'a Snapshot, runtime: &Runtime, pods: impl Iterator<Item = &'a Pod>) {
-        let pods = pods.map(|pod| (framework_for(&mut self.frameworks, snapshot, pod).clone(), pod));
-        self.eligible.prefetch(view_of(snapshot, &self.table, self.isa), runtime, pods);
+    /// Runs the filter pass for pods that are soon to be placed, and starts on their other rules.
+    pub fn prefetch<'a>(
+        &mut self,
+        snapshot: &'a Snapshot,
+        runtime: &Runtime,
+        pods: impl ExactSizeIterator<Item = &'a Pod> + Clone,
+    ) {
+        let framed = pods.clone().map(|pod| (framework_for(&mut self.frameworks, snapshot, pod).clone(), pod));
+        self.eligible.prefetch(view_of(snapshot, &self.table, self.isa), runtime, framed);
+        self.ahead = self.table.as_ref().and_then(|table| Ahead::new((snapshot, table, self.isa), runtime, pods));
     }
 
     /// Gets ready for a batch of pods that differ at most in their ordinals, and says for how many of them
     /// [`Self::choose_batch`] will do. `None` if each must be spelt out for a cycle of its own.
     pub fn start_batch(&mut self, draft: &Draft, batch: &Batch, seed: Option<u64>) -> Option<usize> {
         let mut replicas = self.replicas.take().unwrap_or_default();
-        let cycle = self.cycle_in(draft, draft.glance(batch.next()).like, seed, true);
+        let first = draft.glance(batch.next());
+        let cycle = self.cycle_in(draft, first.like, seed, batch.has_several() || first.is_numbered());
         let open = match batch.likeness {
             Likeness::AllButOrdinal => cycle.rows_for_any_ordinal().map(Cow::Owned),
             _ => cycle.is_anonymous().then_some(Cow::Borrowed(&cycle.eligible.rows)),
@@ -254,12 +268,17 @@ impl Caches {
         }
         let most = (Self::RUN_BYTES / (4 * view.table.len() + 4096)).clamp(8, 512);
         self.more_runs += usize::from(self.dropped.remove(&key));
-        let old = (self.runs.len() >= most.min(4 + self.more_runs)).then(|| self.runs.remove(0));
+        let is_spare = |(_, run): &(_, Shared<Run>)| !run.is_dear_to_lose(view, draft.journal());
+        let spare = || self.runs.iter().position(is_spare).or((self.runs.len() >= most).then_some(0));
+        let old =
+            (self.runs.len() >= most.min(4 + self.more_runs)).then(spare).flatten().map(|at| self.runs.remove(at));
         if self.dropped.len() > 2 * most {
             self.dropped.clear();
         }
         self.dropped.extend(old.as_ref().map(|(key, _)| *key));
-        self.runs.push((key, Run::new(view, draft.journal(), framework, position, pod, old.map(|(_, run)| run))));
+        let (early, old) = (self.ahead.as_mut().map(|it| it.states_for(pod)), old.map(|(_, run)| run));
+        let run = Run::new(view, draft.journal(), framework, position, (pod, early.unwrap_or_default()), old);
+        self.runs.push((key, run));
     }
 }
 

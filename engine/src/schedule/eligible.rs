@@ -34,7 +34,7 @@ pub struct EligibleNodes {
 impl EligibleNodes {
     fn new(view: View, framework: &Arc<Framework>, pod: &Pod, cursor: usize) -> Self {
         let (mut states, mut partition) = (States::default(), Partition::new(view.isa, view.table.present().clone()));
-        states.prepare_all(view, framework.steps(Scope::Node), &framework.incoming(view.snapshot, pod));
+        states.prepare_all(view, framework.steps(Scope::Node), &framework.incoming(view.snapshot, pod), &mut []);
         states.partition(view, &mut partition);
         let score_error = states.scorers().find_map(|it| it.state.score_error());
         let (framework, pod, rows) = (framework.clone(), pod.clone(), view.no_rows());

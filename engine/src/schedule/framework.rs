@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use super::ahead::Early;
 use crate::cluster::{Snapshot, View, hash_of};
 use crate::kernels::Bits;
 use crate::model::{Plugin, Pod, Profile, Switches, Text};
@@ -140,12 +141,17 @@ pub struct States {
 }
 
 impl States {
-    /// Starts again, in the memory that it has.
+    /// Starts again, in the memory that it has, and from those of the states that were made `early`.
     #[inline]
-    pub fn prepare_all(&mut self, view: View, steps: &[Step], incoming: &Incoming) {
+    pub fn prepare_all(&mut self, view: View, steps: &[Step], incoming: &Incoming, early: &mut Early) {
         self.prepared.clear();
         self.rejections.clear();
-        steps.iter().for_each(|step| self.add(view, *step, incoming));
+        for step in steps {
+            match early.iter_mut().find_map(|it| it.take_if(|(rule, _)| *rule == step.rule)) {
+                Some((_, state)) => self.push(view, *step, state),
+                None => self.add(view, *step, incoming),
+            }
+        }
     }
 
     pub fn prepare_again(&mut self, view: View, step: Step, incoming: &Incoming) {
@@ -159,13 +165,18 @@ impl States {
     #[inline]
     fn add(&mut self, view: View, step: Step, incoming: &Incoming) {
         match step.rule.prepare(view, incoming) {
-            Ok(Some(state)) => {
-                let (filters, scores) = (step.filter.is_some() && state.filters(), step.weight > 0 && state.scores());
-                self.prepared.push(Prepared { step, state, filters, scores });
-            }
+            Ok(Some(state)) => self.push(view, step, state),
             Ok(None) => {}
             Err(reason) => self.rejections.push((step, reason)),
         }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, view: View, step: Step, state: State) {
+        // A state is large, so it is completed in its place.
+        let it = self.prepared.push_mut(Prepared { step, state, filters: false, scores: false });
+        it.state.count_pods(view);
+        (it.filters, it.scores) = (step.filter.is_some() && it.state.filters(), step.weight > 0 && it.state.scores());
     }
 
     /// Whether no rule applies.

@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` says how the parts fit together.
 
+mod ahead;
 mod batch;
 mod batching;
 mod bounds_by_id;

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use super::ahead::Ahead;
 use super::batch::{Batch, Likeness};
 use super::batching::Batching;
 use super::caches::Caches;
@@ -27,7 +28,7 @@ use crate::runtime::Runtime;
 /// A question about one pod ignores its scheduling gates, and takes the first profile if it names an unknown scheduler.
 pub struct Placer {
     draft: Draft,
-    caches: Caches,
+    pub(super) caches: Caches,
     forks: Forks,
     batch: Batch,
     /// See [`Batching::ordinals`].
@@ -216,10 +217,16 @@ impl Placer {
         self.caches.forget_runs();
     }
 
-    /// Runs the filter pass for pods that are about to be placed.
-    pub(super) fn prefetch(&mut self, pods: impl Iterator<Item = PodId>) {
+    /// Runs the filter pass for pods that are about to be placed in this order, and has their rules prepared on
+    /// another thread meanwhile. Until [`Self::ahead`] is cleared, nothing but placing may change the cluster.
+    pub(super) fn prefetch(&mut self, pods: impl ExactSizeIterator<Item = PodId> + Clone) {
         self.follow();
         self.caches.prefetch(&self.draft, &self.runtime, pods.map(|id| self.draft.glance(id).like));
+    }
+
+    #[inline]
+    pub(super) fn ahead(&mut self) -> &mut Option<Box<Ahead>> {
+        &mut self.caches.ahead
     }
 }
 
@@ -339,7 +346,9 @@ impl Placer {
     pub fn prepare<R: Rule>(&mut self, pod: &Pod) -> Option<(View<'_>, R)> {
         self.follow();
         let view = self.caches.view(&self.draft);
-        Some((view, R::prepare(view, &Incoming::new(self, self.profile_of(pod), pod)).ok()??))
+        let mut rule = R::prepare(view, &Incoming::new(self, self.profile_of(pod), pod)).ok()??;
+        rule.count_pods(view);
+        Some((view, rule))
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::ahead::Early;
 use super::batch::Batch;
 use super::candidates::{Candidates, Rules};
 use super::eligible::EligibleNodes;
@@ -47,7 +48,7 @@ impl Run {
         journal: &Journal,
         framework: &Framework,
         eligible: usize,
-        pod: &Pod,
+        (pod, early): (&Pod, &mut Early),
         old: Option<Shared<Self>>,
     ) -> Shared<Self> {
         let mut shared = old.filter(Shared::is_unique).unwrap_or_else(|| {
@@ -74,15 +75,15 @@ impl Run {
         if std::mem::replace(&mut run.eligible, eligible) != eligible {
             run.candidates.forget_tiers();
         }
-        run.restart(view, journal, framework, pod);
+        run.restart(view, journal, framework, pod, early);
         shared
     }
 
-    fn restart(&mut self, view: View, journal: &Journal, framework: &Framework, pod: &Pod) {
+    fn restart(&mut self, view: View, journal: &Journal, framework: &Framework, pod: &Pod, early: &mut Early) {
         let incoming = framework.incoming(view.snapshot, pod);
-        self.usage.prepare_all(view, framework.steps(Scope::Usage), &incoming);
-        self.topology.prepare_all(view, framework.steps(Scope::Topology), &incoming);
-        self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming);
+        self.usage.prepare_all(view, framework.steps(Scope::Usage), &incoming, early);
+        self.topology.prepare_all(view, framework.steps(Scope::Topology), &incoming, early);
+        self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming, &mut []);
         (self.first, self.latest, self.label_keys_read) = (pod.clone(), pod.clone(), view.snapshot.label_keys_read());
         (self.is_stale, self.is_fresh, self.ignores_pin, self.cursor) = (true, true, false, journal.end());
     }
@@ -112,7 +113,8 @@ impl Run {
         if !self.is_at(view, pod) {
             self.turn_to(view, journal, framework, pod);
         } else if !self.cluster.is_empty() {
-            self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &framework.incoming(view.snapshot, pod));
+            let incoming = framework.incoming(view.snapshot, pod);
+            self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming, &mut []);
         }
         if self.follow(view, journal, framework, pod) && !self.is_stale {
             let rules = Rules { view, eligible, usage: &self.usage, topology: &mut self.topology };
@@ -136,14 +138,23 @@ impl Run {
             differing.into_iter().for_each(|step| self.usage.prepare_again(view, *step, &incoming));
             (self.is_stale, self.is_resized) = (true, true);
         }
-        self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming);
+        self.cluster.prepare_all(view, framework.steps(Scope::Cluster), &incoming, &mut []);
         (self.latest, self.label_keys_read) = (pod.clone(), view.snapshot.label_keys_read());
     }
 
     /// More changes than this take longer to read than the rules do to count their pods afresh.
     fn worth_following(&self, view: View) -> usize {
-        let read: usize = self.topology.prepared.iter().map(|it| it.state.pods_read()).sum();
-        Candidates::most_updates(view) + read / 2
+        Candidates::most_updates(view) + self.pods_read() / 2
+    }
+
+    fn pods_read(&self) -> usize {
+        self.topology.prepared.iter().map(|it| it.state.pods_read()).sum()
+    }
+
+    /// Whether it has counted many pods, and could still go on from there.
+    pub fn is_dear_to_lose(&self, view: View, journal: &Journal) -> bool {
+        const MANY: usize = 512;
+        self.pods_read() >= MANY && journal.end() <= self.cursor + self.worth_following(view) as u64
     }
 
     /// Tells the rules of each change, and lists the rows to judge again. False if there was none.
@@ -153,7 +164,7 @@ impl Run {
             Some([]) => return false,
             Some(changes) if changes.len() <= 32 || changes.len() <= self.worth_following(view) => changes,
             _ => {
-                self.restart(view, journal, framework, pod);
+                self.restart(view, journal, framework, pod, &mut []);
                 return false;
             }
         };

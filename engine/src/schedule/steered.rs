@@ -115,6 +115,7 @@ impl Placer {
         if let Some(sample) = self.steering.as_mut().and_then(|it| it.sample.as_mut()) {
             sample.start = sample.saved.pop().unwrap_or(sample.start);
         }
+        self.caches.note_rollback();
         (**self).rollback();
     }
 }

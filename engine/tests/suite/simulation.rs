@@ -160,6 +160,20 @@ fn survive_tells_a_silent_node_from_a_deleted_one() {
     assert_eq!(losses(SurviveOptions::default().available(true))["ok"], true);
 }
 
+/// With over 50 nodes, each loss is taken back and the next is tried in the same cluster.
+#[test]
+fn a_loss_that_is_taken_back_leaves_no_pod_name_or_quota_to_the_next() {
+    let mut objects = Vec::from_iter((0..60).map(|number| node(&format!("a{number:02}"), 4)));
+    objects.extend([deployment("web", 600, 100), budget("web", "maxUnavailable", 10)]);
+    // A terminating pod still counts, until its grace period is over.
+    objects.push(object("ResourceQuota", "pods", json!({"hard": {"pods": 610}})));
+    let cluster = cluster(&objects).place(&podfit::PlaceOptions::default()).unwrap().cluster();
+    for options in [SurviveOptions::default(), SurviveOptions::default().remove(true)] {
+        let losses = json_of(&cluster.survive(HOST, &options).unwrap());
+        assert_eq!(lines(rows(&losses["domains"]), "displaced replaced stranded"), ["10 10 0"; 60]);
+    }
+}
+
 #[test]
 fn an_event_that_changes_nothing_or_is_never_reached_is_a_warning() {
     let scratch = Scratch::new();

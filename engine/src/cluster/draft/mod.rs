@@ -33,6 +33,7 @@ enum Undo {
     RemovePod(PodId, Box<Record>),
     Bind { pod: PodId, nominated: Option<Text> },
     Status { pod: PodId, was: PodStatus },
+    Terminating { pod: PodId, was: bool },
     SetNode { name: Text, node: Option<Arc<Node>>, stamp: u64 },
     SetObject(Box<dyn FnOnce(&mut Draft) + Send + Sync>),
 }
@@ -118,6 +119,12 @@ impl Draft {
             self.journal.note(|| Change::Object(Arc::new(kubernetes.switches)));
         }
         self.remember(|| Undo::SetObject(Box::new(move |draft| draft.set_kubernetes(old))));
+    }
+
+    /// Before many policies are stored. They are indexed when one is first looked for other than by name, or when
+    /// [a copy](Snapshot::policies) is told to [catch up](Snapshot::catch_up_indexes), which another thread may do.
+    pub fn put_off_indexes(&mut self) {
+        self.snapshot.objects.put_off_indexes();
     }
 
     /// Adds or replaces any object but a node or a pod.

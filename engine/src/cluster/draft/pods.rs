@@ -114,6 +114,18 @@ impl Draft {
         self.edit_status(id, |status| status.overdue = true);
     }
 
+    /// Says whether a pod that occupies a node is terminating.
+    pub fn set_terminating(&mut self, id: PodId, terminating: bool) {
+        let Record { node, ref pod, .. } = *self.snapshot.pods.record(id);
+        if pod.status.terminating != terminating {
+            note_move(&mut self.journal, &self.snapshot, id, node, -1);
+            self.snapshot.pods.set_terminating(id, terminating);
+            note_move(&mut self.journal, &self.snapshot, id, node, 1);
+            self.note_if_nowhere(id);
+            self.remember(|| Undo::Terminating { pod: id, was: !terminating });
+        }
+    }
+
     pub(super) fn edit_status(&mut self, id: PodId, change: impl FnOnce(&mut PodStatus)) {
         if !self.marks.is_empty() {
             self.undo.push(Undo::Status { pod: id, was: self.glance(id).status().clone() });
@@ -168,6 +180,7 @@ impl Draft {
         let Some(volumes) = bindings.first().map(|(id, _)| self.glance(*id).like.spec().outside_volumes()) else {
             return;
         };
+        debug_assert!(bindings.iter().all(|(id, _)| self.glance(*id).like.rules().gpu_share.is_none()));
         let Snapshot { pods, nodes, .. } = &mut self.snapshot;
         // Counting a reference waits for every earlier read, so all that will miss the cache is read before any is.
         touch(bindings, |(_, node)| nodes.slot(*node).stamp as usize ^ nodes.slot(*node).usage.load.pods as usize);

@@ -13,9 +13,11 @@ impl Draft {
     /// The pods that the open transactions have added, changed or removed, in order of id.
     pub fn touched_pods(&self) -> Vec<PodId> {
         let pod_of = |step: &Undo| match step {
-            Undo::AddPod(pod) | Undo::RemovePod(pod, _) | Undo::Bind { pod, .. } | Undo::Status { pod, .. } => {
-                Some(*pod)
-            }
+            Undo::AddPod(pod)
+            | Undo::RemovePod(pod, _)
+            | Undo::Bind { pod, .. }
+            | Undo::Status { pod, .. }
+            | Undo::Terminating { pod, .. } => Some(*pod),
             Undo::SetNode { .. } | Undo::SetObject(_) => None,
         };
         let mut pods = Vec::from_iter(self.undo.iter().filter_map(pod_of));
@@ -53,6 +55,7 @@ impl Draft {
                     });
                 }
                 Undo::Status { pod, was } => self.edit_status(pod, |status| *status = was),
+                Undo::Terminating { pod, was } => self.set_terminating(pod, was),
                 Undo::SetNode { name, node, stamp } => drop(self.set_node(&name, node, stamp)),
                 Undo::SetObject(restore) => restore(self),
             }

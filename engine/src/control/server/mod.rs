@@ -296,7 +296,7 @@ impl ApiServer {
     pub(super) fn retire(&mut self, id: PodId, why: Text) {
         let (sequence, pod) = (self.placer.sequence(id), self.placer.pod(id).clone());
         if self.placer.node_of(id).is_some() && (self.policy.timed || is_stuck(&self.placer, &pod)) {
-            self.placer.update_pod(id, |pod| pod.status.terminating = true);
+            self.placer.set_terminating(id, true);
             self.session.budgets.note(&self.placer, &pod.template);
         } else {
             self.remove(id);

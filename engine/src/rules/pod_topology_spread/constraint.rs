@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::cluster::{Domain, Topology, View};
+use crate::cluster::{Domain, Found, Topology, View};
 use crate::kernels::Bits;
 use crate::model::{PodTemplate, SpreadConstraint, Text, names};
 use crate::rules::domain_counts::DomainCounts;
@@ -70,7 +70,7 @@ impl Constraint {
     }
 
     /// After the first pods have been added to `counts` directly, which is quicker for many.
-    pub fn tally_all(&mut self) {
+    fn tally_all(&mut self) {
         if self.spec.hard && self.counts.total() > 0 {
             for count in SmallVec::<[i64; 8]>::from_iter(self.counts.above_zero()) {
                 self.tally(count, true);
@@ -161,4 +161,29 @@ impl Constraint {
         let skew = self.histogram.last().map_or(0, |(highest, _)| *highest) - self.global_minimum(self.lowest(0, 0));
         Balance { skew, domains: self.domains, pods: self.counts.total(), counts }
     }
+}
+
+/// Counts the pods that are on nodes for constraints with one selector, from the few cohorts that it can match.
+/// Returns the lowest priority among those that it selects.
+pub fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]) -> i32 {
+    let (snapshot, mut found, mut lowest) = (view.snapshot, Found::default(), i32::MAX);
+    constraints[0].spec.selector.iter().for_each(|it| snapshot.cohorts().selected_by(Some(namespace), it, &mut found));
+    snapshot.alike(found).for_each(|cohort| {
+        let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
+        if rows.clone().next().is_some()
+            && cohort.template.namespace == *namespace
+            && constraints[0].selects(cohort.template, false, true)
+        {
+            lowest = lowest.min(cohort.template.priority());
+            for constraint in constraints.iter_mut().filter(|_| !cohort.terminating) {
+                let topology = constraint.counts.topology(view);
+                constraint.counts.reserve(view, cohort.kin);
+                for row in rows.clone() {
+                    constraint.domain_of(topology, row).into_iter().for_each(|it| _ = constraint.counts.add(it, 1));
+                }
+            }
+        }
+    });
+    constraints.iter_mut().for_each(Constraint::tally_all);
+    lowest
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use arcstr::literal;
 pub use constraint::Balance;
-use constraint::Constraint;
+use constraint::{Constraint, count_placed};
 pub use defaults::controller_selector;
 use defaults::{Constraints, constraints_of};
 use eligibility::{eligible_rows, is_eligible, keys_required};
@@ -24,7 +24,7 @@ use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
 use super::tally::{ClassSet, ClassSums, Counter, Counters, Sizes, Tally};
 use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Verdict};
-use crate::cluster::{Change, Found, NodeChange, Snapshot, View};
+use crate::cluster::{Change, NodeChange, Snapshot, View};
 use crate::kernels::Bits;
 use crate::model::{Node, Plugin, PodTemplate, Profile, Service, Text, Workload};
 
@@ -52,6 +52,7 @@ pub struct PodTopologySpread {
 impl Rule for PodTopologySpread {
     const ENABLED: Enabled = Enabled::By(Plugin::PodTopologySpread);
     const SCOPE: Scope = Scope::Topology;
+    const PREPARES_AHEAD: bool = true;
 
     fn key<'a>(incoming: &Incoming<'a>) -> impl Hash + PartialEq + use<'a> {
         let &Incoming { snapshot, profile, pod, .. } = incoming;
@@ -79,10 +80,8 @@ impl Rule for PodTopologySpread {
             let eligible = (!Constraint::is_by_host(spec)).then(|| eligible_rows(view, &pod, spec, keys));
             constraints.push(Constraint::new(view, spec.clone(), &pod, eligible));
         }
-        let alike = constraints.chunk_by_mut(|one, next| one.spec.selector == next.spec.selector);
-        let lowest = alike.map(|constraints| count_placed(view, &pod.namespace, constraints));
         Ok(Some(Self {
-            lowest_priority: lowest.fold(pod.priority(), i32::min),
+            lowest_priority: pod.priority(),
             weights: SmallVec::from_elem(0.0, constraints.len() - hard),
             weighed_at: None,
             unsettled: Vec::new(),
@@ -93,6 +92,12 @@ impl Rule for PodTopologySpread {
             hard,
             requires_all_keys,
         }))
+    }
+
+    fn count_pods(&mut self, view: View) {
+        for alike in self.constraints.chunk_by_mut(|one, next| one.spec.selector == next.spec.selector) {
+            self.lowest_priority = self.lowest_priority.min(count_placed(view, &self.pod.namespace, alike));
+        }
     }
 
     fn filters(&self) -> bool {
@@ -445,29 +450,4 @@ fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool)
         }
     }
     selecting
-}
-
-/// Counts the pods that are on nodes for constraints with one selector, from the few cohorts that it can match.
-/// Returns the lowest priority among those that it selects.
-fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]) -> i32 {
-    let (snapshot, mut found, mut lowest) = (view.snapshot, Found::default(), i32::MAX);
-    constraints[0].spec.selector.iter().for_each(|it| snapshot.cohorts().selected_by(Some(namespace), it, &mut found));
-    for cohort in snapshot.alike(found) {
-        let rows = cohort.members.iter().filter_map(|(_, node)| view.table.row_of(*node));
-        if rows.clone().next().is_some()
-            && cohort.template.namespace == *namespace
-            && constraints[0].selects(cohort.template, false, true)
-        {
-            lowest = lowest.min(cohort.template.priority());
-            for constraint in constraints.iter_mut().filter(|_| !cohort.terminating) {
-                let topology = constraint.counts.topology(view);
-                constraint.counts.reserve(view, cohort.members.len());
-                for row in rows.clone() {
-                    constraint.domain_of(topology, row).into_iter().for_each(|it| _ = constraint.counts.add(it, 1));
-                }
-            }
-        }
-    }
-    constraints.iter_mut().for_each(Constraint::tally_all);
-    lowest
 }

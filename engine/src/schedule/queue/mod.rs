@@ -137,6 +137,12 @@ impl<T: Copy + Sync> Queue<T> {
 
     /// Places pods as kube-scheduler's queue would. If it is interrupted, those placed so far stay.
     pub fn run(&mut self, placer: &mut Placer, queueing: &Queueing) -> Result<Round<T>> {
+        let round = self.make_passes(placer, queueing);
+        *placer.ahead() = None;
+        round
+    }
+
+    fn make_passes(&mut self, placer: &mut Placer, queueing: &Queueing) -> Result<Round<T>> {
         if std::mem::replace(&mut self.preempts, queueing.preempt) != queueing.preempt {
             self.activate_all(placer);
         }

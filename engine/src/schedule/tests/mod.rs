@@ -319,7 +319,7 @@ fn change(generator: &Generator, twins: &mut Twins) {
         (3, Some(node), _) => twins.remove_node(&node.name),
         (4 | 5, ..) => twins.put(Object::Node(generator.node(generator.any_node()).into())),
         (6 | 7, _, Some(pod)) => twins.remove_pod(&pod),
-        (8, _, Some(pod)) => twins.edit_pod(&pod, |pod| pod.status.terminating = true),
+        (8, _, Some(pod)) => twins.terminate(&pod),
         // The plain scheduler sees only a predecessor that is in its queue.
         (9, _, Some(pod)) if twins.has_gone_ahead(&pod) => {}
         (9, _, Some(pod)) => twins.edit_pod(&pod, |pod| pod.node = None),

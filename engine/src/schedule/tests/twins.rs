@@ -88,6 +88,14 @@ impl Twins {
         self.plain.edit(key, change);
     }
 
+    pub fn terminate(&mut self, key: &Key) {
+        self.with_pod(key, |placer, id| match placer.node_of(id) {
+            Some(_) => placer.set_terminating(id, true),
+            None => placer.update_pod(id, |pod| pod.status.terminating = true),
+        });
+        self.plain.edit(key, |pod| pod.status.terminating = true);
+    }
+
     /// Whether it has left the queues, and a pod that is still in them has it for its predecessor.
     pub fn has_gone_ahead(&self, key: &Key) -> bool {
         !self.plain.pods[key].pod.is_pending() && self.waiting.iter().any(|(_, after)| after.as_ref() == Some(key))
