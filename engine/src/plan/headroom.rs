@@ -6,7 +6,8 @@
 use std::sync::Arc;
 
 use super::bisect::last_passing;
-use crate::control::{self, Control, Family, World, autoscaler_of, ready_replicas, replicas_of};
+use crate::control::{self, Control, Family, PodRecord, Rollout, WorkloadRecord, World};
+use crate::control::{autoscaler_of, ready_replicas, replicas_of};
 use crate::error::{Error, Result};
 use crate::model::*;
 use crate::runtime::Runtime;
@@ -45,14 +46,16 @@ pub fn headroom(world: &World, objects: Vec<Object>, runtime: &Runtime) -> Resul
     let slots: i64 =
         placer.nodes().map(|(id, _)| placer.usage(id).free("pods").clamp(0, limits::PODS.most as i64)).sum();
     let most = (slots as usize).min((limits::PODS.most - placer.pod_count()).saturating_sub(pods)) / pods;
-    let mut search = Search { control, parts };
-    let copies = search.most_copies(most)?;
+    let start = Start { world: control.world(), parts: &parts, runtime };
+    let (copies, mut fitting) = start.most_copies(most)?;
+    let mut world = fitting.control.world();
 
-    search.control.begin();
-    search.scale(copies + 1)?;
-    let limit = search.limit()?;
-    search.control.rollback();
-    Ok(Headroom { world: search.control.world(), copies, parts: search.parts, limit })
+    // Several workloads may take one more copy on top of these, and still not so many from the start.
+    let mut next = if parts.len() == 1 { fitting } else { start.trial() };
+    next.scale(copies + 1)?;
+    let limit = next.limit()?;
+    world.warnings.merge(&next.control.world().warnings);
+    Ok(Headroom { world, copies, parts, limit })
 }
 
 /// The workloads to copy, under names that are free, and the objects that go with them.
@@ -95,33 +98,57 @@ fn split(placed: &World, objects: Vec<Object>) -> Result<(Vec<Workload>, Vec<Obj
     Ok((workloads, others))
 }
 
-struct Search {
-    control: Control,
-    parts: Vec<(WorkloadKey, u32)>,
+/// The cluster with the workloads of a copy, scaled to nothing.
+struct Start<'a> {
+    world: World,
+    parts: &'a [(WorkloadKey, u32)],
+    runtime: &'a Runtime,
 }
 
-impl Search {
-    /// Leaves that many placed.
-    fn most_copies(&mut self, most: usize) -> Result<usize> {
-        self.control.begin();
-        let estimate = self.add_in_steps(most)?;
+impl<'a> Start<'a> {
+    /// With a trial that has placed that many.
+    fn most_copies(&self, most: usize) -> Result<(usize, Trial<'a>)> {
+        let mut latest = self.trial();
+        let estimate = latest.add_in_steps(most)?;
         if self.parts.len() == 1 {
-            self.control.commit();
-            return Ok(estimate);
+            return Ok((estimate, latest));
         }
         // Several workloads placed one after another, as `place` does it, may pack differently from ones in turns.
-        self.control.rollback();
+        latest = self.trial();
+        let mut fits = |copies: usize| -> Result<bool> {
+            let mut trial = self.trial();
+            let is_whole = trial.scale(copies)? == copies;
+            if is_whole {
+                latest = trial;
+            }
+            Ok(is_whole)
+        };
         let (mut good, mut gap) = (estimate, 1);
-        while good > 0 && !self.would_fit(good)? {
+        while good > 0 && !fits(good)? {
             (good, gap) = (good.saturating_sub(gap), gap * 4);
         }
-        while good + gap <= most && self.would_fit(good + gap)? {
+        while good + gap <= most && fits(good + gap)? {
             (good, gap) = (good + gap, gap * 4);
         }
-        let copies = last_passing(good, most.min(good + gap - 1).max(good), 1, |copies| self.would_fit(copies))?;
-        self.scale(copies).map(|_| copies)
+        let copies = last_passing(good, most.min(good + gap - 1).max(good), 1, fits)?;
+        Ok((copies, latest))
     }
 
+    /// Starting again is several times cheaper than taking back so many pods.
+    fn trial(&self) -> Trial<'a> {
+        let mut control = Control::new(&self.world, self.runtime);
+        control.policy.preempts = false;
+        control.start_afresh();
+        Trial { control, parts: self.parts }
+    }
+}
+
+struct Trial<'a> {
+    control: Control,
+    parts: &'a [(WorkloadKey, u32)],
+}
+
+impl Trial<'_> {
     /// Doubles the step until one fails, and goes on from what that one did place.
     fn add_in_steps(&mut self, most: usize) -> Result<usize> {
         let (mut copies, mut step) = (0, 1);
@@ -146,17 +173,10 @@ impl Search {
         Ok(copies)
     }
 
-    fn would_fit(&mut self, copies: usize) -> Result<bool> {
-        self.control.begin();
-        let whole = self.scale(copies);
-        self.control.rollback();
-        Ok(whole? == copies)
-    }
-
     /// Returns how many whole copies are then running.
     fn scale(&mut self, copies: usize) -> Result<usize> {
         let mut gangs = Vec::new();
-        for (key, replicas) in &self.parts {
+        for (key, replicas) in self.parts {
             let workload = self.control.placer.workload(key).cloned();
             let Some((workload, membership)) =
                 workload.and_then(|it| Some((it.clone(), it.template.spec.rules.gang.clone()?)))
@@ -190,21 +210,24 @@ impl Search {
         Ok(self.parts.iter().map(whole).min().unwrap_or(0))
     }
 
+    /// What has kept the last [`scale`](Self::scale) from running every copy.
     fn limit(&mut self) -> Result<(WorkloadKey, Text)> {
         let (unplaced, placer) = (self.control.unplaced()?, &self.control.placer);
-        let stop = unplaced.iter().find_map(|record| {
-            let family = Family::of(placer, record.pod(placer));
-            Some((
-                self.parts
-                    .iter()
-                    .find(|(key, _)| {
-                        Family::of_workload(key) == family || family.name.starts_with(&format!("{}-copy-", key.name))
-                    })?
-                    .0
-                    .clone(),
-                record.message().cloned()?,
-            ))
-        });
+        let part_of = |family: Family| {
+            let is_it = |key: &&WorkloadKey| {
+                Family::of_workload(key) == family || family.name.starts_with(&format!("{}-copy-", key.name))
+            };
+            self.parts.iter().map(|(key, _)| key).find(is_it).cloned()
+        };
+        let by_pod = |it: &PodRecord| Some((part_of(Family::of(placer, it.pod(placer)))?, it.message()?.clone()));
+        let by_workload = |it: WorkloadRecord| {
+            let is_short = ready_replicas(placer, placer.workload(&it.key)?) < it.desired;
+            let why = it.rollout.as_ref().and_then(Rollout::message).cloned();
+            let part = is_short.then(|| part_of(Family::of_workload(&it.key)))??;
+            Some((part, why.unwrap_or(arcstr::literal!("its controller makes no more pods"))))
+        };
+        let stop = unplaced.iter().find_map(by_pod);
+        let stop = stop.or_else(|| self.control.workload_records(&unplaced).into_iter().find_map(by_workload));
         Ok(stop.unwrap_or_else(|| (self.parts[0].0.clone(), limits::PODS.error().message().into())))
     }
 }

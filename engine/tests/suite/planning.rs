@@ -26,6 +26,26 @@ fn headroom_says_what_stops_the_next_copy() {
 }
 
 #[test]
+fn headroom_gives_the_reason_that_place_would_for_one_more_copy() {
+    let stop = |objects: &[Value], of: &[Value]| {
+        let summary =
+            json_of(&cluster(objects).headroom([source(of)], &HeadroomOptions::default()).unwrap())["summary"].take();
+        format!("{} {} {}", summary["copies"], summary["limitingWorkload"], summary["limit"])
+    };
+    // A third copy fits on top of two, and three from the start do not.
+    let uneven = stop(&[node("a", 2), node("b", 6)], &[deployment("small", 1, 1000), deployment("large", 1, 1500)]);
+    assert!(uneven.starts_with(r#"2 "default/large""#) && uneven.contains("2 Insufficient cpu"), "{uneven}");
+
+    let quota = object("ResourceQuota", "sets", json!({"hard": {"count/replicasets.apps": 0}}));
+    let refused = stop(&[node("a", 4), quota], &[deployment("web", 1, 100)]);
+    assert!(refused.starts_with(r#"0 "default/web""#) && refused.contains("exceeded quota: sets"), "{refused}");
+
+    let paused =
+        stop(&[node("a", 4)], &[deployment("web", 1, 100), deployment("idle", 1, 100).with("spec/paused", true)]);
+    assert_eq!(paused, r#"0 "default/idle" "its controller makes no more pods""#);
+}
+
+#[test]
 fn packing_needs_no_more_nodes_than_cluster_autoscaler() {
     let sized = |name, replicas, cpu, memory| {
         deployment(name, replicas, 0)
