@@ -5,7 +5,8 @@ use std::fmt;
 use std::io::{self, Write};
 use std::num::NonZero;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -105,21 +106,31 @@ impl Runtime {
         render: impl Fn(Range<usize>, &mut Vec<u8>) + Sync,
     ) -> io::Result<()> {
         const PIECE: usize = 1024;
-        let (pieces, out) = (Mutex::new(Pieces::default()), Mutex::new((out, Ok(()))));
+        let pieces =
+            Pieces { count: count.div_ceil(PIECE), most_unwritten: 4 * self.thread_count(), ..Pieces::default() };
+        let (pieces, has_moved, out) = (Mutex::new(pieces), Condvar::new(), Mutex::new((out, Ok(()))));
         let lock = || pieces.lock().unwrap_or_else(PoisonError::into_inner);
-        let work = || {
-            for (piece, mut text) in std::iter::from_fn(|| lock().take(count.div_ceil(PIECE))) {
+        let next =
+            || has_moved.wait_while(lock(), |it| it.is_far_ahead()).unwrap_or_else(PoisonError::into_inner).take();
+        let take_turns = || {
+            for (piece, mut text) in std::iter::from_fn(next) {
                 render(piece * PIECE..count.min((piece + 1) * PIECE), &mut text);
                 let mut due = lock().hand_in(piece, text);
-                if due.is_none() && lock().early.len() > Pieces::MOST_EARLY {
-                    drop(out.lock());
-                }
                 while let Some(text) = due {
                     let (out, outcome) = &mut *out.lock().unwrap_or_else(PoisonError::into_inner);
                     *outcome = out.write_all(&text);
                     due = lock().note_written(text, outcome.is_ok());
+                    has_moved.notify_all();
                 }
             }
+        };
+        // The others must not wait for the piece of a thread that has panicked.
+        let work = || {
+            panic::catch_unwind(AssertUnwindSafe(take_turns)).unwrap_or_else(|cause| {
+                lock().has_failed = true;
+                has_moved.notify_all();
+                panic::resume_unwind(cause)
+            })
         };
         match (count > 2 * PIECE).then(|| self.pool()).flatten() {
             None => work(),
@@ -155,6 +166,9 @@ impl Runtime {
 /// The pieces of an output, by number. No thread holds it while it writes, so the others go on rendering.
 #[derive(Default)]
 struct Pieces {
+    count: usize,
+    /// Past so many, threads wait for the one that writes, whose reader is slow.
+    most_unwritten: usize,
     taken: usize,
     written: usize,
     /// Those that were rendered before their turn.
@@ -165,13 +179,20 @@ struct Pieces {
 }
 
 impl Pieces {
-    /// With more, a thread waits for the one that writes, whose reader is slow.
-    const MOST_EARLY: usize = 16;
+    fn has_more(&self) -> bool {
+        self.taken < self.count && !self.has_failed
+    }
 
-    /// The next of `count` to render, and memory for its text.
-    fn take(&mut self, count: usize) -> Option<(usize, Vec<u8>)> {
-        self.taken += 1;
-        (self.taken <= count && !self.has_failed).then(|| (self.taken - 1, self.spare.pop().unwrap_or_default()))
+    fn is_far_ahead(&self) -> bool {
+        self.has_more() && self.taken >= self.written + self.most_unwritten
+    }
+
+    /// The next to render, and memory for its text.
+    fn take(&mut self) -> Option<(usize, Vec<u8>)> {
+        self.has_more().then(|| {
+            self.taken += 1;
+            (self.taken - 1, self.spare.pop().unwrap_or_default())
+        })
     }
 
     /// Gives the text back if its turn has come, for the caller to write.
@@ -184,7 +205,8 @@ impl Pieces {
     fn note_written(&mut self, mut text: Vec<u8>, is_ok: bool) -> Option<Vec<u8>> {
         text.clear();
         self.spare.push(text);
-        (self.written, self.has_failed) = (self.written + usize::from(is_ok), !is_ok);
+        self.written += usize::from(is_ok);
+        self.has_failed |= !is_ok;
         self.early.remove(&self.written)
     }
 }
@@ -195,5 +217,41 @@ const MAX_THREADS: usize = 64;
 impl fmt::Debug for Runtime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Runtime").field("seed", &self.seed).field("threads", &self.threads).finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+    use super::*;
+
+    const ITEMS: usize = 100 << 10;
+
+    fn two_threads() -> Runtime {
+        Runtime { threads: 2, ..Runtime::default() }
+    }
+
+    #[test]
+    fn few_pieces_are_rendered_while_an_earlier_one_is_late() {
+        let (mut out, begun, begun_by_then) = (Vec::new(), AtomicUsize::new(0), AtomicUsize::new(0));
+        let render = |items: Range<usize>, text: &mut Vec<u8>| {
+            begun.fetch_add(1, SeqCst);
+            if items.start == 0 {
+                std::thread::sleep(std::time::Duration::from_millis(50));
+                begun_by_then.store(begun.load(SeqCst), SeqCst);
+            }
+            text.push((items.start >> 10) as u8);
+        };
+        two_threads().write_in_pieces(&mut out, ITEMS, render).unwrap();
+        assert_eq!(out, Vec::from_iter(0..100));
+        assert!(begun_by_then.into_inner() <= 8);
+    }
+
+    #[test]
+    #[should_panic(expected = "the first piece")]
+    fn a_panic_leaves_no_thread_waiting() {
+        _ = two_threads()
+            .write_in_pieces(&mut io::sink(), ITEMS, |items, _| assert!(items.start > 0, "the first piece"));
     }
 }
