@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::pods::{self, ListedPod, PodList};
+use super::pods::{self, PodList};
 use super::table::TableBuilder;
 use super::{Page, Table, amount, cores, counted, grouped, percent};
 use crate::admission;
-use crate::cluster::{NodeId, PodId, Snapshot};
+use crate::cluster::{Glance, NodeId, PodId, Snapshot};
 use crate::control::catalog::Catalog;
 use crate::control::{Family, World, desired_replicas, is_top_level, ready_replicas};
 use crate::model::{Node, Pod, PodSpec, Quantity, Request, Text, Workload, amount_of, names};
@@ -79,16 +79,18 @@ struct AllPods {
 }
 
 impl PodList for AllPods {
+    type Row = PodId;
+
     fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
 
-    fn len(&self) -> usize {
-        self.ids.len()
+    fn rows(&self) -> &[PodId] {
+        &self.ids
     }
 
-    fn pod(&self, index: usize) -> &Pod {
-        self.snapshot.pod(self.ids[index])
+    fn glance(&self, row: &PodId) -> Glance<'_> {
+        self.snapshot.glance(*row)
     }
 }
 
@@ -100,19 +102,19 @@ pub(crate) fn pods(world: &World) -> Table {
     let all = Arc::new(AllPods { snapshot, ids });
     let limit = |name| {
         let all = all.clone();
-        move |row: &ListedPod| limit_of(all.pod(row.index()).spec(), name)
+        move |row: &PodId| limit_of(all.glance(row).like.spec(), name)
     };
     let (cpu_limit, labelled) = (limit("cpu"), all.clone());
     pods::columns(&all, |table| {
-        table.text_in("status", all.clone(), |all, row| Some(status_of(all.pod(row.index())))).text_in(
+        table.text_in("status", all.clone(), |all, row| Some(status_of(all.snapshot.pod(*row)))).text_in(
             "node",
             all.clone(),
-            |all, row| all.pod(row.index()).node.as_deref(),
+            |all, row| Some(all.glance(row).node_name()?),
         )
     })
     .float("cpu_limit", move |row| cpu_limit(row).map(cores))
     .integer("memory_limit", limit("memory"))
-    .formatted("labels", move |row| labelled.pod(row.index()).labels().to_string())
+    .formatted("labels", move |row| labelled.glance(row).like.labels().to_string())
     .finish()
 }
 

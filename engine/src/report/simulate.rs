@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::page::decimal;
 use super::pods::{self, PodList};
 use super::{Page, Report, Table, counted, grouped};
-use crate::cluster::{PodId, Snapshot};
+use crate::cluster::{Glance, PodId, Snapshot};
 use crate::control::catalog::tidy;
 use crate::control::{
     Family, Mobility, PodRecord, Rollout, daemon_runs_on, desired_replicas, is_ready, is_top_level, mobility,
@@ -21,8 +21,15 @@ const LINES: usize = 40;
 struct Simulated {
     timeline: Timeline,
     workloads: Vec<WorkloadRow>,
-    /// Those on nodes at the end. The unplaced ones follow them in the table.
-    bound: Vec<PodId>,
+    /// Those on nodes at the end, and then the unplaced ones.
+    pods: Vec<FinalPod>,
+}
+
+#[derive(Clone, Copy)]
+enum FinalPod {
+    Bound(PodId),
+    /// By its position in the timeline's.
+    Unplaced(u32),
 }
 
 struct WorkloadRow {
@@ -47,8 +54,9 @@ impl WorkloadRow {
 
 pub(crate) fn report(timeline: Timeline, fails_on_downtime: bool) -> Report {
     let snapshot = &timeline.world.snapshot;
-    let (workloads, bound) =
-        (workload_rows(&timeline), snapshot.pods().filter(|(_, pod)| pod.node.is_some()).map(|(id, _)| id).collect());
+    let bound = snapshot.pods().filter(|(_, pod)| pod.node.is_some()).map(|(id, _)| FinalPod::Bound(id));
+    let pods = bound.chain((0..timeline.unplaced.len() as u32).map(FinalPod::Unplaced)).collect();
+    let workloads = workload_rows(&timeline);
     let count = |kind: EventType| timeline.history.events.iter().filter(|event| event.kind == kind).count();
     let (worse, unplaced) = (
         workloads.iter().filter(|row| row.ends_worse()).count(),
@@ -76,7 +84,7 @@ pub(crate) fn report(timeline: Timeline, fails_on_downtime: bool) -> Report {
         .entry("peak_nodes", totals.peak_nodes(Time::ZERO, Time::MAX))
         .entry("total_cost", totals.total_cost(timeline.end).map(tidy))
         .entry("extra_cost", extra_cost(&timeline, timeline.outcome.upgrades.iter()));
-    let simulated = Arc::new(Simulated { timeline, workloads, bound });
+    let simulated = Arc::new(Simulated { timeline, workloads, pods });
     report
         .with_table("events", &simulated, events)
         .with_table("pods", &simulated, final_pods)
@@ -161,12 +169,19 @@ fn events(simulated: &Arc<Simulated>) -> Table {
 }
 
 impl Simulated {
-    fn record(&self, index: usize) -> Option<&PodRecord> {
-        self.timeline.unplaced.get(index.checked_sub(self.bound.len())?)
+    fn record(&self, row: FinalPod) -> Option<&PodRecord> {
+        if let FinalPod::Unplaced(at) = row { Some(&self.timeline.unplaced[at as usize]) } else { None }
     }
 
-    fn status(&self, index: usize) -> &'static str {
-        match (self.record(index), self.pod(index)) {
+    fn pod(&self, row: FinalPod) -> &Pod {
+        match row {
+            FinalPod::Bound(id) => self.snapshot().pod(id),
+            FinalPod::Unplaced(at) => self.timeline.unplaced[at as usize].pod(self.snapshot()),
+        }
+    }
+
+    fn status(&self, row: FinalPod) -> &'static str {
+        match (self.record(row), self.pod(row)) {
             (Some(record), _) => record.status.name(),
             (None, pod) if pod.is_active() => "Placed",
             (None, pod) => super::cluster::status_of(pod),
@@ -175,16 +190,18 @@ impl Simulated {
 }
 
 impl PodList for Simulated {
+    type Row = FinalPod;
+
     fn snapshot(&self) -> &Snapshot {
         &self.timeline.world.snapshot
     }
 
-    fn len(&self) -> usize {
-        self.bound.len() + self.timeline.unplaced.len()
+    fn rows(&self) -> &[FinalPod] {
+        &self.pods
     }
 
-    fn pod(&self, index: usize) -> &Pod {
-        self.record(index).map_or_else(|| self.snapshot().pod(self.bound[index]), |record| record.pod(self.snapshot()))
+    fn glance(&self, row: &FinalPod) -> Glance<'_> {
+        Glance::of(self.pod(*row))
     }
 }
 
@@ -192,10 +209,10 @@ fn final_pods(simulated: &Arc<Simulated>) -> Table {
     let (all, own) = (|| simulated.clone(), simulated.clone());
     pods::table(simulated, |table| {
         table
-            .text_in("status", all(), |all, row| Some(all.status(row.index())))
-            .text_in("node", all(), |all, row| all.pod(row.index()).node.as_deref())
-            .text_in("message", all(), |all, row| all.record(row.index())?.message().map(|it| it.as_str()))
-            .flag("ready", move |row| is_ready(own.pod(row.index())))
+            .text_in("status", all(), |all, row| Some(all.status(*row)))
+            .text_in("node", all(), |all, row| all.pod(*row).node.as_deref())
+            .text_in("message", all(), |all, row| Some(all.record(*row)?.message()?))
+            .flag("ready", move |row| is_ready(own.pod(*row)))
     })
 }
 

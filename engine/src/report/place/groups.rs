@@ -71,8 +71,8 @@ impl<P: Deref<Target = Placement>> Groups<P> {
         let mut groups = Self { pods: vec![SmallVec::new(); placement.workloads.len()], placement, others: Vec::new() };
         let Self { placement, pods, others } = &mut groups;
         let (mut positions, mut position, mut latest) = (HashTable::<u32>::new(), 0, None);
-        for index in 0..placement.len() {
-            let pod = placement.glance(index).like;
+        for (index, record) in placement.pods.iter().enumerate() {
+            let pod = placement.glance(record).like;
             if latest.replace((pod.namespace(), &pod.template.owner)) != latest {
                 let owner = owner_of(placement.snapshot(), pod);
                 let identity = |at| unfilled(placement, others, at).identity();

@@ -12,8 +12,7 @@ use super::gpus::are_shared;
 use super::pods::{self, PodList};
 use super::{Report, Table, cluster};
 use crate::cluster::{Glance, Snapshot};
-use crate::control::{Placement, Rollout};
-use crate::model::Pod;
+use crate::control::{Placement, PodRecord, Rollout};
 use crate::policy::gpus::Mix;
 
 /// The time spent on a cluster since its last placement.
@@ -54,43 +53,38 @@ pub(crate) fn report(placement: Placement, timings: Timings) -> Report {
 }
 
 impl PodList for Placement {
+    type Row = PodRecord;
+
     fn snapshot(&self) -> &Snapshot {
         &self.world.snapshot
     }
 
-    fn len(&self) -> usize {
-        self.pods.len()
-    }
-
-    fn pod(&self, index: usize) -> &Pod {
-        self.pods[index].pod(&self.world.snapshot)
+    fn rows(&self) -> &[PodRecord] {
+        &self.pods
     }
 
     #[inline]
-    fn glance(&self, index: usize) -> Glance<'_> {
-        self.pods[index].glance(&self.world.snapshot)
+    fn glance<'a>(&'a self, row: &'a PodRecord) -> Glance<'a> {
+        row.glance(&self.world.snapshot)
     }
 
     const STEADY: &[&str] = &["status", "message", "preempted_by", "preexisting"];
 
     #[inline]
-    fn follows(&self, index: usize) -> bool {
-        let [before, own] = [index - 1, index]
-            .map(|at| &self.pods[at])
-            .map(|it| (it.status, it.message(), it.preempted_by(), it.preexisting));
+    fn follows(before: &PodRecord, own: &PodRecord) -> bool {
+        let [before, own] = [before, own].map(|it| (it.status, it.message(), it.preempted_by(), it.preexisting));
         before == own
     }
 }
 
 fn pods(placement: &Arc<Placement>) -> Table {
-    let (all, records) = (|| placement.clone(), placement.clone());
     pods::table(placement, |table| {
         table
-            .text_in("status", all(), |all, row| Some(all.pods[row.index()].status.name()))
-            .text_in("node", all(), |all, row| Some(all.glance(row.index()).node_name()?))
-            .text_in("message", all(), |all, row| all.pods[row.index()].message().map(|it| it.as_str()))
-            .text_in("preempted_by", all(), |all, row| Some(all.pods[row.index()].preempted_by()?))
-            .flag("preexisting", move |row| records.pods[row.index()].preexisting)
+            .text("status", |row| row.status.name())
+            .text_in("node", placement.clone(), |all, row| Some(all.glance(row).node_name()?))
+            .optional_text("message", |row| Some(row.message()?))
+            .optional_text("preempted_by", |row| Some(row.preempted_by()?))
+            .flag("preexisting", |row| row.preexisting)
     })
 }
 
