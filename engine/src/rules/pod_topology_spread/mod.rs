@@ -3,7 +3,9 @@
 mod constraint;
 mod defaults;
 mod eligibility;
+mod following;
 mod scoring;
+mod weights;
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -13,20 +15,20 @@ pub use constraint::Balance;
 use constraint::{Constraint, count_placed};
 pub use defaults::controller_selector;
 use defaults::{Constraints, constraints_of};
-use eligibility::{eligible_rows, is_eligible, keys_required};
-use scoring::{IGNORED, normalized, points_of, rounded, tallied_points, weight_of};
+use eligibility::{eligible_rows, keys_required};
+use following::selecting;
+use scoring::{IGNORED, normalized, rounded, tallied_points};
 use smallvec::SmallVec;
 
 use super::contract::{Enabled, Rule, Scope};
-use super::domain_counts::DomainCounts;
 use super::node_affinity;
 use super::partition::Partition;
 use super::read_labels::{ReadLabels, reads};
 use super::tally::{ClassSet, ClassSums, Counter, Counters, Sizes, Tally};
 use super::values::{Classes, Events, Incoming, NodeInfo, Refusal, Signature, Verdict};
-use crate::cluster::{Change, NodeChange, Snapshot, View};
+use crate::cluster::{Change, Snapshot, View};
 use crate::kernels::Bits;
-use crate::model::{Node, Plugin, PodTemplate, Profile, Service, Text, Workload};
+use crate::model::{Plugin, PodTemplate, Profile, Service, Text, Workload};
 
 #[derive(Clone)]
 pub struct PodTopologySpread {
@@ -283,142 +285,11 @@ impl PodTopologySpread {
         &self.constraints[self.hard..]
     }
 
-    #[inline]
-    fn weigh(&mut self, at: usize, domains: usize) {
-        self.weights[at] = weight_of(domains);
-    }
-
-    /// What one soft constraint adds to a node's raw score, from the count of its domain.
-    #[inline(always)]
-    fn points(&self, at: usize) -> impl Fn(Option<i64>) -> f64 {
-        let points = points_of(&self.soft()[at], self.weights[at]);
-        let unlabelled = if self.requires_all_keys { f64::NEG_INFINITY } else { 0.0 };
-        move |count| count.map_or(unlabelled, &points)
-    }
-
     /// What the pods that would leave a node or come to it do to the count of its domain.
     fn difference(&self, constraint: &Constraint, node: &NodeInfo) -> i64 {
         let others = node.differences().filter(|(other, _)| *other.namespace() == self.pod.namespace);
         let counted = others.filter(|(other, _)| constraint.selects(&other.template, false, false));
         if constraint.is_eligible(node.row) { counted.map(|(_, sign)| sign).sum() } else { 0 }
-    }
-
-    /// How many domains of a soft constraint the rows are in. Those without the label share one.
-    fn domains_of_rows(&self, view: View, constraint: &Constraint, mut rows: Bits) -> usize {
-        for other in self.soft().iter().filter(|_| self.requires_all_keys) {
-            rows &= other.counts.topology(view).labelled();
-        }
-        if constraint.eligible.is_none() {
-            return rows.count();
-        }
-        let topology = constraint.counts.topology(view);
-        let has_blank = constraint.fallback.is_some_and(|blank| topology.rows_of(blank).any(|row| rows.has(row)));
-        topology.domains_among(&rows) + usize::from(!has_blank && !rows.is_within(topology.labelled()))
-    }
-
-    /// The same from signatures, or `None` where they cannot tell domains apart.
-    #[inline(always)]
-    fn domains_of_classes(&self, view: View, at: usize, classes: &impl Classes, feasible: &[usize]) -> Option<usize> {
-        let (constraint, soft) = (&self.soft()[at], self.hard..self.constraints.len());
-        let is_labelled =
-            |class: usize| soft.clone().all(|at| classes.signature(class, at) != DomainCounts::UNLABELLED);
-        let counted = feasible.iter().copied().filter(|class| !self.requires_all_keys || is_labelled(*class));
-        if constraint.eligible.is_none() {
-            return Some(counted.map(|class| classes.size(class)).sum());
-        }
-        let (topology, mut large, mut small, mut unlabelled) = (constraint.counts.topology(view), 0_u64, 0, false);
-        for class in counted {
-            let signature = classes.signature(class, self.hard + at);
-            match DomainCounts::large_domain(signature) {
-                domain if domain < topology.large_count() => large |= 1 << domain,
-                _ if constraint.fallback.is_some() => return None,
-                _ if signature == DomainCounts::UNLABELLED => unlabelled = true,
-                _ if topology.is_per_row() => small += classes.size(class),
-                _ => return None,
-            }
-        }
-        Some(large.count_ones() as usize + small + usize::from(unlabelled))
-    }
-
-    /// Makes such a pod the latest that moved, unless it is of no concern. Says whether any constraint counts it.
-    #[inline]
-    fn turn_to(&mut self, template: &Arc<PodTemplate>, terminating: bool) -> bool {
-        if !Arc::ptr_eq(&self.latest.0, template) || self.latest.1 != terminating {
-            if self.constraints.is_empty() || template.namespace != self.pod.namespace {
-                return false;
-            }
-            if self.constraints.iter().any(|it| it.selects(template, false, false)) {
-                self.lowest_priority = self.lowest_priority.min(template.priority());
-            }
-            self.latest = (template.clone(), terminating, selecting(&self.constraints, template, terminating));
-        }
-        !self.latest.2.is_empty()
-    }
-
-    /// For a pod of that template.
-    #[inline(always)]
-    fn count_latest(&mut self, view: View, row: usize, sign: i64, changed: &mut Vec<usize>) {
-        for at in &self.latest.2 {
-            let constraint = &mut self.constraints[*at];
-            let topology = constraint.counts.topology(view);
-            if let Some(domain) = constraint.add(topology, row, sign).filter(|it| !constraint.counts.is_large(*it)) {
-                topology.neighbours(domain, row, changed);
-            }
-        }
-    }
-
-    /// A node that comes or goes has no pods at that moment. Those of one that changes can be counted only at the end.
-    fn follow_node(&mut self, view: View, change: &NodeChange) {
-        let row = view.table.row_stamped(change.id, change.stamp);
-        if change.before.is_some() && change.after.is_some() {
-            return self.unsettled.push(row);
-        }
-        for at in 0..self.constraints.len() {
-            if let Some(is_eligible) = self.new_eligibility(at, row, change.after.as_deref()) {
-                self.constraints[at].set_eligible(view, row, is_eligible);
-            }
-        }
-    }
-
-    /// Whether a row is now eligible under a constraint, if that is a change.
-    fn new_eligibility(&self, at: usize, row: usize, node: Option<&Node>) -> Option<bool> {
-        let (constraint, specs) = (&self.constraints[at], self.constraints.iter().map(|it| &it.spec));
-        let keys = keys_required(&constraint.spec, specs, self.requires_all_keys);
-        let is_eligible = node.is_some_and(|node| is_eligible(node, &self.pod, &constraint.spec, keys));
-        (constraint.eligible.is_some() && constraint.is_eligible(row) != is_eligible).then_some(is_eligible)
-    }
-
-    /// Counts a row's pods in or out, as its node now is.
-    #[cold]
-    fn settle(&mut self, view: View, row: usize, changed: &mut Vec<usize>) {
-        for at in (0..self.constraints.len()).filter(|_| view.table.present().has(row)) {
-            let Some(is_eligible) = self.new_eligibility(at, row, Some(view.table.node(row))) else { continue };
-            let constraint = &mut self.constraints[at];
-            let local = NodeInfo::new(view, row).pods().filter(|it| *it.namespace() == self.pod.namespace);
-            let count = local.filter(|it| constraint.selects(&it.template, it.status.terminating, true)).count() as i64;
-            let topology = constraint.counts.topology(view);
-            if is_eligible {
-                constraint.set_eligible(view, row, true);
-            }
-            let domain = (count > 0).then(|| constraint.add(topology, row, if is_eligible { count } else { -count }));
-            if !is_eligible {
-                constraint.set_eligible(view, row, false);
-            }
-            changed.extend(
-                domain
-                    .flatten()
-                    .filter(|it| !constraint.counts.is_large(*it))
-                    .into_iter()
-                    .flat_map(|it| topology.rows_of(it)),
-            );
-        }
-    }
-
-    fn keeps_defaults(&self, snapshot: &Snapshot, change: &Change) -> bool {
-        let is_owner = |it: &&Workload| self.pod.owner.as_ref().is_some_and(|owner| owner.name == it.key.name);
-        let workload = change.object::<Workload>().filter(is_owner).map(|workload| &workload.key.namespace);
-        change.object::<Service>().map(|service| &service.namespace).or(workload) != Some(&self.pod.namespace)
-            || in_force(snapshot, &self.profile, &self.pod).iter().eq(self.constraints.iter().map(|it| &it.spec))
     }
 }
 
@@ -437,17 +308,4 @@ fn in_force(snapshot: &Snapshot, profile: &Profile, pod: &PodTemplate) -> Constr
         specs.sort_by_key(|spec| !spec.hard);
     }
     specs
-}
-
-fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool) -> SmallVec<[usize; 4]> {
-    let (mut selecting, mut selects) = (SmallVec::new(), false);
-    for (at, constraint) in constraints.iter().enumerate() {
-        if at == 0 || constraint.spec.selector != constraints[at - 1].spec.selector {
-            selects = constraint.selects(other, terminating, true);
-        }
-        if selects {
-            selecting.push(at);
-        }
-    }
-    selecting
 }
