@@ -1,6 +1,8 @@
 //! podfit as its users meet it: through the command and the public Rust API.
 
 mod admission;
+#[path = "../../src/allocator.rs"]
+mod allocator;
 mod audit;
 mod bad_input;
 mod catalogs;

@@ -9,8 +9,8 @@ mod terms;
 
 pub use terms::{Optimum, TOLERANCE};
 
-/// A pivot of the dense solver costs the square of its rows. Up to so many, that is less than the sparse one takes to
-/// factorise again for each new column.
+/// A pivot of the dense solver costs the square of its rows, and the sparse one factorises again for each new column.
+/// Usual purchases are below this, and far faster on the first. Where the two draw level has not been measured.
 #[cfg(feature = "sparse-solver")]
 const MOST_DENSE_ROWS: usize = 256;
 
@@ -54,11 +54,35 @@ impl Program {
 mod tests {
     use super::*;
 
+    /// One for each solver. The larger is filled up with rows that want nothing.
+    fn programs(wanted: [f64; 2]) -> [Program; 2] {
+        [0, 300].map(|idle| Program::new(wanted.into_iter().chain(vec![0.0; idle])))
+    }
+
     #[test]
     fn leaves_a_row_short_before_it_breaks_a_limit() {
-        let mut program = Program::new([100.0, -2.0]);
-        program.add(1.0, [(0, 10.0), (1, -1.0)]);
-        assert_eq!(program.solve().unwrap().columns, [(0, 2.0)]);
+        for mut program in programs([100.0, -2.0]) {
+            program.add(1.0, [(0, 10.0), (1, -1.0)]);
+            assert_eq!(program.solve().unwrap().columns, [(0, 2.0)]);
+        }
+    }
+
+    #[test]
+    fn once_solved_it_takes_only_a_column_that_lowers_the_cost() {
+        for mut program in programs([12.0, 12.0]) {
+            (0..2).for_each(|row| _ = program.add(1.0, [(row, 4.0)]));
+            assert_eq!(program.solve().unwrap().cost, 6.0);
+            assert!(!program.add(1.0, [(0, 2.0), (1, 1.0)]));
+            assert!(program.add(1.0, [(0, 4.0), (1, 2.0)]));
+            let optimum = program.solve().unwrap();
+            assert_eq!((optimum.cost, optimum.columns), (4.5, vec![(1, 1.5), (2, 3.0)]));
+        }
+    }
+
+    #[cfg(feature = "sparse-solver")]
+    #[test]
+    fn a_large_program_goes_to_the_sparse_solver() {
+        assert!(matches!(programs([1.0; 2]), [Program::Dense(_), Program::Sparse(_)]));
     }
 
     #[cfg(feature = "sparse-solver")]
