@@ -33,6 +33,7 @@ pub struct Pool {
     labels: Shards<Labels>,
     selectors: Shards<Selector>,
     drivers: Shards<List<CsiNodeDriver>>,
+    resources: Shards<ResourceList>,
     owners: Shards<Shared<Owner>>,
     containers: Shards<Containers>,
     rules: Shards<Arc<PodRules>>,
@@ -76,6 +77,7 @@ pub struct Interner {
     labels: Recent<Labels>,
     selectors: Recent<Selector>,
     drivers: Recent<List<CsiNodeDriver>>,
+    resources: Recent<ResourceList>,
     owners: Recent<Shared<Owner>>,
     containers: Recent<Containers>,
     rules: Recent<Arc<PodRules>>,
@@ -102,6 +104,7 @@ impl Interner {
             labels: Recent::new(),
             selectors: Recent::new(),
             drivers: Recent::new(),
+            resources: Recent::new(),
             owners: Recent::new(),
             containers: Recent::new(),
             rules: Recent::new(),
@@ -136,6 +139,11 @@ impl Interner {
 
     pub fn drivers(&mut self, drivers: List<CsiNodeDriver>) -> List<CsiNodeDriver> {
         self.drivers.intern(&self.pool.drivers, self.hash(&drivers), drivers, PartialEq::eq, identity)
+    }
+
+    pub fn resources(&mut self, list: ResourceList) -> ResourceList {
+        let is_same = |held: &ResourceList, new: &ResourceList| held == new && same_notation(held, new);
+        self.resources.intern(&self.pool.resources, self.hash(&list), list, is_same, identity)
     }
 
     pub fn owner(&mut self, owner: Owner) -> Shared<Owner> {

@@ -5,9 +5,9 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use smallvec::SmallVec;
-use triomphe::ThinArc;
+use triomphe::{Arc, ThinArc};
 
-/// It is one word, has no spare capacity, and a change copies it. That suits what is read far more often than it is
+/// It is one word, has no spare capacity, and a change of length copies it. That suits what is read far more often than it is
 /// written.
 #[derive(Clone)]
 pub struct List<T>(Option<ThinArc<(), T>>);
@@ -22,9 +22,13 @@ impl<T> List<T> {
 
 impl<T: Clone> List<T> {
     pub fn edit(&mut self, change: impl FnOnce(&mut [T])) {
-        let mut items = SmallVec::<[T; 4]>::from_iter(self.iter().cloned());
-        change(&mut items);
-        *self = Self::exactly(items.drain(..));
+        if self.0.as_ref().is_some_and(|it| ThinArc::strong_count(it) > 1) {
+            *self = Self::exactly(self.iter().cloned());
+        }
+        match &mut self.0 {
+            Some(own) => own.with_arc_mut(|it| change(Arc::get_mut(it).expect("it has one holder").slice_mut())),
+            None => change(&mut []),
+        }
     }
 
     pub fn edit_each(&mut self, change: impl FnMut(&mut T)) {

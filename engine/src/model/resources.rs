@@ -3,9 +3,9 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{Notation, Quantity, Text, names};
+use super::{List, Notation, Quantity, Text, names};
 
-/// Quantities by resource name, sorted by name.
+/// Quantities by resource name, sorted by name. A clone shares them.
 #[derive(Clone)]
 pub struct ResourceList(Entries);
 
@@ -16,7 +16,7 @@ enum Entries {
         millicores: u32,
         kibibytes: u32,
     },
-    Listed(Box<[(Text, Quantity)]>),
+    Listed(List<(Text, Quantity)>),
 }
 
 static USUAL_NAMES: [Text; 2] = [names::CPU, names::MEMORY];
@@ -75,7 +75,9 @@ impl ResourceList {
 
     pub fn set(&mut self, name: Text, quantity: Quantity) {
         let is_set = match (&mut self.0, name.as_str()) {
-            (Entries::Listed(all), _) => all.iter_mut().find(|(held, _)| *held == name).map(|it| it.1 = quantity),
+            (Entries::Listed(all), _) => {
+                all.iter().position(|(held, _)| *held == name).map(|at| all.edit(|all| all[at].1 = quantity))
+            }
             (Entries::Usual { millicores: held, .. }, "cpu") => millicores(quantity).map(|it| *held = it),
             (Entries::Usual { kibibytes: held, .. }, "memory") => kibibytes(quantity).map(|it| *held = it),
             (Entries::Usual { .. }, _) => None,
@@ -133,7 +135,7 @@ impl ResourceList {
 
 impl Default for ResourceList {
     fn default() -> Self {
-        Self(Entries::Listed(Box::default()))
+        Self(Entries::Listed(List::default()))
     }
 }
 
@@ -147,7 +149,7 @@ impl FromIterator<(Text, Quantity)> for ResourceList {
         {
             return Self(Entries::Usual { millicores, kibibytes });
         }
-        Self(Entries::Listed(entries.drain(..).collect()))
+        Self(Entries::Listed(List::exactly(entries.drain(..))))
     }
 }
 

@@ -3,7 +3,9 @@
 use super::{Decoder, Header};
 use crate::input::syntax::Value;
 use crate::input::words::EFFECTS;
-use crate::model::{AutoscalerAnnotations, Basis, Effect, Image, KubernetesVersion, Node, Object, Taint, names};
+use crate::model::{
+    AutoscalerAnnotations, Basis, Effect, Image, KubernetesVersion, Node, Object, ResourceList, Taint, names,
+};
 
 impl Decoder<'_> {
     pub(super) fn node(&mut self, header: &Header) -> Node {
@@ -19,12 +21,18 @@ impl Decoder<'_> {
             autoscaler_annotations: self.autoscaler_annotations(header.metadata),
             taints: self.taints(spec.get("taints")),
             unschedulable: spec.get("unschedulable").flag(),
-            allocatable: self.amounts(status.get("allocatable")),
-            capacity: self.amounts(status.get("capacity")),
+            allocatable: self.node_amounts(status.get("allocatable")),
+            capacity: self.node_amounts(status.get("capacity")),
             images,
             kubelet_version: status.get("nodeInfo").get("kubeletVersion").scalar().and_then(KubernetesVersion::parse),
             declared_features: self.texts(status.get("declaredFeatures")),
         }
+    }
+
+    /// The nodes of a pool mostly have the same.
+    fn node_amounts(&mut self, map: Value) -> ResourceList {
+        let amounts = self.amounts(map);
+        self.interner.resources(amounts)
     }
 
     /// kubeadm's, which is also how a saved cluster keeps its version. One that says `stable` is passed over.
