@@ -128,6 +128,7 @@ impl DomainCounts {
             for (domain, count) in &self.small {
                 topology.mark(*domain, by_count.entry(*count).or_insert_with(|| view.no_rows()), true);
             }
+            partition.note_marked(self.small.len());
             by_count.values().for_each(|rows| partition.split_by(rows));
         }
     }

@@ -7,6 +7,8 @@ pub struct Partition {
     sets: Vec<Bits>,
     /// The rows that must be judged one by one.
     apart: Vec<usize>,
+    /// How many domains were added one by one to the sets that it was split by.
+    marked: usize,
 }
 
 #[derive(Clone)]
@@ -21,7 +23,7 @@ impl Partition {
     const MOST: usize = 256;
 
     pub fn new(isa: Isa, rows: Bits) -> Self {
-        Self { isa, sets: vec![rows], apart: Vec::new() }
+        Self { isa, sets: vec![rows], apart: Vec::new(), marked: 0 }
     }
 
     /// Parts `rows` from the others.
@@ -68,6 +70,15 @@ impl Partition {
     /// How many rows are not apart.
     pub fn rows_in_sets(&self) -> usize {
         self.sets.iter().map(Bits::count).sum()
+    }
+
+    pub fn note_marked(&mut self, domains: usize) {
+        self.marked += domains;
+    }
+
+    /// What it has cost besides its sets, as a number of rows to judge. That takes as long as marking six domains.
+    pub fn work(&self) -> usize {
+        self.apart.len() + self.marked / 6
     }
 
     /// The sets come first.

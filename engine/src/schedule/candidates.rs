@@ -51,6 +51,8 @@ pub struct Candidates {
     filtered_at: Option<u64>,
     /// It rises whenever the rows of the contenders may have changed.
     version: u64,
+    /// What the last rebuild did besides its sweep, as a number of updates.
+    rebuild_work: usize,
     shared: ClassScores,
     tiers: TierScores,
     /// The last signature, and where the part of each rule of topology starts in any.
@@ -62,6 +64,11 @@ impl Candidates {
     /// For a run that is given other eligible nodes.
     pub fn forget_tiers(&mut self) {
         self.tiers.forget();
+    }
+
+    /// For a run that is given other rules.
+    pub fn forget_work(&mut self) {
+        self.rebuild_work = 0;
     }
 
     /// Starts again, in the memory that it has.
@@ -85,6 +92,7 @@ impl Candidates {
         view.table.late_rows().for_each(|row| partition.set_apart(row));
         partition.split(rules.eligible.tiers.iter().map(|(_, rows)| rows));
         rules.topology.partition(view, &mut partition);
+        self.rebuild_work = partition.work();
         for part in partition.into_parts() {
             let (row, tier) = (part.example, self.sign(rules, part.example));
             if let Some(set) = part.rows {
@@ -105,7 +113,7 @@ impl Candidates {
         if self.restriction != restriction {
             let all = &rules.eligible.rows;
             let differing = self.restriction.as_ref().unwrap_or(all).unlike(restriction.as_ref().unwrap_or(all));
-            if kernels::count(rules.view.isa, differing.words()) > Self::most_updates(rules.view) {
+            if kernels::count(rules.view.isa, differing.words()) > self.most_updates(rules.view) {
                 return Err(restriction);
             }
             self.restriction = restriction;
@@ -115,8 +123,8 @@ impl Candidates {
     }
 
     /// A rebuild costs less than more of them would: a sweep scores 64 rows in the time that it takes to judge one.
-    pub fn most_updates(view: View) -> usize {
-        view.table.len() / 64 + 16
+    pub fn most_updates(&self, view: View) -> usize {
+        view.table.len() / 64 + 16 + self.rebuild_work
     }
 
     /// Works out a row's signature, and returns its tier.

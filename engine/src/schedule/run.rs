@@ -75,6 +75,7 @@ impl Run {
         if std::mem::replace(&mut run.eligible, eligible) != eligible {
             run.candidates.forget_tiers();
         }
+        run.candidates.forget_work();
         run.restart(view, journal, framework, pod, early);
         shared
     }
@@ -144,7 +145,7 @@ impl Run {
 
     /// More changes than this take longer to read than the rules do to count their pods afresh.
     fn worth_following(&self, view: View) -> usize {
-        Candidates::most_updates(view) + self.pods_read() / 2
+        self.candidates.most_updates(view) + self.pods_read() / 2
     }
 
     fn pods_read(&self) -> usize {
@@ -170,7 +171,7 @@ impl Run {
         };
         self.changed.clear();
         changes.iter().filter_map(|change| view.table.row_changed(change)).for_each(|row| self.changed.push(row));
-        self.is_stale |= self.changed.len() > Candidates::most_updates(view);
+        self.is_stale |= self.changed.len() > self.candidates.most_updates(view);
         for (states, pod) in [(&mut self.usage, &self.latest), (&mut self.topology, &self.first)] {
             // One that is prepared again goes to the end, among those that have been told.
             for at in (0..states.prepared.len()).rev() {
