@@ -77,6 +77,8 @@ struct Memo {
     source: Arc<PodTemplate>,
     mode: Mode,
     verdict: Verdict,
+    /// It is a new pod's, in a namespace that has no policy.
+    is_unpoliced: bool,
 }
 
 /// What follows from a pod's rules alone.
@@ -120,7 +122,8 @@ impl Admission {
             return Ok(Arc::new(admitted));
         }
         let verdict = self.admit(snapshot, source, mode).map(Arc::new);
-        let memo = || Memo { source: source.clone(), mode, verdict: verdict.clone() };
+        let is_unpoliced = mode == Mode::New && matches!(self.namespaces.get(&source.namespace), Some(None));
+        let memo = || Memo { source: source.clone(), mode, verdict: verdict.clone(), is_unpoliced };
         if shared {
             self.templates.insert(key, memo());
         }
@@ -149,13 +152,14 @@ impl Admission {
     /// costs no quota.
     #[inline]
     pub fn rules_of_resized(&self, snapshot: &Snapshot, source: &Arc<PodTemplate>) -> Option<&Arc<PodRules>> {
-        let Memo { source: last, mode: Mode::New, verdict: Ok(admitted) } = self.last.as_ref()? else { return None };
+        let Memo { source: last, verdict: Ok(admitted), .. } = self.last.as_ref().filter(|it| it.is_unpoliced)? else {
+            return None;
+        };
         let address = |it: &PodTemplate| it.details.as_ref().map(Arc::as_ptr);
         let is_alike = Arc::strong_count(source) == 1
             && Containers::ptr_eq(&last.spec.containers, &admitted.spec.containers)
             && address(source) == address(admitted)
             && !defaults::has_pod_resources(&source.spec.rules)
-            && matches!(self.namespaces.get(&source.namespace), Some(None))
             && source.differs_only_in_size(last);
         let passes = || {
             let is_within_range = || limit_range::check_pod(snapshot, &source.namespace, &source.spec).is_ok();
@@ -220,7 +224,7 @@ impl Admission {
     }
 
     /// Gives a new claim the default class, checks its size and charges it.
-    pub fn claim(&mut self, snapshot: &Snapshot, mut claim: Claim) -> Result<Claim, Rejection> {
+    pub fn claim(&mut self, snapshot: &Snapshot, mut claim: Claim, origin: ClaimOrigin) -> Result<Claim, Rejection> {
         self.policy(snapshot, &claim.namespace).map_err(Rejection::of_claim)?;
         if claim.class.is_none() {
             claim.class = StorageClass::default_of(snapshot.all()).map(|class| class.name.clone());
@@ -229,8 +233,6 @@ impl Admission {
         if let Some(ledger) = self.ledger(snapshot, &claim.namespace) {
             ledger.charge_claim(&claim).map_err(Rejection::of_claim)?;
         }
-        let written = snapshot.find::<Claim>(&claim.namespace, &claim.name).is_some();
-        let origin = if written { ClaimOrigin::Written } else { ClaimOrigin::Generated };
         Ok(Claim { exists: true, origin, ..claim })
     }
 
@@ -295,7 +297,7 @@ impl Admission {
 
     fn containers(&self, snapshot: &Snapshot, source: &PodTemplate, mode: Mode) -> Containers {
         // Pods that have the same containers mostly come one after another.
-        if let Some(Memo { source: last, mode: last_mode, verdict: Ok(admitted) }) = &self.last
+        if let Some(Memo { source: last, mode: last_mode, verdict: Ok(admitted), .. }) = &self.last
             && Containers::ptr_eq(&last.spec.containers, &source.spec.containers)
             && admitted.spec.containers.len() == source.spec.containers.len()
             && (&last.namespace, last.spec.rules.host_network, *last_mode)

@@ -34,6 +34,11 @@ impl Cohort {
         self.lists().flat_map(|(members, _)| members.pods())
     }
 
+    #[inline(always)]
+    fn list_mut(&mut self, terminating: bool) -> &mut Members {
+        if terminating { self.terminating.get_or_insert_default() } else { &mut self.members }
+    }
+
     #[inline]
     fn takes(&self, template: &Arc<PodTemplate>) -> bool {
         let (own, rules) = (&self.template, &template.spec.rules);
@@ -165,14 +170,13 @@ impl Cohorts {
 
     #[inline(always)]
     pub(super) fn members_mut(&mut self, cohort: u32, terminating: bool) -> &mut Members {
-        let cohort = unshared(&mut self.slab[cohort]);
-        if terminating { cohort.terminating.get_or_insert_default() } else { &mut cohort.members }
+        unshared(&mut self.slab[cohort]).list_mut(terminating)
     }
 
     /// Returns the pod that takes over the position.
     pub(super) fn leave(&mut self, id: u32, terminating: bool, position: u32) -> Option<PodId> {
-        let moved = self.members_mut(id, terminating).swap_remove(position as usize);
         let cohort = unshared(&mut self.slab[id]);
+        let moved = cohort.list_mut(terminating).swap_remove(position as usize);
         cohort.terminating.take_if(|it| it.is_empty());
         if cohort.members.is_empty() && cohort.terminating.is_none() {
             let cohort = self.slab.remove(id);

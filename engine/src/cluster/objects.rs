@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::postings::{Ids, Postings, SelectorIndex};
 use super::shared::{NameIndex, Slab, hash_of};
+use super::touch::touch;
 use crate::model::*;
 
 /// Tells an object from the others in its store. Only workloads have a kind.
@@ -184,6 +185,14 @@ impl<T: Stored> Store<T> {
             return self.slab.iter().find(|(_, object)| object.identity() == identity).map(|(id, _)| id);
         }
         self.by_name.find(hash_of(identity), |id| self.slab[id].identity() == identity)
+    }
+
+    /// See [`Snapshot::read_ahead`](super::Snapshot::read_ahead). Each pass needs what the one before has read.
+    pub fn read_ahead(&self, names: &[(&str, &str)], read: impl Fn(&T) -> usize) {
+        let identities = names.iter().map(|&(namespace, name)| -> Identity { (namespace, name, None) });
+        let hashes = Vec::from_iter(identities.map(hash_of));
+        let ids = Vec::from_iter(hashes.into_iter().filter_map(|hash| self.by_name.find(hash, |_| true)));
+        touch(&ids, |id| self.slab[*id].identity().1.len() ^ read(&self.slab[*id]));
     }
 
     fn index(&mut self, id: u32, object: &T, present: bool) {

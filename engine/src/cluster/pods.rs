@@ -11,7 +11,7 @@ use super::records::{Glance, Record, Records};
 use super::shared::hash_of;
 use super::{NodeId, PodId};
 use crate::kernels::Bits;
-use crate::model::{Pod, PodTemplate, Text, VolumeSource, unshared};
+use crate::model::{Pod, PodTemplate, Text, unshared};
 
 #[derive(Clone, Default)]
 pub struct Pods {
@@ -255,8 +255,5 @@ impl Pods {
 }
 
 fn claims_of(pod: &Pod) -> impl Iterator<Item = &str> {
-    pod.spec().volumes.iter().filter_map(|volume| match &volume.source {
-        VolumeSource::Claim(name) => Some(name.as_str()),
-        _ => None,
-    })
+    pod.spec().named_claims().map(Text::as_str)
 }

@@ -266,6 +266,11 @@ impl Snapshot {
         T::store(&self.objects).get((namespace, name, None))
     }
 
+    /// Brings into the cache what it takes to [find](Self::find) objects by namespace and name, and to `read` them.
+    pub fn read_ahead<T: Stored>(&self, names: &[(&str, &str)], read: impl Fn(&T) -> usize) {
+        T::store(&self.objects).read_ahead(names, read);
+    }
+
     /// The object of the same kind and name, for any kind but pods.
     pub fn counterpart(&self, object: &Object) -> Option<Object> {
         match object {

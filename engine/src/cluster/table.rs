@@ -113,13 +113,10 @@ impl NodeTable {
 
     /// The row that the node's name has had, or else a new one if there is room.
     fn row_for(&mut self, node: &Arc<Node>, id: NodeId) -> Option<usize> {
-        let gap = match self.nodes[..self.sorted].binary_search_by(|held| held.name.cmp(&node.name)) {
+        let gap = match self.row_ever_named(&node.name) {
             Ok(row) => return Some(row),
             Err(gap) => gap as u64,
         };
-        if let Some(row) = self.late.get(&node.name) {
-            return Some(*row);
-        }
         let rank = |(_, row): (_, &usize)| self.rank(*row);
         let low = self.late.range::<Text, _>(..&node.name).next_back().map_or(0, rank).max(gap << RANK_SHIFT);
         let high = self.late.range::<Text, _>(&node.name..).next().map_or(u64::MAX, rank).min((gap + 1) << RANK_SHIFT);
@@ -132,6 +129,12 @@ impl NodeTable {
             unshared(&mut self.ids).push(id);
             row
         })
+    }
+
+    /// The error is how many of the sorted rows come before the name.
+    fn row_ever_named(&self, name: &Text) -> Result<usize, usize> {
+        let sorted = self.nodes[..self.sorted].binary_search_by(|held| held.name.cmp(name));
+        sorted.or_else(|gap| self.late.get(name).copied().ok_or(gap))
     }
 
     fn enter(&mut self, row: usize, id: NodeId, stamp: u64) {
@@ -234,8 +237,7 @@ impl NodeTable {
 
     /// The row of the node of that name, if it is present. [`View::row_named`] is quicker, and needs the snapshot's nodes.
     pub fn find(&self, name: &Text) -> Option<usize> {
-        let sorted = self.nodes[..self.sorted].binary_search_by(|held| held.name.cmp(name)).ok();
-        sorted.or_else(|| self.late.get(name).copied()).filter(|row| self.present.has(*row))
+        self.row_ever_named(name).ok().filter(|row| self.present.has(*row))
     }
 
     /// The row of a node that the journal names, which may have gone since.

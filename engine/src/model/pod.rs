@@ -225,6 +225,12 @@ impl PodSpec {
         running.flat_map(|container| &container.ports).filter(|port| port.host_port > 0)
     }
 
+    /// The claims that its volumes name, as opposed to those that they hold the templates of.
+    #[inline]
+    pub fn named_claims(&self) -> impl Iterator<Item = &Text> {
+        self.volumes.iter().filter_map(|it| if let VolumeSource::Claim(name) = &it.source { Some(name) } else { None })
+    }
+
     pub fn image_volumes(&self) -> impl Iterator<Item = &Text> {
         self.volumes
             .iter()

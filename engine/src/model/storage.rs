@@ -107,6 +107,35 @@ pub struct Claim {
     pub terminating: bool,
 }
 
+impl Claim {
+    pub fn differs_only_in_name(&self, other: &Self) -> bool {
+        fn rest(claim: &Claim) -> impl PartialEq {
+            let Claim {
+                name: _,
+                namespace,
+                exists,
+                refused,
+                origin,
+                class,
+                attributes_class,
+                request,
+                access_modes,
+                block,
+                selector,
+                volume_name,
+                selected_node,
+                provisioned_in,
+                owner_pod,
+                lost,
+                terminating,
+            } = claim;
+            let spec = (class, attributes_class, request, access_modes, block, selector, volume_name);
+            (namespace, exists, refused, origin, spec, selected_node, provisioned_in, owner_pod, lost, terminating)
+        }
+        rest(self) == rest(other)
+    }
+}
+
 /// Where a claim that exists came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum ClaimOrigin {

@@ -7,10 +7,10 @@ use arcstr::format;
 use smallvec::SmallVec;
 
 use super::values::{Events, Incoming};
-use crate::cluster::Snapshot;
+use crate::cluster::{NodeId, PodId, Snapshot, touch};
 use crate::error::Warnings;
 use crate::model::{
-    Claim, ClaimOrigin, Disk, MIGRATED, PersistentVolume, Plugin, Pod, Selector, StorageClass, Text, Volume,
+    Claim, ClaimOrigin, CsiNode, Disk, MIGRATED, PersistentVolume, Plugin, Pod, Selector, StorageClass, Text, Volume,
     VolumeSource,
 };
 
@@ -90,8 +90,7 @@ impl NewClaims {
     /// `None` if it has any other volume that bears on placement.
     pub fn of(snapshot: &Snapshot, pod: &Pod) -> Option<Self> {
         let mut claims = SmallVec::<[Arc<Claim>; 2]>::new();
-        for volume in &pod.spec().volumes {
-            let VolumeSource::Claim(name) = &volume.source else { continue };
+        for name in pod.spec().named_claims() {
             let claim = snapshot.find::<Claim>(pod.namespace(), name)?;
             let is_new = (&claim.volume_name, &claim.selected_node, &claim.provisioned_in) == (&None, &None, &None)
                 && (snapshot.count::<PersistentVolume>() == 0 || promised_to(snapshot, claim).next().is_none());
@@ -106,10 +105,24 @@ impl NewClaims {
     }
 
     pub fn differ_only_in_name(&self, other: &Self) -> bool {
-        let renamed = |(own, theirs): (&Arc<Claim>, &Arc<Claim>)| {
-            Claim { name: own.name.clone(), ..Claim::clone(theirs) } == **own
-        };
-        self.0.len() == other.0.len() && self.0.iter().zip(&other.0).all(renamed)
+        self.0.len() == other.0.len()
+            && self.0.iter().zip(&other.0).all(|(own, theirs)| own.differs_only_in_name(theirs))
+    }
+
+    /// Reads what it will take to reserve the claims of some pods on their nodes, so that the waits for memory overlap.
+    pub fn read_ahead(snapshot: &Snapshot, bindings: &[(PodId, NodeId)]) {
+        let claims = bindings
+            .iter()
+            .map(|(id, _)| snapshot.pod(*id))
+            .flat_map(|pod| pod.spec().named_claims().map(|name| (pod.namespace().as_str(), name.as_str())));
+        let claims = Vec::from_iter(claims);
+        snapshot.read_ahead::<Claim>(&claims, |it| it.exists.into());
+        touch(&claims, |(namespace, name)| snapshot.is_claim_shared(namespace, name).into());
+
+        let nodes = Vec::from_iter(bindings.iter().map(|(_, node)| snapshot.node(*node)));
+        touch(&nodes, |node| node.labels.entries().last().map_or(0, |(key, _)| key.len()));
+        let names = Vec::from_iter(nodes.iter().map(|node| ("", node.name.as_str())));
+        snapshot.read_ahead::<CsiNode>(&names, |it| it.drivers.len());
     }
 }
 

@@ -78,6 +78,9 @@ impl Ahead {
     }
 
     fn order(&mut self, window: usize) {
+        if window * WINDOW >= self.given.templates.len() {
+            return;
+        }
         let (given, made) = (self.given.clone(), Arc::new(OnceLock::new()));
         self.under_way.push_back(made.clone());
         // A panic would come again at the turn, where the caller can catch it.

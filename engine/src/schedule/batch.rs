@@ -143,6 +143,11 @@ impl Batch {
         self.bindings.iter().zip(&self.rows).map(|((pod, node), row)| (*pod, *node, *row))
     }
 
+    /// The same without the rows.
+    pub fn bindings(&self) -> &[(PodId, NodeId)] {
+        &self.bindings
+    }
+
     /// Only so many of those are to be bound.
     pub fn keep_chosen(&mut self, count: usize) {
         self.bindings.truncate(count);

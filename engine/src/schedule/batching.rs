@@ -99,6 +99,7 @@ impl Batching<'_> {
     /// the `first` of all, or after the first that may have closed its node to the rest, and then says no.
     fn reserve(&mut self, first: &NewClaims) -> bool {
         let (Self { draft, caches, batch, .. }, mut kept) = (self, 0);
+        NewClaims::read_ahead(draft, batch.bindings());
         let holds = batch.chosen().all(|(pod, node, row)| {
             NewClaims::of(draft, draft.pod(pod)).is_some_and(|own| own.differ_only_in_name(first)) && {
                 rules::reserve(draft, draft.pod(pod), node).iter().for_each(|it| it.apply(draft));

@@ -3,7 +3,6 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::ahead::Ahead;
 use super::batch::{Batch, Likeness};
 use super::batching::Batching;
 use super::caches::Caches;
@@ -218,15 +217,10 @@ impl Placer {
     }
 
     /// Runs the filter pass for pods that are about to be placed in this order, and has their rules prepared on
-    /// another thread meanwhile. Until [`Self::ahead`] is cleared, nothing but placing may change the cluster.
+    /// another thread meanwhile. Until the caches' `ahead` is cleared, nothing but placing may change the cluster.
     pub(super) fn prefetch(&mut self, pods: impl ExactSizeIterator<Item = PodId> + Clone) {
         self.follow();
         self.caches.prefetch(&self.draft, &self.runtime, pods.map(|id| self.draft.glance(id).like));
-    }
-
-    #[inline]
-    pub(super) fn ahead(&mut self) -> &mut Option<Box<Ahead>> {
-        &mut self.caches.ahead
     }
 }
 

@@ -114,10 +114,12 @@ impl Draft {
         self.edit_status(id, |status| status.overdue = true);
     }
 
-    /// Says whether a pod that occupies a node is terminating.
+    /// Says whether a pod is terminating.
     pub fn set_terminating(&mut self, id: PodId, terminating: bool) {
         let Record { node, ref pod, .. } = *self.snapshot.pods.record(id);
-        if pod.status.terminating != terminating {
+        if node == NodeId::NONE {
+            self.update_pod(id, |pod| pod.status.terminating = terminating);
+        } else if pod.status.terminating != terminating {
             note_move(&mut self.journal, &self.snapshot, id, node, -1);
             self.snapshot.pods.set_terminating(id, terminating);
             note_move(&mut self.journal, &self.snapshot, id, node, 1);

@@ -119,7 +119,7 @@ impl ApiServer {
     /// A written claim that is refused never exists, and its pods then say that it is not found.
     pub(in crate::control) fn admit_claim(&mut self, key: &Key) {
         let Some(claim) = self.placer.get::<Claim>(key).filter(|claim| !claim.exists) else { return };
-        match self.admission.claim(&self.placer, Claim::clone(claim)) {
+        match self.admission.claim(&self.placer, Claim::clone(claim), ClaimOrigin::Written) {
             Ok(claim) => self.placer.store(Arc::new(Claim { refused: false, ..claim })),
             Err(rejection) => {
                 let refused = Claim { refused: true, ..Claim::clone(claim) };
@@ -133,8 +133,8 @@ impl ApiServer {
     pub(in crate::control) fn create_claim(&mut self, claim: Claim) -> Result<(), Text> {
         if self.placer.find::<Claim>(&claim.namespace, &claim.name).is_none() {
             let name = claim.name.clone();
-            let claim = self.admission.claim(&self.placer, claim).map_err(|rejection| rejection.message(&name))?;
-            self.placer.store(Arc::new(claim));
+            let admitted = self.admission.claim(&self.placer, claim, ClaimOrigin::Generated);
+            self.placer.store(Arc::new(admitted.map_err(|rejection| rejection.message(&name))?));
         }
         Ok(())
     }
@@ -142,7 +142,7 @@ impl ApiServer {
     #[inline]
     pub(in crate::control) fn enqueue(&mut self, id: PodId, sequence: u64, origin: Origin, after: Option<PodId>) {
         if !self.placer.pod(id).spec().volumes.is_empty() {
-            self.prepare_volumes(&self.placer.pod(id).clone());
+            self.prepare_volumes(id);
         }
         if !self.placer.pod(id).rules().resource_claims.is_empty() {
             resource_claims::warn(&self.placer, self.placer.pod(id), &mut self.warnings);
@@ -151,15 +151,19 @@ impl ApiServer {
         self.session.queue.add(Entry { pod: id, sequence, after, note: origin });
     }
 
-    fn prepare_volumes(&mut self, pod: &Pod) {
-        for (name, template) in ephemeral_claims(pod) {
+    fn prepare_volumes(&mut self, id: PodId) {
+        let pod = self.placer.pod(id);
+        let own = |(name, template): (Text, &Claim)| {
             let (namespace, owner_pod) = (pod.namespace().clone(), Some(pod.name.as_str().into()));
-            if let Err(why) = self.create_claim(Claim { namespace, name: name.clone(), owner_pod, ..template.clone() })
-            {
+            Claim { namespace, name, owner_pod, ..template.clone() }
+        };
+        for claim in Vec::from_iter(ephemeral_claims(pod).map(own)) {
+            let name = claim.name.clone();
+            if let Err(why) = self.create_claim(claim) {
                 self.warnings.raise("rejected-claim", &name, || why.to_string());
             }
         }
-        claims::warn(&self.placer, pod, &mut self.warnings);
+        claims::warn(&self.placer, self.placer.pod(id), &mut self.warnings);
     }
 }
 

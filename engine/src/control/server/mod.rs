@@ -339,8 +339,7 @@ impl ApiServer {
             let pod = self.placer.remove_pod(id);
             self.admission.release(&pod);
             delete_owned_claims(&mut self.placer, &mut self.admission, &pod);
-            for volume in &pod.spec().volumes {
-                let VolumeSource::Claim(name) = &volume.source else { continue };
+            for name in pod.spec().named_claims() {
                 delete_claim_if(&mut self.placer, &mut self.admission, pod.namespace(), name, |it| {
                     it.origin == ClaimOrigin::Generated && it.selected_node.is_none() && it.volume_name.is_none()
                 });

@@ -138,7 +138,7 @@ impl<T: Copy + Sync> Queue<T> {
     /// Places pods as kube-scheduler's queue would. If it is interrupted, those placed so far stay.
     pub fn run(&mut self, placer: &mut Placer, queueing: &Queueing) -> Result<Round<T>> {
         let round = self.make_passes(placer, queueing);
-        *placer.ahead() = None;
+        placer.caches.ahead = None;
         round
     }
 

@@ -42,7 +42,7 @@ impl Upcoming {
     pub fn read_before(&mut self, placer: &mut Placer, turn: Turn) {
         let count = self.firsts[self.begun..].iter().take_while(|(next, _)| *next <= turn).count();
         self.begun += count;
-        let is_prepared = count > 0 && placer.ahead().as_mut().is_some_and(|it| it.turn_to(self.begun - 1));
+        let is_prepared = count > 0 && placer.caches.ahead.as_mut().is_some_and(|it| it.turn_to(self.begun - 1));
         if self.read < self.begun {
             read(placer, self.firsts[self.begun - 1..].iter().take(AT_A_TIME).map(|(_, pod)| *pod), is_prepared);
             self.read = self.begun - 1 + AT_A_TIME;

@@ -89,10 +89,7 @@ impl Twins {
     }
 
     pub fn terminate(&mut self, key: &Key) {
-        self.with_pod(key, |placer, id| match placer.node_of(id) {
-            Some(_) => placer.set_terminating(id, true),
-            None => placer.update_pod(id, |pod| pod.status.terminating = true),
-        });
+        self.with_pod(key, |placer, id| placer.set_terminating(id, true));
         self.plain.edit(key, |pod| pod.status.terminating = true);
     }
 
