@@ -109,12 +109,10 @@ impl<'a> Start<'a> {
     /// With a trial that has placed that many.
     fn most_copies(&self, most: usize) -> Result<(usize, Trial<'a>)> {
         let mut latest = self.trial();
-        let estimate = latest.add_in_steps(most)?;
         if self.parts.len() == 1 {
-            return Ok((estimate, latest));
+            return Ok((latest.add_in_steps(most)?, latest));
         }
         // Several workloads placed one after another, as `place` does it, may pack differently from ones in turns.
-        latest = self.trial();
         let mut fits = |copies: usize| -> Result<bool> {
             let mut trial = self.trial();
             let is_whole = trial.scale(copies)? == copies;
@@ -123,18 +121,15 @@ impl<'a> Start<'a> {
             }
             Ok(is_whole)
         };
-        let (mut good, mut gap) = (estimate, 1);
-        while good > 0 && !fits(good)? {
-            (good, gap) = (good.saturating_sub(gap), gap * 4);
+        let (mut good, mut next) = (0, 1);
+        while next <= most && fits(next)? {
+            (good, next) = (next, 2 * next);
         }
-        while good + gap <= most && fits(good + gap)? {
-            (good, gap) = (good + gap, gap * 4);
-        }
-        let copies = last_passing(good, most.min(good + gap - 1).max(good), 1, fits)?;
+        let copies = last_passing(good, most.min(next - 1), 1, fits)?;
         Ok((copies, latest))
     }
 
-    /// Starting again is several times cheaper than taking back so many pods.
+    /// Starting again is cheaper than taking back so many pods.
     fn trial(&self) -> Trial<'a> {
         let mut control = Control::new(&self.world, self.runtime);
         control.policy.preempts = false;
@@ -149,26 +144,19 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    /// Doubles the step until one fails, and goes on from what that one did place.
+    /// For one workload: doubles the step until one fails, and keeps what that one did place.
     fn add_in_steps(&mut self, most: usize) -> Result<usize> {
-        let (mut copies, mut step) = (0, 1);
+        let mut copies = 0;
         while copies < most {
-            let wanted = most.min(copies + step);
+            let wanted = most.min(2 * copies + 1);
             self.control.begin();
             let whole = self.scale(wanted)?;
-            if whole == wanted {
-                self.control.commit();
-                (copies, step) = (wanted, step * 2);
-                continue;
+            if whole < wanted {
+                self.control.rollback();
+                return if whole > copies { self.scale(whole) } else { Ok(copies) };
             }
-            self.control.rollback();
-            if step == 1 {
-                break;
-            }
-            step = (whole.saturating_sub(copies)).max(1);
-            if self.parts.len() == 1 {
-                return self.scale(whole);
-            }
+            self.control.commit();
+            copies = wanted;
         }
         Ok(copies)
     }
