@@ -4,12 +4,17 @@ use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use super::postings::{Ids, Postings, SelectorIndex};
-use super::shared::{NameIndex, Slab, hash_of};
+use super::shared::{NameIndex, Slab, hash_of, hash_of_name};
 use super::touch::touch;
 use crate::model::*;
 
 /// Tells an object from the others in its store. Only workloads have a kind.
 pub type Identity<'a> = (&'a str, &'a str, Option<WorkloadKind>);
+
+#[inline]
+fn hash_of_identity((namespace, name, kind): Identity<'_>) -> u64 {
+    hash_of_name((namespace, kind), name)
+}
 
 /// The term under which watched objects are filed.
 const WATCHED: u64 = 0;
@@ -158,7 +163,7 @@ impl<T: Stored> Store<T> {
                 == (object.parent(), object.is_watched(), object.is_generated(), object.pod_selector())
                 && old.terms().eq(object.terms())
         };
-        let hash = hash_of(object.identity());
+        let hash = hash_of_identity(object.identity());
         let id = self.by_name.find(hash, |id| self.slab[id].identity() == object.identity());
         if let Some(id) = id.filter(|id| is_filed_alike(&self.slab[*id])) {
             return Some(std::mem::replace(&mut self.slab[id], object));
@@ -173,7 +178,7 @@ impl<T: Stored> Store<T> {
     pub fn remove(&mut self, identity: Identity<'_>) -> Option<Arc<T>> {
         let id = self.find(identity)?;
         let object = self.slab.remove(id);
-        self.by_name.remove(hash_of(identity), id);
+        self.by_name.remove(hash_of_identity(identity), id);
         self.index(id, &object, false);
         Some(object)
     }
@@ -184,13 +189,12 @@ impl<T: Stored> Store<T> {
         if self.slab.end() <= 4 {
             return self.slab.iter().find(|(_, object)| object.identity() == identity).map(|(id, _)| id);
         }
-        self.by_name.find(hash_of(identity), |id| self.slab[id].identity() == identity)
+        self.by_name.find(hash_of_identity(identity), |id| self.slab[id].identity() == identity)
     }
 
     /// See [`Snapshot::read_ahead`](super::Snapshot::read_ahead). Each pass needs what the one before has read.
     pub fn read_ahead(&self, names: &[(&str, &str)], read: impl Fn(&T) -> usize) {
-        let identities = names.iter().map(|&(namespace, name)| -> Identity { (namespace, name, None) });
-        let hashes = Vec::from_iter(identities.map(hash_of));
+        let hashes = Vec::from_iter(names.iter().map(|(namespace, name)| hash_of_identity((namespace, name, None))));
         let ids = Vec::from_iter(hashes.into_iter().filter_map(|hash| self.by_name.find(hash, |_| true)));
         touch(&ids, |id| self.slab[*id].identity().1.len() ^ read(&self.slab[*id]));
     }

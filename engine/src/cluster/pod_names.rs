@@ -5,7 +5,7 @@ use std::ops::Range;
 use triomphe::Arc;
 
 use super::records;
-use super::shared::{NameIndex, hash_of};
+use super::shared::{NameIndex, hash_of, hash_of_name};
 use crate::kernels::Bits;
 use crate::model::{Pod, PodName, unshared};
 
@@ -21,7 +21,7 @@ pub struct NameHash(u64);
 impl NameHash {
     #[inline]
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self(hash_of((namespace, name)))
+        Self(hash_of_name(namespace, name))
     }
 }
 

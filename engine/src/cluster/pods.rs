@@ -8,7 +8,7 @@ use super::cohorts::Cohorts;
 use super::pod_names::{NameHash, NumberedNames, PodNames};
 use super::postings::Postings;
 use super::records::{Glance, Record, Records};
-use super::shared::hash_of;
+use super::shared::hash_of_name;
 use super::{NodeId, PodId};
 use crate::kernels::Bits;
 use crate::model::{Pod, PodTemplate, Text, unshared};
@@ -84,10 +84,14 @@ impl Pods {
     }
 
     pub fn using_claim(&self, namespace: &str, claim: &str) -> impl Iterator<Item = PodId> {
-        self.by_claim.get(hash_of((namespace, claim))).map(PodId).filter(move |id| {
+        self.by_claim.get(hash_of_name(namespace, claim)).map(PodId).filter(move |id| {
             let pod = &self.record(*id).pod;
             pod.namespace() == namespace && claims_of(pod).any(|name| name == claim)
         })
+    }
+
+    pub fn is_claim_shared(&self, namespace: &str, claim: &str) -> bool {
+        self.by_claim.count(hash_of_name(namespace, claim)) > 1 && self.using_claim(namespace, claim).nth(1).is_some()
     }
 
     pub fn reserve(&mut self, more: usize) {
@@ -112,7 +116,7 @@ impl Pods {
         let cohort = self.cohorts.of(&pod.template);
         let position = self.cohorts.members_mut(cohort, pod.status.terminating).push((id, NodeId::NONE));
         hash.into_iter().for_each(|hash| self.by_name.insert(hash, pod.namespace(), &pod.name, id.0));
-        claims_of(&pod).for_each(|claim| self.by_claim.insert(hash_of((pod.namespace().as_str(), claim)), id.0));
+        claims_of(&pod).for_each(|claim| self.by_claim.insert(hash_of_name(pod.namespace().as_str(), claim), id.0));
         if pod.is_pending() {
             self.set_pending(id, true, pod.status.nominated_node.is_some());
         }
@@ -180,7 +184,7 @@ impl Pods {
         let (pod, namespace) = (&record.pod, record.pod.namespace().as_str());
         self.leave(record.cohort, pod.status.terminating, record.position);
         self.by_name.remove(NameHash::new(namespace, &pod.name), id.0);
-        claims_of(pod).for_each(|claim| self.by_claim.remove(hash_of((namespace, claim)), id.0));
+        claims_of(pod).for_each(|claim| self.by_claim.remove(hash_of_name(namespace, claim), id.0));
         if pod.is_pending() {
             self.set_pending(id, false, pod.status.nominated_node.is_some());
         }

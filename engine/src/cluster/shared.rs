@@ -16,6 +16,16 @@ pub fn hash_of(value: impl Hash) -> u64 {
     STATE.hash_one(value)
 }
 
+/// The same for a name within a `scope`. Names that differ only in their last character get neighbouring places in a
+/// table, so the pods and claims of a StatefulSet, which come in order, miss the cache once for every ten.
+#[inline]
+pub fn hash_of_name(scope: impl Hash, name: &str) -> u64 {
+    // It also goes into the top of each half, by which a table tells neighbours apart without reading them.
+    const PLACES: u64 = 1 | 1 << 25 | 1 << 57;
+    let (last, stem) = name.as_bytes().split_last().unwrap_or((&0, &[]));
+    hash_of((scope, stem)).wrapping_add(u64::from(*last).wrapping_mul(PLACES))
+}
+
 /// For keys that podfit itself numbers densely, such as rows, which one multiplication hashes well enough.
 pub type DenseMap<V> = HashMap<u32, V, BuildHasherDefault<Scatter>>;
 
@@ -278,6 +288,15 @@ mod tests {
         assert_eq!((before[5], before.get(200), before.len()), (5, Some(&200), 9000));
         assert_eq!((slab[5], slab.get(200), slab.len()), (-1, None, 8999));
         assert!(before.iter().map(|(_, value)| *value).eq(0..9000));
+    }
+
+    #[test]
+    fn names_that_count_up_are_neighbours_with_different_tags() {
+        let hashes = Vec::from_iter((170..180).map(|ordinal| hash_of_name("shop", &format!("data-web-{ordinal}"))));
+        for pair in hashes.windows(2) {
+            assert_eq!((pair[1] as u16).wrapping_sub(pair[0] as u16), 1);
+            assert!(pair[0] >> 57 != pair[1] >> 57 && pair[0] as u32 >> 25 != pair[1] as u32 >> 25);
+        }
     }
 
     #[test]

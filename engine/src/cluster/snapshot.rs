@@ -233,7 +233,7 @@ impl Snapshot {
     }
 
     pub fn is_claim_shared(&self, namespace: &str, claim: &str) -> bool {
-        self.pods.using_claim(namespace, claim).nth(1).is_some()
+        self.pods.is_claim_shared(namespace, claim)
     }
 
     pub fn cohorts(&self) -> &Cohorts {

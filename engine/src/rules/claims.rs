@@ -115,10 +115,7 @@ impl NewClaims {
             .iter()
             .map(|(id, _)| snapshot.pod(*id))
             .flat_map(|pod| pod.spec().named_claims().map(|name| (pod.namespace().as_str(), name.as_str())));
-        let claims = Vec::from_iter(claims);
-        snapshot.read_ahead::<Claim>(&claims, |it| it.exists.into());
-        touch(&claims, |(namespace, name)| snapshot.is_claim_shared(namespace, name).into());
-
+        snapshot.read_ahead::<Claim>(&Vec::from_iter(claims), |it| it.exists.into());
         let nodes = Vec::from_iter(bindings.iter().map(|(_, node)| snapshot.node(*node)));
         touch(&nodes, |node| node.labels.entries().last().map_or(0, |(key, _)| key.len()));
         let names = Vec::from_iter(nodes.iter().map(|node| ("", node.name.as_str())));
