@@ -118,8 +118,10 @@ impl Admission {
         if let Some(memo) = last.or_else(|| shared.then(|| self.templates.get(&key)).flatten()) {
             return memo.verdict.clone();
         }
-        if !shared && let Some(admitted) = self.like_last_ordinal(source, mode) {
-            return Ok(Arc::new(admitted));
+        if !shared && let Some(last) = self.like_last_ordinal(source, mode) {
+            return Ok(Arc::new(
+                source.with_spec(PodSpec { volumes: source.spec.volumes.clone(), ..last.spec.clone() }),
+            ));
         }
         let verdict = self.admit(snapshot, source, mode).map(Arc::new);
         let is_unpoliced = mode == Mode::New && matches!(self.namespaces.get(&source.namespace), Some(None));
@@ -131,8 +133,22 @@ impl Admission {
         verdict
     }
 
-    /// The pods of a StatefulSet each have a template, and come one after another. Only `matchLabelKeys` reads an ordinal.
-    fn like_last_ordinal(&self, source: &PodTemplate, mode: Mode) -> Option<PodTemplate> {
+    /// Admits and charges the next pod of a StatefulSet in the template that it has. If it says no, nothing has changed,
+    /// and the pod must go the usual way.
+    #[inline]
+    pub fn next_ordinal(&mut self, snapshot: &Snapshot, template: &mut Arc<PodTemplate>) -> bool {
+        let Some(own) = Arc::get_mut(template) else { return false };
+        let Some(last) = self.like_last_ordinal(own, Mode::New).cloned() else { return false };
+        let is_charged = self.charge(snapshot, &last).is_ok();
+        if is_charged {
+            (own.spec.containers, own.spec.rules) = (last.spec.containers.clone(), last.spec.rules.clone());
+        }
+        is_charged
+    }
+
+    /// The last template that was admitted, if this one would get the same containers and rules. The pods of a
+    /// StatefulSet each have a template, and come one after another. Only `matchLabelKeys` reads an ordinal.
+    fn like_last_ordinal(&self, source: &PodTemplate, mode: Mode) -> Option<&Arc<PodTemplate>> {
         let Memo { source: last, verdict: Ok(admitted), .. } = self.last.as_ref().filter(|it| it.mode == mode)? else {
             return None;
         };
@@ -140,12 +156,7 @@ impl Admission {
             && source.details == last.details
             && admitted.spec.containers.len() == source.spec.containers.len()
             && !defaults::is_incomplete(&source.spec.rules);
-        let PodSpec { containers, rules, .. } = is_alike.then_some(&admitted.spec)?;
-        Some(source.with_spec(PodSpec {
-            containers: containers.clone(),
-            volumes: source.spec.volumes.clone(),
-            rules: rules.clone(),
-        }))
+        is_alike.then_some(admitted)
     }
 
     /// The rules for a new pod's own template, if the last one differed only in size and got nothing else. Such a pod

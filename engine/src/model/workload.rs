@@ -170,7 +170,7 @@ pub struct StatefulSetDetails {
     pub lacks_rolling_update: bool,
     /// `persistentVolumeClaimRetentionPolicy.whenScaled: Delete`.
     pub deletes_claims: bool,
-    pub claim_templates: Vec<Claim>,
+    pub claim_templates: List<Claim>,
     /// `status.updateRevision`.
     pub revision: Option<Text>,
     /// `status.currentRevision`: the one before, until every pod is updated and Ready.

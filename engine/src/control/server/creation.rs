@@ -51,9 +51,11 @@ impl ApiServer {
         if let Some(membership) = pod.rules().gang.as_ref().filter(|it| it.per_ordinal) {
             pod.template = Arc::new(pod.template.in_gang(membership.of_pod(&pod.name)));
         }
-        match self.admit_and_charge(&pod.template) {
-            Ok(template) => pod.template = template,
-            Err(rejection) => return Ok(Err(rejected(pod, sequence, &rejection, origin))),
+        if !self.admission.next_ordinal(&self.placer, &mut pod.template) {
+            match self.admit_and_charge(&pod.template) {
+                Ok(template) => pod.template = template,
+                Err(rejection) => return Ok(Err(rejected(pod, sequence, &rejection, origin))),
+            }
         }
         let id = self.placer.add_pod(vacancy, pod)?;
         if self.placer.pod(id).node.is_some() {
