@@ -25,19 +25,24 @@ struct Shelf {
     tier: usize,
     /// The rank and the id of each slot's node.
     nodes: Vec<(u64, NodeId)>,
-    loads: Vec<Load>,
+    loads: Vec<Line>,
     bounds: kernels::Shelf,
     scores_change: bool,
     /// A slot that had room when the shelf was last asked.
     witness: usize,
 }
 
+/// A load that is in one cache line, and not across two.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Line(Load);
+
 impl Shelf {
     fn new(view: View, tier: usize, rows: Vec<u32>, scores_change: bool) -> Self {
-        let loads = Vec::from_iter(rows.iter().map(|row| view.usage(*row as usize).load));
+        let loads = Vec::from_iter(rows.iter().map(|row| Line(view.usage(*row as usize).load)));
         let nodes =
             Vec::from_iter(rows.iter().map(|row| (view.table.rank(*row as usize), view.table.id(*row as usize))));
-        let bounds = kernels::Shelf::new(loads.iter().map(|it| it.allocatable), scores_change);
+        let bounds = kernels::Shelf::new(loads.iter().map(|it| it.0.allocatable), scores_change);
         let mut shelf = Self { tier, nodes, loads, bounds, scores_change, witness: 0 };
         (0..rows.len()).for_each(|slot| shelf.write(slot));
         shelf.bounds.measure(view.isa, 0..rows.len());
@@ -46,14 +51,14 @@ impl Shelf {
 
     #[inline]
     fn change(&mut self, isa: Isa, slot: usize, change: impl FnOnce(&mut Load)) {
-        change(&mut self.loads[slot]);
+        change(&mut self.loads[slot].0);
         self.write(slot);
         self.bounds.measure(isa, slot..slot + 1);
     }
 
     #[inline]
     fn write(&mut self, slot: usize) {
-        let load @ Load { allocatable: whole, requested, pods, max_pods, .. } = self.loads[slot];
+        let load @ Load { allocatable: whole, requested, pods, max_pods, .. } = self.loads[slot].0;
         if pods >= max_pods {
             return self.bounds.close(slot);
         }
@@ -64,10 +69,10 @@ impl Shelf {
 
     #[inline]
     fn has_room(&mut self, isa: Isa, amounts: [i64; 2]) -> bool {
-        let mut witness = Some(self.witness).filter(|slot| self.loads[*slot].has_room(amounts));
+        let mut witness = Some(self.witness).filter(|slot| self.loads[*slot].0.has_room(amounts));
         if witness.is_none() {
             self.bounds.query(amounts).search(isa, 0, &mut |slot| {
-                witness = self.loads[slot].has_room(amounts).then_some(slot);
+                witness = self.loads[slot].0.has_room(amounts).then_some(slot);
                 witness.map_or(0, |_| i32::MAX)
             });
         }
@@ -167,7 +172,8 @@ impl Shelves {
                 let (least, shared) = (best.map_or(least, |best| best.score), shared[shelf.tier]);
                 let mut judge = |slot: usize| {
                     let scored = |total| Scored::ranked(shelf.nodes[slot].0, slot, total);
-                    let total = shelf.loads[slot].usual_score([amounts; 2], shelf.scores_change).map(|it| it + shared);
+                    let total =
+                        shelf.loads[slot].0.usual_score([amounts; 2], shelf.scores_change).map(|it| it + shared);
                     if let Some(own) = total.filter(|it| *it >= least).map(scored).filter(|own| Some(*own) > best) {
                         (best, holder) = (Some(own), *position);
                     }
