@@ -1,5 +1,6 @@
 //! Threads, progress and interruption: what every long operation needs from its surroundings.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
@@ -8,7 +9,6 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -56,20 +56,26 @@ impl Runtime {
         if self.threads == 0 { cores } else { self.threads.min(cores.max(MAX_THREADS)) }
     }
 
-    /// Maps `items` in parallel and keeps their order. `state` is called about once for each thread.
+    /// Maps `items` in parallel and keeps their order. `state` is called at most once for each thread.
     pub fn map_with<T: Sync, S, R: Send>(
         &self,
         items: &[T],
         state: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, &T) -> R + Sync,
     ) -> Vec<R> {
-        let serially = |items: &[T]| {
-            let mut state = state();
-            items.iter().map(|item| work(&mut state, item)).collect::<Vec<R>>()
-        };
-        let Some(pool) = (items.len() > 1).then(|| self.pool()).flatten() else { return serially(items) };
-        let share = items.len().div_ceil(pool.current_num_threads() * 2);
-        pool.install(|| items.par_chunks(share).flat_map_iter(serially).collect())
+        const SHARES_PER_THREAD: usize = 16;
+        let share = items.len().div_ceil(self.thread_count() * SHARES_PER_THREAD).max(1);
+        let mut results = Vec::from_iter(items.iter().map(|_| None));
+        let shares = Mutex::new(items.chunks(share).zip(results.chunks_mut(share)));
+        self.on_threads(items.len(), || {
+            let mut own = None;
+            for (items, results) in std::iter::from_fn(|| shares.lock().unwrap_or_else(PoisonError::into_inner).next())
+            {
+                let own = own.get_or_insert_with(&state);
+                items.iter().zip(results).for_each(|(item, result)| *result = Some(work(own, item)));
+            }
+        });
+        results.into_iter().map(|result| result.expect("every share was taken")).collect()
     }
 
     /// Maps `items` in parallel and keeps their order.
@@ -80,10 +86,7 @@ impl Runtime {
     /// The same for work so slight that only many items pay for waking threads.
     pub fn map_many<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
         const MANY: usize = if cfg!(test) { 2 } else { 1024 };
-        match (items.len() >= MANY).then(|| self.pool()).flatten() {
-            Some(pool) => pool.install(|| items.par_iter().map(&work).collect()),
-            None => items.iter().map(work).collect(),
-        }
+        if items.len() >= MANY { self.map(items, work) } else { items.iter().map(work).collect() }
     }
 
     /// Does `work`, and `other` on another thread meanwhile if that `is_worth_a_thread`, or else before it.
@@ -132,35 +135,49 @@ impl Runtime {
                 panic::resume_unwind(cause)
             })
         };
-        match (count > 2 * PIECE).then(|| self.pool()).flatten() {
-            None => work(),
-            Some(pool) => pool.in_place_scope(|scope| {
-                (1..pool.current_num_threads()).for_each(|_| scope.spawn(|_| work()));
-                work()
-            }),
-        }
+        self.on_threads(count / PIECE, work);
         out.into_inner().unwrap_or_else(PoisonError::into_inner).1
     }
 
-    /// The threads for parallel work, or `None` to work on this one. Never use rayon's global pool: a forked child
-    /// would wait for threads that it did not inherit. For that reason a pool belongs to the process that made it.
+    /// Runs `work` on this thread and on the others, up to `most` in all.
+    fn on_threads(&self, most: usize, work: impl Fn() + Sync) {
+        let Some(pool) = (most > 1).then(|| self.pool()).flatten() else { return work() };
+        pool.in_place_scope(|scope| {
+            (0..pool.current_num_threads().min(most - 1)).for_each(|_| scope.spawn(|_| work()));
+            SHARES_WORK.set(true);
+            let outcome = panic::catch_unwind(AssertUnwindSafe(&work));
+            SHARES_WORK.set(false);
+            outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))
+        })
+    }
+
+    /// The threads besides this one, or `None` to work alone. The caller must take its share: a pool with a thread for
+    /// every core would wake one too many for each task, and that one would take the caller's core.
+    ///
+    /// Never use rayon's global pool: a forked child would wait for threads that it did not inherit. For that reason a
+    /// pool belongs to the process that made it.
     pub fn pool(&self) -> Option<Arc<ThreadPool>> {
         static POOLS: Mutex<Vec<(u32, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
-        let (process, threads) = (std::process::id(), self.thread_count());
-        if threads == 1 {
+        let others = self.thread_count() - 1;
+        if others == 0 || SHARES_WORK.get() {
             return None;
         }
-        let lock = || POOLS.lock().unwrap_or_else(PoisonError::into_inner);
+        let (process, lock) = (std::process::id(), || POOLS.lock().unwrap_or_else(PoisonError::into_inner));
         if let Some((_, pool)) =
-            lock().iter().find(|(owner, pool)| (*owner, pool.current_num_threads()) == (process, threads))
+            lock().iter().find(|(owner, pool)| (*owner, pool.current_num_threads()) == (process, others))
         {
             return Some(pool.clone());
         }
-        let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("podfit-{index}"));
-        let pool = Arc::new(builder.build().ok()?);
+        let builder = ThreadPoolBuilder::new().num_threads(others).thread_name(|index| format!("podfit-{index}"));
+        let pool = Arc::new(builder.start_handler(|_| SHARES_WORK.set(true)).build().ok()?);
         lock().push((process, pool.clone()));
         Some(pool)
     }
+}
+
+thread_local! {
+    /// This thread has a share of some larger work. The others are busy with that, so it must not wait for their help.
+    static SHARES_WORK: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The pieces of an output, by number. No thread holds it while it writes, so the others go on rendering.
@@ -230,6 +247,18 @@ mod tests {
 
     fn two_threads() -> Runtime {
         Runtime { threads: 2, ..Runtime::default() }
+    }
+
+    #[test]
+    fn work_is_shared_by_no_more_threads_than_were_allowed_and_nested_work_stays_on_its_own() {
+        let (runtime, thread) = (two_threads(), || std::thread::current().id());
+        let results =
+            runtime.map(&Vec::from_iter(0..500), |item| (*item, thread(), runtime.map(&[(); 8], |()| thread())));
+        assert!(results.iter().map(|(item, ..)| *item).eq(0..500));
+        assert!(results.iter().all(|(_, own, nested)| nested.iter().all(|it| it == own)));
+        let others =
+            std::collections::HashSet::<_>::from_iter(results.iter().map(|it| it.1).filter(|it| *it != thread()));
+        assert!(others.len() <= 1 && runtime.pool().is_some());
     }
 
     #[test]

@@ -1,9 +1,9 @@
-//! The pipeline: this thread reads and cuts chunks while the pool decodes those before.
+//! The pipeline: this thread reads and cuts chunks while the pool decodes those before, and helps whenever it is ahead.
 
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use ahash::AHashMap;
@@ -33,6 +33,7 @@ struct Origin {
 
 type Batch = Vec<(Arc<Origin>, Chunk)>;
 type Parts = Vec<(Arc<Origin>, Decoded)>;
+type Answer = thread::Result<Result<Parts>>;
 
 /// The objects in input order, in the parts in which they were decoded.
 pub fn load(
@@ -70,10 +71,34 @@ pub fn load(
 struct Decoders {
     pool: Arc<Pool>,
     idle: Mutex<Vec<Interner>>,
+    /// The batches that no thread has begun, the oldest first.
+    waiting: Mutex<VecDeque<(Batch, SyncSender<Answer>)>>,
     is_event: bool,
 }
 
 impl Decoders {
+    fn waiting(&self) -> MutexGuard<'_, VecDeque<(Batch, SyncSender<Answer>)>> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Says whether any was waiting.
+    fn decode_next(&self) -> bool {
+        let Some((batch, sender)) = self.waiting().pop_front() else { return false };
+        _ = sender.send(panic::catch_unwind(AssertUnwindSafe(|| self.decode(batch))));
+        true
+    }
+
+    /// Decodes other batches while it waits.
+    fn answer(&self, receiver: &Receiver<Answer>) -> Answer {
+        loop {
+            if let Ok(answer) = receiver.try_recv() {
+                return answer;
+            } else if !self.decode_next() {
+                return receiver.recv().expect("each batch is answered");
+            }
+        }
+    }
+
     fn decode(&self, batch: Batch) -> Result<Parts> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let mut interner = idle().pop().unwrap_or_else(|| Interner::new(self.pool.clone()));
@@ -102,8 +127,8 @@ struct Pipeline<'a> {
     source: usize,
     batch: Batch,
     batch_bytes: usize,
-    /// The batches that the pool has, the oldest first.
-    under_way: VecDeque<Receiver<thread::Result<Result<Parts>>>>,
+    /// The batches that were handed over, the oldest first.
+    under_way: VecDeque<Receiver<Answer>>,
     loaded: Loaded,
 }
 
@@ -136,7 +161,8 @@ impl Pipeline<'_> {
         self.progress()?;
         let Some(pool) = self.runtime.pool() else { return self.loaded.extend(self.decoders.decode(batch)?) };
         let ((sender, receiver), decoders) = (mpsc::sync_channel(1), self.decoders.clone());
-        pool.spawn_fifo(move || _ = sender.send(panic::catch_unwind(AssertUnwindSafe(|| decoders.decode(batch)))));
+        decoders.waiting().push_back((batch, sender));
+        pool.spawn_fifo(move || _ = decoders.decode_next());
         self.under_way.push_back(receiver);
         Ok(())
     }
@@ -144,7 +170,7 @@ impl Pipeline<'_> {
     /// After a fault, no later batch is looked at.
     fn await_all_but(&mut self, count: usize) -> Result<()> {
         while let Some(oldest) = (self.under_way.len() > count).then(|| self.under_way.pop_front()).flatten() {
-            let parts = oldest.recv().expect("each batch is answered").unwrap_or_else(|it| panic::resume_unwind(it));
+            let parts = self.decoders.answer(&oldest).unwrap_or_else(|it| panic::resume_unwind(it));
             parts.and_then(|parts| self.loaded.extend(parts)).inspect_err(|_| self.under_way.clear())?;
         }
         Ok(())

@@ -101,6 +101,7 @@ impl Report {
     }
 
     /// Adds a table that `build` makes from `result` when it is first read. The first table is the main one.
+    /// `build` must work alone, as the pool's threads may be waiting for its table.
     pub(crate) fn with_table<T: Sendable>(
         mut self,
         name: &'static str,
