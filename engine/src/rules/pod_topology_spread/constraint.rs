@@ -187,3 +187,17 @@ pub fn count_placed(view: View, namespace: &Text, constraints: &mut [Constraint]
     constraints.iter_mut().for_each(Constraint::tally_all);
     lowest
 }
+
+/// The positions of the constraints that count such a pod.
+pub fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool) -> SmallVec<[usize; 4]> {
+    let (mut selecting, mut selects) = (SmallVec::new(), false);
+    for (at, constraint) in constraints.iter().enumerate() {
+        if at == 0 || constraint.spec.selector != constraints[at - 1].spec.selector {
+            selects = constraint.selects(other, terminating, true);
+        }
+        if selects {
+            selecting.push(at);
+        }
+    }
+    selecting
+}

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::constraint::Constraint;
+use super::constraint::selecting;
 use super::eligibility::{is_eligible, keys_required};
 use super::{PodTopologySpread, in_force};
 use crate::cluster::{Change, NodeChange, Snapshot, View};
@@ -92,18 +90,4 @@ impl PodTopologySpread {
         change.object::<Service>().map(|service| &service.namespace).or(workload) != Some(&self.pod.namespace)
             || in_force(snapshot, &self.profile, &self.pod).iter().eq(self.constraints.iter().map(|it| &it.spec))
     }
-}
-
-/// The positions of the constraints that count such a pod.
-pub(super) fn selecting(constraints: &[Constraint], other: &PodTemplate, terminating: bool) -> SmallVec<[usize; 4]> {
-    let (mut selecting, mut selects) = (SmallVec::new(), false);
-    for (at, constraint) in constraints.iter().enumerate() {
-        if at == 0 || constraint.spec.selector != constraints[at - 1].spec.selector {
-            selects = constraint.selects(other, terminating, true);
-        }
-        if selects {
-            selecting.push(at);
-        }
-    }
-    selecting
 }

@@ -12,11 +12,10 @@ use std::sync::Arc;
 
 use arcstr::literal;
 pub use constraint::Balance;
-use constraint::{Constraint, count_placed};
+use constraint::{Constraint, count_placed, selecting};
 pub use defaults::controller_selector;
 use defaults::{Constraints, constraints_of};
 use eligibility::{eligible_rows, keys_required};
-use following::selecting;
 use scoring::{IGNORED, normalized, rounded, tallied_points};
 use smallvec::SmallVec;
 
