@@ -92,27 +92,28 @@ unsafe fn free_large(block: *mut u8, layout: Layout) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-
-    #[derive(Clone, Copy, Debug, Default, PartialEq)]
-    #[repr(align(64))]
-    struct Line(u8);
-
-    /// Has a block grow past each limit and shrink again, and makes a zeroed one where it has been.
-    fn resize_through_the_limits<T: Copy + Default + PartialEq>(filler: T) {
-        let sizes = [64, LARGE.start() - 1, *LARGE.start(), *LARGE.end(), LARGE.end() + 1, HUGE];
-        let mut block = vec![filler];
-        for len in sizes.iter().chain(sizes.iter().rev()).map(|size| size.div_ceil(size_of::<T>())) {
-            block.reserve_exact(len.saturating_sub(block.len()));
-            block.resize(len, filler);
-            block.shrink_to_fit();
-            assert!(block.as_ptr().is_aligned() && block.iter().all(|it| *it == filler), "{len}");
-            assert!(vec![T::default(); len].iter().all(|it| *it == T::default()), "{len}");
-        }
-    }
-
+    // Benchmarks include this file without a harness, so a helper outside the test would be dead there.
     #[test]
     fn a_block_keeps_its_contents_and_alignment_whoever_has_it() {
+        use super::{HUGE, LARGE};
+
+        #[derive(Clone, Copy, Debug, Default, PartialEq)]
+        #[repr(align(64))]
+        struct Line(u8);
+
+        /// Has a block grow past each limit and shrink again, and makes a zeroed one where it has been.
+        fn resize_through_the_limits<T: Copy + Default + PartialEq>(filler: T) {
+            let sizes = [64, LARGE.start() - 1, *LARGE.start(), *LARGE.end(), LARGE.end() + 1, HUGE];
+            let mut block = vec![filler];
+            for len in sizes.iter().chain(sizes.iter().rev()).map(|size| size.div_ceil(size_of::<T>())) {
+                block.reserve_exact(len.saturating_sub(block.len()));
+                block.resize(len, filler);
+                block.shrink_to_fit();
+                assert!(block.as_ptr().is_aligned() && block.iter().all(|it| *it == filler), "{len}");
+                assert!(vec![T::default(); len].iter().all(|it| *it == T::default()), "{len}");
+            }
+        }
+
         resize_through_the_limits(7_u8);
         resize_through_the_limits(7_u128);
         resize_through_the_limits(Line(7));
