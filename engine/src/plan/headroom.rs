@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::bisect::last_passing;
+use super::bisect::last_without_shortfall;
 use crate::control::{self, Control, Family, PodRecord, Rollout, WorkloadRecord, World};
 use crate::control::{autoscaler_of, ready_replicas, replicas_of};
 use crate::error::{Error, Result};
@@ -113,19 +113,14 @@ impl<'a> Start<'a> {
             return Ok((latest.add_in_steps(most)?, latest));
         }
         // Several workloads placed one after another, as `place` does it, may pack differently from ones in turns.
-        let mut fits = |copies: usize| -> Result<bool> {
+        let copies = last_without_shortfall(most, |copies| {
             let mut trial = self.trial();
-            let is_whole = trial.scale(copies)? == copies;
-            if is_whole {
+            let shortfall = trial.scale(copies)?.abs_diff(copies);
+            if shortfall == 0 {
                 latest = trial;
             }
-            Ok(is_whole)
-        };
-        let (mut good, mut next) = (0, 1);
-        while next <= most && fits(next)? {
-            (good, next) = (next, 2 * next);
-        }
-        let copies = last_passing(good, most.min(next - 1), 1, fits)?;
+            Ok(shortfall)
+        })?;
         Ok((copies, latest))
     }
 
