@@ -35,6 +35,11 @@ pub(crate) struct Runtime {
 }
 
 impl Runtime {
+    /// For work that makes no decision and has not been told how many threads it may use.
+    pub fn alone() -> Self {
+        Self::default().nested()
+    }
+
     /// Reports progress, and fails if the monitor wants the work to stop.
     pub fn progress(&self, stage: &str, done: usize, total: usize) -> Result<()> {
         match &self.monitor {

@@ -2,6 +2,8 @@ import multiprocessing
 import os
 import pickle
 import signal
+import subprocess
+import sys
 from operator import itemgetter
 from pathlib import Path
 
@@ -81,6 +83,19 @@ def test_a_forked_child_does_not_wait_for_its_parents_threads() -> None:
     child.start()
     child.join(120)
     assert child.exitcode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_no_more_threads_are_started_than_were_allowed(threads: int) -> None:
+    script = f"""
+import pathlib, podfit
+nodes = [dict(name="node", count=100, cpu=64, memory="64Gi")]
+pods = [dict(name=f"job-{{at}}", cpu=1, memory="1Gi", arrival=at, departure=at + 60) for at in range(5000)]
+assert podfit.load(nodes=nodes, pods=pods, threads={threads}).replay(threads={threads}).ok
+print(sum(it.read_text().startswith("podfit-") for it in pathlib.Path("/proc/self/task").glob("*/comm")))
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", script])) == threads - 1
 
 
 def test_python_runs_during_work_and_ctrl_c_stops_it(tmp_path: Path) -> None:

@@ -23,6 +23,6 @@ impl LiveCluster {
     pub fn freeze(&self) -> Result<Cluster> {
         let (mut held, mut empty) = (World::default(), Cluster::new());
         (held.snapshot, empty.world.warnings, empty.runtime) = self.parts();
-        empty.changed(|world| world.apply(held.objects().collect()))
+        empty.changed(|world| world.apply_parts(vec![held.objects().collect()], &empty.runtime))
     }
 }

@@ -86,8 +86,8 @@ impl Cluster {
         }
         let kept = BTreeSet::from_iter(head.iter().map(Family::of_object));
         let gone = Vec::from_iter(base.iter().map(Family::of_object).filter(|object| !kept.contains(object)));
-        let before = cluster.changed(|world| world.apply(base))?.at_rest()?;
-        let changed = before.world.delete(&gone).apply(head)?;
+        let before = cluster.changed(|world| world.apply_parts(vec![base], &self.runtime))?.at_rest()?;
+        let changed = before.world.delete(&gone).apply_parts(vec![head], &self.runtime)?;
         self.differ(&before, changed, false, options, warnings)
     }
 

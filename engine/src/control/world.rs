@@ -24,10 +24,10 @@ pub struct World {
 impl World {
     /// The world after `kubectl apply`, before any controller or scheduler has acted.
     pub fn apply(&self, objects: Vec<Object>) -> Result<Self> {
-        self.apply_parts(vec![objects], &Runtime::default())
+        self.apply_parts(vec![objects], &Runtime::alone())
     }
 
-    /// The same for objects that come in parts, which spares holding them twice.
+    /// The same with threads, for objects that come in parts, which spares holding them twice.
     pub fn apply_parts(&self, objects: Vec<Vec<Object>>, runtime: &Runtime) -> Result<Self> {
         let Self { snapshot, mut warnings, cronjobs, mut backlog } = self.clone();
         let mut draft = Draft::new(snapshot);
@@ -143,7 +143,7 @@ impl World {
 
     /// Objects that give this world again when applied to an empty one. What is still to be placed comes last, in its order.
     pub fn objects(&self) -> impl Iterator<Item = Object> {
-        self.objects_on(&Runtime { threads: 1, ..Runtime::default() })
+        self.objects_on(&Runtime::alone())
     }
 
     /// The same on several threads, since most objects but pods have a text to parse.

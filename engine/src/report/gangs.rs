@@ -20,7 +20,7 @@ pub(super) fn table(placement: &Placement) -> Table {
             *message = record.message().cloned();
         }
     }
-    let mut placer = Placer::new(snapshot.clone(), &Runtime::default().nested());
+    let mut placer = Placer::new(snapshot.clone(), &Runtime::alone());
     let row = |(gang, message): (Key, _)| (GangStatus::of(snapshot, &gang), placer.gang_domain(&gang), gang, message);
     Table::of(gangs.into_iter().map(row).collect())
         .text("namespace", |(_, _, gang, _)| &gang.namespace)

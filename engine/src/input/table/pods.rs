@@ -256,7 +256,7 @@ fn manifest_field(row: Row, column: Option<Column>, field: &str, warnings: &mut 
         let parts: Vec<_> = error.field().into_iter().chain([error.message()]).collect();
         row.error(column, parts.join(": "))
     };
-    let read = input::read(&[source], None, &Runtime::default().nested(), warnings).map_err(refuse)?;
+    let read = input::read(&[source], None, &Runtime::alone(), warnings).map_err(refuse)?;
     let Some(Object::Pod(pod)) = read.first() else { return Ok(None) };
     match pod.rules().defects.first() {
         Some(defect) => Err(row.error(column, defect.as_str())),

@@ -34,7 +34,7 @@ pub fn open(
     let file = source.name();
     let series = if has_autoscalers(&text) {
         let objects =
-            load(&[Source::bytes(&file, text.into_bytes())], Some(namespace), false, &Runtime::default(), warnings)?;
+            load(&[Source::bytes(&file, text.into_bytes())], Some(namespace), false, &Runtime::alone(), warnings)?;
         let of = |object: &Object| if let Object::VerticalAutoscaler(it) = object { recommended(it) } else { vec![] };
         Ok(objects.iter().flatten().flat_map(of).collect())
     } else if is_json(&text) {

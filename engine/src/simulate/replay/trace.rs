@@ -31,7 +31,7 @@ impl Trace {
             quotas.iter().for_each(|quota| drop(draft.remove::<Quota>(&Key::new(&quota.namespace, &quota.name))));
             Ok(())
         })?;
-        let mut control = Control::new(&unlimited.apply(timed)?, runtime);
+        let mut control = Control::new(&unlimited.apply_parts(vec![timed], runtime)?, runtime);
         control.sync()?;
         let refused = control.refused().filter(|record| record.id().is_none());
         pods.extend(refused.filter_map(|record| refusal(&control.placer, record)));
