@@ -36,7 +36,7 @@ pub use labels::TopologyId;
 pub use objects::{Stored, identify};
 pub use pod_names::{NumberedNames, Vacancy};
 pub use postings::{Ids, SelectorIndex, label_term};
-pub use records::Glance;
+pub use records::{Glance, RestOfRun};
 pub use shared::{DenseMap, NameIndex, Slab, hash_of};
 pub use snapshot::Snapshot;
 pub use table::{NodeTable, View};

@@ -7,7 +7,7 @@ use triomphe::Arc;
 use super::cohorts::Cohorts;
 use super::pod_names::{NameHash, NumberedNames, PodNames};
 use super::postings::Postings;
-use super::records::{Glance, Record, Records};
+use super::records::{Glance, Record, Records, RestOfRun};
 use super::shared::hash_of_name;
 use super::{NodeId, PodId};
 use crate::kernels::Bits;
@@ -47,6 +47,11 @@ impl Pods {
     #[inline(always)]
     pub fn glance(&self, id: PodId) -> Option<Glance<'_>> {
         self.records.glance(id)
+    }
+
+    #[inline]
+    pub fn rest_of_run(&self, id: PodId) -> RestOfRun {
+        self.records.rest_of_run(id)
     }
 
     /// With some that are not in use.

@@ -4,6 +4,7 @@
 //! no more than a [`Glance`]. Whoever wants a [`Record`] of one gets them spelt out for its whole chunk.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use triomphe::Arc;
@@ -170,6 +171,24 @@ impl<'a> Glance<'a> {
     }
 }
 
+/// The replicas that follow one in its run, for as long as they are on no node. They are like it without being read.
+#[derive(Default)]
+pub struct RestOfRun {
+    ids: Range<u32>,
+    /// That of the one before them.
+    sequence: u64,
+}
+
+impl RestOfRun {
+    /// The pod's sequence number, if it is the next of them.
+    #[inline(always)]
+    pub fn take(&mut self, id: PodId) -> Option<u64> {
+        (id.0 == self.ids.start).then(|| self.ids.next())??;
+        self.sequence += 1;
+        Some(self.sequence)
+    }
+}
+
 pub(super) fn numbered(stem: &PodName, number: u32) -> PodName {
     let mut name = PodName::default();
     push_numbered(&mut name, stem, number);
@@ -262,6 +281,16 @@ impl Records {
         }
     }
 
+    #[inline]
+    pub fn rest_of_run(&self, id: PodId) -> RestOfRun {
+        let Chunk::Runs(it) = &self.chunks[id.index() / CHUNK] else { return RestOfRun::default() };
+        let slot = id.index() % CHUNK;
+        let at = usize::from(it.run_of[slot]);
+        let (Run { first, start, .. }, end) = (&it.runs[at], it.runs.get(at + 1).map_or(it.len, |next| next.start));
+        let count = it.nodes[slot + 1..end.into()].iter().take_while(|node| **node == NodeId::NONE).count() as u32;
+        RestOfRun { ids: id.0 + 1..id.0 + 1 + count, sequence: first.sequence + (slot - usize::from(*start)) as u64 }
+    }
+
     #[inline(always)]
     pub fn get_mut(&mut self, id: PodId) -> &mut Record {
         let (chunk, slot) = (id.index() / CHUNK, id.index() % CHUNK);
@@ -307,7 +336,7 @@ impl Records {
 
     /// Adds the pending pods `first.pod.name-number` for some `numbers`, while no id is free. Their sequence numbers and
     /// positions count up from the first's.
-    pub fn extend(&mut self, mut first: Record, mut numbers: std::ops::Range<u32>) {
+    pub fn extend(&mut self, mut first: Record, mut numbers: Range<u32>) {
         while !numbers.is_empty() {
             let (chunk, start) = (self.end as usize / CHUNK, self.end as usize % CHUNK);
             if start == 0 {
@@ -453,6 +482,20 @@ mod tests {
             assert_eq!((bound, position), (count, ids[0]));
         }
         assert_counts_up(&records, &[2, 3, 8, 9, end - 2, end - 1, 200, 201, 202]);
+    }
+
+    #[test]
+    fn the_rest_of_a_run_ends_at_a_bound_replica_another_run_or_a_gap() {
+        let (mut records, name) = (Records::default(), Text::from("n1"));
+        records.extend(first(10, 0), 5..15);
+        records.extend(first(20, 10), 15..305);
+        records.bind(&[(PodId(4), NodeId(1))], |_| &name);
+        for (id, end) in [(1, 4), (5, 10), (9, 10), (12, CHUNK as u32), (297, 300)] {
+            let mut rest = records.rest_of_run(PodId(id));
+            assert_eq!(rest.take(PodId(id + 2)), None);
+            let sequences = (id + 1..).map_while(|id| rest.take(PodId(id)));
+            assert!(sequences.eq((id + 1..end).map(|id| u64::from(id) + 10)), "{id}");
+        }
     }
 
     #[test]

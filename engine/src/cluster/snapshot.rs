@@ -8,7 +8,7 @@ use super::nodes::Nodes;
 use super::objects::{Objects, Stored};
 use super::pod_names::{NameHash, NumberedNames, Vacancy};
 use super::pods::Pods;
-use super::{Glance, NodeId, PodId, Usage};
+use super::{Glance, NodeId, PodId, RestOfRun, Usage};
 use crate::model::*;
 
 /// An immutable cluster. A clone shares everything, and takes constant time.
@@ -127,6 +127,12 @@ impl Snapshot {
     #[inline(always)]
     pub fn get_glance(&self, id: PodId) -> Option<Glance<'_>> {
         self.pods.glance(id)
+    }
+
+    /// Of a pod that exists. It holds until a pod is changed.
+    #[inline]
+    pub fn rest_of_run(&self, id: PodId) -> RestOfRun {
+        self.pods.rest_of_run(id)
     }
 
     /// While this stays the same, no pod has been removed.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::usage_scores::Unwritten;
-use crate::cluster::{Demand, Draft, Glance, NodeId, PodId, Snapshot, View};
+use crate::cluster::{Demand, Draft, Glance, NodeId, PodId, RestOfRun, Snapshot, View};
 use crate::model::WorkloadKind;
 
 /// Fewer than a count of 8 bits holds.
@@ -98,7 +98,13 @@ impl Batch {
     #[inline]
     pub fn fill(&mut self, snapshot: &Snapshot, like: PodId, pods: impl Iterator<Item = PodId>) -> bool {
         let (like, likeness) = (snapshot.glance(like), self.likeness);
-        let follows = |id: &PodId| snapshot.get_glance(*id).is_some_and(|pod| likeness.holds(like, pod));
+        let mut rest = RestOfRun::default();
+        let follows = |id: &PodId| {
+            rest.take(*id).is_some() || {
+                let pod = snapshot.get_glance(*id).filter(|pod| likeness.holds(like, *pod));
+                pod.inspect(|_| rest = snapshot.rest_of_run(*id)).is_some()
+            }
+        };
         self.pods.clear();
         self.pods.extend(pods.take(MOST).take_while(follows));
         self.bound = 0;

@@ -22,7 +22,7 @@ use upcoming::Upcoming;
 use super::explain::Explanation;
 use super::gang::Eviction;
 use super::placer::{Placer, Skip};
-use crate::cluster::{Change, Move, PodId};
+use crate::cluster::{Change, Move, PodId, RestOfRun};
 use crate::error::Result;
 use crate::kernels::Bits;
 use crate::model::{Key, Pod};
@@ -204,13 +204,18 @@ impl<T: Copy + Sync> Queue<T> {
     /// with their workloads.
     fn line_up(&mut self, placer: &mut Placer, arrivals: &mut Vec<Entry<T>>) -> (Vec<Span>, Upcoming) {
         let (mut order, mut firsts, mut last) = (Vec::<Span>::new(), Vec::new(), None);
+        let mut rest = RestOfRun::default();
         arrivals.retain_mut(|entry| {
-            let Some(pod) = pending(placer, entry.pod, entry.sequence) else { return false };
-            self.join_gang(pod, entry);
-            if last.replace((std::ptr::from_ref(pod.rules()), pod.owner().map(std::ptr::from_ref))) != last {
-                let (priority, end) = (Reverse(pod.priority()), order.last().map_or(0, |(_, span)| span.end));
-                order.extend(order.last().is_none_or(|(held, _)| *held != priority).then_some((priority, end..end)));
-                firsts.push(((priority, end as u32), entry.pod));
+            if rest.take(entry.pod) != Some(entry.sequence) {
+                let Some(pod) = pending(placer, entry.pod, entry.sequence) else { return false };
+                rest = if pod.rules().gang.is_none() { placer.rest_of_run(entry.pod) } else { RestOfRun::default() };
+                self.join_gang(pod, entry);
+                if last.replace((std::ptr::from_ref(pod.rules()), pod.owner().map(std::ptr::from_ref))) != last {
+                    let (priority, end) = (Reverse(pod.priority()), order.last().map_or(0, |(_, span)| span.end));
+                    let is_new = order.last().is_none_or(|(held, _)| *held != priority);
+                    order.extend(is_new.then_some((priority, end..end)));
+                    firsts.push(((priority, end as u32), entry.pod));
+                }
             }
             order.last_mut().into_iter().for_each(|(_, span)| span.end += 1);
             true
